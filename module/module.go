@@ -1,0 +1,112 @@
+// Package module is what a flowpact module implements and submits.
+//
+// A module turns the spec of a document into a [Transaction]: rules that take
+// effect together or not at all. The controller judges them against every other
+// transaction on a switch before it installs any. The built-in modules use this
+// package and nothing else.
+package module
+
+// A Module is one kind of network function, such as a firewall.
+type Module interface {
+	// Name is what a document writes after "module:".
+	Name() string
+
+	// Build turns a spec into rules. It runs for every check, plan and apply,
+	// and again at each start, so equal specs must give equal rules and it must
+	// have no side effect.
+	Build(Spec) (*Transaction, error)
+}
+
+// Spec is the "spec" of a document, not yet decoded.
+type Spec interface {
+	// Decode fills a struct by its json tags. An unknown key or a wrong type is
+	// an error that names the file and line; return it as it is.
+	Decode(into any) error
+}
+
+// New returns a module whose spec decodes into an S.
+func New[S any](name string, build func(S) (*Transaction, error)) Module {
+	return typed[S]{name, build}
+}
+
+type typed[S any] struct {
+	name  string
+	build func(S) (*Transaction, error)
+}
+
+func (m typed[S]) Name() string { return m.name }
+
+func (m typed[S]) Build(raw Spec) (*Transaction, error) {
+	var spec S
+	if err := raw.Decode(&spec); err != nil {
+		return nil, err
+	}
+	return m.build(spec)
+}
+
+// A Transaction is a module's answer to one document.
+type Transaction struct {
+	Rules []Rule
+
+	// Sets holds the address sets that matches name as $name. A member is an
+	// address or a prefix.
+	Sets map[string][]string
+
+	// After names the transactions whose edits the rules expect, or [Any]. The
+	// document's own "after" adds to it.
+	After []string
+
+	// Shadowed applies unless the document sets its own.
+	Shadowed Shadowed
+
+	// React, if set, is called once for each connected switch that runs the
+	// transaction, and again when the switch reconnects or the document changes.
+	React func(Switch) Reactor
+}
+
+// Any, in [Transaction.After], expects the edits of every earlier transaction.
+const Any = "*"
+
+// Shadowed says what happens to a rule that earlier rules of its stage hide.
+type Shadowed string
+
+const (
+	// Promote moves a rule above the first one that strictly contains it, which
+	// gives longest-prefix routing. It is the default.
+	Promote Shadowed = "promote"
+	// Keep never reorders, as an ordered list such as a firewall needs.
+	Keep Shadowed = "keep"
+	// Reject refuses a hidden rule.
+	Reject Shadowed = "reject"
+)
+
+// A Rule runs its actions on the packets that it matches.
+type Rule struct {
+	// ID is unique in the transaction. The default is the rule's position, from 1.
+	ID string
+	// Stage selects the table: a packet crosses the stages in rising order.
+	Stage int
+	// Priority orders a stage, highest first; equal ones stay as listed.
+	Priority int
+
+	Match   Match
+	Actions Actions
+
+	// Override means to win over later transactions.
+	Override bool
+	// Fallback takes only what earlier transactions leave.
+	Fallback bool
+	// Quiet marks plumbing that the operator did not write: only its errors are reported.
+	Quiet bool
+	// Learns keeps room above the rule for what [Switch.Learn] adds.
+	Learns bool
+
+	// Origin is the part of the spec that the rule stands for. Findings show its line.
+	Origin Path
+}
+
+// Match is a set of packets, in the rule language.
+type Match string
+
+// Actions is a list of actions, in the rule language.
+type Actions string
