@@ -21,6 +21,11 @@ type Module interface {
 type Spec interface {
 	// Decode fills a struct by its json tags. An unknown key or a wrong type is
 	// an error that names the file and line; return it as it is.
+	//
+	// The tags required:"true", enum:"a,b", minimum:"1" and maximum:"9" are
+	// enforced. A type with UnmarshalText takes a scalar, and a list takes a
+	// lone item. An absent key leaves its field alone; a list that is present
+	// is never nil.
 	Decode(into any) error
 }
 

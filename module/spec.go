@@ -32,5 +32,17 @@ type SpecError struct {
 	Err  error
 }
 
-func (e *SpecError) Error() string { return string(e.Path) + ": " + e.Err.Error() }
+func (e *SpecError) Error() string {
+	if e.Path == "" {
+		return e.Err.Error()
+	}
+	return string(e.Path) + ": " + e.Err.Error()
+}
+
 func (e *SpecError) Unwrap() error { return e.Err }
+
+// A RuleList is what a document of raw rules holds in place of a spec.
+type RuleList struct {
+	Rules []Rule
+	Sets  map[string][]string
+}

@@ -1,0 +1,83 @@
+// Package document reads transaction files, in YAML or JSON.
+//
+// Both formats become one small tree in which every scalar is text. The place
+// that a scalar is read into gives it its type, so "match: 1" is a match and a
+// datapath id keeps its leading zeros. A [Document] holds no tree: what needs
+// one later reads the document's [Source] again.
+package document
+
+import "github.com/flowpact/flowpact/module"
+
+// Limits on what [Read] accepts.
+const (
+	// MaxSize is the largest file, in bytes.
+	MaxSize = 256 << 20
+	// MaxDepth is how deep lists and mappings may nest.
+	MaxDepth = 64
+	// MaxAliasValues and MaxAliasBytes bound what YAML aliases may add to a file.
+	MaxAliasValues = 1_000_000
+	MaxAliasBytes  = 64 << 20
+	// MaxName is the longest transaction name or rule id, in bytes.
+	MaxName = 200
+	// MaxErrors is how many mistakes are reported before the rest are only counted.
+	MaxErrors = 20
+)
+
+// RawModule names the module whose documents hold "rules" instead of a "spec".
+const RawModule = "flows"
+
+// A Document asks a module for one transaction. It does not change once read.
+type Document struct {
+	Name     string
+	Module   string
+	Priority int
+	// Switches holds datapath ids and descriptions as written. Empty means all.
+	Switches []string
+	After    []string
+	// Shadowed is empty if the document leaves it to the module.
+	Shadowed module.Shadowed
+	Expect   []Expectation
+
+	// File and Line tell where the document's first key is.
+	File string
+	Line int
+	// Source is all that [Restore] needs.
+	Source Source
+
+	raw       module.RuleList
+	ruleLines []int32
+}
+
+// An Expectation states the fate of every packet of a match.
+type Expectation struct {
+	ID    string
+	Match string
+	// Port is where the packets leave; empty means that they are dropped.
+	Port string
+	Line int
+}
+
+// Source is the text of one document.
+type Source struct {
+	File string
+	// Line is the line of the file on which Text starts.
+	Line int
+	// Text is UTF-8. It is the author's own, unless the document shared its
+	// YAML with others in a list: then it is JSON with the same line numbers.
+	Text []byte
+}
+
+// JSON returns the document as one compact JSON object.
+func (d *Document) JSON() []byte { return appendJSON(nil, d.tree(), nil) }
+
+// MarshalJSON implements [encoding/json.Marshaler].
+func (d *Document) MarshalJSON() ([]byte, error) { return d.JSON(), nil }
+
+// tree reads the source again. That cannot fail, as it has been read before.
+func (d *Document) tree() *node {
+	parts := parse(d.Source.Text, d.Source.Line, &report{})
+	if len(parts) != 1 {
+		return &node{kind: mapping, position: position{line: int32(d.Line)}}
+	}
+	return parts[0].root
+}

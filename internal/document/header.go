@@ -1,0 +1,174 @@
+package document
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/flowpact/flowpact/module"
+)
+
+// The keys of a document, a rule and an expectation.
+type (
+	headerKeys struct {
+		Name     name                `json:"name" required:"true"`
+		Module   name                `json:"module" required:"true"`
+		Priority int32               `json:"priority" required:"true"`
+		Switches []string            `json:"switches"`
+		After    []name              `json:"after"`
+		Shadowed module.Shadowed     `json:"shadowed" enum:"promote,keep,reject"`
+		Rules    node                `json:"rules"`
+		Sets     map[string][]string `json:"sets"`
+		Spec     node                `json:"spec"`
+		Expect   node                `json:"expect"`
+	}
+	ruleKeys struct {
+		ID       string         `json:"id"`
+		Stage    int32          `json:"stage" minimum:"0"`
+		Priority int32          `json:"priority"`
+		Match    module.Match   `json:"match" required:"true"`
+		Actions  module.Actions `json:"actions" required:"true"`
+		Override bool           `json:"override"`
+		Fallback bool           `json:"fallback"`
+	}
+	expectKeys struct {
+		ID     string `json:"id"`
+		Match  string `json:"match" required:"true"`
+		Drop   bool   `json:"drop"`
+		Output string `json:"output"`
+	}
+)
+
+type name string
+
+func (n *name) UnmarshalText(text []byte) error {
+	*n = name(text)
+	if strings.Contains(string(text), "/") {
+		return fmt.Errorf(`%.60q has a "/", which separates a transaction from its rule in reports`, text)
+	}
+	return CheckID(string(text))
+}
+
+// CheckID tells why id cannot name a rule, or returns nil.
+func CheckID(id string) error {
+	switch {
+	case id == "":
+		return errors.New("it is empty")
+	case len(id) > MaxName:
+		return fmt.Errorf("it is longer than %d bytes", MaxName)
+	case strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return fmt.Errorf("%q has a control or invisible character", id)
+	case strings.TrimSpace(id) != id:
+		return fmt.Errorf("%q starts or ends with a space", id)
+	}
+	return nil
+}
+
+func decodeDocument(root *node, r *report) *Document {
+	doc := &Document{File: r.file, Line: int(root.line)}
+	if root.kind != mapping {
+		r.errorf(root.position, "expected a document with name, module and priority, found %v", root)
+		return doc
+	}
+	var keys headerKeys
+	r.decode(root, reflect.ValueOf(&keys).Elem(), anyValue("document"))
+	doc.Name, doc.Module, doc.Priority = string(keys.Name), string(keys.Module), int(keys.Priority)
+	doc.Switches, doc.Shadowed = keys.Switches, keys.Shadowed
+	for _, earlier := range keys.After {
+		doc.After = append(doc.After, string(earlier))
+	}
+	if doc.Name == module.Any || doc.Name == "." || doc.Name == ".." {
+		r.errorf(root.find("name").position, "name: %q is reserved", doc.Name)
+	}
+	for i, selector := range doc.Switches {
+		if err := CheckID(selector); err != nil {
+			r.errorf(root.find(module.Path("switches").Index(i)).position, "switches: %v", err)
+		}
+	}
+	doc.Expect = decodeExpectations(keys.Expect.items(), r)
+
+	rules, _ := root.entry("rules")
+	switch {
+	case doc.Module == RawModule:
+		if keys.Spec.kind != null {
+			key, _ := root.entry("spec")
+			r.errorf(key.position, `module %s takes "rules" and no "spec"`, RawModule)
+		} else if rules == nil && r.count == 0 {
+			r.errorf(root.position, `missing key "rules"`)
+		}
+		doc.raw.Sets = keys.Sets
+		doc.raw.Rules, doc.ruleLines = decodeRules(keys.Rules.items(), r)
+	case doc.Module == "":
+	case closest(doc.Module, []string{RawModule}) != "" && rules != nil:
+		r.errorf(root.find("module").position, "unknown module %q; did you mean %q?", doc.Module, RawModule)
+	default:
+		for _, name := range []string{"rules", "sets"} {
+			if key, value := root.entry(name); key != nil && value.kind != null {
+				r.errorf(key.position, `only module %s takes %q here; the keys of module %s go under "spec"`,
+					RawModule, name, doc.Module)
+			}
+		}
+	}
+	return doc
+}
+
+// rulesPath is the origin of raw rules, before their index.
+const rulesPath module.Path = "rules"
+
+func decodeRules(items []node, r *report) ([]module.Rule, []int32) {
+	rules, lines := make([]module.Rule, len(items)), make([]int32, len(items))
+	ids := make(idSet, len(items))
+	var keys ruleKeys
+	target, f := reflect.ValueOf(&keys).Elem(), anyValue("rules")
+	for i := range items {
+		keys = ruleKeys{}
+		r.decodeStruct(&items[i], target, f)
+		lines[i] = items[i].line
+		rules[i] = module.Rule{
+			ID:    ids.claim(keys.ID, i, &items[i], r),
+			Stage: int(keys.Stage), Priority: int(keys.Priority),
+			Match: keys.Match, Actions: keys.Actions,
+			Override: keys.Override, Fallback: keys.Fallback,
+			Origin: rulesPath.Index(i),
+		}
+	}
+	return rules, lines
+}
+
+func decodeExpectations(items []node, r *report) []Expectation {
+	var expectations []Expectation
+	ids := idSet{}
+	for i := range items {
+		var keys expectKeys
+		before := r.count
+		r.decodeStruct(&items[i], reflect.ValueOf(&keys).Elem(), anyValue("expect"))
+		if r.count == before && keys.Drop == (keys.Output != "") {
+			r.errorf(items[i].position, `expect: give either "drop: true" or "output: PORT"`)
+		}
+		expectations = append(expectations, Expectation{
+			ID: ids.claim(keys.ID, i, &items[i], r), Match: keys.Match, Port: keys.Output, Line: int(items[i].line),
+		})
+	}
+	return expectations
+}
+
+// An idSet holds the ids of a list, with their lines.
+type idSet map[string]int32
+
+// claim returns the id of the item at index, which by default is its position.
+func (ids idSet) claim(id string, index int, item *node, r *report) string {
+	if id == "" {
+		id = strconv.Itoa(index + 1)
+	} else if err := CheckID(id); err != nil {
+		r.errorf(item.find("id").position, "id: %v", err)
+	}
+	if line, taken := ids[id]; taken {
+		r.errorf(item.find("id").position, "duplicate id %q: also on line %d", id, line)
+	} else {
+		ids[id] = item.line
+	}
+	return id
+}

@@ -1,0 +1,169 @@
+package document
+
+import (
+	"bytes"
+	"regexp"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Read returns the documents of a file, or [Errors]. It does not keep data.
+func Read(file string, data []byte) ([]*Document, error) {
+	r := &report{file: file}
+	if len(data) > MaxSize {
+		r.errorf(position{}, "the file is larger than %d MiB", MaxSize>>20)
+		return nil, r.Err()
+	}
+	text := toUTF8(data)
+	if !utf8.Valid(text) {
+		lines := lineCounter{text: text, line: 1}
+		r.errorf(lines.at(firstInvalid(text)), "this is not UTF-8 text; save the file as UTF-8")
+		return nil, r.Err()
+	}
+	return read(Source{File: file, Line: 1, Text: text})
+}
+
+// Restore reads a stored document again, with the file name and line numbers
+// that it had. The document keeps source.Text.
+func Restore(source Source) (*Document, error) {
+	source.Line = max(source.Line, 1)
+	docs, err := read(source)
+	if err != nil {
+		return nil, err
+	}
+	if len(docs) > 1 {
+		return nil, Errors{{File: source.File, Line: docs[1].Line, Message: "expected a single document"}}
+	}
+	docs[0].Source = source
+	return docs[0], nil
+}
+
+func read(source Source) ([]*Document, error) {
+	r := &report{file: source.File}
+	var docs []*Document
+	named := map[string]*Document{}
+	for _, part := range parse(source.Text, source.Line, r) {
+		doc := decodeDocument(part.root, r)
+		doc.Source = Source{File: source.File, Line: part.line, Text: part.text}
+		if first := named[doc.Name]; first != nil && doc.Name != "" {
+			r.errorf(part.root.find("name").position, "duplicate name %q: also on line %d", doc.Name, first.Line)
+		} else {
+			named[doc.Name] = doc
+		}
+		docs = append(docs, doc)
+	}
+	if len(docs) == 0 && r.count == 0 {
+		r.errorf(position{int32(source.Line), 1}, "the file is empty: expected a document with name, module and priority")
+	}
+	if err := r.Err(); err != nil {
+		return nil, err
+	}
+	return docs, nil
+}
+
+// A part is one document's share of a file.
+type part struct {
+	root *node
+	// text alone gives root again, when read as starting on line.
+	text []byte
+	line int
+}
+
+var (
+	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
+	// yamlOnly finds what makes YAML of a file that starts as JSON does: a
+	// comment, a document marker or a comma before a closing bracket.
+	yamlOnly = regexp.MustCompile(`(?m)^---|(^|\s)#|,\s*[]}]`)
+)
+
+func parse(text []byte, line int, r *report) []part {
+	if !jsonStart.Match(text) {
+		return parseYAML(text, line, r)
+	}
+	parts, failure := parseJSON(text, line)
+	if failure == nil {
+		return parts
+	}
+	if yamlOnly.Match(text) {
+		var trial report
+		if parts := parseYAML(text, line, &trial); trial.count == 0 {
+			return parts
+		}
+	}
+	r.errorf(failure.position, "%s", failure.message)
+	return nil
+}
+
+// A syntaxError ends the reading of a document.
+type syntaxError struct {
+	position
+	message string
+}
+
+// toUTF8 returns a copy of data without its byte order mark, converted if the
+// mark says UTF-16. Neither conversion can fail.
+func toUTF8(data []byte) []byte {
+	text, _, _ := transform.Append(unicode.BOMOverride(transform.Nop), make([]byte, 0, len(data)), data)
+	return text
+}
+
+func firstInvalid(text []byte) int {
+	offset := 0
+	for offset < len(text) {
+		r, size := utf8.DecodeRune(text[offset:])
+		if r == utf8.RuneError && size == 1 {
+			break
+		}
+		offset += size
+	}
+	return offset
+}
+
+// A lineCounter turns rising offsets into positions, in one pass over the text.
+type lineCounter struct {
+	text   []byte
+	offset int
+	line   int32
+	// column counts the characters of the line before offset.
+	column int32
+}
+
+func (c *lineCounter) at(offset int) position {
+	for offset = min(offset, len(c.text)); c.offset < offset; c.offset++ {
+		if b := c.text[c.offset]; b == '\n' {
+			c.line, c.column = c.line+1, 0
+		} else if utf8.RuneStart(b) {
+			c.column++
+		}
+	}
+	return position{c.line, c.column + 1}
+}
+
+// documentLine matches a line that only a transaction file starts with. The
+// keys are tried without their colon too, which is an easy slip; a flow would
+// go on with "=".
+var documentLine = regexp.MustCompile(`^\s*(---|%YAML|-(\s|$)|\{|\[\s*($|[]{#"])|` +
+	`["']?(name|module|priority|switches|after|shadowed|rules|sets|spec|expect)["']?\s*(:|$|\s[^=\s]))`)
+
+// flowLine matches a flow of ovs-ofctl or ovn-sbctl, or the header of a dump.
+var flowLine = regexp.MustCompile(`(^|[\s,])actions?\s*=|^\s*(NXST|OFPST)_FLOW|^Datapath: `)
+
+// Looks reports whether data is meant as a transaction file, however broken,
+// rather than as a dump of flows. The first line that can only be one of the
+// two decides; a file with no such line is a transaction file.
+func Looks(data []byte) bool {
+	const window = 1 << 20
+	for line := range bytes.Lines(toUTF8(data[:min(len(data), window)])) {
+		line = bytes.TrimRight(line, "\r\n")
+		switch {
+		case bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")):
+		case documentLine.Match(line):
+			return true
+		case flowLine.Match(line):
+			return false
+		}
+	}
+	return true
+}

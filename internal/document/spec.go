@@ -1,0 +1,95 @@
+package document
+
+import (
+	"errors"
+	"reflect"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/flowpact/flowpact/module"
+)
+
+// A Spec is a document as its module sees it. It holds the document's tree once
+// that is needed, so keep it for one build only.
+type Spec struct {
+	doc  *Document
+	root *node
+}
+
+// Spec opens the document for a build.
+func (d *Document) Spec() *Spec { return &Spec{doc: d} }
+
+// Decode implements [module.Spec]. Its mistakes are [Errors].
+func (s *Spec) Decode(into any) error {
+	if rules, ok := into.(*module.RuleList); ok && s.doc.Module == RawModule {
+		*rules = s.doc.raw
+		return nil
+	}
+	target := reflect.ValueOf(into)
+	if target.Kind() != reflect.Pointer || target.IsNil() {
+		return errors.New("a spec decodes only into a pointer")
+	}
+	r := &report{file: s.doc.File}
+	r.decode(s.body(), target.Elem(), anyValue("spec"))
+	return r.Err()
+}
+
+func (s *Spec) tree() *node {
+	if s.root == nil {
+		s.root = s.doc.tree()
+	}
+	return s.root
+}
+
+// body returns what a module's paths start from.
+func (s *Spec) body() *node {
+	root := s.tree()
+	if s.doc.Module == RawModule {
+		return root
+	}
+	if _, spec := root.entry("spec"); spec != nil && spec.kind != null {
+		return spec
+	}
+	return &node{kind: mapping, position: root.position}
+}
+
+// Line returns the line of the value at path, or of the nearest one around it.
+func (s *Spec) Line(path module.Path) int {
+	if index, ok := strings.CutPrefix(string(path), string(rulesPath)+"["); ok {
+		i, err := strconv.Atoi(strings.TrimSuffix(index, "]"))
+		if err == nil && i >= 0 && i < len(s.doc.ruleLines) {
+			return int(s.doc.ruleLines[i])
+		}
+	}
+	return int(s.body().find(path).line)
+}
+
+// Blame places a mistake at a path of the spec. A column above zero points
+// into the text there.
+func (s *Spec) Blame(path module.Path, column int, message string) *Error {
+	return s.blame(s.body().find(path), column, message)
+}
+
+// BlameHeader is [Spec.Blame] for a path that starts at the document's own keys.
+func (s *Spec) BlameHeader(path module.Path, column int, message string) *Error {
+	return s.blame(s.tree().find(path), column, message)
+}
+
+func (s *Spec) blame(n *node, column int, message string) *Error {
+	e := &Error{File: s.doc.File, Line: int(n.line), Column: int(n.column), Message: message}
+	if column <= 0 || n.kind != scalar {
+		return e
+	}
+	// Escapes and folding move the text, and then the value's start has to do.
+	line := []rune(lineOf(s.doc.Source.Text, e.Line-s.doc.Source.Line+1))
+	start := e.Column - 1
+	if n.quoted {
+		start++
+	}
+	before := n.text[:min(column-1, len(n.text))]
+	if start <= len(line) && strings.HasPrefix(string(line[start:]), before) {
+		e.Column = start + utf8.RuneCountInString(before) + 1
+	}
+	return e
+}

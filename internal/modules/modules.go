@@ -1,0 +1,13 @@
+// Package modules lists the built-in modules. Each has a folder here and uses
+// only the public package module, as anyone else's would.
+package modules
+
+import (
+	"github.com/flowpact/flowpact/internal/modules/flows"
+	"github.com/flowpact/flowpact/module"
+)
+
+// All returns the built-in modules.
+func All() []module.Module {
+	return []module.Module{flows.Module()}
+}
