@@ -1,0 +1,198 @@
+package flowspace
+
+import (
+	"bytes"
+	"iter"
+	"math/bits"
+)
+
+// A Field is one dimension of the packet space. Protocols that keep a header
+// field in the same place share one, as they do in the switch; a field means
+// nothing in a packet that lacks its protocol.
+type Field uint8
+
+// The fields. Their order is the order in which a packet is printed.
+const (
+	InPort  Field = iota // a port name: see [PortValue]
+	OutPort              // likewise
+	EthSrc
+	EthDst
+	EthType
+	VlanTCI
+	IP4Src
+	IP4Dst
+	IP6Src
+	IP6Dst
+	IP6Label
+	IPProto
+	IPDSCP
+	IPECN
+	IPTTL
+	IPFrag
+	ARPOp
+	ARPSpa
+	ARPTpa
+	ARPSha
+	ARPTha
+	SrcPort
+	DstPort
+	TCPFlags
+	ICMPType
+	ICMPCode
+	NDTarget
+	NDSll
+	NDTll
+	CtState // of a tracked packet
+	CtMark
+	CtLabel
+	CtSrc // the connection's addresses and ports as its first packet had them
+	CtDst
+	CtSrcPort
+	CtDstPort
+	Flags
+	Reg0 // Reg0+n is register n, up to 15
+
+	// Scratch carries a value between the copies that make up a swap.
+	Scratch = Reg0 + 16
+	// Spare and the fields after it are 128 bits wide and have no fixed meaning.
+	Spare = Scratch + 1
+
+	NumFields = 64
+)
+
+// Protocol numbers that prerequisites name.
+const (
+	EthIP4 = 0x0800
+	EthARP = 0x0806
+	EthIP6 = 0x86dd
+
+	ProtoICMP4    = 1
+	ProtoTCP      = 6
+	ProtoUDP      = 17
+	ProtoFragment = 44
+	ProtoICMP6    = 58
+	ProtoSCTP     = 132
+)
+
+// Bits of [CtState].
+const (
+	CtNew = 1 << iota
+	CtEst
+	CtRel
+	CtRpl
+	CtInv
+	CtTrk
+	CtSNAT
+	CtDNAT
+)
+
+// Bits of [IPFrag].
+const (
+	FragAny   = 1
+	FragLater = 2
+)
+
+var widths = func() (w [NumFields]int) {
+	for f := range w {
+		w[f] = 128
+	}
+	for f := Reg0; f < Scratch; f++ {
+		w[f] = 32
+	}
+	for width, fields := range map[int][]Field{
+		2: {IPECN, IPFrag}, 6: {IPDSCP}, 12: {TCPFlags}, 20: {IP6Label},
+		8:  {IPProto, IPTTL, ARPOp, ICMPType, ICMPCode, CtState, Flags},
+		16: {EthType, VlanTCI, SrcPort, DstPort, CtSrcPort, CtDstPort},
+		32: {IP4Src, IP4Dst, ARPSpa, ARPTpa, CtMark},
+		48: {EthSrc, EthDst, ARPSha, ARPTha, NDSll, NDTll},
+	} {
+		for _, f := range fields {
+			w[f] = width
+		}
+	}
+	return w
+}()
+
+var domains = func() (d [NumFields]Set) {
+	for f := range d {
+		d[f] = Range(Value{}, Ones(widths[f]))
+	}
+	d[IPFrag] = Of(0, FragAny, FragAny|FragLater)
+
+	tagged := []Span{{}}
+	for pcp := range uint64(8) {
+		tagged = append(tagged, Span{V(pcp<<13 | 0x1000), V(pcp<<13 | 0x1fff)})
+	}
+	d[VlanTCI] = FromSpans(tagged)
+
+	states := []uint64{CtTrk | CtInv}
+	for _, state := range []uint64{CtNew, CtNew | CtRel, CtEst, CtEst | CtRpl, CtEst | CtRel, CtEst | CtRel | CtRpl, CtRel, CtRel | CtRpl} {
+		for _, nat := range []uint64{0, CtSNAT, CtDNAT, CtSNAT | CtDNAT} {
+			states = append(states, CtTrk|state|nat)
+		}
+	}
+	d[CtState] = Of(states...)
+	return d
+}()
+
+// Of returns the set of the given numbers.
+func Of(numbers ...uint64) Set {
+	spans := make([]Span, len(numbers))
+	for i, n := range numbers {
+		spans[i] = Span{V(n), V(n)}
+	}
+	return FromSpans(spans)
+}
+
+// Width returns the field's size in bits.
+func (f Field) Width() int { return widths[f] }
+
+// Domain returns the values that the field can have.
+func (f Field) Domain() Set { return domains[f] }
+
+// Patterns returns disjoint patterns whose union agrees with s on the field's
+// domain. It uses one where values that cannot occur allow that.
+func (f Field) Patterns(s Set) []Pattern {
+	if domains[f].shape != solid && s.shape != solid {
+		if p := s.shape.pattern; s.Contains(Masked(p, f.Width()).Intersect(domains[f])) {
+			return []Pattern{p}
+		}
+	}
+	return s.Patterns(f.Width())
+}
+
+// MaxPortName is the longest port name that OpenFlow reports.
+const MaxPortName = 15
+
+// PortValue packs a port name of at most [MaxPortName] bytes into a value, so
+// that no table of names is needed. The empty name, zero, is no port.
+func PortValue(name string) Value { return FromBytes([]byte(name)) }
+
+// PortName is the inverse of [PortValue].
+func PortName(v Value) string {
+	b := v.Bytes()
+	return string(bytes.TrimLeft(b[:], "\x00"))
+}
+
+// Fields is a set of fields.
+type Fields uint64
+
+// Registers are the general-purpose fields.
+const Registers Fields = 0xffff << Reg0
+
+// Has reports whether f is in the set.
+func (s Fields) Has(f Field) bool { return s>>f&1 != 0 }
+
+// With returns the set with f added.
+func (s Fields) With(f Field) Fields { return s | 1<<f }
+
+// All yields the fields in order.
+func (s Fields) All() iter.Seq[Field] {
+	return func(yield func(Field) bool) {
+		for rest := uint64(s); rest != 0 && yield(Field(bits.TrailingZeros64(rest))); {
+			rest &= rest - 1
+		}
+	}
+}
+
+func (s Fields) count() int { return bits.OnesCount64(uint64(s)) }

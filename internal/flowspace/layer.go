@@ -1,0 +1,63 @@
+package flowspace
+
+import "slices"
+
+// Layer ranks matches in order. For each it calls rank with the highest rank
+// among the earlier matches that overlap it, or 0 if none does, and takes the
+// result, which is positive, as its own.
+//
+// Overlapping pairs can be quadratic in number, so it does not list them: it
+// skips each part of the trie that has no higher rank than it has found.
+func Layer(matches []Match, rank func(i int, floor int32) int32) {
+	entries := make([]Entry[int32], 0, len(matches))
+	for i, m := range matches {
+		for _, b := range m {
+			entries = append(entries, Entry[int32]{b, int32(i), 1})
+		}
+	}
+	l := layering{Index[int32]{}.Insert(entries).root, make([]int32, len(matches))}
+	for i, m := range matches {
+		var floor int32
+		for _, b := range m {
+			b.scatter(func(b Box) bool {
+				floor = l.highest(l.root, b, floor)
+				return true
+			})
+		}
+		l.ranks[i] = rank(i, floor)
+		for _, b := range m {
+			b.scatter(func(b Box) bool {
+				for n := l.root; n != nil; n = n.branches[n.branch(b)] {
+					n.rank = max(n.rank, l.ranks[i])
+				}
+				return true
+			})
+		}
+	}
+}
+
+type layering struct {
+	root  *node[int32]
+	ranks []int32
+}
+
+func (l *layering) highest(n *node[int32], b Box, floor int32) int32 {
+	if n == nil || n.rank <= floor {
+		return floor
+	}
+	if n.isLeaf() {
+		for _, e := range slices.Backward(n.entries) {
+			if l.ranks[e.Item] > floor && e.Box.Overlaps(b) {
+				floor = l.ranks[e.Item]
+			}
+		}
+		return floor
+	}
+	skip := n.branch(b) ^ 1
+	for i, next := range slices.Backward(n.branches[:]) {
+		if i != skip {
+			floor = l.highest(next, b, floor)
+		}
+	}
+	return floor
+}
