@@ -1,0 +1,177 @@
+// Package firewall is an ordered allow and deny list, stateful by default.
+//
+// It only drops or passes, and expects no edit: it must see packets as they
+// were sent, so a chain that rewrites what it matches before it runs is refused.
+package firewall
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/flowpact/flowpact/module"
+)
+
+// Module returns the module "firewall".
+func Module() module.Module { return module.New("firewall", build) }
+
+// Invalid packets go in a stage of their own, since link control must escape
+// that drop and still meet the list.
+const (
+	stageValidity = iota
+	stageList
+)
+
+// The firewall's own rules.
+const (
+	idUntracked   = "untracked"
+	idInvalid     = "invalid"
+	idReplies     = "replies"
+	idLinkControl = "link-control"
+	idDefault     = "default"
+)
+
+var reservedIDs = []string{idUntracked, idInvalid, idReplies, idLinkControl, idDefault}
+
+// linkControl is neighbour discovery and multicast listener discovery. IPv6
+// needs them as IPv4 needs ARP, and conntrack calls them invalid. Their hop
+// limits show that they have crossed no router.
+var linkControl = module.Or(
+	module.And(module.ICMP6Type.Is(133, 134, 135, 136), module.TTL.Is(255)),
+	module.And(module.ICMP6Type.Is(130, 131, 132, 143), module.TTL.Is(1)),
+)
+
+func build(spec Spec) (*module.Transaction, error) {
+	sets, members := readSets(spec.Sets)
+	l := list{sets: sets, ids: map[string]int{}, fragments: map[module.Match]bool{}}
+	if spec.Stateful == nil || *spec.Stateful {
+		l.rules = statefulRules()
+	}
+	var errs []error
+	for i := range spec.Rules {
+		rule, at := &spec.Rules[i], module.Path("rules").Index(i)
+		if err := rule.validate(at, sets); err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		l.add(rule, at)
+	}
+	if spec.Default == Deny {
+		l.rules = append(l.rules, defaultDenyRules()...)
+	}
+	return &module.Transaction{Rules: l.rules, Sets: members, Shadowed: module.Keep}, errors.Join(errs...)
+}
+
+func statefulRules() []module.Rule {
+	const origin = "stateful"
+	return []module.Rule{{
+		ID: idUntracked, Stage: stageValidity, Origin: origin, Quiet: true,
+		Match: linkControl, Actions: module.Next,
+	}, {
+		ID: idInvalid, Stage: stageValidity, Origin: origin, Quiet: true, Fallback: true, Override: true,
+		Match: module.And(module.IP, module.CTInvalid), Actions: module.Drop,
+	}, {
+		// Related packets are the ICMP errors about a connection, from either end.
+		ID: idReplies, Stage: stageList, Origin: origin, Quiet: true,
+		Match:   module.And(module.Or(module.CTReply, module.CTRelated), module.CTAdmitted),
+		Actions: module.Next,
+	}}
+}
+
+func defaultDenyRules() []module.Rule {
+	const origin = "default"
+	return []module.Rule{{
+		ID: idLinkControl, Stage: stageList, Origin: origin, Quiet: true,
+		Match: linkControl, Actions: module.Next,
+	}, {
+		ID: idDefault, Stage: stageList, Origin: origin, Override: true,
+		Match: module.IP, Actions: module.Drop,
+	}}
+}
+
+// A list turns the spec's rules into a transaction's, in order.
+type list struct {
+	sets  addressSets
+	rules []module.Rule
+	// ids counts the uses of each default id.
+	ids map[string]int
+	// fragments holds the matches whose later fragments are denied already.
+	fragments map[module.Match]bool
+}
+
+func (l *list) add(r *Rule, at module.Path) {
+	inPort := module.Always
+	if r.InPort != nil {
+		inPort = module.InPort.Is(r.InPort...)
+	}
+	v4, v6 := l.sets.between(module.IPv4, r), l.sets.between(module.IPv6, r)
+	addresses := module.Or(v4, v6)
+	switch {
+	case addresses == module.Never:
+		return // a set is empty for now
+	case anyAddress(r.From) && anyAddress(r.To) && r.Protocol != nil:
+		addresses = module.Always
+	case anyAddress(r.From) && anyAddress(r.To):
+		addresses = module.IP
+	}
+
+	rule := module.Rule{
+		ID: l.id(r), Stage: stageList, Origin: at,
+		Match: module.And(inPort, addresses, services(r)), Actions: module.Next,
+	}
+	if r.Action == Deny {
+		rule.Actions, rule.Override = module.Drop, true
+	}
+	l.rules = append(l.rules, rule)
+
+	if r.Action == Deny && r.hasPorts() {
+		// A later fragment shows no ports, and in IPv6 not even its protocol.
+		// Were it part of the deny, that would never be reported as hidden.
+		rule.Match = module.And(inPort, module.LaterFragment, module.Or(module.And(v4, protocols(r)), v6))
+		rule.ID, rule.Quiet, rule.Fallback = rule.ID+":fragments", true, true
+		if !l.fragments[rule.Match] {
+			l.fragments[rule.Match] = true
+			l.rules = append(l.rules, rule)
+		}
+	}
+}
+
+func (l *list) id(r *Rule) string {
+	if r.ID != "" {
+		return r.ID
+	}
+	id := r.defaultID()
+	if l.ids[id]++; l.ids[id] > 1 {
+		return id + "~" + strconv.Itoa(l.ids[id])
+	}
+	return id
+}
+
+func protocols(r *Rule) module.Match {
+	if r.Protocol == nil {
+		return module.Always
+	}
+	matches := make([]module.Match, len(r.Protocol))
+	for i, protocol := range r.Protocol {
+		matches[i] = protocol.Match()
+	}
+	return module.Or(matches...)
+}
+
+// services matches the rule's protocols and ports.
+func services(r *Rule) module.Match {
+	if !r.hasPorts() {
+		return protocols(r)
+	}
+	matches := make([]module.Match, len(r.Protocol))
+	for i, protocol := range r.Protocol {
+		matches[i] = module.And(ports(protocol.SrcPort(), r.SourcePorts), ports(protocol.DstPort(), r.Ports))
+	}
+	return module.Or(matches...)
+}
+
+func ports(field module.Field[uint32], ranges []module.PortRange) module.Match {
+	if ranges == nil {
+		return module.Always
+	}
+	return module.InRanges(field, ranges...)
+}

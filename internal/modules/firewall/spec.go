@@ -1,0 +1,134 @@
+package firewall
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+
+	"github.com/flowpact/flowpact/module"
+)
+
+// Spec is an ordered list: the first rule that fits a packet decides.
+type Spec struct {
+	// Default decides for IP packets that no rule fits.
+	Default Action `json:"default" required:"true" enum:"allow,deny"`
+	// Stateful is true if absent.
+	Stateful *bool                                 `json:"stateful"`
+	Sets     map[module.SetName][]module.AddrRange `json:"sets"`
+	Rules    []Rule                                `json:"rules"`
+}
+
+// An Action is what happens to a packet.
+type Action string
+
+// The actions.
+const (
+	Allow Action = "allow"
+	Deny  Action = "deny"
+)
+
+// A Rule fits the IP packets that meet all of its conditions. One that is left
+// out is met by any packet.
+type Rule struct {
+	ID          string             `json:"id"`
+	Action      Action             `json:"action" required:"true" enum:"allow,deny"`
+	InPort      []module.PortName  `json:"in_port"`
+	From        []Peer             `json:"from"`
+	To          []Peer             `json:"to"`
+	Protocol    []module.Protocol  `json:"protocol"`
+	Ports       []module.PortRange `json:"ports"`
+	SourcePorts []module.PortRange `json:"source_ports"`
+}
+
+// A Peer is some addresses, a set of them, or (the zero value) any address.
+type Peer struct {
+	addresses *module.AddrRange
+	set       module.SetName
+}
+
+// UnmarshalText reads an address, a prefix, a range, $set or "any".
+func (p *Peer) UnmarshalText(text []byte) error {
+	if name, ok := strings.CutPrefix(string(text), "$"); ok {
+		return p.set.UnmarshalText([]byte(name))
+	}
+	if string(text) == "any" {
+		return nil
+	}
+	p.addresses = new(module.AddrRange)
+	err := p.addresses.UnmarshalText(text)
+	if err != nil && new(module.SetName).UnmarshalText(text) == nil {
+		return fmt.Errorf("%w; a set is written $%s", err, text)
+	}
+	return err
+}
+
+func (p Peer) String() string {
+	switch {
+	case p.addresses != nil:
+		return p.addresses.String()
+	case p.set != "":
+		return string(p.set)
+	}
+	return "any"
+}
+
+func (r *Rule) hasPorts() bool { return r.Ports != nil || r.SourcePorts != nil }
+
+func (r *Rule) validate(at module.Path, sets addressSets) error {
+	var errs []error
+	filled := func(key string, empty bool) {
+		if empty { // more likely a slip than a way to say "any" or "none"
+			errs = append(errs, at.Key(key).Errorf("the list is empty; leave the key out to mean any"))
+		}
+	}
+	filled("in_port", isEmpty(r.InPort))
+	filled("from", isEmpty(r.From))
+	filled("to", isEmpty(r.To))
+	filled("protocol", isEmpty(r.Protocol))
+	filled("ports", isEmpty(r.Ports))
+	filled("source_ports", isEmpty(r.SourcePorts))
+
+	portless := func(p module.Protocol) bool { return !p.HasPorts() }
+	if r.hasPorts() && (r.Protocol == nil || slices.ContainsFunc(r.Protocol, portless)) {
+		errs = append(errs, at.Key("protocol").Errorf("a rule with ports needs the protocol tcp, udp or sctp"))
+	}
+	if slices.Contains(reservedIDs, r.ID) {
+		errs = append(errs, at.Key("id").Errorf("the firewall has a rule %q of its own; choose another id", r.ID))
+	}
+	errs = append(errs, sets.validate(at.Key("from"), r.From), sets.validate(at.Key("to"), r.To))
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+
+	from, to := sets.families(r.From), sets.families(r.To)
+	if len(from) == 1 && len(to) == 1 && from[0] != to[0] && !slices.ContainsFunc(slices.Concat(r.From, r.To), isSet) {
+		return at.Errorf("no packet goes from an %v address to an %v address", from[0], to[0])
+	}
+	return nil
+}
+
+func isEmpty[T any](list []T) bool { return list != nil && len(list) == 0 }
+
+func isSet(p Peer) bool { return p.set != "" }
+
+// defaultID spells out the rule, so that it keeps its id when others come and go.
+func (r *Rule) defaultID() string {
+	id := string(r.Action) + words("-", r.Protocol) + words("-in-", r.InPort) +
+		words("-from-", r.From) + words("-sport-", r.SourcePorts) + words("-to-", r.To) + words("-port-", r.Ports)
+	const longest = 72
+	if len(id) > longest {
+		return fmt.Sprintf("%.*s-%08x", longest-9, id, crc32.ChecksumIEEE([]byte(id)))
+	}
+	return id
+}
+
+func words[T any](lead string, values []T) string {
+	var text strings.Builder
+	for _, v := range values {
+		fmt.Fprint(&text, lead, v)
+		lead = ","
+	}
+	return text.String()
+}

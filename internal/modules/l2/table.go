@@ -1,0 +1,96 @@
+package l2
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/flowpact/flowpact/module"
+)
+
+// installTime is how long frames from a station may still be reported after its
+// rules were sent. A report that comes later means that they are not there.
+const installTime = time.Second
+
+// A table holds the stations of one switch.
+type table struct {
+	module.Ignore
+	sw       module.Switch
+	ageing   time.Duration
+	capacity int
+	stations map[module.MAC]station
+	// full keeps a full table from being logged for every frame.
+	full bool
+}
+
+type station struct {
+	port   string
+	learnt time.Time
+}
+
+func (t *table) PacketIn(p module.Packet) {
+	const sourceStart, sourceEnd = 6, 12
+	if len(p.Frame) < sourceEnd {
+		return
+	}
+	mac := module.MAC(p.Frame[sourceStart:sourceEnd])
+	known, isKnown := t.stations[mac]
+	switch {
+	case !mac.IsHost():
+	case isKnown && known.port == p.InPort && p.Time.Sub(known.learnt) < installTime:
+	case !isKnown && len(t.stations) >= t.capacity:
+		if !t.full {
+			t.sw.Log().Warn("MAC table is full; frames to new addresses are flooded", "max_addresses", t.capacity)
+		}
+		t.full = true
+	default:
+		t.learn(mac, station{p.InPort, p.Time})
+	}
+}
+
+// learn replaces the rules of a station that has moved, as the keys are the same.
+func (t *table) learn(mac module.MAC, s station) {
+	t.stations[mac] = s
+	port := module.PortName(s.port)
+	err := errors.Join(
+		t.sw.Learn(module.Learnt{
+			Key: key(ruleFlood, mac), Refines: ruleFlood, Idle: t.ageing,
+			Match: module.EthDst.Is(mac), Actions: module.OutputTo(port),
+		}),
+		t.sw.Learn(module.Learnt{
+			Key: key(ruleLearn, mac), Refines: ruleLearn, Idle: t.ageing,
+			Match: module.And(module.InPort.Is(port), module.EthSrc.Is(mac)), Actions: module.Next,
+		}),
+	)
+	if err != nil {
+		t.sw.Log().Warn("cannot learn a MAC address", "mac", mac.String(), "error", err)
+		t.forget(mac)
+	}
+}
+
+// Expired forgets a station when either of its rules goes. If it is still
+// there, its next frame brings both back.
+func (t *table) Expired(key string) {
+	_, text, _ := strings.Cut(key, " ")
+	var mac module.MAC
+	if mac.UnmarshalText([]byte(text)) == nil {
+		t.forget(mac)
+	}
+}
+
+func (t *table) PortDown(name string) {
+	for mac, s := range t.stations {
+		if s.port == name {
+			t.forget(mac)
+		}
+	}
+}
+
+func (t *table) forget(mac module.MAC) {
+	t.sw.Forget(key(ruleLearn, mac))
+	t.sw.Forget(key(ruleFlood, mac))
+	delete(t.stations, mac)
+	t.full = t.full && len(t.stations) > t.capacity/2
+}
+
+func key(rule string, mac module.MAC) string { return rule + " " + mac.String() }

@@ -1,0 +1,82 @@
+// Package lb spreads the connections to a virtual address over backends.
+//
+// It only chooses: a router or a switch later in the chain delivers the packet.
+// The choice is kept with the connection, so it outlives a change of the list.
+package lb
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+
+	"github.com/flowpact/flowpact/module"
+)
+
+// Module returns the module "lb".
+func Module() module.Module { return module.New("lb", build) }
+
+func build(spec Spec) (*module.Transaction, error) {
+	t := &module.Transaction{}
+	var errs []error
+	served := map[string]module.Path{}
+	for i := range spec.Services {
+		service, at := &spec.Services[i], module.Path("services").Index(i)
+		service.setDefaults(&spec)
+		if first, taken := served[service.address()]; taken {
+			errs = append(errs, at.Errorf("%s has %s already", first, service.address()))
+		} else if err := service.validate(at); err != nil {
+			errs = append(errs, err)
+		} else {
+			served[service.address()] = at
+			t.Rules = append(t.Rules, service.rules(at)...)
+		}
+	}
+	return t, errors.Join(errs...)
+}
+
+// A service on one port comes before one that takes every port of its VIP.
+const (
+	priorityEveryPort = 0
+	priorityOnePort   = 2
+)
+
+func (s *Service) rules(at module.Path) []module.Rule {
+	rule := module.Rule{ID: s.ID, Origin: at, Priority: priorityEveryPort}
+	service := s.Protocol.Match()
+	if s.Port != 0 {
+		rule.Priority, service = priorityOnePort, s.Protocol.DstPort().Is(uint32(s.Port))
+	}
+	rule.Match = module.And(module.FamilyOf(s.VIP.Addr).Dst().Is(s.VIP.Addr), service)
+
+	active := slices.DeleteFunc(slices.Clone(s.Backends), func(b Backend) bool { return b.weight() == 0 })
+	if len(active) > 0 {
+		rule.Actions = s.choose(active)
+		return []module.Rule{rule}
+	}
+	// Every backend is draining: open connections still need the rule that
+	// recalls their choice, and new ones must not reach it.
+	rule.Actions = s.choose(s.Backends)
+	return []module.Rule{{
+		ID: s.ID + ":drained", Origin: at, Priority: rule.Priority + 1, Quiet: true,
+		Match: module.And(rule.Match, module.CTNew), Actions: module.Drop,
+	}, rule}
+}
+
+func (s *Service) choose(backends []Backend) module.Actions {
+	switch {
+	case s.Mode == NAT:
+		return module.Balance(s.Method, choices(backends, func(b Backend) module.Endpoint { return b.Address })...)
+	case s.byMAC():
+		return module.EthDst.Select(s.Method, choices(backends, func(b Backend) module.MAC { return *b.MAC })...)
+	}
+	hops := choices(backends, func(b Backend) netip.Addr { return b.Address.Addr })
+	return module.Do(module.UseNextHop.Set(1), module.FamilyOf(s.VIP.Addr).NextHop().Select(s.Method, hops...))
+}
+
+func choices[V any](backends []Backend, value func(Backend) V) []module.Choice[V] {
+	list := make([]module.Choice[V], len(backends))
+	for i, b := range backends {
+		list[i] = module.Choice[V]{Value: value(b), Weight: max(b.weight(), 1)}
+	}
+	return list
+}

@@ -1,0 +1,293 @@
+package router
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/flowpact/flowpact/module"
+)
+
+// What a resolver holds is bounded, so that a scan of an empty subnet costs little.
+const (
+	maxNeighbors       = 16384
+	maxQuestions       = 1024
+	maxHeldPackets     = 16 // for each question
+	maxHeldBytes       = 4 << 20
+	questionsPerSecond = 200
+
+	// askInterval is the least time between two questions for one address.
+	askInterval = time.Second
+	// patience is how long a packet is held, and a doubtful neighbour still used.
+	patience = 3 * time.Second
+	// installTime is how long packets may still come after their rule was sent.
+	installTime = time.Second
+)
+
+// A resolver finds the neighbours on one switch. It has no timer: packets carry
+// the time, and a sender that retries makes it ask again.
+type resolver struct {
+	module.Ignore
+	sw       module.Switch
+	topology *topology
+	lifetime time.Duration
+	// lookups holds the rules that send packets here to be delivered, by id.
+	lookups map[string]*lookup
+
+	neighbors map[host]*neighbor
+	questions map[host]*question
+	heldBytes int
+	asking    *rate.Limiter
+	swept     time.Time
+}
+
+// A lookup is a rule whose packets go to a neighbour in one subnet.
+type lookup struct {
+	id     string
+	subnet subnet
+	// byNextHop finds the neighbour in the register, not the destination.
+	byNextHop bool
+}
+
+// A host includes its link, as link-local addresses repeat.
+type host struct {
+	link    *link
+	address netip.Addr
+}
+
+type neighbor struct {
+	location
+	confirmed time.Time
+	// doubted is when it was first needed after its lifetime, or zero.
+	doubted time.Time
+	// learnt tells when each rule that leads to it was last sent.
+	learnt map[*lookup]time.Time
+}
+
+// A question waits for its answer.
+type question struct {
+	asked time.Time
+	held  []heldPacket
+}
+
+type heldPacket struct {
+	lookup *lookup
+	frame  []byte
+	since  time.Time
+}
+
+func newResolver(sw module.Switch, t *topology, lifetime time.Duration) *resolver {
+	r := &resolver{
+		sw: sw, topology: t, lifetime: lifetime,
+		lookups: map[string]*lookup{}, neighbors: map[host]*neighbor{}, questions: map[host]*question{},
+		asking: rate.NewLimiter(questionsPerSecond, questionsPerSecond),
+	}
+	for _, l := range t.links {
+		for _, s := range l.subnets {
+			r.lookups[s.hostRule()] = &lookup{id: s.hostRule(), subnet: s}
+			r.lookups[s.gatewayRule()] = &lookup{id: s.gatewayRule(), subnet: s, byNextHop: true}
+		}
+	}
+	return r
+}
+
+func (r *resolver) PacketIn(p module.Packet) {
+	r.sweep(p.Time)
+	if via := r.lookups[p.Rule]; via != nil {
+		r.route(via, p)
+		return
+	}
+	port := module.PortName(p.InPort)
+	l := r.topology.byPort[port]
+	m, ok := parseMessage(p.Frame)
+	if l == nil || !ok {
+		return
+	}
+	if l.answersFor(m.solicited) {
+		frame, err := l.advertisement(m)
+		r.send(frame, err, port)
+	}
+	r.heard(host{l, m.address}, location{m.mac, port}, p.Time)
+}
+
+func (r *resolver) PortDown(name string) {
+	for h, n := range r.neighbors {
+		if string(n.port) == name {
+			r.forget(h)
+		}
+	}
+}
+
+// route delivers a packet that the switch has no rule for, now or once its neighbour answers.
+func (r *resolver) route(via *lookup, p module.Packet) {
+	s := via.subnet
+	h := host{s.link, destination(p.Frame, s.family())}
+	if via.byNextHop && h.address.IsValid() {
+		h.address = nextHop(p.Registers, s.family())
+	}
+	if !s.hasHost(h.address) || s.link.answersFor(h.address) {
+		return
+	}
+	n := r.neighbors[h]
+	if n != nil && !n.doubted.IsZero() && p.Time.Sub(n.doubted) >= patience {
+		r.forget(h)
+		n = nil
+	}
+	if n == nil {
+		r.hold(h, heldPacket{via, p.Frame, p.Time})
+		return
+	}
+	// Past its lifetime a neighbour is asked for again, and meanwhile still
+	// used, so that a busy one loses no packet.
+	if n.doubted.IsZero() && p.Time.Sub(n.confirmed) >= r.lifetime {
+		n.doubted = p.Time
+		clear(n.learnt)
+		r.ask(s, h.address, p.Time)
+	}
+	r.forward(h, n, via, p.Frame, p.Time)
+}
+
+func (r *resolver) hold(h host, p heldPacket) {
+	q := r.questions[h]
+	if q == nil {
+		if len(r.questions) >= maxQuestions {
+			return
+		}
+		q = &question{}
+		r.questions[h] = q
+	}
+	if len(q.held) < maxHeldPackets && r.heldBytes+len(p.frame) <= maxHeldBytes {
+		p.frame = slices.Clone(p.frame)
+		q.held = append(q.held, p)
+		r.heldBytes += len(p.frame)
+	}
+	if p.since.Sub(q.asked) >= askInterval && r.ask(p.lookup.subnet, h.address, p.since) {
+		q.asked = p.since
+	}
+}
+
+// ask reports whether the rate limit let the question out.
+func (r *resolver) ask(s subnet, address netip.Addr, now time.Time) bool {
+	if !r.asking.AllowN(now, 1) {
+		return false
+	}
+	frame, err := s.question(address)
+	r.send(frame, err, s.link.ports...)
+	return true
+}
+
+// heard takes note of where a host is, if the router has needed it. Hosts that
+// merely speak up cannot fill the table.
+func (r *resolver) heard(h host, at location, now time.Time) {
+	n, q := r.neighbors[h], r.questions[h]
+	if n == nil && q == nil {
+		return
+	}
+	if n == nil {
+		r.makeRoom()
+		n = &neighbor{location: at, learnt: map[*lookup]time.Time{}}
+		r.neighbors[h] = n
+	}
+	changed := n.location != at || !n.doubted.IsZero()
+	n.location, n.confirmed, n.doubted = at, now, time.Time{}
+	for via, sent := range n.learnt {
+		if changed || now.Sub(sent) >= r.lifetime/2 {
+			r.learn(h, n, via, now)
+		}
+	}
+	if q != nil {
+		delete(r.questions, h)
+		for _, p := range q.held {
+			r.heldBytes -= len(p.frame)
+			if now.Sub(p.since) < patience {
+				r.forward(h, n, p.lookup, p.frame, now)
+			}
+		}
+	}
+}
+
+// forward sends one packet on, and lets the switch send those that follow.
+func (r *resolver) forward(h host, n *neighbor, via *lookup, frame []byte, now time.Time) {
+	if now.Sub(n.learnt[via]) >= installTime {
+		r.learn(h, n, via, now)
+	}
+	r.send(readdress(frame, h.link.mac, n.mac), nil, n.port)
+}
+
+func (r *resolver) learn(h host, n *neighbor, via *lookup, now time.Time) {
+	until := n.confirmed.Add(r.lifetime)
+	if !n.doubted.IsZero() {
+		until = n.doubted.Add(patience)
+	}
+	field := via.subnet.family().Dst()
+	if via.byNextHop {
+		field = via.subnet.family().NextHop()
+	}
+	n.learnt[via] = now
+	err := r.sw.Learn(module.Learnt{
+		Key: via.key(h), Refines: via.id,
+		Match: field.Is(h.address), Actions: h.link.deliver(n.location),
+		Life: max(until.Sub(now).Round(time.Second), time.Second),
+	})
+	if err != nil {
+		r.sw.Log().Warn("cannot learn a neighbour", "address", h.address, "error", err)
+	}
+}
+
+func (via *lookup) key(h host) string { return via.id + " " + h.address.String() }
+
+func (r *resolver) forget(h host) {
+	for _, s := range h.link.subnets {
+		if s.prefix.Contains(h.address) {
+			r.sw.Forget(r.lookups[s.hostRule()].key(h))
+			r.sw.Forget(r.lookups[s.gatewayRule()].key(h))
+		}
+	}
+	delete(r.neighbors, h)
+}
+
+// makeRoom evicts some neighbour from a full table. It is asked for again when needed.
+func (r *resolver) makeRoom() {
+	for h := range r.neighbors {
+		if len(r.neighbors) < maxNeighbors {
+			return
+		}
+		r.forget(h)
+	}
+}
+
+// sweep drops packets that have waited too long, and neighbours whose rules ran
+// out a lifetime ago. It works at most once a second.
+func (r *resolver) sweep(now time.Time) {
+	if now.Sub(r.swept) < time.Second {
+		return
+	}
+	r.swept = now
+	maps.DeleteFunc(r.questions, func(_ host, q *question) bool {
+		for len(q.held) > 0 && now.Sub(q.held[0].since) >= patience {
+			r.heldBytes -= len(q.held[0].frame)
+			q.held = slices.Delete(q.held, 0, 1)
+		}
+		return len(q.held) == 0 && now.Sub(q.asked) >= patience
+	})
+	maps.DeleteFunc(r.neighbors, func(_ host, n *neighbor) bool {
+		return now.Sub(n.confirmed) >= 2*r.lifetime+patience && now.Sub(n.doubted) >= 2*patience
+	})
+}
+
+// send puts a frame out of ports, unless making it failed. An absent port is
+// ordinary, and the sender of a lost packet retries, so failures are only logged.
+func (r *resolver) send(frame []byte, err error, ports ...module.PortName) {
+	if err != nil {
+		r.sw.Log().Warn("cannot make a frame", "error", err)
+		return
+	}
+	for _, port := range ports {
+		if err := r.sw.Send(string(port), frame); err != nil {
+			r.sw.Log().Debug("cannot send a frame", "port", port, "error", err)
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package module
+
+import (
+	"net/netip"
+	"strconv"
+	"strings"
+)
+
+// Actions that take no argument.
+const (
+	// Next goes on to the next stage or transaction.
+	Next Actions = "next;"
+	Drop Actions = "drop;"
+	// Output sends the packet out of [OutPort].
+	Output Actions = "output;"
+	// Flood sends the packet out of every port but the one that it came in by.
+	Flood Actions = "flood;"
+	// Controller ends the chain and gives the packet to the [Reactor].
+	Controller Actions = "controller;"
+	// Notify gives the [Reactor] a copy and goes on with the rule.
+	Notify Actions = "notify;"
+	// DecrementTTL drops a packet whose TTL is 0 or 1.
+	DecrementTTL Actions = "ip.ttl--;"
+)
+
+// Do runs actions one after another.
+func Do(actions ...Actions) Actions {
+	var all strings.Builder
+	for _, a := range actions {
+		if all.Len() > 0 && a != "" {
+			all.WriteByte(' ')
+		}
+		all.WriteString(string(a))
+	}
+	return Actions(all.String())
+}
+
+// OutputTo sends the packet out of a port.
+func OutputTo(port PortName) Actions { return Do(OutPort.Set(port), Output) }
+
+// A Method is a way to choose for each new connection.
+type Method string
+
+const (
+	// Hash chooses in the switch, by the connection's addresses and ports.
+	Hash Method = "hash"
+	// RoundRobin has the controller choose, in turn.
+	RoundRobin Method = "round-robin"
+)
+
+// A Choice is one of several values. Its share of the connections follows its
+// weight, which is at least 1.
+type Choice[V any] struct {
+	Value  V
+	Weight int
+}
+
+// DNAT translates the destination of a connection and goes on. As with [SNAT]
+// and [Balance], the controller adds the rule that translates replies back.
+func DNAT(to Endpoint) Actions { return Actions("ct_dnat(" + to.String() + ");") }
+
+// SNAT translates the source address of a connection and goes on.
+func SNAT(to netip.Addr) Actions { return Actions("ct_snat(" + constant(to) + ");") }
+
+// Balance translates the destination of each connection to one backend and goes on.
+func Balance(method Method, backends ...Choice[Endpoint]) Actions {
+	return Actions("ct_lb(backends=" + choose(method, backends, Endpoint.String) + ");")
+}
+
+// Select assigns a value that is chosen once for each connection, and goes on.
+// The connection keeps it even when the choices change.
+func (f Field[V]) Select(method Method, choices ...Choice[V]) Actions {
+	return Actions(string(f) + " = ct_select(" + choose(method, choices, constant[V]) + ");")
+}
+
+func choose[V any](method Method, choices []Choice[V], text func(V) string) string {
+	items := make([]string, len(choices))
+	for i, choice := range choices {
+		items[i] = text(choice.Value)
+		if choice.Weight != 1 {
+			items[i] += "=" + strconv.Itoa(choice.Weight)
+		}
+	}
+	if method == RoundRobin {
+		return strings.Join(items, ", ") + "; round_robin"
+	}
+	return strings.Join(items, ", ")
+}
