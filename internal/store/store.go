@@ -1,0 +1,75 @@
+// Package store keeps what the controller must remember across a restart.
+//
+// It stores what operators wrote, not the rules built from it, so the format
+// does not change when the engine does.
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// A Store is durable state with one writer.
+type Store interface {
+	// Load returns everything that is stored.
+	Load(ctx context.Context) (*State, error)
+	// Commit makes all of an update durable, or none of it.
+	Commit(ctx context.Context, u Update) error
+	// Close lets another controller open the store.
+	Close() error
+}
+
+// State is the content of a store.
+type State struct {
+	// Revision counts the changes made so far.
+	Revision uint64
+	// Documents are sorted by name.
+	Documents []Document
+	// Layouts holds each chain's layout by the chain's name.
+	Layouts map[string]Layout
+	// Switches are those that have ever connected, sorted by id.
+	Switches []Switch
+}
+
+// A Document is one transaction as it was submitted.
+type Document struct {
+	Name string `json:"-"`
+	Text string `json:"-"`
+	// File and Line say where the text began.
+	File string `json:"file"`
+	Line int    `json:"line"`
+	// Revision and Time are those of the last change to the text.
+	Revision uint64    `json:"revision"`
+	Time     time.Time `json:"time"`
+}
+
+// A Layout holds the table numbers, priorities and ids that the compiler chose
+// for a chain. Its keys and values are the compiler's business.
+type Layout map[string][]byte
+
+// A Switch is a datapath that has connected at least once.
+type Switch struct {
+	ID          uint64 `json:"-"`
+	Description string `json:"description"`
+	// Zone is the first of its two conntrack zones.
+	Zone uint16 `json:"zone"`
+}
+
+// An Update is one atomic write.
+type Update struct {
+	Revision uint64
+	Put      []Document
+	Delete   []string
+	Layouts  []LayoutUpdate
+	// Switches are added, or replace those with their ids.
+	Switches []Switch
+}
+
+// A LayoutUpdate edits the layout of one chain.
+type LayoutUpdate struct {
+	Chain string
+	// Reset removes the layout before the entries are written.
+	Reset bool
+	// Entries are written; a nil value deletes its key.
+	Entries Layout
+}
