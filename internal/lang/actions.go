@@ -1,0 +1,208 @@
+package lang
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
+
+// An End is the last action of a rule.
+type End string
+
+// The ends.
+const (
+	Next       End = "next"
+	Drop       End = "drop"
+	Output     End = "output"
+	Flood      End = "flood"
+	Controller End = "controller"
+)
+
+// Actions is what a rule does, in this order: edits, a note to the controller,
+// a commit, a choice, and its end. It is immutable.
+type Actions struct {
+	Edits fs.Edits
+	// Expired holds the packets that a TTL decrement drops, and Survives the others.
+	Expired, Survives fs.Match
+	Notify            bool
+	// Commit is set by ct_commit.
+	Commit *Commit
+	// Choice is set by an action that the connection remembers. The end is then Next.
+	Choice *Choice
+	End    End
+	// Tracks says that the actions use connection tracking.
+	Tracks bool
+
+	// Outcomes holds all the edits that a packet can leave with: one list for
+	// each option of the choice, or else just Edits.
+	Outcomes []fs.Edits
+	// Written holds the fields that any outcome may change.
+	Written fs.Fields
+
+	key          string
+	requires     fs.Match
+	requiresText string
+}
+
+// A Commit stores a connection, and sets the masked bits of its mark and label.
+type Commit struct{ Mark, Label fs.Pattern }
+
+// Marks reports whether the commit writes anything.
+func (c *Commit) Marks() bool { return c != nil && *c != Commit{} }
+
+// A Translation is what a [Choice] changes.
+type Translation uint8
+
+const (
+	// DNAT changes the destination, and replies are changed back.
+	DNAT Translation = iota
+	// SNAT changes the source, and replies are changed back.
+	SNAT
+	// Select assigns a field, and leaves replies alone.
+	Select
+)
+
+// A Choice picks one option for a connection, which then keeps it.
+type Choice struct {
+	Kind       Translation
+	Options    []Option
+	RoundRobin bool
+	IPv6       bool // of DNAT and SNAT
+	// Target is the field of a Select, in pieces from its lowest bit up.
+	Target []fs.Slice
+}
+
+// An Option is an address with an optional port, or a value to select.
+type Option struct {
+	Value  fs.Value
+	Port   uint16 // 0: unchanged
+	Weight uint16
+}
+
+// Fields returns the address and port that a DNAT or SNAT rewrites.
+func (c *Choice) Fields() (address, port fs.Field) {
+	switch {
+	case c.Kind == SNAT && c.IPv6:
+		return fs.IP6Src, fs.SrcPort
+	case c.Kind == SNAT:
+		return fs.IP4Src, fs.SrcPort
+	case c.IPv6:
+		return fs.IP6Dst, fs.DstPort
+	}
+	return fs.IP4Dst, fs.DstPort
+}
+
+// Edits returns what taking an option does to a packet.
+func (c *Choice) Edits(o Option) (edits fs.Edits) {
+	if c.Kind == Select {
+		for _, s := range c.Target {
+			edits = append(edits, fs.SetBits(s.Field, fs.Pattern{Value: o.Value.And(fs.Ones(s.Bits)).Shl(s.Offset), Mask: s.Mask()}))
+			o.Value = o.Value.Shr(s.Bits)
+		}
+		return edits
+	}
+	address, port := c.Fields()
+	edits = append(edits, fs.SetTo(address, o.Value))
+	if o.Port != 0 {
+		edits = append(edits, fs.SetTo(port, fs.V(uint64(o.Port))))
+	}
+	state := fs.V(fs.CtDNAT)
+	if c.Kind == SNAT {
+		state = fs.V(fs.CtSNAT)
+	}
+	return append(edits, fs.SetBits(fs.CtState, fs.Pattern{Value: state, Mask: state}))
+}
+
+// Same reports whether a and b do the same to every packet, as far as
+// normalising their spelling shows.
+func (a *Actions) Same(b *Actions) bool { return a == b || a.key == b.key }
+
+// Key returns a text that is equal for the same actions, in every run.
+func (a *Actions) Key() string { return a.key }
+
+// IsPass reports whether the actions go on to the next table with no edit.
+func (a *Actions) IsPass() bool { return a.End == Next && a.Written == 0 }
+
+// Forwards reports whether the actions end the chain with some kind of output.
+func (a *Actions) Forwards() bool { return a.End != Next && a.End != Drop }
+
+// Editing returns the actions that make edits and go on.
+func Editing(edits fs.Edits) *Actions {
+	return (&Actions{Edits: edits, End: Next}).normalise()
+}
+
+// After returns the actions that make first's edits and then do all of a.
+func (a *Actions) After(first fs.Edits) *Actions {
+	joined := *a
+	joined.Edits = first.Then(a.Edits)
+	return joined.normalise()
+}
+
+func (a *Actions) normalise() *Actions {
+	if a.End == Drop && !a.Notify && a.Commit == nil {
+		a.Edits = nil
+	}
+	a.Edits = normaliseEdits(a.Edits)
+
+	a.Expired, a.Survives = nil, fs.Everything()
+	for i, e := range a.Edits {
+		if e.Op == fs.Decrement {
+			ttl := func(lo, hi uint64) fs.Match {
+				return a.Edits[:i].Preimage(fs.Match{{{Field: fs.IPTTL, Set: fs.Range(fs.V(lo), fs.V(hi))}}})
+			}
+			a.Expired = merge(append(a.Expired, a.Survives.Intersect(ttl(0, 1))...))
+			a.Survives = a.Survives.Intersect(ttl(2, 255))
+		}
+	}
+
+	a.Outcomes, a.Written = []fs.Edits{a.Edits}, a.Edits.Written()
+	key := fmt.Appendf(nil, "%s %t %v", a.End, a.Notify, a.Edits)
+	if a.Commit != nil {
+		key = fmt.Appendf(key, " commit %v", *a.Commit)
+	}
+	if a.Choice != nil {
+		key = fmt.Appendf(key, " choice %v", *a.Choice)
+		a.Outcomes = nil
+		for _, o := range a.Choice.Options {
+			edits := a.Edits.Then(a.Choice.Edits(o))
+			a.Outcomes, a.Written = append(a.Outcomes, edits), a.Written|edits.Written()
+		}
+	}
+	a.key = string(key)
+	return a
+}
+
+// normaliseEdits joins the assignments to each field and sorts them by field,
+// with decrements last, as far as no other edit sees the difference.
+func normaliseEdits(edits fs.Edits) (out fs.Edits) {
+	assigned := map[fs.Field]fs.Pattern{}
+	var decrements fs.Edits
+	flush := func() {
+		for _, f := range slices.Sorted(maps.Keys(assigned)) {
+			out = append(out, fs.SetBits(f, assigned[f]))
+		}
+		out, decrements = append(out, decrements...), nil
+		clear(assigned)
+	}
+	for _, e := range edits {
+		switch e.Op {
+		case fs.Assign:
+			if e.Dst.Field == fs.IPTTL && len(decrements) > 0 {
+				flush()
+			}
+			before := assigned[e.Dst.Field]
+			if !e.To.Mask.IsZero() {
+				assigned[e.Dst.Field] = fs.Pattern{Value: before.Value.AndNot(e.To.Mask).Or(e.To.Value), Mask: before.Mask.Or(e.To.Mask)}
+			}
+		case fs.Decrement:
+			decrements = append(decrements, e)
+		case fs.Copy:
+			flush()
+			out = append(out, e)
+		}
+	}
+	flush()
+	return out
+}

@@ -1,0 +1,362 @@
+package lang
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
+
+// A matchParser turns text straight into sets. Each method takes negate, which
+// says that an odd number of "!" encloses it: pushing negation down to the
+// comparisons is what keeps their prerequisites positive.
+type matchParser struct {
+	scanner
+	sets     map[string]*addressSet
+	inPacket bool
+	depth    int
+}
+
+func parseMatch(text string, sets map[string]*addressSet, inPacket bool) (m fs.Match, err error) {
+	defer finish(&err)
+	p := matchParser{scanner: scanner{part: "match", source: text}, sets: sets, inPacket: inPacket}
+	if p.take(); p.token.text == "" {
+		p.fail(p.token, `the match is empty; "1" matches every packet`)
+	}
+	m = p.expression(false)
+	if p.token.text != "" {
+		p.fail(p.token, `expected "&&" or "||", found %s`, p.token)
+	}
+	return m, nil
+}
+
+func (p *matchParser) expression(negate bool) fs.Match {
+	m := p.operand(negate)
+	joint := p.token
+	if joint.text != "&&" && joint.text != "||" {
+		return m
+	}
+	all := (joint.text == "&&") != negate
+	if !all {
+		m = slices.Clone(m)
+	}
+	for p.accept(joint.text) {
+		if at, next := p.token, p.operand(negate); all {
+			m = p.intersect(at, m, next)
+		} else if m = append(m, next...); len(m) > MaxMembers {
+			p.tooMany(at)
+		}
+	}
+	if p.token.text == "&&" || p.token.text == "||" {
+		p.fail(p.token, `"&&" and "||" are mixed here; add parentheses to say which comes first`)
+	}
+	if all {
+		return m
+	}
+	return p.bounded(joint, merge(m))
+}
+
+func (p *matchParser) intersect(at token, m, n fs.Match) fs.Match {
+	if len(m)*len(n) > 64*MaxAlternatives {
+		p.tooMany(at)
+	}
+	return p.bounded(at, merge(m.Intersect(n)))
+}
+
+func (p *matchParser) bounded(at token, m fs.Match) fs.Match {
+	if len(m) > MaxAlternatives {
+		p.tooMany(at)
+	}
+	return m
+}
+
+func (p *matchParser) tooMany(at token) {
+	p.fail(at, "the match has more than %d alternatives; use sets, or split it into several rules", MaxAlternatives)
+}
+
+// merge joins boxes that differ in one field only, so that a == 1 || a == 2
+// costs no more than a == {1, 2}.
+func merge(m fs.Match) fs.Match {
+	if len(m) < 2 {
+		return m
+	}
+	for f := range m.Fields().All() {
+		type family struct {
+			rest   fs.Box
+			values valueSet
+		}
+		var families []*family
+		byRest := map[fs.Digest]*family{}
+		for _, b := range m {
+			rest := fs.Match{b.Free(fs.Fields(0).With(f))}
+			key := rest.Digest()
+			fam := byRest[key]
+			if fam == nil || !rest.Same(fs.Match{fam.rest}) {
+				fam = &family{rest: rest[0]}
+				byRest[key], families = fam, append(families, fam)
+			}
+			fam.values.add(b.Get(f))
+		}
+		if len(families) == len(m) {
+			continue
+		}
+		m = nil
+		for _, fam := range families {
+			for _, s := range fam.values.sets() {
+				m = append(m, fam.rest.Set(f, s))
+			}
+		}
+	}
+	return m
+}
+
+func (p *matchParser) operand(negate bool) fs.Match {
+	at := p.token
+	if p.depth++; p.depth > MaxNesting {
+		p.fail(at, "the match is nested more than %d deep", MaxNesting)
+	}
+	var m fs.Match
+	switch {
+	case p.accept("("):
+		m = p.expression(negate)
+		p.expect(")")
+	case p.accept("!"):
+		if p.token.isName() {
+			m = p.test(!negate, true)
+		} else {
+			m = p.operand(!negate)
+		}
+	case at.isName():
+		m = p.test(negate, false)
+	case at.isWord() || at.isString() || at.text == "{" || strings.HasPrefix(at.text, "$"):
+		m = p.valueFirst(negate)
+	default:
+		p.fail(at, "expected a field or a test, found %s", at)
+	}
+	p.depth--
+	return m
+}
+
+// opposite gives the operator that holds where another fails, and mirrored the
+// one that means the same with its sides exchanged.
+var (
+	opposite = map[string]string{"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+	mirrored = map[string]string{"==": "==", "!=": "!=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
+)
+
+func (t token) isComparison() bool {
+	switch t.text {
+	case "==", "!=", "<", "<=", ">", ">=":
+		return true
+	}
+	return false
+}
+
+// test reads a predicate, a one-bit field or a comparison that starts with its field.
+func (p *matchParser) test(negate, afterNot bool) fs.Match {
+	if pred, ok := lookupPredicate(p.token.text); ok {
+		if p.take(); p.token.isComparison() {
+			negate = negate != p.predicateValue()
+		}
+		if negate {
+			return pred.fails
+		}
+		return pred.holds
+	}
+	r := p.reference(p.inPacket)
+	switch op := p.token; {
+	case op.isComparison() && afterNot:
+		p.fail(r.at, `put the comparison after "!" in parentheses`)
+	case op.isComparison():
+		p.take()
+		return p.compare(r, op.text, p.values(), negate)
+	case op.text == "=":
+		p.fail(op, `a match compares with "==", not "="`)
+	case r.bits != 1:
+		p.fail(op, "expected a comparison after %s, found %s", r.name, op)
+	}
+	return p.compare(r, "==", values{at: r.at, first: constant{value: fs.V(1)}}, negate)
+}
+
+// predicateValue reads "== 0" and its like, and reports whether that negates.
+func (p *matchParser) predicateValue() bool {
+	op := p.take()
+	if op.text != "==" && op.text != "!=" || p.token.text != "0" && p.token.text != "1" {
+		p.fail(op, "a test can only be compared with 0 or 1")
+	}
+	return (op.text == "==") == (p.take().text == "0")
+}
+
+// valueFirst reads 1, 0, a comparison that starts with its value, or a range.
+func (p *matchParser) valueFirst(negate bool) fs.Match {
+	low := p.values()
+	op := p.token
+	if !op.isComparison() {
+		if low.at.text != "0" && low.at.text != "1" {
+			p.fail(op, "expected a comparison after %s, found %s", low.at, op)
+		}
+		if (low.at.text == "1") != negate {
+			return fs.Everything()
+		}
+		return nil
+	}
+	p.take()
+	r := p.reference(p.inPacket)
+	m := p.compare(r, mirrored[op.text], low, negate)
+	if !p.token.isComparison() {
+		return m
+	}
+	second := p.take()
+	if op.text[0] != second.text[0] || op.text[0] != '<' && op.text[0] != '>' {
+		p.fail(second, "a range is written low <= field <= high")
+	}
+	high := p.values()
+	if order := low.first.value.Compare(high.first.value); order > 0 && op.text[0] == '<' || order < 0 && op.text[0] == '>' {
+		p.fail(low.at, "the range from %s to %s runs backwards", low.at.text, high.at.text)
+	}
+	n := p.compare(r, second.text, high, negate)
+	if negate {
+		return merge(slices.Concat(m, n))
+	}
+	return p.intersect(second, m, n)
+}
+
+// values is one side of a comparison: a constant, or a set.
+type values struct {
+	at      token
+	first   constant
+	isSet   bool
+	members []constant
+	named   []*addressSet
+}
+
+func (p *matchParser) values() values {
+	v := values{at: p.token, isSet: true}
+	switch {
+	case p.accept("{"):
+		for !p.accept("}") {
+			if p.member(&v); len(v.members)+len(v.named) > MaxMembers {
+				p.fail(v.at, "the set has more than %d members", MaxMembers)
+			}
+			p.accept(",")
+		}
+	case strings.HasPrefix(p.token.text, "$"):
+		p.member(&v)
+	default:
+		v.first, v.isSet = p.constant(), false
+	}
+	return v
+}
+
+func (p *matchParser) member(v *values) {
+	name, named := strings.CutPrefix(p.token.text, "$")
+	if !named {
+		v.members = append(v.members, p.constant())
+		return
+	}
+	at := p.take()
+	set, ok := p.sets[name]
+	if !ok {
+		p.fail(at, "unknown set %s%s", at, suggestion(name, slices.Sorted(maps.Keys(p.sets))))
+	}
+	v.named = append(v.named, set)
+}
+
+func (p *matchParser) compare(r reference, op string, v values, negate bool) fs.Match {
+	if negate {
+		op = opposite[op]
+	}
+	var sets []fs.Set
+	switch op {
+	case "==":
+		sets = p.members(r, v)
+	case "!=":
+		sets = p.complement(r, p.members(r, v))
+	default:
+		sets = []fs.Set{p.beyond(r, op, v)}
+	}
+
+	var m fs.Match
+	for _, s := range sets {
+		if r.isWhole() {
+			for _, b := range r.requires {
+				if b, ok := b.Narrow(r.slice.Field, s); ok {
+					m = append(m, b)
+				}
+			}
+			continue
+		}
+		for _, pattern := range s.Patterns(r.bits) {
+			m = append(m, r.fitting(pattern)...)
+		}
+	}
+	return p.bounded(v.at, merge(m))
+}
+
+// fitting returns the packets in which r fits a pattern.
+func (r reference) fitting(p fs.Pattern) fs.Match {
+	var b fs.Box
+	for _, c := range r.pieces() {
+		var ok bool
+		if b, ok = b.Narrow(c.Field, fs.Masked(c.place(p), c.Field.Width())); !ok {
+			return nil
+		}
+	}
+	return r.requires.Intersect(fs.Match{b})
+}
+
+func (p *matchParser) members(r reference, v values) []fs.Set {
+	if !v.isSet {
+		return []fs.Set{fs.Masked(p.fit(v.first, r), r.bits)}
+	}
+	if len(v.named) > 0 && (!r.notation.isAddress() || !r.isWhole()) {
+		p.fail(v.at, "a named set holds addresses, and %s is not an address", r.name)
+	}
+	if len(v.named) == 1 && len(v.members) == 0 {
+		return v.named[0][r.notation] // shared by every rule that names it
+	}
+	var all valueSet
+	for _, c := range v.members {
+		all.add(fs.Masked(p.fit(c, r), r.bits))
+	}
+	for _, named := range v.named {
+		for _, s := range named[r.notation] {
+			all.add(s)
+		}
+	}
+	return all.sets()
+}
+
+func (p *matchParser) complement(r reference, sets []fs.Set) []fs.Set {
+	rest := []fs.Set{fs.Range(fs.Value{}, fs.Ones(r.bits))}
+	for _, s := range sets {
+		var next []fs.Set
+		for _, piece := range rest {
+			next = append(next, piece.Minus(s)...)
+		}
+		if rest = next; len(rest) > MaxAlternatives {
+			p.tooMany(r.at)
+		}
+	}
+	return rest
+}
+
+// beyond returns the values on one side of a bound.
+func (p *matchParser) beyond(r reference, op string, v values) fs.Set {
+	if v.isSet || v.first.masked || r.notation == portName {
+		p.fail(v.at, `a set, a prefix or a port name can only be compared with "==" or "!="`)
+	}
+	bound, top := p.fit(v.first, r).Value, fs.Ones(r.bits)
+	switch {
+	case op == "<=":
+		return fs.Range(fs.Value{}, bound)
+	case op == ">=":
+		return fs.Range(bound, top)
+	case op == "<" && !bound.IsZero():
+		return fs.Range(fs.Value{}, bound.Prev())
+	case op == ">" && bound != top:
+		return fs.Range(bound.Next(), top)
+	}
+	return fs.Set{}
+}
