@@ -71,12 +71,7 @@ type part struct {
 	line int
 }
 
-var (
-	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
-	// yamlOnly finds what makes YAML of a file that starts as JSON does: a
-	// comment, a document marker or a comma before a closing bracket.
-	yamlOnly = regexp.MustCompile(`(?m)^---|(^|\s)#|,\s*[]}]`)
-)
+var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
 
 func parse(text []byte, line int, r *report) []part {
 	if !jsonStart.Match(text) {
@@ -86,11 +81,10 @@ func parse(text []byte, line int, r *report) []part {
 	if failure == nil {
 		return parts
 	}
-	if yamlOnly.Match(text) {
-		var trial report
-		if parts := parseYAML(text, line, &trial); trial.count == 0 {
-			return parts
-		}
+	// With a comment, a "---" or a trailing comma it is still good YAML.
+	var trial report
+	if parts := parseYAML(text, line, &trial); trial.count == 0 {
+		return parts
 	}
 	r.errorf(failure.position, "%s", failure.message)
 	return nil

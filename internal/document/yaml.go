@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -59,6 +60,9 @@ func splitYAML(text []byte, first int) iter.Seq2[int, []byte] {
 	}
 }
 
+// coreTags only restate a type, which the reader knows anyway.
+var coreTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map", "!!merge"}
+
 type yamlParser struct {
 	// linesBefore counts the lines of the file above the current document.
 	linesBefore int
@@ -105,7 +109,7 @@ func (p *yamlParser) convert(from *yaml.Node, depth int, aliased bool) (node, *s
 			"aliases expand to more than %d values or %d MiB", MaxAliasValues, MaxAliasBytes>>20)}
 	case depth > MaxDepth:
 		return n, &syntaxError{n.position, errTooDeep.Error()}
-	case from.Tag == "!" || from.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(from.Tag, "!!"):
+	case from.Tag == "!" || from.Style&yaml.TaggedStyle != 0 && !slices.Contains(coreTags, from.Tag):
 		// Passing over the tag would turn "! tcp" into "tcp".
 		return n, &syntaxError{n.position, `YAML takes a leading "!" for a tag: put the value in quotes`}
 	}
