@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/flowpact/flowpact/internal/spell"
 )
 
 // A field is a key of a mapping, and what its value must be.
@@ -118,7 +120,7 @@ func (r *report) decodeStruct(n *node, v reflect.Value, outer *field) {
 		switch {
 		case i < 0:
 			r.errorf(key.position, "unknown key %v; %s", key, Suggest(key.text, s.names))
-			misspelt = append(misspelt, closest(key.text, s.names))
+			misspelt = append(misspelt, spell.Nearest(key.text, s.names))
 			continue
 		case seen[i] != nil:
 			r.duplicateKey(key, seen[i])

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/flowpact/flowpact/internal/spell"
 )
 
 // An Error is one mistake in a file. Line and Column count from 1, and are
@@ -91,7 +91,7 @@ func (r *report) errorf(at position, format string, args ...any) {
 // Suggest ends a message about an unknown word: with the choice that it
 // resembles, or else with all of them.
 func Suggest(word string, choices []string) string {
-	if best := closest(word, choices); best != "" {
+	if best := spell.Nearest(word, choices); best != "" {
 		return fmt.Sprintf("did you mean %q?", best)
 	}
 	if len(choices) == 0 {
@@ -102,18 +102,4 @@ func Suggest(word string, choices []string) string {
 		return "expected " + choices[0]
 	}
 	return "expected " + strings.Join(choices[:last], ", ") + " or " + choices[last]
-}
-
-// closest returns the choice that word is likely a misspelling of, or "".
-func closest(word string, choices []string) string {
-	if len(word) > MaxName {
-		return ""
-	}
-	best, least := "", min(len(word)/2, 2)+1
-	for _, choice := range choices {
-		if d := levenshtein.ComputeDistance(strings.ToLower(word), choice); d < least {
-			best, least = choice, d
-		}
-	}
-	return best
 }

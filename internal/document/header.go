@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/flowpact/flowpact/internal/spell"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -102,7 +103,7 @@ func decodeDocument(root *node, r *report) *Document {
 		doc.raw.Sets = keys.Sets
 		doc.raw.Rules, doc.ruleLines = decodeRules(keys.Rules.items(), r)
 	case doc.Module == "":
-	case closest(doc.Module, []string{RawModule}) != "" && rules != nil:
+	case spell.Nearest(doc.Module, []string{RawModule}) != "" && rules != nil:
 		r.errorf(root.find("module").position, "unknown module %q; did you mean %q?", doc.Module, RawModule)
 	default:
 		for _, name := range []string{"rules", "sets"} {
