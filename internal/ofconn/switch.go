@@ -1,0 +1,190 @@
+package ofconn
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+)
+
+// Switch is one connection to a switch; a switch that reconnects is a new
+// Switch with the same ID. Its methods may be called concurrently.
+type Switch struct {
+	conn    *conn
+	events  *eventQueue
+	retired chan struct{} // closed after the handler's last call
+
+	// Fixed by the handshake.
+	id          uint64
+	description wire.Description
+
+	portsMu sync.Mutex
+	ports   map[uint32]wire.Port
+
+	// turn is held from the start of a change to its end, and guards what follows.
+	turn       chan struct{}
+	groups     map[uint32]bool // the ids of the groups on the switch
+	lastBundle uint32
+
+	flowMods, groupMods atomic.Uint64
+}
+
+func newSwitch(c *conn, packetInQueue int) *Switch {
+	return &Switch{
+		conn:    c,
+		events:  newEventQueue(packetInQueue),
+		retired: make(chan struct{}),
+		ports:   make(map[uint32]wire.Port),
+		turn:    make(chan struct{}, 1),
+	}
+}
+
+// handshake learns who the switch is and sets the connection up.
+func (s *Switch) handshake(timeout time.Duration) error {
+	c := s.conn
+	timer := time.AfterFunc(timeout, func() { c.close(fmt.Errorf("%w in the handshake", ErrTimeout)) })
+	defer timer.Stop()
+	if err := c.greet(); err != nil {
+		return cmp.Or(c.err(), err)
+	}
+	c.start(s.notify)
+
+	ctx := context.Background() // the timer and shutdown both close the connection
+	if err := request(ctx, c, func(f wire.Features) { s.id = f.DatapathID }, wire.FeaturesRequest{}); err != nil {
+		return fmt.Errorf("read features: %w", err)
+	}
+	if err := request(ctx, c, func(d wire.Description) { s.description = d }, wire.DescriptionRequest{}); err != nil {
+		return fmt.Errorf("read description: %w", err)
+	}
+	if err := request[wire.BarrierReply](ctx, c, nil, wire.SetConfig{}, wire.SetPacketInFormat{}, wire.BarrierRequest{}); err != nil {
+		return fmt.Errorf("configure: %w", err)
+	}
+	// The reply and port statuses are both applied on the read loop, so the newer wins.
+	addPorts := func(reply wire.PortsReply) {
+		for _, port := range reply.Ports {
+			s.updatePort(wire.PortStatus{Port: port})
+		}
+	}
+	if err := request(ctx, c, addPorts, wire.PortsRequest{}); err != nil {
+		return fmt.Errorf("read ports: %w", err)
+	}
+	_, err := s.readGroups(ctx)
+	return err
+}
+
+// notify takes what the switch sends unasked.
+func (s *Switch) notify(m wire.Incoming) {
+	if status, ok := m.(wire.PortStatus); ok && !s.updatePort(status) {
+		return
+	}
+	s.events.push(m)
+}
+
+// updatePort reports whether status changed anything that Ports shows.
+func (s *Switch) updatePort(status wire.PortStatus) bool {
+	s.portsMu.Lock()
+	defer s.portsMu.Unlock()
+	old, existed := s.ports[status.Port.Number]
+	if status.Deleted {
+		delete(s.ports, status.Port.Number)
+		return existed
+	}
+	s.ports[status.Port.Number] = status.Port
+	return old != status.Port
+}
+
+// ID returns the datapath id.
+func (s *Switch) ID() uint64 { return s.id }
+
+// String returns the datapath id as Open vSwitch writes it: 16 hex digits.
+func (s *Switch) String() string { return fmt.Sprintf("%016x", s.id) }
+
+// Description returns the bridge's other-config:dp-desc, or "" if it has none.
+func (s *Switch) Description() string { return s.description.Datapath }
+
+// Address returns where the switch connected from.
+func (s *Switch) Address() string { return s.conn.address() }
+
+// Ports returns the current ports in order of number. The bridge's own
+// interface is among them, as wire.PortLocal.
+func (s *Switch) Ports() []wire.Port {
+	s.portsMu.Lock()
+	defer s.portsMu.Unlock()
+	return slices.SortedFunc(maps.Values(s.ports), func(a, b wire.Port) int { return cmp.Compare(a.Number, b.Number) })
+}
+
+// Done is closed when the connection has ended.
+func (s *Switch) Done() <-chan struct{} { return s.conn.life.Done() }
+
+// Err returns nil until Done is closed, and then ErrDisconnected with the cause.
+func (s *Switch) Err() error { return s.conn.err() }
+
+// Close ends the connection. The switch keeps its flows and will connect again.
+func (s *Switch) Close() { s.conn.close(errClosed) }
+
+// PacketOut queues a packet for the switch. It does not wait to hear whether
+// the switch takes it; a refusal is logged.
+func (s *Switch) PacketOut(ctx context.Context, p wire.PacketOut) error {
+	if err := p.Check(); err != nil {
+		return err
+	}
+	return s.conn.send(ctx, wire.Append(nil, s.conn.reserve(1).first, p))
+}
+
+// FlowStats returns every flow on the switch, with its counters.
+func (s *Switch) FlowStats(ctx context.Context) ([]wire.FlowStats, error) {
+	var flows []wire.FlowStats
+	if err := s.readFlows(ctx, func(f wire.FlowStats) { flows = append(flows, f) }); err != nil {
+		return nil, err
+	}
+	return flows, nil
+}
+
+func (s *Switch) readFlows(ctx context.Context, each func(wire.FlowStats)) error {
+	err := request(ctx, s.conn, func(reply wire.FlowsReply) {
+		for _, flow := range reply.Flows {
+			each(flow)
+		}
+	}, wire.FlowsRequest{})
+	if err != nil {
+		return fmt.Errorf("read flows: %w", err)
+	}
+	return nil
+}
+
+// readGroups returns the groups on the switch, and brings s.groups up to date.
+func (s *Switch) readGroups(ctx context.Context) ([]wire.GroupDescription, error) {
+	var groups []wire.GroupDescription
+	collect := func(reply wire.GroupsReply) { groups = append(groups, reply.Groups...) }
+	if err := request(ctx, s.conn, collect, wire.GroupsRequest{}); err != nil {
+		return nil, fmt.Errorf("read groups: %w", err)
+	}
+	s.groups = make(map[uint32]bool, len(groups))
+	for _, g := range groups {
+		s.groups[g.Group.ID] = true
+	}
+	return groups, nil
+}
+
+// Counters are running totals for one connection.
+type Counters struct {
+	// FlowMods and GroupMods count changes sent, whether committed or not.
+	FlowMods, GroupMods uint64
+	// DroppedPacketIns counts those that never reached the handler.
+	DroppedPacketIns uint64
+}
+
+// Counters returns the totals so far.
+func (s *Switch) Counters() Counters {
+	return Counters{
+		FlowMods:         s.flowMods.Load(),
+		GroupMods:        s.groupMods.Load(),
+		DroppedPacketIns: s.events.dropped.Load(),
+	}
+}
