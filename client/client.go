@@ -1,0 +1,148 @@
+// Package client talks to a flowpact controller over its HTTP API.
+//
+// Its types are the API's JSON, and what the CLI prints under --json. Later
+// versions add keys and values to them, but change and remove none.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// A Client is safe for concurrent use. A request that the server refuses
+// returns an [*Error].
+type Client struct {
+	// HTTP sends the requests. Replace it before the first one, if at all.
+	HTTP *http.Client
+
+	server *url.URL
+	token  string
+}
+
+// New returns a client of the server at an address such as "127.0.0.1:9696" or
+// "https://example.net/flowpact".
+func New(server, token string) (*Client, error) {
+	address := server
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return nil, fmt.Errorf("server %q is neither HOST:PORT nor an http or https URL", server)
+	}
+	return &Client{HTTP: http.DefaultClient, server: u, token: strings.TrimSpace(token)}, nil
+}
+
+// Apply makes a change, and returns once the connected switches have committed
+// it. A change that conflicts is no error: see [Report.Accepted].
+func (c *Client) Apply(ctx context.Context, change Change) (*Report, error) {
+	return call[Report](ctx, c, http.MethodPost, "changes", nil, &change)
+}
+
+// Plan tells what [Client.Apply] would do, and changes nothing.
+func (c *Client) Plan(ctx context.Context, change Change) (*Report, error) {
+	return call[Report](ctx, c, http.MethodPost, "changes", url.Values{"dry_run": {"true"}}, &change)
+}
+
+// Delete removes transactions as one change.
+func (c *Client) Delete(ctx context.Context, names ...string) (*Report, error) {
+	return c.Apply(ctx, Change{Delete: names})
+}
+
+// Transactions lists the live transactions.
+func (c *Client) Transactions(ctx context.Context) (*TransactionList, error) {
+	return get[TransactionList](ctx, c, "transactions", nil)
+}
+
+// Transaction returns one transaction with its document and findings.
+func (c *Client) Transaction(ctx context.Context, name string) (*TransactionDetail, error) {
+	if strings.Trim(name, "./") == "" { // As a path, it would lead to another resource.
+		return nil, &Error{Status: http.StatusNotFound, Title: "Not Found", Detail: fmt.Sprintf("no transaction is named %q", name)}
+	}
+	return get[TransactionDetail](ctx, c, "transactions/"+url.PathEscape(name), nil)
+}
+
+// Switches lists the switches that have ever connected.
+func (c *Client) Switches(ctx context.Context) (*SwitchList, error) {
+	return get[SwitchList](ctx, c, "switches", nil)
+}
+
+// Flows lists the flows of connected switches, with fresh counters.
+func (c *Client) Flows(ctx context.Context, filter FlowFilter) (*FlowList, error) {
+	return get[FlowList](ctx, c, "flows", url.Values{"switch": {filter.Switch}, "transaction": {filter.Transaction}})
+}
+
+// Trace follows a packet, written as a match, through the chain of a switch.
+// The switch may be empty unless chains differ.
+func (c *Client) Trace(ctx context.Context, packet, onSwitch string) (*Trace, error) {
+	return get[Trace](ctx, c, "trace", url.Values{"packet": {packet}, "switch": {onSwitch}})
+}
+
+// Explain describes the rule named "transaction/id" in the chain of a switch,
+// or, if the switch is empty, in the first chain that has the rule.
+func (c *Client) Explain(ctx context.Context, rule, onSwitch string) (*Explanation, error) {
+	return get[Explanation](ctx, c, "explain", url.Values{"rule": {rule}, "switch": {onSwitch}})
+}
+
+func get[Reply any](ctx context.Context, c *Client, path string, query url.Values) (*Reply, error) {
+	return call[Reply](ctx, c, http.MethodGet, path, query, nil)
+}
+
+func call[Reply any](ctx context.Context, c *Client, method, path string, query url.Values, change *Change) (*Reply, error) {
+	var body bytes.Buffer
+	if change != nil {
+		encoder := json.NewEncoder(&body)
+		encoder.SetEscapeHTML(false) // Matches are full of &, < and >.
+		if err := encoder.Encode(change); err != nil {
+			return nil, err
+		}
+	}
+	target := c.server.JoinPath("v1", path)
+	target.RawQuery = query.Encode()
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), &body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+
+	response, err := c.HTTP.Do(request)
+	if err != nil {
+		if failure, ok := errors.AsType[*url.Error](err); ok {
+			err = failure.Err
+		}
+		return nil, fmt.Errorf("no answer from the controller at %s: %w", c.server.Redacted(), err)
+	}
+	defer func() { _ = response.Body.Close() }()
+
+	rejected := change != nil && response.StatusCode == http.StatusConflict
+	if response.StatusCode != http.StatusOK && !rejected {
+		return nil, c.problem(response)
+	}
+	var reply Reply
+	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
+		return nil, fmt.Errorf("unreadable answer from %s: %w", c.server.Redacted(), err)
+	}
+	return &reply, nil
+}
+
+// maxProblem bounds what is read of an error, which may come from anything.
+const maxProblem = 4 << 20
+
+func (c *Client) problem(response *http.Response) error {
+	var problem Error
+	err := json.NewDecoder(io.LimitReader(response.Body, maxProblem)).Decode(&problem)
+	if err != nil || problem.Status != response.StatusCode {
+		return fmt.Errorf("%s answered %q, which no flowpact controller would", c.server.Redacted(), response.Status)
+	}
+	return &problem
+}

@@ -1,0 +1,75 @@
+package client
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// DefaultServer is where a controller serves its API unless told otherwise.
+const DefaultServer = "127.0.0.1:9696"
+
+// FromEnvironment returns a client of FLOWPACT_SERVER, or else of
+// [DefaultServer]. Its token is FLOWPACT_TOKEN, or else the one that this user's
+// controller left for that very address, so that no other host is sent it.
+func FromEnvironment() (*Client, error) {
+	c, err := New(cmp.Or(os.Getenv("FLOWPACT_SERVER"), DefaultServer), os.Getenv("FLOWPACT_TOKEN"))
+	if err != nil {
+		return nil, fmt.Errorf("FLOWPACT_SERVER: %w", err)
+	}
+	if c.token == "" {
+		c.token = localToken(c.server.Hostname(), c.server.Port())
+	}
+	return c, nil
+}
+
+// localToken returns "" if there is none: the server then says what is missing.
+func localToken(host, port string) string {
+	if host == "localhost" {
+		host = "127.0.0.1"
+	}
+	address, err := netip.ParseAddrPort(net.JoinHostPort(host, port))
+	if err != nil {
+		return ""
+	}
+	path, err := TokenFile(address)
+	if err != nil {
+		return ""
+	}
+	token, err := os.ReadFile(path)
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(string(token))
+}
+
+// DefaultStateDir returns where this user's controller keeps its state unless
+// told otherwise: $XDG_STATE_HOME/flowpact, or ~/.local/state/flowpact.
+func DefaultStateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "flowpact"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(home, ".local", "state", "flowpact"), nil
+}
+
+// TokenFile returns where a controller that this user runs on an address keeps
+// a copy of its admin token while it runs, whatever its state directory.
+func TokenFile(address netip.AddrPort) (string, error) {
+	dir, err := DefaultStateDir()
+	if err != nil {
+		return "", err
+	}
+	host := address.Addr().Unmap().WithZone("")
+	if host.IsUnspecified() {
+		host = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	return filepath.Join(dir, "servers", fmt.Sprintf("%s-%d.token", host, address.Port())), nil
+}

@@ -1,0 +1,174 @@
+package client
+
+// A Change creates, replaces and deletes transactions, all or none.
+type Change struct {
+	Files  []File   `json:"files,omitempty" doc:"Files whose documents create or replace transactions."`
+	Delete []string `json:"delete,omitempty" doc:"Names of transactions to remove."`
+}
+
+// A File holds one or more documents, in YAML or JSON.
+type File struct {
+	Name    string `json:"name" maxLength:"4096" doc:"What errors and findings call the file."`
+	Content string `json:"content"`
+}
+
+// A Report is the verdict on a change.
+type Report struct {
+	Accepted bool `json:"accepted"`
+	// Rules counts the rules or flows read.
+	Rules int `json:"rules"`
+	// Findings come errors first, then warnings, then notes.
+	Findings []Finding `json:"findings" nullable:"false"`
+	// Transactions are those that the change names.
+	Transactions []TransactionChange `json:"transactions,omitempty"`
+	// Revision is the server's revision after the request.
+	Revision uint64 `json:"revision,omitempty"`
+	// Plans has an entry for each chain that an accepted plan would change.
+	Plans []Plan `json:"plans,omitempty"`
+	// Switches are those that an applied change concerns.
+	Switches []Install `json:"switches,omitempty"`
+}
+
+// Severity says how much a finding matters.
+type Severity string
+
+// A new error rejects a change; warnings and notes never do.
+const (
+	SeverityError   Severity = "error"
+	SeverityWarning Severity = "warning"
+	SeverityNote    Severity = "note"
+)
+
+// A Finding is what the engine has to say about one rule.
+type Finding struct {
+	Severity   Severity `json:"severity" example:"error"`
+	Kind       string   `json:"kind" example:"intersection"`
+	Resolution string   `json:"resolution" example:"rejected"`
+	Relation   string   `json:"relation,omitempty" example:"intersect"`
+	// Rule is "transaction/id", or "FILE:LINE" in a flow dump.
+	Rule string `json:"rule"`
+	// By names the rules that cause the finding.
+	By []string `json:"by" nullable:"false"`
+	// Witness is a packet that shows it, in the form that [Client.Trace] takes.
+	Witness string `json:"witness,omitempty"`
+	Message string `json:"message"`
+	// Advice lists safe ways out.
+	Advice []string `json:"advice,omitempty"`
+	// Sources describes Rule, then each of By.
+	Sources []Rule `json:"sources" nullable:"false"`
+	// Switches is empty if the finding holds on every switch.
+	Switches Scope `json:"switches,omitempty"`
+}
+
+// A Scope lists switches by the datapath ids and descriptions that documents
+// choose them with. Empty, it is every switch.
+type Scope []string
+
+// OtherSwitches, in a [Scope], is every switch that no document names.
+const OtherSwitches = "*"
+
+// A Rule is a rule and where it was written.
+type Rule struct {
+	// Name is "transaction/id", or "FILE:LINE" in a flow dump.
+	Name   string `json:"name"`
+	Module string `json:"module,omitempty"`
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+
+	TransactionPriority int    `json:"transaction_priority,omitempty"`
+	Stage               int    `json:"stage,omitempty"`
+	Priority            int    `json:"priority,omitempty"`
+	Match               string `json:"match,omitempty"`
+	Actions             string `json:"actions,omitempty"`
+
+	// Flow is the text of a dumped flow, which has no Match and Actions.
+	Flow string `json:"flow,omitempty"`
+}
+
+// Op is what a change does to a transaction, rule, flow or group.
+type Op string
+
+// Only transactions are listed when they are Unchanged.
+const (
+	Added     Op = "added"
+	Changed   Op = "changed"
+	Removed   Op = "removed"
+	Unchanged Op = "unchanged"
+)
+
+// A TransactionChange is one transaction's part in a change.
+type TransactionChange struct {
+	Op       Op     `json:"op"`
+	Name     string `json:"name"`
+	Module   string `json:"module"`
+	Priority int    `json:"priority"`
+}
+
+// Counts sums up a difference.
+type Counts struct {
+	Added   int `json:"added"`
+	Changed int `json:"changed"`
+	Removed int `json:"removed"`
+}
+
+// An Install tells how one switch took a change.
+type Install struct {
+	ID          string `json:"id"`
+	Description string `json:"description,omitempty"`
+	// Committed is false for a switch that has yet to catch up, and Reason says why.
+	Committed bool   `json:"committed"`
+	Reason    string `json:"reason,omitempty"`
+	Flows     Counts `json:"flows"`
+}
+
+// A Plan is what a change would do to the switches that run one chain.
+type Plan struct {
+	Switches Scope        `json:"switches,omitempty"`
+	Rules    []RuleChange `json:"rules" nullable:"false"`
+	Flows    []FlowChange `json:"flows" nullable:"false"`
+	Groups   []FlowChange `json:"groups,omitempty"`
+	// Counts sums up Flows.
+	Counts  Counts  `json:"counts"`
+	Traffic Traffic `json:"traffic"`
+}
+
+// A RuleChange is a rule that is added, edited or removed.
+type RuleChange struct {
+	Op     Op    `json:"op"`
+	Before *Rule `json:"before,omitempty"`
+	After  *Rule `json:"after,omitempty"`
+	// ServedBy names the rules whose flows will serve a rule that gets none.
+	ServedBy []string `json:"served_by,omitempty"`
+	// StaysFor names the rules that still use a flow which served a removed rule.
+	StaysFor []string `json:"stays_for,omitempty"`
+	// PassesTo names the rules that shared a removed rule's flows and get their own.
+	PassesTo []string `json:"passes_to,omitempty"`
+}
+
+// A FlowChange is a flow or group that is added, changed or removed, in the
+// syntax of ovs-ofctl.
+type FlowChange struct {
+	Op     Op     `json:"op"`
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
+	// Owner is the rule behind a flow; the controller's own flows have none.
+	Owner string `json:"owner,omitempty"`
+}
+
+// Traffic lists the packets whose fate a change alters.
+type Traffic struct {
+	Shifts []Shift `json:"shifts" nullable:"false"`
+	// More is set if the list was cut short.
+	More bool `json:"more,omitempty"`
+	// Undecided is set if some packets could not be compared within the work budget.
+	Undecided bool `json:"undecided,omitempty"`
+}
+
+// A Shift is a class of packets with one fate before a change and another after.
+type Shift struct {
+	Before     string `json:"before"`
+	After      string `json:"after"`
+	BeforeRule string `json:"before_rule,omitempty"`
+	AfterRule  string `json:"after_rule,omitempty"`
+	Witness    string `json:"witness"`
+}

@@ -1,0 +1,155 @@
+package client
+
+import "time"
+
+// A TransactionList holds the live transactions, highest priority first.
+type TransactionList struct {
+	Revision     uint64        `json:"revision"`
+	Transactions []Transaction `json:"transactions" nullable:"false"`
+}
+
+// A Transaction sums up a live transaction.
+type Transaction struct {
+	Name     string `json:"name"`
+	Module   string `json:"module"`
+	Priority int    `json:"priority"`
+	Switches Scope  `json:"switches,omitempty"`
+	Rules    int    `json:"rules"`
+	// Errors, Warnings and Notes count the findings that stand on its rules.
+	Errors   int `json:"errors"`
+	Warnings int `json:"warnings"`
+	Notes    int `json:"notes"`
+	// File and Line say where its document was written.
+	File string `json:"file"`
+	Line int    `json:"line"`
+	// Revision and Updated are those of the last change to it.
+	Revision uint64    `json:"revision"`
+	Updated  time.Time `json:"updated"`
+}
+
+// A TransactionDetail is a transaction with its document and standing findings.
+type TransactionDetail struct {
+	Transaction
+	// Document is the text as it was submitted. It can be applied again.
+	Document string    `json:"document"`
+	Findings []Finding `json:"findings" nullable:"false"`
+}
+
+// A SwitchList holds every switch that has ever connected, by datapath id.
+type SwitchList struct {
+	Switches []Switch `json:"switches" nullable:"false"`
+}
+
+// A Switch is an Open vSwitch bridge.
+type Switch struct {
+	// ID is the datapath id, as 16 hex digits.
+	ID          string `json:"id"`
+	Description string `json:"description,omitempty"`
+	Connected   bool   `json:"connected"`
+	// InSync is set while the switch holds exactly the wanted flows. If it is
+	// connected and does not, Reason says why.
+	InSync bool   `json:"in_sync"`
+	Reason string `json:"reason,omitempty"`
+	// Chain names its transactions in order. An empty chain drops every packet.
+	Chain []string `json:"chain" nullable:"false"`
+	Ports []Port   `json:"ports" nullable:"false"`
+	// MissingPorts are named by rules but absent, or ambiguous, on a connected switch.
+	MissingPorts []string `json:"missing_ports,omitempty"`
+}
+
+// A Port is a port of a connected switch.
+type Port struct {
+	Name   string `json:"name"`
+	Number uint32 `json:"number"`
+	Up     bool   `json:"up"`
+}
+
+// A FlowFilter narrows a list of flows. An empty field selects everything.
+type FlowFilter struct {
+	// Switch is a datapath id or a description.
+	Switch string
+	// Transaction selects the flows that serve any of its rules.
+	Transaction string
+}
+
+// A FlowList holds flows by switch, then table, then falling priority.
+type FlowList struct {
+	Flows []Flow `json:"flows" nullable:"false"`
+}
+
+// A Flow is one entry in a table of a connected switch.
+type Flow struct {
+	Switch   string `json:"switch"`
+	Table    uint8  `json:"table"`
+	Priority uint16 `json:"priority"`
+	// Flow is the whole entry, in the syntax of ovs-ofctl.
+	Flow string `json:"flow"`
+	// Rules are those that it serves, its owners first. The controller's own
+	// flows serve none.
+	Rules []string `json:"rules" nullable:"false"`
+	// References counts Rules. The flow goes when the last one does.
+	References int `json:"references"`
+	// Learnt is the key of the learnt rule that the flow stands for, if any.
+	Learnt  string `json:"learnt,omitempty"`
+	Packets uint64 `json:"packets"`
+	Bytes   uint64 `json:"bytes"`
+}
+
+// A Trace is a packet's way through a chain.
+type Trace struct {
+	Packet   string `json:"packet"`
+	Switches Scope  `json:"switches,omitempty"`
+	// Ways has several entries when a rule chooses among backends.
+	Ways []Way `json:"ways" nullable:"false"`
+}
+
+// A Way is one course that a packet may take.
+type Way struct {
+	Steps []Step `json:"steps" nullable:"false"`
+	// End is "drop", "output", "flood" or "controller".
+	End    string `json:"end"`
+	Port   string `json:"port,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Packet is the packet as it ends, after every edit.
+	Packet string `json:"packet,omitempty"`
+}
+
+// A Step is a packet's visit to one stage of a transaction.
+type Step struct {
+	Transaction string `json:"transaction"`
+	Stage       int    `json:"stage"`
+	// Rule is nil if no rule matched.
+	Rule  *Rule    `json:"rule,omitempty"`
+	Edits []string `json:"edits,omitempty"`
+	Note  string   `json:"note,omitempty"`
+}
+
+// An Explanation is all that is known about one rule.
+type Explanation struct {
+	Rule     Rule  `json:"rule"`
+	Switches Scope `json:"switches,omitempty"`
+	// Installed is false for a rule that has no flow of its own.
+	Installed bool `json:"installed"`
+	// References counts the rules that its flows serve, itself included.
+	References int       `json:"references"`
+	Findings   []Finding `json:"findings" nullable:"false"`
+	Overlaps   []Overlap `json:"overlaps" nullable:"false"`
+	// MoreOverlaps counts those left out of Overlaps.
+	MoreOverlaps int `json:"more_overlaps,omitempty"`
+	// ServedBy do its work, HiddenBy take its packets, and it does the work of Serves.
+	ServedBy []string `json:"served_by,omitempty"`
+	HiddenBy []string `json:"hidden_by,omitempty"`
+	Serves   []string `json:"serves,omitempty"`
+	// Flows serve it on the connected switches.
+	Flows []Flow `json:"flows" nullable:"false"`
+}
+
+// An Overlap is another rule that matches some of the same packets.
+type Overlap struct {
+	Rule     Rule   `json:"rule"`
+	Relation string `json:"relation"`
+	// Earlier is set if packets meet the other rule first.
+	Earlier     bool   `json:"earlier"`
+	SameActions bool   `json:"same_actions"`
+	Witness     string `json:"witness"`
+}
