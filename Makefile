@@ -1,0 +1,29 @@
+GO ?= go
+
+# Where scripts/need.sh puts the linter if there is none on the PATH.
+LINT_DIR := $(CURDIR)/.tools/golangci-lint/bin
+
+SWITCH_TOOLS := ovs-vswitchd ovsdb-server ovsdb-tool ovs-vsctl ovs-ofctl ovs-appctl
+DEMO_TOOLS := $(SWITCH_TOOLS) ip ethtool curl
+
+.PHONY: build test lint demo clean
+
+build:
+	$(GO) build -o bin/flowpact ./cmd/controller
+
+# The race detector needs cgo, and so a C compiler.
+test:
+	@scripts/need.sh gcc $(DEMO_TOOLS)
+	CGO_ENABLED=1 $(GO) test -race ./...
+
+lint:
+	@scripts/need.sh golangci-lint
+	$(GO) vet ./...
+	PATH="$$PATH:$(LINT_DIR)" golangci-lint run ./...
+
+demo: build
+	@scripts/need.sh $(DEMO_TOOLS)
+	examples/web-cluster/demo.sh
+
+clean:
+	rm -rf bin

@@ -1,0 +1,118 @@
+#!/bin/sh
+# Installs those of the named programs that are missing, on Debian or Ubuntu.
+#
+#     scripts/need.sh gcc ovs-vswitchd golangci-lint
+set -eu
+
+lint_version=2.12.2
+lint_prefix=$(cd "$(dirname "$0")/.." && pwd)/.tools/golangci-lint
+policy=/usr/sbin/policy-rc.d
+
+PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/lib/openvswitch-switch:$lint_prefix/bin
+
+say() { echo "need.sh: $*" >&2; }
+die() { say "$@"; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then
+		"$@"
+	elif have sudo; then
+		sudo "$@"
+	else
+		die "installing needs root or sudo; as root, run: apt-get install$packages"
+	fi
+}
+
+installed() {
+	have "$1" || return
+	# gcc is of no use to cgo without the C library's headers.
+	[ "$1" != gcc ] || echo '#include <stdlib.h>' | gcc -E - >/dev/null 2>&1
+}
+
+packages_for() {
+	case $1 in
+	ovs-* | ovsdb-*) echo openvswitch-switch ;;
+	gcc) echo gcc libc6-dev ;;
+	ip) echo iproute2 ;;
+	curl | ethtool | make) echo "$1" ;;
+	*) die "no package is known for $1" ;;
+	esac
+}
+
+# Debian starts a service as it is installed, unless policy-rc.d forbids that.
+forbid_services() {
+	if [ -e $policy ] || [ -L $policy ]; then
+		as_root mv $policy $policy.flowpact
+	fi
+	trap allow_services EXIT
+	trap 'exit 1' HUP INT TERM
+	printf '#!/bin/sh\nexit 101\n' | as_root tee $policy >/dev/null
+	as_root chmod 755 $policy
+}
+
+allow_services() {
+	trap - EXIT
+	if [ -e $policy.flowpact ] || [ -L $policy.flowpact ]; then
+		as_root mv -f $policy.flowpact $policy
+	else
+		as_root rm -f $policy
+	fi
+}
+
+apt_install() {
+	# shellcheck disable=SC2086 # one word a package
+	as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
+		apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 $packages
+}
+
+# Only the programs are wanted: no system switch, now or at the next boot.
+apt_install_with_switch() {
+	forbid_services
+	apt_install
+	allow_services
+	if have systemctl; then
+		as_root systemctl --quiet disable openvswitch-switch
+	else
+		as_root update-rc.d openvswitch-switch disable
+	fi
+	say "the Open vSwitch service is left off; \"systemctl enable --now openvswitch-switch\" turns it on"
+}
+
+install_packages() {
+	have apt-get || die "please install what Debian calls:$packages"
+	say "installing$packages"
+	as_root apt-get update -qq || say "some package lists are out of date; trying anyway"
+	case $packages in
+	*openvswitch-switch*)
+		! have ovs-vswitchd || die "Open vSwitch is only partly installed; please repair it, as this script leaves an existing switch alone"
+		apt_install_with_switch
+		;;
+	*) apt_install ;;
+	esac
+}
+
+install_linter() {
+	say "installing golangci-lint $lint_version in $lint_prefix"
+	# conda-forge's build takes seconds, and compiling takes minutes.
+	if have micromamba && micromamba create -y -q -p "$lint_prefix" -c conda-forge "golangci-lint=$lint_version"; then
+		return
+	fi
+	GOBIN=$lint_prefix/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version"
+}
+
+packages=
+for program; do
+	if installed "$program"; then
+		continue
+	elif [ "$program" = golangci-lint ]; then
+		install_linter
+		continue
+	fi
+	wanted=$(packages_for "$program")
+	case "$packages " in
+	*" $wanted "*) ;;
+	*) packages="$packages $wanted" ;;
+	esac
+done
+[ -z "$packages" ] || install_packages
