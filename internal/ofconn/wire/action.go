@@ -99,17 +99,11 @@ func Load(field Field, value, mask Value) Actions {
 	}
 	// One load for each run of bits works on fields that take no mask, too.
 	var loads Actions
-	for offset := 0; offset < field.Bits(); {
-		bits := 0
-		for bits < 64 && offset+bits < field.Bits() && mask.slice(offset+bits, 1) == 1 {
-			bits++
-		}
-		if bits > 0 {
-			b := be.AppendUint16(new(actionRoom).nicira(nxLoad), bitRange(offset, bits))
-			b = be.AppendUint32(b, field.nxHeader())
-			loads += finishAction(be.AppendUint64(b, value.slice(offset, bits)))
-		}
-		offset += max(bits, 1)
+	var room actionRoom
+	for offset, bits := range mask.and(field.FullMask()).runs() {
+		b := be.AppendUint16(room.nicira(nxLoad), bitRange(offset, bits))
+		b = be.AppendUint32(b, field.nxHeader())
+		loads += finishAction(be.AppendUint64(b, value.slice(offset, bits)))
 	}
 	return loads
 }

@@ -113,7 +113,7 @@ func splitBitRange(packed uint16) (offset, bits uint16) { return packed >> 6, pa
 
 func sliceText(field Field, offset, bits uint16) string {
 	switch {
-	case offset == 0 && int(bits) == field.Bits():
+	case offset == 0 && int(bits) == field.Bits() && field != CTState: // which has unused bits
 		return fmt.Sprintf("%s[]", field)
 	case bits == 1:
 		return fmt.Sprintf("%s[%d]", field, offset)

@@ -169,8 +169,8 @@ type fieldInfo struct {
 }
 
 var fields = withRegisters([fieldEnd]fieldInfo{
-	InPort:     {"in_port_oxm", 32, 4, classBasic | 0, classBasic | 0, writable, asPort},
-	InPort16:   {"in_port", 16, 2, classOF | 0, classOF | 0, writable, asPort},
+	InPort:     {"in_port_oxm", 32, 4, classBasic, classBasic, writable, asPort},
+	InPort16:   {"in_port", 16, 2, classOF, classOF, writable, asPort},
 	ConjID:     {"conj_id", 32, 4, classNX | 37, classNX | 37, 0, asDecimal},
 	Metadata:   {"metadata", 64, 8, classBasic | 2, classBasic | 2, maskable | writable, asHex},
 	CTState:    {"ct_state", 8, 4, classNX | 105, classNX | 105, maskable, asCTState},

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"fmt"
-	"math/bits"
 	"net"
 	"net/netip"
 	"strconv"
@@ -54,6 +53,14 @@ func (t Term) String() string {
 	if t.Field == InPort {
 		return InPort16.String() + "=" + t.valueText()
 	}
+	// ovs-ofctl mistakes the first digits of an IPv6 mask for a prefix length.
+	if _, prefix := t.Mask.isPrefix(128); !prefix && t.Field.Bits() == 128 && fields[t.Field].notation == asIP {
+		var parts []string
+		for offset, bits := range t.Mask.runs() {
+			parts = append(parts, fmt.Sprintf("%s=%#x", sliceText(t.Field, uint16(offset), uint16(bits)), t.Value.slice(offset, bits)))
+		}
+		return strings.Join(parts, ",")
+	}
 	return t.Field.String() + "=" + t.valueText()
 }
 
@@ -80,8 +87,7 @@ func (t Term) valueText() string {
 			addr, _ := netip.AddrFromSlice(v.appendTo(nil, info.size))
 			return addr.String()
 		}
-		length := bits.OnesCount64(t.Mask.Hi) + bits.OnesCount64(t.Mask.Lo)
-		if length < info.bits && t.Mask == Ones(info.bits-length, length) {
+		if length, ok := t.Mask.isPrefix(info.bits); ok && !exact {
 			return fmt.Sprintf("%s/%d", text(t.Value), length)
 		}
 	case asFrag:

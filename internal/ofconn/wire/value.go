@@ -3,6 +3,8 @@ package wire
 import (
 	"encoding/binary"
 	"fmt"
+	"iter"
+	"math/bits"
 	"net/netip"
 )
 
@@ -52,6 +54,20 @@ func (v Value) slice(offset, n int) uint64 {
 	return (v.Lo>>offset | v.Hi<<(64-offset)) & (1<<n - 1)
 }
 
+// runs yields the offset and length of each run of ones, in pieces of at most 64.
+func (v Value) runs() iter.Seq2[int, int] {
+	return func(yield func(offset, n int) bool) {
+		for offset := 0; offset < 128; {
+			window := v.slice(offset, 64)
+			n := bits.TrailingZeros64(^window)
+			if n > 0 && !yield(offset, n) {
+				return
+			}
+			offset += max(n, bits.TrailingZeros64(window))
+		}
+	}
+}
+
 func (v Value) bytes() (b [16]byte) {
 	binary.BigEndian.PutUint64(b[:8], v.Hi)
 	binary.BigEndian.PutUint64(b[8:], v.Lo)
@@ -70,4 +86,11 @@ func valueOf[B ~string | ~[]byte](b B) (v Value) {
 		v = Value{Hi: v.Hi<<8 | v.Lo>>56, Lo: v.Lo<<8 | uint64(b[i])}
 	}
 	return v
+}
+
+// isPrefix reports whether v is a run of ones at the top of a field of the
+// given width, and how long the run is.
+func (v Value) isPrefix(width int) (length int, ok bool) {
+	length = bits.OnesCount64(v.Hi) + bits.OnesCount64(v.Lo)
+	return length, length <= width && v == Ones(width-length, length)
 }
