@@ -88,7 +88,7 @@ func (s *Spec) blame(n *node, column int, message string) *Error {
 		start++
 	}
 	before := n.text[:min(column-1, len(n.text))]
-	if start <= len(line) && strings.HasPrefix(string(line[start:]), before) {
+	if start <= len(line) && strings.HasPrefix(string(line[start:]), n.text[:min(column, len(n.text))]) {
 		e.Column = start + utf8.RuneCountInString(before) + 1
 	}
 	return e

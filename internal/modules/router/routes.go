@@ -43,7 +43,7 @@ func (t *topology) routeRules() []module.Rule {
 		for _, s := range l.subnets {
 			if !s.isLinkLocal() {
 				rules = append(rules, module.Rule{
-					ID: s.hostRule(), Priority: s.prefix.Bits(), Origin: s.origin, Learns: true,
+					ID: s.hostRule(), Priority: s.prefix.Bits(), Origin: s.origin, Quiet: true, Learns: true,
 					Match: module.In(s.family().Dst(), s.prefix), Actions: module.Controller,
 				})
 			}
@@ -82,7 +82,7 @@ func (t *topology) unroutable() module.Match {
 func (r route) rule() module.Rule {
 	family := module.FamilyOf(r.prefix.Addr())
 	rule := module.Rule{
-		ID: "route:" + r.prefix.String(), Priority: r.prefix.Bits(), Origin: r.origin,
+		ID: "to-" + r.prefix.String(), Priority: r.prefix.Bits(), Origin: r.origin,
 		Match: module.In(family.Dst(), r.prefix), Actions: module.Drop,
 	}
 	if r.link == nil {

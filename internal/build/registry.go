@@ -1,0 +1,92 @@
+// Package build runs a document through its module and parses the rules that
+// come out. Whatever goes wrong, a module's panic included, is returned as
+// [document.Errors] with the file and line to blame.
+package build
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/module"
+)
+
+// A Registry holds the modules of a controller. It is safe for concurrent use.
+type Registry struct {
+	modules map[string]module.Module
+}
+
+// NewRegistry fails if two modules have one name.
+func NewRegistry(modules ...module.Module) (*Registry, error) {
+	r := &Registry{modules: map[string]module.Module{}}
+	for _, m := range modules {
+		if r.modules[m.Name()] != nil {
+			return nil, fmt.Errorf("two modules are named %q", m.Name())
+		}
+		r.modules[m.Name()] = m
+	}
+	return r, nil
+}
+
+// Names lists the modules in alphabetical order.
+func (r *Registry) Names() []string { return slices.Sorted(maps.Keys(r.modules)) }
+
+// Built is a document that is ready to be judged.
+type Built struct {
+	Document    *document.Document
+	Transaction *conflict.Transaction
+	// React is nil unless the module reacts to packets.
+	React func(module.Switch) module.Reactor
+}
+
+// Build turns doc into a transaction, or returns [document.Errors].
+func (r *Registry) Build(doc *document.Document) (*Built, error) {
+	b := &builder{doc: doc, spec: doc.Spec()}
+	m := r.modules[doc.Module]
+	if m == nil {
+		message := fmt.Sprintf("unknown module %q; %s", doc.Module, document.Suggest(doc.Module, r.Names()))
+		return nil, document.Errors{b.spec.BlameHeader("module", 0, message)}
+	}
+	submitted, err := run(m, b.spec)
+	if decoding, ok := err.(document.Errors); ok { //nolint:errorlint // a joined error has more to report
+		return nil, decoding
+	} else if err != nil {
+		b.blameModuleError(err)
+		return nil, b.mistakes.Err()
+	}
+	transaction := b.transaction(submitted)
+	if err := b.mistakes.Err(); err != nil {
+		return nil, err
+	}
+	return &Built{Document: doc, Transaction: transaction, React: submitted.React}, nil
+}
+
+func run(m module.Module, spec module.Spec) (t *module.Transaction, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("module %s panicked: %v", m.Name(), cause)
+		}
+	}()
+	if t, err = m.Build(spec); t == nil && err == nil {
+		err = fmt.Errorf("module %s returned no transaction", m.Name())
+	}
+	return t, err
+}
+
+// blameModuleError gives each of the errors joined in err its place in the file.
+func (b *builder) blameModuleError(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			b.blameModuleError(err)
+		}
+	} else if placed, ok := errors.AsType[*document.Error](err); ok {
+		b.mistakes.Add(func() *document.Error { return placed })
+	} else if inSpec, ok := errors.AsType[*module.SpecError](err); ok {
+		b.blame(inSpec.Path, 0, "%v", inSpec)
+	} else {
+		b.blame("", 0, "%v", err)
+	}
+}

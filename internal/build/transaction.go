@@ -1,0 +1,147 @@
+package build
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/module"
+)
+
+var policies = map[module.Shadowed]conflict.Policy{
+	module.Promote: conflict.Promote,
+	module.Keep:    conflict.Keep,
+	module.Reject:  conflict.Reject,
+}
+
+// A builder is the state of one build.
+type builder struct {
+	doc      *document.Document
+	spec     *document.Spec
+	mistakes document.Collector
+}
+
+func (b *builder) blame(path module.Path, column int, format string, args ...any) {
+	b.mistakes.Add(func() *document.Error { return b.spec.Blame(path, column, fmt.Sprintf(format, args...)) })
+}
+
+func (b *builder) transaction(submitted *module.Transaction) *conflict.Transaction {
+	parser, err := lang.NewParser(submitted.Sets)
+	if err != nil {
+		b.blameSets(submitted.Sets, err)
+		return nil
+	}
+	return &conflict.Transaction{
+		Header: b.header(submitted),
+		Rules:  b.rules(parser, submitted.Rules),
+		Expect: b.expectations(parser),
+	}
+}
+
+// blameSets finds the members that the parser refused, by trying each alone.
+func (b *builder) blameSets(sets map[string][]string, whole error) {
+	for _, name := range slices.Sorted(maps.Keys(sets)) {
+		path := module.Path("sets").Key(name)
+		if _, err := lang.NewParser(map[string][]string{name: nil}); err != nil {
+			b.blame(path, 0, "%v", err)
+			continue
+		}
+		for i, member := range sets[name] {
+			if _, err := lang.NewParser(map[string][]string{name: {member}}); err != nil {
+				b.blame(path.Index(i), 0, "%v", err)
+			}
+		}
+	}
+	if b.mistakes.Err() == nil {
+		b.blame("sets", 0, "%v", whole)
+	}
+}
+
+func (b *builder) header(submitted *module.Transaction) conflict.Header {
+	shadowed := cmp.Or(b.doc.Shadowed, submitted.Shadowed, module.Promote)
+	policy, ok := policies[shadowed]
+	if !ok {
+		b.blame("", 0, "module %s asks for the unknown shadowed policy %q", b.doc.Module, shadowed)
+	}
+	after := slices.Concat(submitted.After, b.doc.After)
+	slices.Sort(after)
+	return conflict.Header{
+		Name: b.doc.Name, Module: b.doc.Module, File: b.doc.File, Line: b.doc.Line,
+		Priority: b.doc.Priority, After: slices.Compact(after), Shadowed: policy,
+	}
+}
+
+func (b *builder) rules(parser *lang.Parser, submitted []module.Rule) []*conflict.Rule {
+	rules := make([]*conflict.Rule, len(submitted))
+	lines := make(map[string]int, len(submitted))
+	for i := range submitted {
+		from := &submitted[i]
+		rule := &conflict.Rule{
+			ID: from.ID, Stage: from.Stage, Priority: from.Priority, Line: b.spec.Line(from.Origin),
+			MatchText: string(from.Match), ActionsText: string(from.Actions),
+			Override: from.Override, Fallback: from.Fallback, Quiet: from.Quiet, Learns: from.Learns,
+		}
+		if rule.ID == "" {
+			rule.ID = strconv.Itoa(i + 1)
+		}
+		if err := document.CheckID(rule.ID); err != nil {
+			b.blame(from.Origin, 0, "id: %v", err)
+		} else if line, taken := lines[rule.ID]; taken {
+			b.blame(from.Origin, 0, "duplicate id %q: also on line %d", rule.ID, line)
+		} else {
+			lines[rule.ID] = rule.Line
+		}
+		if rule.Stage < 0 {
+			b.blame(from.Origin, 0, "rule %s has a negative stage", rule.ID)
+		}
+		var err error
+		if rule.Match, rule.Actions, err = parser.Rule(rule.MatchText, rule.ActionsText); err != nil {
+			b.blameRule(rule, from.Origin, err)
+		}
+		rules[i] = rule
+	}
+	return rules
+}
+
+func (b *builder) blameRule(rule *conflict.Rule, origin module.Path, err error) {
+	syntax, ok := errors.AsType[*lang.Error](err)
+	switch {
+	case !ok:
+		b.blame(origin, 0, "rule %s: %v", rule.ID, err)
+	case b.doc.Module == document.RawModule:
+		b.blame(origin.Key(syntax.Part), syntax.Column, "%s: %s", syntax.Part, syntax.Message)
+	default: // the operator has not seen this text, so show it
+		b.blame(origin, 0, "module %s made the invalid rule %s: %s: %s, in: %.200s => %.200s",
+			b.doc.Module, rule.ID, syntax.Part, syntax.Message, rule.MatchText, rule.ActionsText)
+	}
+}
+
+func (b *builder) expectations(parser *lang.Parser) []*conflict.Expectation {
+	var expectations []*conflict.Expectation
+	for i, from := range b.doc.Expect {
+		blame := func(key string, column int, message string) {
+			b.mistakes.Add(func() *document.Error {
+				return b.spec.BlameHeader(module.Path("expect").Index(i).Key(key), column, key+": "+message)
+			})
+		}
+		match, err := parser.Match(from.Match)
+		if syntax, ok := errors.AsType[*lang.Error](err); ok {
+			blame("match", syntax.Column, syntax.Message)
+		} else if err != nil {
+			blame("match", 0, err.Error())
+		}
+		if err := new(module.PortName).UnmarshalText([]byte(from.Port)); err != nil && from.Port != "" {
+			blame("output", 0, err.Error())
+		}
+		expectations = append(expectations, &conflict.Expectation{
+			ID: from.ID, Match: match, MatchText: from.Match, Port: from.Port, Line: from.Line,
+		})
+	}
+	return expectations
+}
