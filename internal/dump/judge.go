@@ -1,0 +1,291 @@
+package dump
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/flowpact/flowpact/internal/dump/ofctl"
+	"github.com/flowpact/flowpact/internal/dump/paste"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
+
+// A budget is work, in probes. A question may take its share in any case, and up
+// to its most while the file's reserve lasts.
+type budget struct{ inTable, acrossTables allowance }
+
+type allowance struct{ share, most, reserve int }
+
+var defaultBudget = budget{
+	inTable:      allowance{share: 32, most: 200_000, reserve: 1_000_000},
+	acrossTables: allowance{share: 12, most: 20_000, reserve: 500_000},
+}
+
+// An answer is the outcome of a search.
+type answer uint8
+
+const (
+	no answer = iota
+	yes
+	unknown
+)
+
+// ask runs one search, and charges its work to the allowance.
+func (a *allowance) ask(s *search, question func() bool) answer {
+	granted := a.share + min(a.most, a.reserve)
+	s.Budget = granted
+	found := question()
+	a.reserve = max(0, a.reserve-max(0, granted-s.Budget-a.share))
+	switch {
+	case found:
+		return yes
+	case s.Exhausted():
+		return unknown
+	}
+	return no
+}
+
+// A judge makes the findings on one switch.
+type judge struct {
+	*pipeline
+	*budget
+	parser          *ofctl.Parser
+	bridge          string
+	perhaps, surely *search
+	findings        []Finding
+	undecided       map[*rule]bool
+}
+
+func judgeSwitch(file string, s *paste.Switch, work *budget) ([]Finding, error) {
+	parser := ofctl.NewParser()
+	rules, err := install(file, parser, s.Entries)
+	if err != nil {
+		return nil, err
+	}
+	p, err := newPipeline(rules)
+	if err != nil {
+		return nil, err
+	}
+	j := judge{
+		pipeline: p, budget: work, parser: parser, bridge: cmp.Or(s.Bridge, "BRIDGE"),
+		perhaps: newSearch(p, perhaps), surely: newSearch(p, surely), undecided: map[*rule]bool{},
+	}
+	for _, r := range rules {
+		j.judgeAlone(r)
+		j.judgeReplaced(r)
+		if r.isJudged() {
+			j.judgeHidden(r)
+		}
+	}
+	for _, t := range p.tables {
+		j.judgeWaiting(t)
+		j.judgeTies(t)
+	}
+	j.judgeReach()
+	return j.findings, nil
+}
+
+// report adds a finding on r, with the packet of a trail if there is one.
+func (j *judge) report(r *rule, f Finding, witness *trail, by ...*rule) {
+	f.Flow = r.place
+	also := r.Match.Box.Fields()
+	for _, other := range by {
+		f.By, also = append(f.By, other.place), also|other.Match.Box.Fields()
+	}
+	if witness != nil {
+		f.Witness = j.witness(witness, also)
+		f.Advice = append(f.Advice, "see it with: "+j.traceCommand(witness, r.table, also))
+	}
+	if f.Relation == "" && len(by) > 0 {
+		f.Relation = relation(r, by[0])
+	}
+	switch {
+	case f.Severity == Error:
+		f.Resolution = "rejected"
+	case f.Kind == Redundancy:
+		f.Resolution = "shared"
+	case f.Kind == Shadowing || f.Kind == Dependency:
+		f.Resolution = "dormant"
+	default:
+		f.Resolution = "kept"
+	}
+	j.findings = append(j.findings, f)
+}
+
+func relation(a, b *rule) string {
+	x, _ := a.hull()
+	y, _ := b.hull()
+	search := fs.Search{Budget: 1000}
+	return string(search.Relate(fs.Match{x}, fs.Match{y}))
+}
+
+// leaveUndecided warns once of a flow on which the work ran out.
+func (j *judge) leaveUndecided(r *rule, question string, by ...*rule) {
+	if !j.undecided[r] {
+		j.undecided[r] = true
+		j.report(r, Finding{Severity: Warning, Kind: Undecided, Message: "could not decide " + question}, nil, by...)
+	}
+}
+
+// unlessAlias makes a warning of an error that would vanish if two ports or two
+// tables were one.
+func unlessAlias(f Finding, a, b *rule) Finding {
+	if x, y, ok := a.Actions.Alias(b.Actions); ok && f.Severity == Error {
+		f.Severity, f.Message = Warning, fmt.Sprintf("%s, unless %s and %s are the same", f.Message, x, y)
+	}
+	return f
+}
+
+// lines names flows for a message: "line 4", "lines 4, 7 and 9".
+func lines(rules ...*rule) string {
+	numbers := make([]string, len(rules))
+	for i, r := range rules {
+		numbers[i] = strconv.Itoa(r.place.Line)
+	}
+	if len(rules) == 1 {
+		return "line " + numbers[0]
+	}
+	return "lines " + strings.Join(numbers[:len(rules)-1], ", ") + " and " + numbers[len(rules)-1]
+}
+
+// judgeAlone reports what is wrong with a flow whatever the others are: one
+// finding for what is invalid, and one for what is unknown.
+func (j *judge) judgeAlone(r *rule) {
+	problems := slices.SortedStableFunc(slices.Values(r.Problems), func(a, b ofctl.Problem) int { return cmp.Compare(a.Fault, b.Fault) })
+	var invalid, opaque, advice []string
+	for _, p := range problems {
+		switch {
+		case p.Fault == ofctl.Unknown:
+			opaque = append(opaque, p.Message)
+		case !slices.Contains(invalid, p.Message):
+			invalid = append(invalid, p.Message)
+		}
+		if p.Advice != "" && !slices.Contains(advice, p.Advice) {
+			advice = append(advice, p.Advice)
+		}
+	}
+	if opaque != nil {
+		j.undecided[r] = true
+		j.report(r, Finding{Severity: Warning, Kind: Undecided, Message: strings.Join(opaque, "; ") + ": this flow is not judged"}, nil)
+	}
+	if invalid == nil {
+		return
+	}
+	f := Finding{Severity: Error, Kind: Invalid, Message: strings.Join(invalid, "; "), Advice: advice}
+	var witness *trail
+	switch worst := problems[0]; worst.Fault {
+	case ofctl.Malformed:
+		f.Message = "the switch refuses this flow: " + f.Message
+	case ofctl.Dropped:
+		witness = j.caughtByMistake(r, worst.Meant)
+	case ofctl.Impossible:
+	default:
+		f.Severity = Warning
+	}
+	j.report(r, f, witness)
+}
+
+// caughtByMistake finds a packet that hits r although it is not what r was meant for.
+func (j *judge) caughtByMistake(r *rule, meant fs.Box) *trail {
+	if meant == nil || r.Match.Conjunction != 0 || r.isClause() {
+		return nil
+	}
+	above := func(other *rule) bool { return other != r && other.compare(r) >= 0 }
+	outside := func(from source) bool {
+		return !r.Match.Box.Minus(meant, func(b fs.Box) bool { return !j.surely.passes(r.table, above, goal{box: b}, from) })
+	}
+	return j.example(r.table, outside)
+}
+
+// example finds a packet that comes through the pipeline, or else one that starts in t.
+func (j *judge) example(t *table, find func(from source) bool) *trail {
+	s := j.surely
+	if j.acrossTables.ask(s, func() bool { return find(s.arrivals(t)) }) == yes ||
+		j.inTable.ask(s, func() bool { return find(s.anyPacket(t)) }) == yes {
+		return &s.trail
+	}
+	return nil
+}
+
+// judgeReplaced reports the earlier lines whose place r took.
+func (j *judge) judgeReplaced(r *rule) {
+	var first *rule // with r's actions
+	for _, old := range append(slices.Clip(r.replaces), r) {
+		old.table, old.conjunction = r.table, r.conjunction
+		switch {
+		case old.sameActions(r) && first == nil:
+			first = old
+		case old.sameActions(r):
+			j.report(old, Finding{Severity: Note, Kind: Redundancy, Message: "repeats " + lines(first)}, nil, first)
+		case old.isClause() && !slices.ContainsFunc(old.Actions.Clauses, func(c ofctl.Clause) bool { return !slices.Contains(r.Actions.Clauses, c) }):
+			j.report(old, Finding{Severity: Note, Kind: Redundancy, Message: "replaced by " + lines(r) + ", which keeps its conjunctions"}, nil, r)
+		default:
+			j.reportReplaced(old, r)
+		}
+	}
+}
+
+func (j *judge) reportReplaced(old, r *rule) {
+	f := Finding{
+		Severity: Error, Kind: Shadowing,
+		Message: "replaced by " + lines(r) + ", which has the same table, priority and match, and other actions",
+		Advice:  []string{"remove one of the two, or change its priority or match"},
+	}
+	if old.isClause() && r.isClause() {
+		f.Advice = []string{"put the conjunction actions of both lines in one flow"}
+	}
+	s := j.surely
+	lost := func(from source) bool { return s.hits(old, goal{}, from) }
+	if old.isClause() {
+		// The packet to show is one that the lost clause would have completed.
+		lost = func(from source) bool {
+			return slices.ContainsFunc(old.Actions.Clauses, func(c ofctl.Clause) bool {
+				return !slices.Contains(r.Actions.Clauses, c) && j.completes(old, c, from)
+			}) || from(goal{box: old.Match.Box})
+		}
+	}
+	witness := j.example(r.table, lost)
+	if witness == nil {
+		witness = j.example(r.table, func(from source) bool { return from(goal{box: old.Match.Box}) })
+	}
+	j.report(old, unlessAlias(f, old, r), witness, r)
+}
+
+// completes looks for a packet of r that is in the other clauses of a conjunction.
+func (j *judge) completes(r *rule, clause ofctl.Clause, from source) bool {
+	for _, c := range r.table.conjunctions[clause.ID] {
+		if c.priority == r.Priority && len(c.clauses) == clause.Count {
+			others := slices.Delete(slices.Clone(c.clauses), clause.Index-1, clause.Index)
+			return j.surely.insideClauses(others, r.Match.Box, func(b fs.Box) bool { return from(goal{box: b}) })
+		}
+	}
+	return false
+}
+
+// judgeWaiting reports the conj_id flows that lack a clause. That is in order
+// while a set of addresses is empty, but not if the clauses are all there.
+func (j *judge) judgeWaiting(t *table) {
+	for _, r := range t.waiting {
+		id := r.Match.Conjunction
+		f := Finding{Severity: Note, Kind: Shadowing, Message: fmt.Sprintf("never hit: some clause of conjunction %d has no flow", id)}
+		var by []*rule
+		var present uint64
+		for _, c := range t.conjunctions[id] {
+			for i, flows := range c.clauses {
+				if flows != nil && present>>i&1 == 0 {
+					by, present = append(by, flows[0]), present|1<<i
+				}
+			}
+		}
+		if parts := t.conjunctions[id]; len(parts) > 1 && len(by) >= len(parts[0].clauses) {
+			f.Severity, f.Kind = Warning, Invalid
+			f.Message = fmt.Sprintf("never hit: the clauses of conjunction %d differ in priority, or in how many there are", id)
+			f.Advice = []string{"give all the clause flows of a conjunction one priority"}
+		}
+		if len(r.Problems) == 0 {
+			j.report(r, f, nil, by...)
+		}
+	}
+}

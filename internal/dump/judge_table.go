@@ -1,0 +1,245 @@
+package dump
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
+
+// maxCover is the most flows that a finding names.
+const maxCover = 8
+
+// judgeHidden reports r if the flows above it in its table take all its packets.
+func (j *judge) judgeHidden(r *rule) {
+	s := j.perhaps
+	switch j.inTable.ask(s, func() bool { return s.hits(r, goal{}, s.anyPacket(r.table)) }) {
+	case unknown:
+		j.leaveUndecided(r, "within the work budget whether higher flows hide this one")
+	case no:
+		if !j.reportHidden(r, true) {
+			j.report(r, Finding{Severity: Note, Kind: Shadowing, Message: "never hit: no packet gets to it through its conjunction and the flows above"}, nil)
+			r.dead = true
+		}
+	case yes:
+	}
+}
+
+// reportHidden reports a flow that is never hit, if it can name a higher flow that
+// takes some of its packets. A flow hidden inTable would be so whatever arrived.
+func (j *judge) reportHidden(r *rule, inTable bool) bool {
+	s := j.surely
+	var thief *rule
+	stolen := func(otherActions bool) func(source) bool {
+		return func(from source) bool {
+			thief = j.thief(r, otherActions, from)
+			return thief != nil
+		}
+	}
+	find := func(otherActions bool) *trail {
+		if inTable {
+			return j.example(r.table, stolen(otherActions))
+		}
+		if j.acrossTables.ask(s, func() bool { return stolen(otherActions)(s.arrivals(r.table)) }) == yes {
+			return &s.trail
+		}
+		return nil
+	}
+	whose := "all its packets"
+	if !inTable {
+		whose = fmt.Sprintf("all its packets that get to table %s", r.Table)
+	}
+	witness := find(true)
+	if witness == nil {
+		if s.Exhausted() {
+			j.leaveUndecided(r, "within the work budget what becomes of the packets of this flow, which is never hit")
+		} else if find(false) != nil {
+			by, names := j.cover(r, thief)
+			j.report(r, Finding{Severity: Note, Kind: Redundancy, Message: fmt.Sprintf("never hit: %s get the same actions from %s", whose, names)}, nil, by...)
+		} else {
+			return false
+		}
+		r.dead = true
+		return true
+	}
+	by, names := j.cover(r, thief)
+	f := Finding{
+		Severity: Error, Kind: Shadowing, Message: fmt.Sprintf("never hit: %s go to %s, with other actions", whose, names),
+		Advice: []string{fmt.Sprintf("if it is meant as an exception, raise its priority above %d; otherwise remove it", thief.rank())},
+	}
+	// A default is as much a safety net at any priority if only earlier tables make it idle.
+	if r.isSafetyNet() || !inTable && len(r.may) == 0 {
+		f.Severity, f.Advice = Note, nil
+		f.Message = fmt.Sprintf("a safety net that is never hit: %s go to %s", whose, names)
+	}
+	if !inTable {
+		f = j.unlessDoubted(f, r)
+	}
+	j.reportDead(r, unlessAlias(f, r, thief), witness, by...)
+	return true
+}
+
+func (j *judge) reportDead(r *rule, f Finding, witness *trail, by ...*rule) {
+	r.dead, r.excused = true, f.Severity != Note
+	if r.excused {
+		clear(j.perhaps.barren)
+	} else {
+		witness = nil
+	}
+	j.report(r, f, witness, by...)
+}
+
+// thief finds a higher flow that a packet of r hits.
+func (j *judge) thief(r *rule, otherActions bool, from source) (found *rule) {
+	s := j.surely
+	hull, ok := r.hull()
+	if !ok {
+		return nil
+	}
+	take := func(other *rule) bool {
+		if other.compare(r) > 0 && other.sameActions(r) != otherActions &&
+			s.inside(r, nil, func(b fs.Box) bool { return s.hits(other, goal{box: b}, from) }) {
+			found = other
+		}
+		return found != nil
+	}
+	// The winner of one packet will usually do, and spares a walk over every overlap.
+	var p fs.Packet
+	hull.Corner(&p)
+	if winner := r.table.winner(&p); winner != nil && take(winner) {
+		return found
+	}
+	seen := 0
+	r.table.index.Overlapping(hull, ordinaryFlow|conjunctiveFlow, func(e *fs.Entry[*rule]) bool {
+		seen++
+		return (seen%lookupsPerProbe != 0 || s.Spend(1)) && !take(e.Item) && !s.Exhausted()
+	})
+	return found
+}
+
+// cover returns a few flows that hide r between them, first among them, and their names.
+func (j *judge) cover(r, first *rule) (by []*rule, names string) {
+	by = []*rule{first}
+	s := j.perhaps
+	listed := func(other *rule) bool { return slices.Contains(by, other) }
+	escapes := func() bool {
+		return s.inside(r, nil, func(b fs.Box) bool {
+			return s.passes(r.table, listed, goal{box: b}, s.anyPacket(r.table))
+		})
+	}
+	for j.inTable.ask(s, escapes) == yes {
+		next := r.table.winner(&s.now)
+		if next == nil || next.compare(r) <= 0 || listed(next) {
+			break
+		}
+		if len(by) == maxCover {
+			return by, lines(by...) + ", among others"
+		}
+		by = append(by, next)
+	}
+	return by, lines(by...)
+}
+
+// judgeTies reports the flows that overlap an earlier one of their priority with other actions.
+func (j *judge) judgeTies(t *table) {
+	ranks := map[int][]*rule{}
+	for _, r := range t.rules {
+		if r.isJudged() && !r.dead {
+			ranks[r.rank()] = append(ranks[r.rank()], r)
+		}
+	}
+	for _, rank := range slices.Sorted(maps.Keys(ranks)) {
+		peers := ranks[rank]
+		classes := classifyActions(peers)
+		if len(classes) == 1 {
+			continue
+		}
+		var entries []fs.Entry[*rule]
+		for _, r := range peers {
+			hull, _ := r.hull()
+			entries = append(entries, fs.Entry[*rule]{Box: hull, Item: r, Class: classes[r.Actions.Key]})
+		}
+		index := fs.Index[*rule]{}.Insert(entries)
+		// From the end, where partners are found at once should the budget run out.
+		for _, r := range slices.Backward(peers) {
+			j.judgeTie(r, index, ^classes[r.Actions.Key]|rareActions)
+		}
+	}
+}
+
+// rareActions is the class of the actions that have none of their own.
+const rareActions fs.Class = 1 << 7
+
+// classifyActions gives the commonest actions a class each, so that a flow's
+// overlaps with its own kind, which can be quadratic, are never listed.
+func classifyActions(rules []*rule) map[string]fs.Class {
+	counts := map[string]int{}
+	for _, r := range rules {
+		counts[r.Actions.Key]++
+	}
+	classes := make(map[string]fs.Class, len(counts))
+	for i, key := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }) {
+		classes[key] = 1 << min(i, 7)
+	}
+	return classes
+}
+
+func (j *judge) judgeTie(r *rule, peers fs.Index[*rule], classes fs.Class) {
+	var doubtful *rule
+	hull, _ := r.hull()
+	scan := newSearch(j.pipeline, surely)
+	outcome := j.inTable.ask(scan, func() (found bool) {
+		seen := 0
+		peers.Overlapping(hull, classes, func(e *fs.Entry[*rule]) bool {
+			other := e.Item
+			if seen++; other.place.Line >= r.place.Line || other.sameActions(r) || other.compare(r) != 0 {
+				return seen%lookupsPerProbe != 0 || scan.Spend(1)
+			}
+			switch j.tie(r, other) {
+			case yes:
+				found = true
+				j.report(r, unlessAlias(Finding{
+					Severity: Error, Kind: Intersection,
+					Message: fmt.Sprintf("overlaps %s at priority %d with other actions: the switch may pick either", lines(other), r.rank()),
+					Advice:  []string{"give the flow that should win a higher priority, or narrow one of the matches"},
+				}, r, other), &j.surely.trail, other)
+			case unknown:
+				doubtful = cmp.Or(doubtful, other)
+			case no:
+			}
+			return !found && scan.Spend(4)
+		})
+		return found
+	})
+	switch {
+	case outcome == yes:
+	case doubtful != nil:
+		j.leaveUndecided(r, fmt.Sprintf("whether a packet gets to where it overlaps %s, which has its priority and other actions", lines(doubtful)), doubtful)
+	case outcome == unknown:
+		j.leaveUndecided(r, "within the work budget whether it overlaps a flow of its priority")
+	}
+}
+
+// tie asks whether a packet arrives that both flows match and no higher flow takes.
+func (j *judge) tie(a, b *rule) answer {
+	t := a.table
+	above := func(other *rule) bool { return other.compare(a) > 0 || other.compare(b) > 0 }
+	both := func(s *search, from source) func() bool {
+		return func() bool {
+			return s.inside(a, nil, func(inA fs.Box) bool {
+				return s.inside(b, inA, func(common fs.Box) bool { return s.passes(t, above, goal{box: common}, from) })
+			})
+		}
+	}
+	switch {
+	case !a.Match.Box.Overlaps(b.Match.Box), j.inTable.ask(j.perhaps, both(j.perhaps, j.perhaps.anyPacket(t))) == no:
+		return no
+	case j.acrossTables.ask(j.surely, both(j.surely, j.surely.arrivals(t))) == yes:
+		return yes
+	case j.acrossTables.ask(j.perhaps, both(j.perhaps, j.perhaps.arrivals(t))) == no:
+		return no
+	}
+	return unknown
+}

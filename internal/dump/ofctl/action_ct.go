@@ -1,0 +1,137 @@
+package ofctl
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
+
+// untrack is what ct_clear does, and what any ct does to the packet that stays behind.
+func (r *actionReader) untrack() {
+	var edits fs.Edits
+	for f := range Tracked.All() {
+		edits = append(edits, fs.SetTo(f, fs.Value{}))
+	}
+	r.edit(edits...)
+}
+
+// A ctAction is a ct action in the reading.
+type ctAction struct {
+	table   Table
+	zone    string
+	options []string
+	commit  Step
+	nat     bool
+	exec    *script
+}
+
+func (r *actionReader) conntrack(arguments string) error {
+	r.require("ct", anyIP)
+	ct := ctAction{zone: "0", commit: Step{Op: Commit}, exec: new(script)}
+	for key, value := range pairs(arguments) {
+		if err := r.readCtOption(&ct, key, value); err != nil {
+			return err
+		}
+	}
+	setZone, err := r.zone(ct.zone)
+	if err != nil {
+		return err
+	}
+	ct.commit.OneWay = r.matched&(fieldsOf(fs.InPort, CtState)|ct.commit.Edits.Written()) != 0
+	slices.Sort(ct.options)
+	r.does(effect{text: "ct " + strings.Join(ct.options, ",") + spelled(ct.zone), to: reference{table: ct.table}})
+	r.nest("exec", ct.exec)
+	if ct.table == "" {
+		r.actions.Translates = r.actions.Translates || ct.nat
+	} else {
+		r.jump(ct.table, slices.Concat(r.steps, []Step{{Op: Track, Fields: Tracked}, setZone, ct.commit}))
+	}
+	r.untrack()
+	return nil
+}
+
+func (r *actionReader) readCtOption(ct *ctAction, key, value string) (err error) {
+	switch key {
+	case "table":
+		ct.table, err = parseTable(value)
+	case "zone":
+		ct.zone = value
+	case "commit", "force", "alg":
+		ct.options = append(ct.options, key+value)
+	case "nat":
+		ct.nat = true
+		ct.options = append(ct.options, key+spelled(value))
+		err = translate(&ct.commit, value)
+	case "exec":
+		if ct.exec, err = r.readNested(value, nil); err != nil {
+			return err
+		}
+		for _, step := range ct.exec.steps {
+			ct.commit.Edits = ct.commit.Edits.Then(step.Edits)
+			ct.commit.Fields |= step.Written()
+		}
+	default:
+		err = unknownf("argument %q of ct", key)
+	}
+	return err
+}
+
+func (r *actionReader) zone(text string) (Step, error) {
+	zone := fieldNamed["ct_zone"]
+	if n, err := strconv.ParseUint(text, 0, 16); err == nil {
+		return Step{Op: Edit, Edits: fs.Edits{fs.SetBits(CtZone, shifted(exactly(n, 16), zone.offset))}}, nil
+	}
+	if text == "" || isDigit(text[0]) {
+		return Step{}, fmt.Errorf("zone %q is not a number from 0 to 65535", text)
+	}
+	from, err := parseSubfield(text)
+	if err != nil {
+		return Step{}, err
+	}
+	// The tracker has overwritten its own fields by the time that the copy is made.
+	if edits, ok := r.copies(from, zone.whole()); ok && !Tracked.Has(from.home) {
+		return Step{Op: Edit, Edits: edits}, nil
+	}
+	return Step{Op: Guess, Fields: fieldsOf(CtZone)}, nil
+}
+
+// translate adds to a commit what nat(arguments) does.
+func translate(commit *Step, arguments string) error {
+	commit.Fields |= Addresses
+	for key, target := range pairs(arguments) {
+		if key != "src" && key != "dst" || target == "" {
+			continue
+		}
+		// A range leaves the choice to the tracker.
+		if strings.Contains(target, "-") {
+			return nil
+		}
+		to, err := netip.ParseAddrPort(target)
+		if err != nil {
+			addr, err := netip.ParseAddr(strings.Trim(target, "[]"))
+			if err != nil {
+				return unknownf("address %q in nat", target)
+			}
+			to = netip.AddrPortFrom(addr, 0)
+		}
+		address, port := fs.IP4Src, fs.SrcPort
+		if to.Addr().Is6() {
+			address = fs.IP6Src
+		}
+		if key == "dst" {
+			address, port = address+1, fs.DstPort
+		}
+		// An address of all zeros asks only for a free port.
+		if !to.Addr().IsUnspecified() {
+			commit.Edits = append(commit.Edits, fs.SetTo(address, fs.FromBytes(to.Addr().AsSlice())))
+		}
+		if to.Port() != 0 {
+			commit.Edits = append(commit.Edits, fs.SetTo(port, fs.V(uint64(to.Port()))))
+		}
+	}
+	return nil
+}

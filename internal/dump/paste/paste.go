@@ -1,0 +1,203 @@
+// Package paste finds the flows in text as people paste it: dumps, flow files,
+// shell scripts and terminal transcripts. It says which flows belong to one
+// switch, and leaves what is inside a flow to package ofctl.
+package paste
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Verb is what an entry does to a switch's flows.
+type Verb uint8
+
+// The verbs.
+const (
+	Add Verb = iota
+	Modify
+	Delete
+)
+
+// An Entry is one flow, free of quoting and comments, and the line where it starts.
+type Entry struct {
+	Line   int
+	Text   string
+	Verb   Verb
+	Strict bool // Modify and Delete select one flow, by its priority and match
+}
+
+// A Switch is one dump, or the commands given to one bridge, in order.
+type Switch struct {
+	Bridge  string // empty if the text does not say
+	Entries []Entry
+}
+
+// Read returns the switches in data. It passes over lines that are no flows.
+func Read(data []byte) ([]*Switch, error) {
+	lines, err := splitLines(data)
+	if err != nil {
+		return nil, err
+	}
+	r := reader{lines: lines, script: isScript(lines), typed: map[string]*Switch{}}
+	r.begin("")
+	for r.next < len(lines) {
+		r.next++
+		r.readLine(lines[r.next-1], r.next)
+	}
+	var switches []*Switch
+	for _, s := range r.switches {
+		switches = append(switches, splitRestarts(s)...)
+	}
+	return switches, nil
+}
+
+type reader struct {
+	lines  []string
+	next   int
+	script bool
+
+	switches []*Switch
+	current  *Switch            // takes the flows that stand on their own
+	typed    map[string]*Switch // by host and bridge
+
+	more   bool // the last reply header announced another
+	header bool // a header that nothing announced came since the last flow
+}
+
+func (r *reader) add(bridge string) *Switch {
+	s := &Switch{Bridge: bridge}
+	r.switches = append(r.switches, s)
+	return s
+}
+
+func (r *reader) begin(bridge string) {
+	r.current, r.more, r.header = r.add(bridge), false, false
+}
+
+// heading is a line that only names a switch: "*** s1 ---", "br-int:", "# switch edge1".
+var heading = regexp.MustCompile(`(?i)^[\s*=#\[-]*(?:flows? (?:on|of|for|in) )?` +
+	`(?:(?:switch|bridge)[\s:("]+(br[\w-]*|[\w.-]*\d[\w.-]*|[a-z])|(sw?\d+|switch\d+|br(?:\d+|[-_][\w-]+)))[\s*=#\]:)"-]*$`)
+
+func isHeader(line string) bool { return strings.Contains(line, "ST_FLOW reply") }
+
+func (r *reader) readLine(raw string, number int) {
+	if isCommand(raw) {
+		r.readCommand(strings.TrimSpace(raw), number)
+		return
+	}
+	line := trimMargin(raw)
+	if isHeader(line) {
+		r.header, r.more = !r.more, strings.Contains(line, "[more]")
+		// A lost line break leaves the first flow behind its header.
+		_, line, _ = strings.Cut(line, "):")
+		line = strings.TrimSpace(strings.Replace(line, "flags=[more]", "", 1))
+	}
+	entry := cutVerb(trimComment(line))
+	if entry.Verb != Delete && !looksLikeFlow(entry.Text) || isOtherOutput(entry.Text) {
+		if m := heading.FindStringSubmatch(raw); m != nil {
+			r.begin(m[1] + m[2])
+		}
+		return
+	}
+	if entry.Line = number; entry.Verb != Delete {
+		entry.Text = r.unwrap(entry.Text)
+	}
+	if entry.Text[0] == '"' || entry.Text[0] == '\'' {
+		entry.Text = strings.TrimSuffix(strings.TrimSuffix(entry.Text[1:], ","), entry.Text[:1])
+	}
+	if r.header && !r.resumes(entry) {
+		r.current = r.add("")
+	}
+	r.header = false
+	r.current.Entries = append(r.current.Entries, entry)
+}
+
+// otherOutput marks lines that may hold "actions=" and are no flows: groups,
+// other commands, and what the tools say when they refuse something.
+var otherOutput = []string{"group_id=", "packet-out ", "ovs-ofctl", "ovs-vsctl", "ovs-appctl", "OFPT_", "NXT_"}
+
+func isOtherOutput(line string) bool {
+	return strings.HasPrefix(line, "//") || slices.ContainsFunc(otherOutput, func(mark string) bool { return strings.Contains(line, mark) })
+}
+
+// cutVerb reads the keyword that a line of a flow or bundle file may start with.
+func cutVerb(line string) Entry {
+	word, rest, _ := strings.Cut(strings.TrimPrefix(line, "flow "), " ")
+	word, strict := strings.CutSuffix(word, "_strict")
+	switch {
+	case word == "add":
+		return Entry{Text: rest}
+	case word == "modify":
+		return Entry{Text: rest, Verb: Modify, Strict: strict}
+	case word == "delete" && (strings.Contains(rest, "=") || rest != "" && !strings.Contains(rest, " ")):
+		return Entry{Text: rest, Verb: Delete, Strict: strict}
+	}
+	return Entry{Text: line}
+}
+
+// resumes reports whether a flow after a reply header carries on the dump before
+// it. Older releases repeat the header in a long reply without announcing it.
+func (r *reader) resumes(e Entry) bool {
+	if len(r.current.Entries) == 0 {
+		return true
+	}
+	last := tableNumber(r.current.Entries[len(r.current.Entries)-1].Text)
+	return last > 0 && tableNumber(e.Text) >= last
+}
+
+// tableNumber returns the table of a flow, or 0 if that has a name.
+func tableNumber(flow string) int {
+	match, _, _ := CutActions(flow)
+	_, rest, found := strings.Cut(match, "table=")
+	if !found {
+		_, rest, _ = strings.Cut(match, "table_id=")
+	}
+	digits, _, _ := strings.Cut(rest, ",")
+	n, _ := strconv.Atoi(digits)
+	return n
+}
+
+// splitRestarts parts dumps that follow each other with nothing between them.
+// A switch prints its tables in order and no match twice, so a return to table
+// 0 that brings a match back starts another dump.
+func splitRestarts(s *Switch) (parts []*Switch) {
+	seen := map[string]bool{}
+	for _, run := range runsOfTables(s.Entries) {
+		if len(parts) == 0 || slices.ContainsFunc(run, func(e Entry) bool { return seen[printedMatch(e)] }) {
+			parts, seen = append(parts, &Switch{Bridge: s.Bridge}), map[string]bool{}
+		}
+		last := parts[len(parts)-1]
+		last.Entries = append(last.Entries, run...)
+		if len(run) == len(s.Entries) {
+			break
+		}
+		for _, e := range run {
+			seen[printedMatch(e)] = hasStatistics(e.Text)
+		}
+	}
+	return parts
+}
+
+func runsOfTables(entries []Entry) (runs [][]Entry) {
+	start, last := 0, 0
+	for i, e := range entries {
+		table := tableNumber(e.Text)
+		if table == 0 && last > 0 && hasStatistics(e.Text) {
+			runs, start = append(runs, entries[start:i]), i
+		}
+		last = table
+	}
+	if start < len(entries) {
+		runs = append(runs, entries[start:])
+	}
+	return runs
+}
+
+// printedMatch returns the table, priority and match, which a switch prints as one word.
+func printedMatch(e Entry) string {
+	match, _, _ := CutActions(e.Text)
+	match = strings.TrimRight(match, " ,")
+	return strconv.Itoa(tableNumber(e.Text)) + match[strings.LastIndexByte(match, ' ')+1:]
+}

@@ -1,0 +1,275 @@
+package dump
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/dump/ofctl"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
+
+// A pipeline is the tables of one switch, and how they lead to each other.
+type pipeline struct {
+	tables []*table // in the order of the file
+	named  map[ofctl.Table]*table
+
+	hasNames   bool // some table goes by a name
+	tracks     bool // some flow matches ct_state
+	translates bool // see [ofctl.Actions]
+	reinjects  bool
+}
+
+// An edge is one jump of one flow.
+type edge struct {
+	from  *rule
+	steps []ofctl.Step
+}
+
+// A link stands for all the edges between two tables.
+type link struct{ from, to *table }
+
+// Classes of edge, in the order in which a search for one packet tries them.
+const (
+	broadEdge    fs.Class = 1 << iota // from a flow that asks little
+	narrowEdge                        // from any other
+	backwardEdge                      // from a table that is no nearer a root
+)
+
+func newPipeline(rules []*rule) (*pipeline, error) {
+	p := &pipeline{named: map[ofctl.Table]*table{}}
+	widenPorts(rules)
+	for _, r := range rules {
+		r.table = p.table(r.Table)
+		r.table.rules = append(r.table.rules, r)
+		for _, learn := range r.Actions.Learns {
+			p.table(learn.Table).learned |= learn.Writes
+		}
+		p.tracks = p.tracks || r.may.Fields().Has(ofctl.CtState)
+		p.translates = p.translates || r.Actions.Translates
+		p.reinjects = p.reinjects || r.Actions.Reinjects
+		if len(p.tables) > MaxTables {
+			return nil, fmt.Errorf("line %d: more than %d tables", r.place.Line, MaxTables)
+		}
+	}
+	for _, t := range p.tables {
+		t.buildIndex()
+	}
+	p.findWrites()
+	links := p.links()
+	p.findRoots(links)
+	p.findUpstream(links)
+	p.indexEdges()
+	p.findOpenings()
+	return p, nil
+}
+
+func (p *pipeline) table(name ofctl.Table) *table {
+	if p.named[name] == nil {
+		p.named[name] = &table{name: name, depth: -1}
+		p.tables = append(p.tables, p.named[name])
+		_, numbered := name.Number()
+		p.hasNames = p.hasNames || !numbered
+	}
+	return p.named[name]
+}
+
+// written returns the fields that a step of a flow in t may change.
+func (p *pipeline) written(t *table, step *ofctl.Step) fs.Fields {
+	switch {
+	case step.Op == ofctl.Track && p.translates:
+		return step.Fields | ofctl.Addresses
+	case step.Op != ofctl.Call:
+		return step.Written()
+	}
+	if callee := p.named[t.target(step.Table)]; callee != nil {
+		return callee.writes
+	}
+	return ofctl.Anything
+}
+
+// findWrites finds what each table may do to a packet that it hands back.
+func (p *pipeline) findWrites() {
+	callers := map[*table][]*table{}
+	seen := map[link]bool{}
+	for _, t := range p.tables {
+		t.writes |= t.learned
+		for _, r := range t.rules {
+			t.exits = t.exits || r.Actions.Exits
+			for i := range r.Actions.Steps {
+				step := &r.Actions.Steps[i]
+				t.writes |= p.written(t, step)
+				if l := (link{t, p.named[t.target(step.Table)]}); step.Op == ofctl.Call && !seen[l] {
+					seen[l], callers[l.to] = true, append(callers[l.to], t)
+				}
+			}
+		}
+	}
+	for queue := slices.Clone(p.tables); len(queue) > 0; queue = queue[1:] {
+		callee := queue[0]
+		for _, t := range callers[callee] {
+			if callee.writes&^t.writes != 0 || callee.exits && !t.exits {
+				t.writes, t.exits, queue = t.writes|callee.writes, t.exits || callee.exits, append(queue, t)
+			}
+		}
+	}
+}
+
+// links returns what may be written on the way from each table to each next one.
+func (p *pipeline) links() map[*table]map[*table]fs.Fields {
+	links := map[*table]map[*table]fs.Fields{}
+	for _, t := range p.tables {
+		links[t] = map[*table]fs.Fields{}
+		for _, r := range t.rules {
+			for _, jump := range r.Actions.Jumps {
+				if to := p.named[t.target(jump.Table)]; to != nil {
+					written := links[t][to]
+					for i := range jump.After {
+						written |= p.written(t, &jump.After[i])
+					}
+					links[t][to] = written
+				}
+			}
+		}
+	}
+	return links
+}
+
+// findRoots starts packets in table 0, in each table that nothing leads to, and
+// in one table of each loop that is still not reached.
+func (p *pipeline) findRoots(links map[*table]map[*table]fs.Fields) {
+	start := func(root *table) {
+		root.root, root.depth = true, 0
+		for queue := []*table{root}; len(queue) > 0; queue = queue[1:] {
+			for to := range links[queue[0]] {
+				if to.depth < 0 {
+					to.depth, queue = queue[0].depth+1, append(queue, to)
+				}
+			}
+		}
+	}
+	ledTo := map[*table]bool{}
+	// State that no flow sets must come from somewhere that the file does not show.
+	zero := only(ofctl.InnerVLAN)
+	for from, next := range links {
+		zero |= from.writes
+		for to, written := range next {
+			ledTo[to], zero = ledTo[to] || to != from, zero|written
+		}
+	}
+	if first := p.named[ofctl.FirstTable]; first != nil {
+		start(first)
+		for f := range (zero & ofctl.State).All() {
+			first.entry = first.entry.Set(f, fs.Only(fs.Value{}))
+		}
+	}
+	for _, inLoop := range []bool{false, true} {
+		for _, t := range p.tables {
+			if t.depth < 0 && ledTo[t] == inLoop {
+				start(t)
+			}
+		}
+	}
+}
+
+func (p *pipeline) findUpstream(links map[*table]map[*table]fs.Fields) {
+	for queue := slices.Clone(p.tables); len(queue) > 0; queue = queue[1:] {
+		for to, written := range links[queue[0]] {
+			if written |= queue[0].upstream; written&^to.upstream != 0 {
+				to.upstream, queue = to.upstream|written, append(queue, to)
+			}
+		}
+	}
+}
+
+// image returns a box around what the steps of a flow make of its packets.
+func (p *pipeline) image(r *rule, steps []ofctl.Step) fs.Box {
+	b := r.may
+	if hull, ok := r.hull(); ok {
+		b = hull
+	}
+	for i := range steps {
+		if steps[i].Op == ofctl.Edit {
+			b = steps[i].Edits.Image(b)
+		} else {
+			b = b.Free(p.written(r.table, &steps[i]))
+		}
+	}
+	return b
+}
+
+func (p *pipeline) indexEdges() {
+	entries := map[*table][]fs.Entry[*edge]{}
+	for _, t := range p.tables {
+		for _, r := range t.rules {
+			for _, jump := range r.Actions.Jumps {
+				to := p.named[t.target(jump.Table)]
+				if to == nil {
+					continue
+				}
+				class := narrowEdge
+				if t.depth >= to.depth {
+					class = backwardEdge
+				} else if len(r.may) <= 1 && r.conjunction == nil {
+					class = broadEdge
+				}
+				entries[to] = append(entries[to], fs.Entry[*edge]{Box: p.image(r, jump.After), Item: &edge{r, jump.After}, Class: class})
+			}
+		}
+	}
+	for to, list := range entries {
+		to.edges = to.edges.Insert(list)
+	}
+}
+
+// returning indexes a table's flows by what they hand back, when first asked.
+func (p *pipeline) returning(t *table) fs.Index[*rule] {
+	if t.returns.Len() == 0 {
+		var entries []fs.Entry[*rule]
+		for _, r := range t.rules {
+			if !r.Actions.Exits && !r.isClause() {
+				entries = append(entries, fs.Entry[*rule]{Box: p.image(r, r.Actions.Steps), Item: r, Class: ordinaryFlow})
+			}
+		}
+		t.returns = t.returns.Insert(entries)
+	}
+	return t.returns
+}
+
+// findOpenings notes where packets may go on from a group, an unknown action or
+// a table that is not in the file.
+func (p *pipeline) findOpenings() {
+	const anyTable = -1
+	ports := map[int][]fs.Span{} // by the number of the table that they get past
+	leave := func(r *rule, past ofctl.Table) {
+		n, numbered := past.Number()
+		if !numbered {
+			n = anyTable
+		}
+		port := r.may.Get(fs.InPort)
+		if (r.table.upstream | r.table.writes).Has(fs.InPort) {
+			port = fs.InPort.Domain()
+		}
+		spans, _ := port.Spans()
+		ports[n] = append(ports[n], spans...)
+	}
+	for _, t := range p.tables {
+		for _, r := range t.rules {
+			if r.Actions.Escapes {
+				leave(r, t.name)
+			}
+			for _, jump := range r.Actions.Jumps {
+				if p.named[t.target(jump.Table)] == nil {
+					leave(r, jump.Table)
+				}
+			}
+		}
+	}
+	for past, spans := range ports {
+		set := fs.FromSpans(spans)
+		for _, t := range p.tables {
+			if n, numbered := t.name.Number(); !numbered || n > past {
+				t.openTo, _ = set.Hull(t.openTo)
+			}
+		}
+	}
+}
