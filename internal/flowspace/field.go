@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"math/bits"
+	"slices"
 )
 
 // A Field is one dimension of the packet space. Protocols that keep a header
@@ -150,15 +151,50 @@ func (f Field) Width() int { return widths[f] }
 // Domain returns the values that the field can have.
 func (f Field) Domain() Set { return domains[f] }
 
-// Patterns returns disjoint patterns whose union agrees with s on the field's
-// domain. It uses one where values that cannot occur allow that.
-func (f Field) Patterns(s Set) []Pattern {
-	if domains[f].shape != solid && s.shape != solid {
-		if p := s.shape.pattern; s.Contains(Masked(p, f.Width()).Intersect(domains[f])) {
+// Patterns returns patterns whose union agrees with s on the field's domain. It
+// uses the values that cannot occur to make do with fewer.
+func (f Field) Patterns(s Set) (patterns []Pattern) {
+	width := f.Width()
+	switch {
+	case domains[f].shape == solid:
+		return s.Patterns(width)
+	case width > 8:
+		if p := s.shape.pattern; s.Contains(Masked(p, width).Intersect(domains[f])) {
 			return []Pattern{p}
 		}
+		return s.Patterns(width)
 	}
-	return s.Patterns(f.Width())
+
+	var in, out []uint64
+	for n := range uint64(1) << width {
+		if s.Has(V(n)) {
+			in = append(in, n)
+		} else if domains[f].Has(V(n)) {
+			out = append(out, n)
+		}
+	}
+	safe := func(value, mask uint64) bool {
+		return !slices.ContainsFunc(out, func(n uint64) bool { return (n^value)&mask == 0 })
+	}
+	for len(in) > 0 {
+		// Take in as many of the members as one pattern can, then let go of every bit that it can spare.
+		value, mask := in[0], uint64(1)<<width-1
+		for _, n := range in {
+			if wider := mask &^ (n ^ value); safe(value, wider) {
+				mask = wider
+			}
+		}
+		for _, candidates := range [...]uint64{^value, value} {
+			for bit := uint64(1); bit <= mask; bit <<= 1 {
+				if candidates&bit != 0 && safe(value, mask&^bit) {
+					mask &^= bit
+				}
+			}
+		}
+		patterns = append(patterns, Pattern{V(value & mask), V(mask)})
+		in = slices.DeleteFunc(in, func(n uint64) bool { return (n^value)&mask == 0 })
+	}
+	return patterns
 }
 
 // MaxPortName is the longest port name that OpenFlow reports.

@@ -104,7 +104,7 @@ type Relation string
 // The four relations.
 const (
 	Equal     Relation = "equal"
-	Contain   Relation = "contain" // one holds the other, and more
+	Contain   Relation = "contains" // one holds the other, and more
 	Intersect Relation = "intersect"
 	Disjoint  Relation = "disjoint"
 )

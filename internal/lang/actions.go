@@ -2,6 +2,7 @@ package lang
 
 import (
 	"fmt"
+	"hash/fnv"
 	"maps"
 	"slices"
 
@@ -42,6 +43,7 @@ type Actions struct {
 	Written fs.Fields
 
 	key          string
+	digest       uint64
 	requires     fs.Match
 	requiresText string
 }
@@ -119,8 +121,8 @@ func (c *Choice) Edits(o Option) (edits fs.Edits) {
 // normalising their spelling shows.
 func (a *Actions) Same(b *Actions) bool { return a == b || a.key == b.key }
 
-// Key returns a text that is equal for the same actions, in every run.
-func (a *Actions) Key() string { return a.key }
+// Digest returns a hash that is equal for the same actions, in every run.
+func (a *Actions) Digest() uint64 { return a.digest }
 
 // IsPass reports whether the actions go on to the next table with no edit.
 func (a *Actions) IsPass() bool { return a.End == Next && a.Written == 0 }
@@ -170,7 +172,9 @@ func (a *Actions) normalise() *Actions {
 			a.Outcomes, a.Written = append(a.Outcomes, edits), a.Written|edits.Written()
 		}
 	}
-	a.key = string(key)
+	hash := fnv.New64a()
+	hash.Write(key)
+	a.key, a.digest = string(key), hash.Sum64()
 	return a
 }
 

@@ -1,0 +1,216 @@
+package conflict
+
+import "slices"
+
+// A Report is the verdict on a change.
+type Report struct {
+	Accepted bool
+	// Findings are those of the transactions that were put, and those that are
+	// new elsewhere. Errors come first.
+	Findings []Finding
+}
+
+// Admit judges a change. It returns the chain with the change made even if the
+// report rejects it, which is how stored state is loaded whatever it holds.
+func (c *Chain) Admit(change Change) (*Chain, Report) {
+	a := &admission{old: c, next: c.fork(), deltaOf: map[*Table]*delta{}, restaged: map[*transaction]bool{}}
+	for _, name := range change.Delete {
+		if !slices.ContainsFunc(change.Put, func(t *Transaction) bool { return t.Name == name }) {
+			a.remove(name)
+		}
+	}
+	for _, txn := range change.Put {
+		a.put(txn)
+	}
+	for _, e := range change.Edits {
+		a.edit(e)
+	}
+	a.applyDeltas()
+	a.budget = newBudget(a.next.size())
+
+	for _, d := range a.deltas {
+		if !d.table.undo && d.table.records.Len() > 0 {
+			a.promote(d)
+			a.judgeStage(d)
+		}
+	}
+	for _, txn := range a.next.txns {
+		a.judgeStages(txn)
+	}
+	a.judgeChain()
+	a.judgeExpectations()
+	a.judgeTranslations()
+	a.noteTouched()
+	return a.next, a.report(change.Put)
+}
+
+// An admission is the work of making one chain from another.
+type admission struct {
+	old, next *Chain
+	walker
+	budget
+
+	gone    []*transaction
+	deltas  []*delta
+	deltaOf map[*Table]*delta
+	// rejudged lists the entries that stay, and whose records have been written to.
+	rejudged []*Entry
+	// revisited lists those with an error that the change may have made worse.
+	revisited []*Entry
+
+	adds      bool                  // it is not a pure removal
+	reordered bool                  // a transaction's priority or "after" has changed
+	restaged  map[*transaction]bool // has gained or lost a table
+}
+
+// The work that a change may take, in probes. One rule gets a share that grows
+// with the chain, since it may have to look at every other; once hard rules have
+// drained the pool, the rest get what an ordinary rule needs many times over.
+const (
+	ruleWork, ruleWorkPerRule = 200_000, 16
+	poolWork, poolWorkPerRule = 1_500_000, 400
+	leastWork                 = 2_000
+)
+
+type budget struct{ perRule, pool int }
+
+func newBudget(rules int) budget {
+	return budget{ruleWork + ruleWorkPerRule*rules, poolWork + poolWorkPerRule*rules}
+}
+
+// decide runs one question, and reports whether it was answered within its budget.
+func (a *admission) decide(question func()) bool {
+	allowed := max(min(a.perRule, a.pool), leastWork)
+	a.Budget = allowed
+	question()
+	a.pool -= allowed - a.Budget
+	return !a.Exhausted()
+}
+
+func (a *admission) remove(name string) {
+	txn := a.next.transaction(name)
+	if txn == nil {
+		return
+	}
+	for _, t := range txn.tables {
+		d := a.delta(txn, t.Stage, t.undo)
+		d.removed = slices.Collect(t.all())
+		*t = *newTable(txn, *t.Place)
+	}
+	a.next.txns = slices.DeleteFunc(a.next.txns, func(t *transaction) bool { return t == txn })
+	a.gone = append(a.gone, txn)
+}
+
+func (a *admission) applyDeltas() {
+	for _, d := range slices.Clone(a.deltas) {
+		if txn := d.table.txn; !slices.Contains(a.gone, txn) {
+			a.followWithUndo(d)
+			for _, rec := range d.removed {
+				txn.unlist(rec)
+			}
+		}
+	}
+	for _, d := range a.deltas {
+		t := d.table
+		if !slices.Contains(a.gone, t.txn) {
+			for _, rec := range d.removed {
+				t.delete(rec)
+			}
+			t.insert(d.added)
+		}
+		if was := a.old.byPlace[*t.Place]; (was == nil) != (t.records.Len() == 0) {
+			a.restaged[t.txn] = true
+		}
+		if !t.undo {
+			d.pair()
+			a.noteChanged(d)
+			for _, rec := range d.added {
+				t.txn.list(rec)
+			}
+		}
+		a.adds = a.adds || len(d.added) > 0
+	}
+	a.next.arrange()
+}
+
+// writable returns e's record in the new chain, ready to be changed, or nil if e has left.
+func (a *admission) writable(e *Entry) *record {
+	t := a.next.byPlace[*e.Place]
+	rec := t.record(e)
+	if rec == nil || rec.version == a.next.version {
+		return rec
+	}
+	own := *rec
+	own.version = a.next.version
+	t.records.ReplaceOrInsert(&own)
+	a.rejudged = append(a.rejudged, e)
+	return &own
+}
+
+// writableAll returns every record of t, ready to be changed.
+func (a *admission) writableAll(t *Table) []*record {
+	recs := slices.Collect(t.all())
+	for i, rec := range recs {
+		if rec.version != a.next.version {
+			recs[i] = a.writable(rec.Entry)
+		}
+	}
+	return recs
+}
+
+// lineage yields each rule that d adds, replaces or removes.
+func (d *delta) lineage(yield func(old, now *record) bool) {
+	replaced := make(map[*record]bool, len(d.heirs))
+	for _, rec := range d.added {
+		old := d.heirs[rec.Entry]
+		if old != nil {
+			replaced[old] = true
+		}
+		if !yield(old, rec) {
+			return
+		}
+	}
+	for _, rec := range d.removed {
+		if !replaced[rec] && !yield(rec, nil) {
+			return
+		}
+	}
+}
+
+func (a *admission) noteChanged(d *delta) {
+	was := a.old.transaction(d.table.Txn)
+	a.next.changed = slices.Grow(a.next.changed, max(len(d.added), len(d.removed)))
+	for old, now := range d.lineage {
+		var change RuleChange
+		if old != nil {
+			change.Old = Ref{was.Header, old.rule}
+		}
+		if now != nil {
+			change.New = Ref{d.table.txn.Header, now.rule}
+		}
+		a.next.changed = append(a.next.changed, change)
+	}
+}
+
+func (a *admission) noteTouched() {
+	touched := make([]Touch, 0, len(a.next.changed)+len(a.rejudged))
+	for _, d := range a.deltas {
+		if d.table.undo {
+			continue
+		}
+		for old, now := range d.lineage {
+			var touch Touch
+			if old != nil {
+				touch.Old = old.Entry
+			}
+			if now != nil {
+				touch.New = now.Entry
+			}
+			touched = append(touched, touch)
+		}
+	}
+	for _, e := range a.rejudged {
+		touched = append(touched, Touch{e, e})
+	}
+	a.next.touched = touched
+}

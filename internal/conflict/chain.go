@@ -1,0 +1,256 @@
+package conflict
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/google/btree"
+
+	"github.com/flowpact/flowpact/internal/cow"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+)
+
+// A version tells one chain from another without keeping it in memory.
+type version struct{ _ byte }
+
+// A Chain is the transactions of a switch, highest priority first, with all
+// that is known about their rules. It is immutable.
+type Chain struct {
+	txns []*transaction
+	pipeline
+	byPlace map[Place]*Table
+
+	twice   proof // of a connection that meets two choices, and so needs a second zone
+	tooDeep proof // of a packet that needs too many recirculations
+
+	version, base *version
+	// How it differs from base.
+	touched []Touch
+	changed []RuleChange
+	region  fs.Match // holds every entering packet whose way may differ
+}
+
+type transaction struct {
+	*Header
+	tables       []*Table
+	byID         *btree.BTreeG[listing]
+	expectations []expectation
+}
+
+// A listing finds a rule by its id.
+type listing struct {
+	id    string
+	stage int
+	Position
+}
+
+// New returns the empty chain, which drops every packet.
+func New() *Chain { return &Chain{version: new(version)} }
+
+// fork returns a copy whose transactions and tables may be changed.
+func (c *Chain) fork() *Chain {
+	next := &Chain{twice: c.twice, tooDeep: c.tooDeep, version: new(version), base: c.version}
+	for _, old := range c.txns {
+		txn := &transaction{Header: old.Header, byID: cow.Clone(old.byID), expectations: slices.Clone(old.expectations)}
+		for i := range txn.expectations {
+			txn.expectations[i].fresh = false
+		}
+		for _, t := range old.tables {
+			table := *t
+			table.txn, table.records = txn, cow.Clone(t.records)
+			txn.tables = append(txn.tables, &table)
+		}
+		next.txns = append(next.txns, txn)
+	}
+	return next
+}
+
+// arrange puts transactions and tables in order, once they have changed.
+func (c *Chain) arrange() {
+	slices.SortFunc(c.txns, func(a, b *transaction) int {
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
+	})
+	c.byPlace = map[Place]*Table{}
+	var tables []*Table
+	for _, txn := range c.txns {
+		txn.tables = slices.DeleteFunc(txn.tables, func(t *Table) bool { return t.records.Len() == 0 })
+		slices.SortFunc(txn.tables, func(a, b *Table) int {
+			if a.Stage == b.Stage && a.undo {
+				return -1
+			}
+			return cmp.Compare(a.Stage, b.Stage)
+		})
+		for _, t := range txn.tables {
+			t.at, c.byPlace[*t.Place] = len(tables), t
+			tables = append(tables, t)
+		}
+	}
+	c.pipeline = newPipeline(tables)
+}
+
+func (c *Chain) transaction(name string) *transaction {
+	if i := slices.IndexFunc(c.txns, func(t *transaction) bool { return t.Name == name }); i >= 0 {
+		return c.txns[i]
+	}
+	return nil
+}
+
+func (txn *transaction) table(stage int, undo bool) *Table {
+	for _, t := range txn.tables {
+		if t.Stage == stage && t.undo == undo {
+			return t
+		}
+	}
+	return nil
+}
+
+// find returns the rule with an id, or a nil record.
+func (txn *transaction) find(id string) (*Table, *record) {
+	if txn == nil {
+		return nil, nil
+	}
+	l, ok := txn.byID.Get(listing{id: id})
+	if !ok {
+		return nil, nil
+	}
+	t := txn.table(l.stage, false)
+	return t, t.recordAt(l.Position)
+}
+
+// records yields the rules that the transaction's author wrote.
+func (txn *transaction) records(yield func(*Table, *record) bool) {
+	for _, t := range txn.tables {
+		if t.undo {
+			continue
+		}
+		for rec := range t.all() {
+			if !yield(t, rec) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Chain) size() (rules int) {
+	for _, t := range c.tables {
+		rules += t.records.Len()
+	}
+	return rules
+}
+
+// Ref returns the rule that an entry of this chain stands for.
+func (c *Chain) Ref(e *Entry) Ref {
+	t := c.byPlace[Place{Txn: e.Place.Txn, Stage: e.Place.Stage}]
+	return Ref{t.txn.Header, t.recordAt(e.Position).rule}
+}
+
+func (c *Chain) refs(entries []*Entry) (refs []Ref) {
+	seen := make(map[Ref]bool, len(entries))
+	for _, e := range entries {
+		if ref := c.Ref(e); !seen[ref] {
+			seen[ref], refs = true, append(refs, ref)
+		}
+	}
+	return refs
+}
+
+// Transactions returns the chain in order.
+func (c *Chain) Transactions() []*Header {
+	headers := make([]*Header, len(c.txns))
+	for i, txn := range c.txns {
+		headers[i] = txn.Header
+	}
+	return headers
+}
+
+// Rules yields a transaction's rules by stage, then by priority, then as listed.
+func (c *Chain) Rules(name string) iter.Seq[*Rule] {
+	return func(yield func(*Rule) bool) {
+		if txn := c.transaction(name); txn != nil {
+			txn.records(func(_ *Table, rec *record) bool { return yield(rec.rule) })
+		}
+	}
+}
+
+// Find returns the entry of the rule with an id, or nil.
+func (c *Chain) Find(txn, id string) *Entry {
+	if _, rec := c.transaction(txn).find(id); rec != nil {
+		return rec.Entry
+	}
+	return nil
+}
+
+// A RuleChange is a rule that was added (no Old), removed (no New), edited or moved.
+type RuleChange struct{ Old, New Ref }
+
+// Changed returns how the rules differ from those of the chain that admitted this one.
+func (c *Chain) Changed() []RuleChange { return c.changed }
+
+// Follows reports whether c came straight from base.Admit.
+func (c *Chain) Follows(base *Chain) bool { return c.base == base.version }
+
+// A Touch is an entry whose flows may differ from those in the chain before. Old
+// is nil if it is new, New is nil if it is gone, and they differ if the rule
+// was edited or moved.
+type Touch struct{ Old, New *Entry }
+
+// Touched returns all that a compiler needs to look at, given the chain that
+// admitted this one.
+func (c *Chain) Touched() []Touch { return c.touched }
+
+// Tables returns the stages of all transactions, in the order that a packet crosses them.
+func (c *Chain) Tables() []*Table {
+	return slices.DeleteFunc(slices.Clone(c.tables), func(t *Table) bool { return t.undo })
+}
+
+// TranslatesTwice reports whether some connection may meet two choices on its way.
+func (c *Chain) TranslatesTwice() bool { return c.twice.packet != "" || c.twice.undecided }
+
+// Settled is a rule that needs flows.
+type Settled struct {
+	*Entry
+	// Does is what those flows do: the rule's actions, and those of a rule merged into it.
+	Does *lang.Actions
+}
+
+// Settled returns the rules that need flows, in their final order.
+func (t *Table) Settled() (settled []Settled) {
+	for rec := range t.all() {
+		if rec.installed() {
+			settled = append(settled, rec.settled())
+		}
+	}
+	if t.txn.Shadowed == Promote {
+		slices.SortFunc(settled, func(a, b Settled) int { return finalOrder(a.Entry, b.Entry) })
+	}
+	return settled
+}
+
+// Settle reports whether e is in the table and needs flows.
+func (t *Table) Settle(e *Entry) (Settled, bool) {
+	if rec := t.record(e); rec != nil && rec.installed() {
+		return rec.settled(), true
+	}
+	return Settled{}, false
+}
+
+func (rec *record) settled() Settled {
+	if rec.mergedWith != nil {
+		return Settled{rec.Entry, rec.mergedWith.Actions.After(rec.Actions.Edits)}
+	}
+	return Settled{rec.Entry, rec.Actions}
+}
+
+// installed reports whether the rule needs flows. It is left out only where
+// that changes no packet's fate.
+func (rec *record) installed() bool {
+	switch {
+	case rec.stage.leansOn != nil, rec.feeders != nil:
+		return false
+	case rec.pins > 0, rec.stage.row == undecidedInStage:
+		return true
+	}
+	return rec.stage.live() && !rec.chain.spare
+}

@@ -1,0 +1,146 @@
+package conflict
+
+import (
+	"slices"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+)
+
+// Traffic is how a change alters what happens to packets.
+type Traffic struct {
+	// Shifts is empty, unless Undecided, only if no packet's fate changes.
+	Shifts []Shift
+	// More says that there are shifts past the limit.
+	More bool
+	// Undecided says that the search ran out of work.
+	Undecided bool
+}
+
+// A Shift is a class of packets whose fate changes: those that one rule ended
+// before, and one ends now.
+type Shift struct {
+	Before, After string
+	// A zero Ref is the end of the chain.
+	BeforeRule, AfterRule Ref
+	Witness               string
+}
+
+// Compare finds up to limit classes of packets that two chains treat differently:
+// in how or where they end, or in the headers that they leave with.
+func Compare(before, after *Chain, limit int) Traffic {
+	c := comparison{before: before, after: after, limit: limit, seen: map[[2]Ref]bool{}}
+	c.Budget = poolWork + 8*(before.size()+after.size())
+	region := fs.Everything()
+	if after.Follows(before) {
+		region = after.region
+	}
+	for _, b := range region.Intersect(fs.Match{entering(testedBy(before.tables) | testedBy(after.tables))}) {
+		if c.leaving(path{box: b}, before.tables, nil, headerFields, true, func(p path, was exit) bool {
+			return c.solve(p) && c.leaving(p, after.tables, nil, headerFields, was.forwarded, func(p path, now exit) bool {
+				return c.differ(p, was, now) && c.note(p, was, now)
+			})
+		}) {
+			break
+		}
+	}
+	c.Undecided = c.Exhausted()
+	return c.Traffic
+}
+
+type comparison struct {
+	walker
+	Traffic
+	before, after *Chain
+	limit         int
+	seen          map[[2]Ref]bool
+}
+
+// differ looks for a packet on p that the two exits treat differently.
+func (c *comparison) differ(p path, was, now exit) bool {
+	if was.forwarded != now.forwarded || was.rule.Actions.End != now.rule.Actions.End {
+		return c.solve(p)
+	}
+	if slices.Equal(was.allEdits, now.allEdits) {
+		return false
+	}
+	if x, y := outport(was.allEdits), outport(now.allEdits); was.rule.Actions.End == lang.Output && x != y {
+		// They still agree on a packet that comes in by the port that only one of them names.
+		var agree fs.Match
+		if x == inputPort || y == inputPort {
+			agree = fs.Match{{{Field: fs.InPort, Set: fs.Only(x.And(y))}}}
+		}
+		if c.solve(p.demanding(demand{avoid: agree})) {
+			return true
+		}
+	}
+	for f := range ((was.allEdits.Written() | now.allEdits.Written()) & headerFields).All() {
+		for bit := range f.Width() {
+			mask := fs.V(1).Shl(bit)
+			set := fs.Match{{{Field: f, Set: fs.Masked(fs.Pattern{Value: mask, Mask: mask}, f.Width())}}}
+			unset := fs.Match{{{Field: f, Set: fs.Masked(fs.Pattern{Mask: mask}, f.Width())}}}
+			for _, m := range [][2]fs.Match{{set, unset}, {unset, set}} {
+				if c.narrow(p, was.allEdits, m[0], func(p path) bool { return c.narrow(p, now.allEdits, m[1], c.solve) }) {
+					return !c.Exhausted()
+				}
+			}
+		}
+	}
+	return false
+}
+
+// note records the shift of the packet just found, and reports whether to stop.
+func (c *comparison) note(p path, was, now exit) bool {
+	packet := c.packet
+	var shift Shift
+	shift.Before, shift.BeforeRule = c.before.describe(&packet, was, p.steps)
+	shift.After, shift.AfterRule = c.after.describe(&packet, now, p.steps)
+	class := [2]Ref{shift.BeforeRule, shift.AfterRule}
+	if c.seen[class] {
+		return false
+	}
+	if c.More = len(c.Shifts) == c.limit; !c.More {
+		shift.Witness = lang.FormatPacket(&packet, p.box.Fields()&headerFields&^(1<<fs.IPTTL))
+		c.seen[class], c.Shifts = true, append(c.Shifts, shift)
+	}
+	return c.More
+}
+
+// describe puts an exit in words, and names the rule that it is at.
+func (c *Chain) describe(p *fs.Packet, e exit, taken *step) (string, Ref) {
+	if !e.forwarded {
+		return string(lang.Drop), c.dropper(*p, taken)
+	}
+	left := *p
+	e.allEdits.Apply(&left)
+	text := string(e.rule.Actions.End)
+	switch {
+	case e.rule.Actions.End != lang.Output:
+	case left[fs.OutPort].IsZero():
+		text += " to the input port"
+	default:
+		text += " to " + lang.Quote(fs.PortName(left[fs.OutPort]))
+	}
+	for f := range (^headerFields).All() {
+		left[f] = p[f]
+	}
+	if changes := lang.FormatChanges(p, &left); changes != nil {
+		text += " with " + list(changes)
+	}
+	return text, c.Ref(e.rule)
+}
+
+// dropper returns the rule at which a dropped packet ends, given the options that it took.
+func (c *Chain) dropper(p fs.Packet, taken *step) Ref {
+	for _, t := range c.tables {
+		switch hit := t.first(&p); {
+		case hit == nil:
+		case hit.ends() || hit.Actions.Expired.Has(&p):
+			return c.Ref(hit)
+		default:
+			option, _ := taken.optionOf(hit)
+			hit.Actions.Outcomes[option].Apply(&p)
+		}
+	}
+	return Ref{}
+}

@@ -1,0 +1,225 @@
+package conflict
+
+import (
+	"slices"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
+
+// A stageRow is what the other rules of its stage mean for a rule.
+type stageRow uint8
+
+const (
+	unhindered       stageRow = iota
+	contradicted              // an earlier rule has its match and other actions
+	redundant                 // its packets get its actions without it
+	covered                   // earlier rules take all of its packets
+	crossed                   // it intersects an earlier rule with other actions
+	undecidedInStage          // the search gave up
+)
+
+type stageVerdict struct {
+	row     stageRow
+	witness fs.Witness // a packet that it takes, if there is one
+	proof   fs.Witness // the packet that shows the row
+	by      []*Entry
+	// leansOn lists the later rules that take its packets while it is left out.
+	leansOn []*Entry
+}
+
+func (v *stageVerdict) live() bool { return v.witness != "" }
+
+// judgeStage brings the verdicts inside one stage up to date.
+func (a *admission) judgeStage(d *delta) {
+	t := d.table
+	for _, rec := range d.removed {
+		a.pin(d, rec.stage.leansOn, -1)
+	}
+	if d.isLarge() {
+		for _, rec := range a.writableAll(t) {
+			a.judgeRule(d, rec)
+		}
+		return
+	}
+	var stale []*Entry
+	listed := map[*Entry]bool{}
+	for _, rec := range d.added {
+		stale, listed[rec.Entry] = append(stale, rec.Entry), true
+	}
+	for i, changed := range slices.Concat(d.added, d.removed) {
+		for e := range t.Overlapping(changed.Match) {
+			if !listed[e] && a.unsettles(t, changed.Entry, i < len(d.added), e) {
+				stale, listed[e] = append(stale, e), true
+			}
+		}
+	}
+	for _, e := range stale {
+		a.judgeRule(d, a.writable(e))
+	}
+}
+
+// unsettles reports whether the coming or going of changed, which overlaps e,
+// may alter e's verdict. It spares a wide rule a search of all that it overlaps.
+func (a *admission) unsettles(t *Table, changed *Entry, came bool, e *Entry) bool {
+	if e.parent != nil {
+		return true
+	}
+	if !changed.Before(e) && (came || changed.parent == nil) {
+		return false
+	}
+	v := &t.record(e).stage
+	switch {
+	case !v.live():
+		return true
+	case !came:
+		return slices.Contains(v.by, changed)
+	}
+	if witness := v.witness.Packet(); changed.Match.Has(&witness) {
+		return true
+	}
+	a.Budget = leastWork
+	return v.row == unhindered && (a.crosses(t, changed, e) || a.Exhausted())
+}
+
+func (a *admission) judgeRule(d *delta, rec *record) {
+	was := rec.stage
+	if !a.decide(func() { rec.stage = a.stageVerdict(d.table, rec.Entry) }) {
+		rec.stage = stageVerdict{row: undecidedInStage}
+	}
+	a.pin(d, rec.stage.leansOn, +1)
+	a.pin(d, was.leansOn, -1)
+	if was.live() != rec.stage.live() || (was.leansOn == nil) != (rec.stage.leansOn == nil) {
+		d.shifted = append(d.shifted, rec.Entry)
+	}
+	if !rec.stage.live() {
+		rec.chain = chainVerdict{}
+	}
+}
+
+func (a *admission) pin(d *delta, entries []*Entry, by int32) {
+	for _, e := range entries {
+		if rec := a.writable(e); rec != nil {
+			if rec.pins += by; rec.pins == 0 || rec.pins == by {
+				d.shifted = append(d.shifted, e)
+			}
+		}
+	}
+}
+
+func (w *walker) stageVerdict(t *Table, e *Entry) (v stageVerdict) {
+	var cover []*Entry
+	w.obstacles = &cover
+	live := w.solveIn(e.Match, demand{table: t, hit: e})
+	w.obstacles = nil
+	if !live {
+		return w.hiddenVerdict(t, e, distinct(cover))
+	}
+	v.witness = w.packet.Pack()
+
+	others := func(other *Entry) bool { return other != e }
+	if e.parent != nil && !w.differs(t, e, others) {
+		v.row, v.proof, v.by = redundant, v.witness, w.servers(t, e, others)
+		// Leaving it out must not depend on an earlier rule, which may be leaning on this one.
+		if later := e.Before; !e.Learns && !w.differs(t, e, later) {
+			v.leansOn = w.allServers(t, e, later)
+		}
+		return v
+	}
+	if t.txn.Shadowed == Keep {
+		return v
+	}
+	for other := range t.Overlapping(e.Match) {
+		if w.crosses(t, other, e) && w.Common(other.Match, e.Match, &w.packet) {
+			v.row, v.proof, v.by = crossed, w.packet.Pack(), []*Entry{other}
+			break
+		}
+		if !w.Spend(1) {
+			break
+		}
+	}
+	return v
+}
+
+func (w *walker) crosses(t *Table, earlier, e *Entry) bool {
+	return t.txn.Shadowed != Keep && earlier.priority == e.priority && earlier.Before(e) &&
+		!earlier.Actions.Same(e.Actions) && w.Relate(earlier.Match, e.Match) == fs.Intersect
+}
+
+// hiddenVerdict says why no packet gets to e, given earlier rules that cover it.
+func (w *walker) hiddenVerdict(t *Table, e *Entry, cover []*Entry) stageVerdict {
+	if !w.Outside(e.Match, nil, &w.packet) {
+		return stageVerdict{row: covered}
+	}
+	sample := w.packet.Pack()
+	if t.txn.Shadowed == Promote {
+		if twin := w.firstEqual(t, e); twin != nil && !twin.Actions.Same(e.Actions) {
+			return stageVerdict{row: contradicted, proof: sample, by: []*Entry{twin}}
+		}
+	}
+	earlier := func(other *Entry) bool { return other.Before(e) }
+	if !w.differs(t, e, earlier) {
+		return stageVerdict{row: redundant, proof: sample, by: w.servers(t, e, earlier)}
+	}
+	v := stageVerdict{row: covered, proof: w.packet.Pack()}
+	// Name first the rule that does something else with the witness.
+	taker := t.first(&w.packet)
+	v.by = w.trim(e, append([]*Entry{taker}, slices.DeleteFunc(cover, func(c *Entry) bool { return c == taker })...))
+	return v
+}
+
+// firstEqual returns the first rule before e with its match. w.packet is in that match.
+func (w *walker) firstEqual(t *Table, e *Entry) (first *Entry) {
+	p := w.packet
+	t.rules.Holding(&p, fs.AnyClass, func(found *fs.Entry[*Entry]) bool {
+		other := found.Item
+		if other.Before(e) && (first == nil || other.Before(first)) && w.Relate(other.Match, e.Match) == fs.Equal {
+			first = other
+		}
+		return true
+	})
+	return first
+}
+
+// differs looks for a packet of e that, among the given rules, does not get e's actions.
+func (w *walker) differs(t *Table, e *Entry, among func(*Entry) bool) bool {
+	other := func(hit *Entry) bool { return !hit.Actions.Same(e.Actions) }
+	return w.solveIn(e.Match, demand{table: t, among: among, accept: other, classes: fs.AnyClass, miss: true})
+}
+
+// servers returns a few of the given rules that cover e, each the first to match some of it.
+func (w *walker) servers(t *Table, e *Entry, among func(*Entry) bool) (found []*Entry) {
+	w.obstacles = &found
+	w.solveIn(e.Match, demand{table: t, among: among, accept: func(*Entry) bool { return false }, miss: true})
+	w.obstacles = nil
+	return w.trim(e, distinct(found))
+}
+
+// allServers returns each of the given rules that is the first to match some packet of e.
+func (w *walker) allServers(t *Table, e *Entry, among func(*Entry) bool) (found []*Entry) {
+	for other := range t.Overlapping(e.Match) {
+		if !w.Spend(1) {
+			break
+		}
+		if among(other) && other.Actions.Same(e.Actions) &&
+			w.solveIn(e.Match.Intersect(other.Match), demand{table: t, hit: other, among: among}) {
+			found = append(found, other)
+		}
+	}
+	return distinct(found)
+}
+
+// trim drops from a short cover of e the rules that it can do without. It keeps the first.
+func (w *walker) trim(e *Entry, cover []*Entry) []*Entry {
+	const longest = 32
+	for i := len(cover) - 1; i > 0 && len(cover) <= longest; i-- {
+		rest := slices.Delete(slices.Clone(cover), i, i+1)
+		var union fs.Match
+		for _, c := range rest {
+			union = append(union, c.Match...)
+		}
+		if s := (fs.Search{Budget: leastWork}); s.Covers(union, e.Match) && !s.Exhausted() {
+			cover = rest
+		}
+	}
+	return cover
+}

@@ -1,0 +1,73 @@
+package conflict
+
+import (
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+)
+
+// followWithUndo keeps a hidden table before d's stage, with one rule for each
+// translation in it, so that later transactions are judged on replies as they
+// will really see them.
+func (a *admission) followWithUndo(d *delta) {
+	txn, stage := d.table.txn, d.table.Stage
+	for _, rec := range d.removed {
+		if translates(rec.Actions) {
+			undo := a.delta(txn, stage, true)
+			undo.removed = append(undo.removed, undo.table.recordAt(rec.Position))
+		}
+	}
+	for _, rec := range d.added {
+		if translates(rec.Actions) {
+			undo := a.delta(txn, stage, true)
+			e := &Entry{Position: rec.Position, Place: undo.table.Place}
+			e.Match, e.Actions = reverse(rec.Entry)
+			undo.added = append(undo.added, a.newRecord(e, nil))
+		}
+	}
+}
+
+func translates(a *lang.Actions) bool { return a.Choice != nil && a.Choice.Kind != lang.Select }
+
+var replies = lang.MustMatch("ct.rpl && !ct.snat && !ct.dnat")[0]
+
+// reverse returns the replies to the connections that e translates, and what
+// is done to them: they get back what the connection's first packet had.
+func reverse(e *Entry) (m fs.Match, actions *lang.Actions) {
+	c := e.Actions.Choice
+	address, port := c.Fields()
+	mirror := lang.Choice{Kind: lang.SNAT, IPv6: c.IPv6}
+	storedAddress, storedPort, state := fs.CtDst, fs.CtDstPort, fs.V(fs.CtSNAT)
+	if c.Kind == lang.SNAT {
+		mirror.Kind, storedAddress, storedPort, state = lang.DNAT, fs.CtSrc, fs.CtSrcPort, fs.V(fs.CtDNAT)
+	}
+	replyAddress, replyPort := mirror.Fields()
+
+	var addresses, ports []fs.Span
+	for _, o := range c.Options {
+		addresses = append(addresses, fs.Span{Lo: o.Value, Hi: o.Value})
+		if o.Port != 0 {
+			ports = append(ports, fs.Span{Lo: fs.V(uint64(o.Port)), Hi: fs.V(uint64(o.Port))})
+		}
+	}
+	back := fs.Edits{
+		fs.CopyOf(replyAddress.Whole(), storedAddress.Whole()),
+		fs.SetBits(fs.CtState, fs.Pattern{Value: state, Mask: state}),
+	}
+	base := replies.Set(replyAddress, fs.FromSpans(addresses))
+	if len(ports) == len(c.Options) {
+		base = base.Set(replyPort, fs.FromSpans(ports))
+	}
+	if len(ports) > 0 {
+		back = append(back, fs.CopyOf(replyPort.Whole(), storedPort.Whole()))
+	}
+
+	for _, b := range e.Match {
+		b = e.Actions.Edits.Image(b)
+		reply := base.Set(fs.EthType, b.Get(fs.EthType)).Set(fs.IPProto, b.Get(fs.IPProto)).Set(storedAddress, b.Get(address))
+		if len(ports) > 0 {
+			reply = reply.Set(storedPort, b.Get(port))
+		}
+		m = append(m, reply)
+	}
+	return m, lang.Editing(back)
+}

@@ -1,0 +1,154 @@
+package conflict
+
+import (
+	"slices"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
+
+// report gathers the findings that the submitter should see, and rejects the
+// change if it brings in an error.
+func (a *admission) report(put []*Transaction) Report {
+	r := Report{Accepted: true}
+	submitted := map[string]bool{}
+	for _, txn := range put {
+		submitted[txn.Name] = true
+	}
+	for _, txn := range a.next.txns {
+		if submitted[txn.Name] {
+			for t, rec := range txn.records {
+				a.reportRule(&r, t, rec, true)
+			}
+		}
+	}
+	for _, touch := range a.next.touched {
+		if e := touch.New; e != nil && !submitted[e.Place.Txn] {
+			t := a.next.byPlace[*e.Place]
+			a.reportRule(&r, t, t.record(e), false)
+		}
+	}
+	// An error that stands can take in more packets with no new fact to show for it.
+	for _, e := range a.revisited {
+		t := a.next.byPlace[*e.Place]
+		if rec := t.record(e); rec.version != a.next.version && !submitted[e.Place.Txn] {
+			a.reportRule(&r, t, rec, false)
+		}
+	}
+	for _, txn := range a.next.txns {
+		for i := range txn.expectations {
+			a.reportExpectation(&r, txn, &txn.expectations[i], submitted[txn.Name])
+		}
+	}
+	if ask := a.recirculatingTooOften(); a.next.tooDeep.packet != "" && (a.old.tooDeep.packet == "" || a.worsens(ask, ask)) {
+		r.Findings, r.Accepted = a.next.appendLimit(r.Findings), r.Accepted && !a.adds
+	}
+	r.Findings = bySeverity(r.Findings)
+	return r
+}
+
+// reportRule adds rec's findings: all of them, or those that are new.
+func (a *admission) reportRule(r *Report, t *Table, rec *record, all bool) {
+	marks := rec.marks(t.txn.Shadowed)
+	if marks == nil {
+		return
+	}
+	var before []mark
+	wasIn, was := a.formerly(t, rec)
+	if was != nil {
+		before = was.marks(wasIn.txn.Shadowed)
+	}
+	for _, m := range marks {
+		brought, shown := false, (*evidence)(nil)
+		if m.severity == Error && a.adds {
+			brought, shown = a.bringsIn(m, t, rec, wasIn, was, before)
+		}
+		if all || brought || !slices.Contains(before, m) {
+			r.Findings = append(r.Findings, a.next.finding(t, rec, m, shown))
+		}
+		r.Accepted = r.Accepted && !brought
+	}
+}
+
+// formerly returns the record that rec's rule had before the change, if any.
+func (a *admission) formerly(t *Table, rec *record) (*Table, *record) {
+	was := a.old.byPlace[*t.Place]
+	if old := was.record(rec.Entry); old != nil {
+		return was, old
+	}
+	if d := a.deltaOf[t]; d != nil && d.heirs[rec.Entry] != nil {
+		return was, d.heirs[rec.Entry]
+	}
+	return a.old.transaction(t.Txn).find(rec.rule.ID)
+}
+
+// bringsIn reports whether an error is new, or stood but has a packet go wrong
+// that did not before. In that case it also returns the evidence.
+func (a *admission) bringsIn(m mark, t *Table, rec *record, wasIn *Table, was *record, before []mark) (bool, *evidence) {
+	var stood fact
+	inStage := false
+	for _, old := range before {
+		if old.severity == Error {
+			stood, inStage = stood|old.wrong(was), inStage || old.cause.shownBy() == 0
+		}
+	}
+	if m.cause.shownBy() == 0 {
+		a.Budget = ruleWork
+		return !inStage || a.Outside(rec.Match, was.Match, &a.packet), nil
+	}
+	if stood == 0 {
+		return true, nil
+	}
+	var latest evidence
+	ask := func(t *Table, e *Entry, wrong fact, keep bool) question {
+		return func(c *Chain, s scope, avoid fs.Match) (found path, ok bool) {
+			q := inquiry{walker: &a.walker, chain: c, table: t, rule: e, want: wrong}
+			q.found = func(f fact, p path, by []*Entry) bool {
+				if found, ok, q.want = p, true, 0; keep {
+					latest = evidence{f, a.packet.Pack(), slices.Clone(by)}
+				}
+				return true
+			}
+			if q.search(s, avoid); ok && keep {
+				a.packet = latest.packet.Packet()
+			}
+			return found, ok
+		}
+	}
+	if a.worsens(ask(t, rec.Entry, m.wrong(rec), true), ask(wasIn, was.Entry, stood, false)) {
+		return true, &latest
+	}
+	return false, nil
+}
+
+// wrong returns the facts that say a packet goes wrong, for an error on rec.
+func (m mark) wrong(rec *record) fact {
+	switch m.cause {
+	case contradicts, hidden:
+		return 0
+	case lostAll:
+		return lostToAfter | ledInByRegister
+	case ledByRegister:
+		return ledInByRegister
+	}
+	wrong := diverted | rewritten | taken | ledInByRegister
+	if rec.chain.facts()&fates&^(dropped|taken) == 0 {
+		wrong |= dropped
+	}
+	return wrong
+}
+
+func (a *admission) reportExpectation(r *Report, txn *transaction, x *expectation, all bool) {
+	var before proof
+	if was := a.old.transaction(txn.Name); was != nil && !x.fresh {
+		before = was.expectations[slices.IndexFunc(was.expectations, func(old expectation) bool { return old.ID == x.ID })].broken
+	}
+	now := x.broken
+	brought := now.packet != "" && before.packet == ""
+	if ask := a.breaking(x.Expectation); now.packet != "" && !brought && a.adds && a.worsens(ask, ask) {
+		brought, now.packet = true, a.packet.Pack()
+	}
+	if all || brought || now.undecided && !before.undecided {
+		r.Findings = a.next.appendUnmet(r.Findings, txn, x, now)
+	}
+	r.Accepted = r.Accepted && (!brought || !a.adds)
+}

@@ -1,0 +1,227 @@
+package conflict
+
+import (
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+)
+
+// A crossing is one table as a walk sees it.
+type crossing struct {
+	table *Table
+	view  fs.Edits
+	// live holds the fields that matter further on. A rule that edits none of them
+	// is as good as a plain pass, and all such rules make one branch together.
+	live fs.Fields
+	// single makes a branch for a rule even so, and barred leaves a rule out. Either may be nil.
+	single, barred func(*Entry) bool
+	noMiss         bool
+}
+
+func (c *crossing) branches(e *Entry) bool {
+	return e.Actions.Written&c.live != 0 || e.Actions.Expired != nil || c.single != nil && c.single(e)
+}
+
+// through follows the packets that go on from a table. then gets the rule and
+// its edits, or nil for the packets that pass unchanged.
+func (w *walker) through(p path, c crossing, then func(path, *Entry, fs.Edits) bool) bool {
+	open := func(e *Entry) bool { return c.barred == nil || !c.barred(e) }
+	passing := demand{
+		table: c.table, view: c.view, classes: passes | edits, miss: !c.noMiss,
+		accept: func(e *Entry) bool { return !e.ends() && !c.branches(e) && open(e) },
+	}
+	if !w.Spend(1) || then(p.demanding(passing), nil, nil) {
+		return true
+	}
+	classes := expiringEdits
+	if c.table.written&c.live != 0 || c.single != nil {
+		classes = anyEdit
+	}
+	wanted := func(e *Entry) bool { return c.branches(e) && open(e) }
+	return w.eachHit(p, c.table, c.view, classes, wanted, func(p path, e *Entry) bool {
+		return w.narrow(p, c.view, e.Actions.Survives, func(p path) bool {
+			return w.solve(p) && eachOutcome(p, e, func(p path, outcome fs.Edits) bool { return then(p, e, outcome) })
+		})
+	})
+}
+
+// eachOutcome follows each option of a choice. A path that has met the same
+// choice before, in another view or another chain, takes the same option.
+func eachOutcome(p path, e *Entry, then func(path, fs.Edits) bool) bool {
+	from, to := 0, len(e.Actions.Outcomes)
+	if option, met := p.steps.optionOf(e); met {
+		from, to = option, option+1
+	}
+	for i := from; i < to; i++ {
+		if then(path{p.box, p.demands, &step{p.steps, e, i}}, e.Actions.Outcomes[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// eachHit follows the packets that hit each wanted rule of the given classes.
+func (w *walker) eachHit(p path, t *Table, view fs.Edits, classes fs.Class, wanted func(*Entry) bool, then func(path, *Entry) bool) bool {
+	if !t.rules.Holds(classes) {
+		return false
+	}
+	// If the rules are many, make sure that any packet gets this far.
+	const many = 4
+	seen := 0
+	stopped := false
+	t.rules.Overlapping(view.Image(p.box), classes, func(found *fs.Entry[*Entry]) bool {
+		e := found.Item
+		if seen++; !w.Spend(1) || seen == many && !w.solve(p) {
+			return false
+		}
+		stopped = wanted(e) && w.narrow(p, view, fs.Match{found.Box}, func(p path) bool {
+			return then(p.demanding(demand{table: t, view: view, hit: e}), e)
+		})
+		return !stopped
+	})
+	return stopped || w.Exhausted()
+}
+
+// hitting follows the packets that hit one rule.
+func (w *walker) hitting(p path, t *Table, view fs.Edits, e *Entry, then func(path) bool) bool {
+	return w.narrow(p, view, e.Match, func(p path) bool { return then(p.demanding(demand{table: t, view: view, hit: e})) })
+}
+
+// stopping follows the packets whose way ends at one of the wanted rules, however it ends.
+func (w *walker) stopping(p path, t *Table, view fs.Edits, wanted func(*Entry) bool, then func(path) bool) bool {
+	ends := demand{table: t, view: view, classes: anyEnd, accept: func(e *Entry) bool { return e.ends() && wanted(e) }}
+	return t.rules.Holds(anyEnd) && then(p.demanding(ends)) ||
+		w.eachHit(p, t, view, expiringEdits, wanted, func(p path, e *Entry) bool { return w.narrow(p, view, e.Actions.Expired, then) })
+}
+
+func anyRule(*Entry) bool { return true }
+
+// ending splits the packets that have hit e into those that it drops and those
+// that it forwards. Those that go on are left out.
+func (w *walker) ending(p path, view fs.Edits, e *Entry, then func(p path, forwarded bool) bool) bool {
+	dropped := func(p path) bool { return then(p, false) }
+	forwarded := func(p path) bool { return then(p, true) }
+	a := e.Actions
+	switch a.End {
+	case lang.Drop:
+		return dropped(p)
+	case lang.Next:
+		return w.narrow(p, view, a.Expired, dropped)
+	}
+	return w.narrow(p, view, a.Survives, func(p path) bool {
+		if a.End != lang.Output {
+			return forwarded(p)
+		}
+		unsent := undelivered(view.Then(a.Edits))
+		return forwarded(p.demanding(demand{avoid: unsent})) || w.narrow(p, nil, unsent, dropped)
+	}) || w.narrow(p, view, a.Expired, dropped)
+}
+
+var (
+	noLoopback = lang.MustMatch("!flags.loopback")
+	inputPort  = fs.Ones(128) // no name is this long
+)
+
+// outport returns where edits send a packet: a port, inputPort, or zero for nowhere.
+func outport(all fs.Edits) fs.Value {
+	p := fs.Packet{fs.InPort: inputPort}
+	all.Apply(&p)
+	return p[fs.OutPort]
+}
+
+// undelivered returns the entering packets that an output after these edits
+// drops: those with no port to go to, and those that would go back unasked.
+func undelivered(all fs.Edits) fs.Match {
+	switch port := outport(all); port {
+	case fs.Value{}:
+		return fs.Everything()
+	case inputPort:
+		return all.Preimage(noLoopback)
+	default:
+		return all.Preimage(noLoopback).Intersect(fs.Match{{{Field: fs.InPort, Set: fs.Only(port)}}})
+	}
+}
+
+// across follows the packets that go on from all of the tables. Beyond them, the
+// fields in live matter.
+func (w *walker) across(p path, tables []*Table, view fs.Edits, live fs.Fields, then func(path, fs.Edits) bool) bool {
+	if len(tables) == 0 {
+		return then(p, view)
+	}
+	c := crossing{table: tables[0], view: view, live: live | testedBy(tables[1:])}
+	return w.through(p, c, func(p path, _ *Entry, made fs.Edits) bool {
+		return w.across(p, tables[1:], view.Then(made), live, then)
+	})
+}
+
+func testedBy(tables []*Table) (fields fs.Fields) {
+	for _, t := range tables {
+		fields |= t.tested
+	}
+	return fields
+}
+
+func writtenBy(tables []*Table) (fields fs.Fields) {
+	for _, t := range tables {
+		fields |= t.written
+	}
+	return fields
+}
+
+// before returns the tables of t's transaction that come before it.
+func (t *Table) before() []*Table { return t.txn.tables[:t.at-t.txn.tables[0].at] }
+
+// claiming follows the packets that hit e when they enter its transaction with
+// the edits in view. then gets the edits of the earlier stages.
+func (w *walker) claiming(p path, t *Table, view fs.Edits, e *Entry, then func(p path, own fs.Edits) bool) bool {
+	return w.across(p, t.before(), view, t.tested, func(p path, all fs.Edits) bool {
+		return w.hitting(p, t, all, e, func(p path) bool { return then(p, all[len(view):]) })
+	})
+}
+
+// missing follows the packets that claiming does not.
+func (w *walker) missing(p path, t *Table, view fs.Edits, e *Entry, then func(path) bool) bool {
+	var from func(p path, tables []*Table, view fs.Edits) bool
+	from = func(p path, tables []*Table, view fs.Edits) bool {
+		if len(tables) == 0 {
+			other := func(hit *Entry) bool { return hit != e }
+			return then(p.demanding(demand{table: t, view: view, accept: other, classes: fs.AnyClass, miss: true}))
+		}
+		c := crossing{table: tables[0], view: view, live: t.tested | testedBy(tables[1:])}
+		return w.stopping(p, c.table, view, anyRule, then) ||
+			w.through(p, c, func(p path, _ *Entry, made fs.Edits) bool { return from(p, tables[1:], view.Then(made)) })
+	}
+	return from(p, t.before(), view)
+}
+
+// An exit is how a packet leaves the chain.
+type exit struct {
+	rule      *Entry // nil if it is dropped
+	allEdits  fs.Edits
+	forwarded bool
+}
+
+// leaving follows packets through the tables to their ends. It looks at drops
+// only if asked, and at edits only if they are tested later or are in live.
+func (w *walker) leaving(p path, tables []*Table, view fs.Edits, live fs.Fields, dropsToo bool, then func(path, exit) bool) bool {
+	if len(tables) == 0 {
+		return dropsToo && then(p, exit{})
+	}
+	t, classes := tables[0], anyForward
+	if dropsToo {
+		classes |= expiringEdits
+		dropping := demand{table: t, view: view, classes: anyDrop, accept: func(e *Entry) bool { return e.Actions.End == lang.Drop }}
+		if t.rules.Holds(anyDrop) && then(p.demanding(dropping), exit{}) {
+			return true
+		}
+	}
+	return w.eachHit(p, t, view, classes, anyRule, func(p path, e *Entry) bool {
+		return w.ending(p, view, e, func(p path, forwarded bool) bool {
+			if forwarded {
+				return then(p, exit{e, view.Then(e.Actions.Edits), true})
+			}
+			return dropsToo && then(p, exit{})
+		})
+	}) || w.through(p, crossing{table: t, view: view, live: live | testedBy(tables[1:])}, func(p path, _ *Entry, made fs.Edits) bool {
+		return w.leaving(p, tables[1:], view.Then(made), live, dropsToo, then)
+	})
+}

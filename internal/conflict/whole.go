@@ -1,0 +1,216 @@
+package conflict
+
+import (
+	"slices"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+)
+
+// A proof is the answer to a question about the whole chain.
+type proof struct {
+	packet    fs.Witness // empty if there is no such packet
+	by        []*Entry
+	undecided bool
+}
+
+// A question looks in a chain for an entering packet within s and outside avoid.
+// It leaves the packet in the walker and returns its path.
+type question func(c *Chain, s scope, avoid fs.Match) (path, bool)
+
+// reprove brings a proof up to date with a change within s.
+func (a *admission) reprove(was proof, s scope, ask question) (now proof) {
+	if was.packet != "" && !stale(was.packet, s) {
+		return was
+	}
+	if was.packet != "" || was.undecided {
+		s = nil
+	}
+	now.undecided = !a.decide(func() {
+		if p, ok := ask(a.next, s, nil); ok {
+			now.packet = a.packet.Pack()
+			for step := p.steps; step != nil; step = step.prev {
+				now.by = append(now.by, step.rule)
+			}
+		}
+	})
+	return now
+}
+
+// first returns the first path that a walk from each of the boxes finds a packet on.
+func (w *walker) first(from fs.Match, avoid fs.Match, walk func(start path, goal func(path) bool)) (found path, ok bool) {
+	for _, b := range from {
+		walk(path{box: b, demands: &demand{avoid: avoid}}, func(p path) bool {
+			found, ok = p, w.solve(p)
+			return ok || w.Exhausted()
+		})
+		if ok {
+			break
+		}
+	}
+	return found, ok
+}
+
+type expectation struct {
+	*Expectation
+	rule   *Rule // how it is shown in a finding
+	broken proof
+	fresh  bool // it came with the change that made this chain
+}
+
+func (x *Expectation) same(y *Expectation) bool {
+	return x.ID == y.ID && x.Port == y.Port && x.Match.Same(y.Match)
+}
+
+func (a *admission) expect(txn *transaction, submitted []*Expectation) {
+	live := make(map[string]expectation, len(txn.expectations))
+	for _, x := range txn.expectations {
+		live[x.ID] = x
+	}
+	txn.expectations = nil
+	for _, x := range submitted {
+		e := expectation{Expectation: x, fresh: true, rule: &Rule{
+			ID: x.ID, Line: x.Line, Match: x.Match, MatchText: x.MatchText, ActionsText: "expect " + x.outcome(),
+		}}
+		if was, ok := live[x.ID]; ok && was.same(x) {
+			e.broken, e.fresh = was.broken, false
+		}
+		txn.expectations, a.adds = append(txn.expectations, e), a.adds || e.fresh
+	}
+}
+
+func (x *Expectation) outcome() string {
+	if x.Port == "" {
+		return "drop"
+	}
+	return "output to " + lang.Quote(x.Port)
+}
+
+// breaking asks for a packet that does not do what x expects.
+func (w *walker) breaking(x *Expectation) question {
+	port := fs.PortValue(x.Port)
+	return func(c *Chain, s scope, avoid fs.Match) (path, bool) {
+		from := within(x.Match.Intersect(fs.Match{entering(testedBy(c.tables) | x.Match.Fields())}), s)
+		return w.first(from, avoid, func(start path, goal func(path) bool) {
+			w.leaving(start, c.tables, nil, 0, x.Port != "", func(p path, e exit) bool {
+				if x.Port == "" || !e.forwarded || e.rule.Actions.End != lang.Output {
+					return goal(p)
+				}
+				switch outport(e.allEdits) {
+				case port:
+					return false
+				case inputPort:
+					return goal(p.demanding(demand{avoid: fs.Match{{{Field: fs.InPort, Set: fs.Only(port)}}}}))
+				}
+				return goal(p)
+			})
+		})
+	}
+}
+
+// changedRegion returns the region as a scope, and whether any packet is in it.
+func (a *admission) changedRegion() (scope, bool) {
+	region := a.next.region
+	if len(region) == 1 && region[0] == nil {
+		return nil, true
+	}
+	return region, len(region) > 0
+}
+
+func (a *admission) judgeExpectations() {
+	s, changed := a.changedRegion()
+	for _, txn := range a.next.txns {
+		for i := range txn.expectations {
+			x := &txn.expectations[i]
+			if x.fresh {
+				x.broken = a.reprove(proof{}, nil, a.breaking(x.Expectation))
+			} else if changed {
+				x.broken = a.reprove(x.broken, s, a.breaking(x.Expectation))
+			}
+		}
+	}
+}
+
+// A switch lets a packet recirculate 6 times. Entering takes one. A choice takes
+// one to commit and another if it hashes, and each after the first takes two
+// more: one on entering and one to look its own zone up.
+const spareRecirculations = 6 - 1 + 2
+
+func recirculations(c *lang.Choice) int {
+	if len(c.Options) > 1 && !c.RoundRobin {
+		return 4
+	}
+	return 3
+}
+
+func (w *walker) translatingTwice() question {
+	return w.choosing(2, 1, func(*lang.Choice) int { return 1 })
+}
+
+func (w *walker) recirculatingTooOften() question {
+	return w.choosing(spareRecirculations+1, 4, recirculations)
+}
+
+// choosing asks for a packet whose choices cost at least total. None costs more than most.
+func (w *walker) choosing(total, most int, cost func(*lang.Choice) int) question {
+	chooses := func(e *Entry) bool { return e != nil && e.Actions.Choice != nil }
+	var walk func(p path, tables []*Table, view fs.Edits, left int, goal func(path) bool) bool
+	walk = func(p path, tables []*Table, view fs.Edits, left int, goal func(path) bool) bool {
+		if left <= 0 {
+			return goal(p)
+		}
+		ahead := 0
+		for _, t := range tables {
+			ahead += most * min(t.choices, 1)
+		}
+		if ahead < left {
+			return false
+		}
+		cross := crossing{table: tables[0], view: view, live: testedBy(tables[1:])}
+		if tables[0].choices > 0 {
+			cross.single = chooses
+		}
+		return w.through(p, cross, func(p path, e *Entry, made fs.Edits) bool {
+			if chooses(e) {
+				return walk(p, tables[1:], view.Then(made), left-cost(e.Actions.Choice), goal)
+			}
+			return walk(p, tables[1:], view.Then(made), left, goal)
+		})
+	}
+	return func(c *Chain, s scope, avoid fs.Match) (path, bool) {
+		return w.first(within(fs.Match{c.entry}, s), avoid, func(start path, goal func(path) bool) { walk(start, c.tables, nil, total, goal) })
+	}
+}
+
+// judgeTranslations finds out what the chain's connections need of the switch.
+func (a *admission) judgeTranslations() {
+	if s, changed := a.changedRegion(); changed {
+		c := a.next
+		c.twice = a.reprove(c.twice, s, a.translatingTwice())
+		c.tooDeep = a.reprove(c.tooDeep, s, a.recirculatingTooOften())
+		c.tooDeep.by = slices.DeleteFunc(slices.Clone(c.tooDeep.by), func(e *Entry) bool { return e.Actions.Choice == nil })
+	}
+}
+
+// worsens reports whether a packet in the change's region goes wrong now and
+// did not before, and leaves it in the walker.
+func (a *admission) worsens(now, before question) (worse bool) {
+	s, changed := a.changedRegion()
+	a.decide(func() {
+		var known fs.Match // went wrong before
+		for changed && !a.Exhausted() {
+			if _, ok := now(a.next, s, known); !ok {
+				return
+			}
+			packet := a.packet
+			p, ok := before(a.old, scope{packet.Box()}, nil)
+			if !ok {
+				a.packet, worse = packet, !a.Exhausted()
+				return
+			}
+			known = append(known, a.cell(p, &packet))
+			a.Spend(len(known))
+		}
+	})
+	return worse
+}
