@@ -148,6 +148,8 @@ type Explanation struct {
 type Overlap struct {
 	Rule     Rule   `json:"rule"`
 	Relation string `json:"relation"`
+	// Wider says which way a containment runs: the other rule is the wider one.
+	Wider bool `json:"wider,omitempty"`
 	// Earlier is set if packets meet the other rule first.
 	Earlier     bool   `json:"earlier"`
 	SameActions bool   `json:"same_actions"`

@@ -1,0 +1,214 @@
+// Package datapath keeps one connected switch equal to its chain.
+//
+// Invariant: one goroutine sends every change to a switch, so connecting, port
+// changes, learnt rules and transactions never race. Unless the switch is behind,
+// it holds exactly the chain's program, its edge flows and its learnt flows.
+package datapath
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flowpact/flowpact/internal/ofconn"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+)
+
+// A switch that is behind is tried again after a wait that doubles between these.
+const (
+	firstRetry = time.Second
+	lastRetry  = 30 * time.Second
+)
+
+var errUnread = errors.New("its flows have not been read back yet")
+
+// A Datapath runs a chain on one connection to a switch.
+type Datapath struct {
+	sw   *ofconn.Switch
+	zone uint16
+	log  *slog.Logger
+
+	life    context.Context
+	end     context.CancelFunc
+	stopped chan struct{}
+
+	jobs          chan func()
+	portsChanged  signal
+	learntChanged signal
+
+	// Only the goroutine writes these, and anyone may read them.
+	view   atomic.Pointer[view]
+	behind atomic.Pointer[error]
+
+	// These belong to the goroutine.
+	learnt  *learntSet
+	retry   *time.Timer
+	backoff time.Duration
+
+	expiredMu sync.Mutex
+	expired   []wire.FlowKey
+
+	// turns belongs to the caller of PacketIn.
+	turns              map[string]uint64
+	packetIns, dropped atomic.Uint64
+}
+
+// Start brings a switch up to a chain, in the background, and keeps it there.
+func Start(sw *ofconn.Switch, zone uint16, chain *policy.Chain, log *slog.Logger) *Datapath {
+	d := &Datapath{
+		sw: sw, zone: zone, log: log.With("switch", sw.String()),
+		stopped: make(chan struct{}), jobs: make(chan func()),
+		portsChanged: newSignal(), learntChanged: newSignal(),
+		learnt: newLearntSet(), retry: time.NewTimer(0), turns: map[string]uint64{},
+	}
+	d.retry.Stop()
+	d.life, d.end = context.WithCancel(context.Background())
+	d.behind.Store(&errUnread)
+	// The flows that the switch already holds may send packets before it is read back.
+	d.view.Store(&view{})
+	d.adopt(d.prepare(chain, sw.Ports(), true))
+	go d.run()
+	return d
+}
+
+// Stop ends the datapath and its reactors. The switch keeps its flows.
+func (d *Datapath) Stop() {
+	d.end()
+	<-d.stopped
+}
+
+func (d *Datapath) run() {
+	defer close(d.stopped)
+	defer d.retry.Stop()
+	d.catchUp()
+	for {
+		select {
+		case job := <-d.jobs:
+			job()
+		case <-d.portsChanged:
+			d.followPorts()
+		case <-d.learntChanged:
+			d.flushLearnt()
+		case <-d.retry.C:
+			d.catchUp()
+		case <-d.life.Done():
+			return
+		}
+	}
+}
+
+// enqueue returns once the goroutine has taken a job.
+func (d *Datapath) enqueue(ctx context.Context, job func()) error {
+	select {
+	case d.jobs <- job:
+		return nil
+	case <-d.stopped:
+		return ofconn.ErrDisconnected
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// do runs a job on the goroutine and returns its error.
+func (d *Datapath) do(ctx context.Context, job func() error) error {
+	result := make(chan error, 1)
+	if err := d.enqueue(ctx, func() { result <- job() }); err != nil {
+		return err
+	}
+	return <-result
+}
+
+// Behind tells why the switch does not hold its chain, or returns nil if it does.
+func (d *Datapath) Behind() error {
+	if reason := d.behind.Load(); reason != nil {
+		return *reason
+	}
+	return nil
+}
+
+// catchUp reads the switch back and sends it what differs.
+func (d *Datapath) catchUp() {
+	counts, err := d.sync(d.view.Load(), d.learnt)
+	if err != nil {
+		d.fallBehind(err)
+		return
+	}
+	d.log.Info("switch in sync", "added", counts.FlowsAdded, "changed", counts.FlowsChanged, "removed", counts.FlowsDeleted)
+	d.caughtUp()
+}
+
+func (d *Datapath) sync(v *view, learnt *learntSet) (ofconn.Counts, error) {
+	return d.sw.Sync(d.life, func(yield func(wire.Flow) bool) {
+		for owned := range v.chain.Program.Flows() {
+			if !yield(owned.Flow) {
+				return
+			}
+		}
+		for _, flow := range localFlows(v, learnt) {
+			if !yield(flow) {
+				return
+			}
+		}
+	}, v.chain.Program.Groups())
+}
+
+func (d *Datapath) caughtUp() {
+	d.behind.Store(nil)
+	d.retry.Stop()
+	d.backoff = 0
+}
+
+func (d *Datapath) fallBehind(reason error) {
+	d.behind.Store(&reason)
+	if d.sw.Err() == nil {
+		d.backoff = min(max(2*d.backoff, firstRetry), lastRetry)
+		d.retry.Reset(d.backoff)
+		d.log.Error("switch does not hold its chain", "reason", reason, "retry", d.backoff)
+	}
+}
+
+// PortsChanged has the switch's ports bound to their names again.
+func (d *Datapath) PortsChanged() { d.portsChanged.raise() }
+
+func (d *Datapath) followPorts() {
+	old := d.view.Load()
+	s := d.prepare(old.chain, d.sw.Ports(), true)
+	var err error
+	if d.Behind() == nil {
+		err = d.sw.Apply(d.life, s.delta)
+	}
+	d.adopt(s)
+	if err != nil {
+		d.fallBehind(err)
+	}
+	for _, name := range wentDown(old.ports, s.view.ports) {
+		for _, r := range s.view.reactors {
+			r.tellPortDown(name)
+		}
+	}
+}
+
+// Ports returns the ports that the switch's flows were last bound to.
+func (d *Datapath) Ports() []wire.Port { return d.view.Load().ports }
+
+// Binds reports whether exactly one port has a name.
+func (d *Datapath) Binds(name string) bool {
+	_, bound := d.view.Load().binding.Ports[name]
+	return bound
+}
+
+// A signal wakes one goroutine. Raising it again before that is free.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

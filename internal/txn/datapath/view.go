@@ -1,0 +1,138 @@
+package datapath
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/compile"
+	"github.com/flowpact/flowpact/internal/ofconn"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+)
+
+// A view is a chain as it runs on this switch. It never changes.
+type view struct {
+	chain   *policy.Chain
+	ports   []wire.Port
+	binding compile.Switch
+	edge    []wire.Flow
+	// reactors are by the name of their transaction.
+	reactors map[string]*reactor
+}
+
+// A step leads from the current view to another. Nothing has happened until it is adopted.
+type step struct {
+	view   *view
+	learnt *learntSet
+	// lost are learnt rules that no longer compile.
+	lost []learntID
+	// delta changes the edge and learnt flows.
+	delta ofconn.Delta
+}
+
+// prepare works out the step to a chain and ports. Edge and learnt flows are
+// compiled again if rebind is set, or if a reactor comes or goes.
+func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) step {
+	old := d.view.Load()
+	v := &view{chain: chain, ports: ports, binding: old.binding, edge: old.edge, reactors: map[string]*reactor{}}
+	for _, entry := range chain.Entries {
+		if entry.React == nil {
+			continue
+		}
+		r := old.reactors[entry.Name()]
+		if r == nil || r.revision != entry.Revision {
+			r, rebind = newReactor(d, entry), true
+		}
+		v.reactors[entry.Name()] = r
+	}
+	s := step{view: v, learnt: d.learnt}
+	if !rebind && len(v.reactors) == len(old.reactors) {
+		return s
+	}
+
+	v.binding = compile.Switch{Ports: portNumbers(ports), Zone: d.zone}
+	v.edge = chain.Program.Edge(v.binding)
+	s.learnt, s.lost = d.learnt.recompile(v)
+	s.delta = difference(localFlows(old, d.learnt), localFlows(v, s.learnt))
+	return s
+}
+
+// adopt makes a step's view the current one.
+func (d *Datapath) adopt(s step) {
+	old := d.view.Swap(s.view)
+	d.learnt = s.learnt
+	for name, r := range old.reactors {
+		if s.view.reactors[name] != r {
+			r.stop()
+		}
+	}
+	for name, r := range s.view.reactors {
+		if old.reactors[name] != r {
+			r.launch()
+		}
+	}
+	for _, id := range s.lost {
+		id.reactor.tellExpired(id.key)
+	}
+}
+
+// localFlows returns the flows that are this switch's alone.
+func localFlows(v *view, learnt *learntSet) []wire.Flow {
+	flows := slices.Clone(v.edge)
+	for _, rule := range learnt.rules {
+		flows = append(flows, rule.flows...)
+	}
+	return flows
+}
+
+func difference(before, after []wire.Flow) ofconn.Delta {
+	unmatched := make(map[wire.FlowKey]wire.Flow, len(before))
+	for _, flow := range before {
+		unmatched[flow.Key()] = flow
+	}
+	var delta ofconn.Delta
+	for _, flow := range after {
+		if old, held := unmatched[flow.Key()]; !held || old != flow {
+			delta.PutFlows = append(delta.PutFlows, flow)
+		}
+		delete(unmatched, flow.Key())
+	}
+	for key := range unmatched {
+		delta.DeleteFlows = append(delta.DeleteFlows, key)
+	}
+	return delta
+}
+
+// portNumbers leaves out a name that several ports have, as OpenFlow cuts names
+// short: to drop is safer than to guess.
+func portNumbers(ports []wire.Port) map[string]uint32 {
+	numbers, seen := make(map[string]uint32, len(ports)), make(map[string]bool, len(ports))
+	for _, port := range ports {
+		if seen[port.Name] {
+			delete(numbers, port.Name)
+		} else {
+			numbers[port.Name], seen[port.Name] = port.Number, true
+		}
+	}
+	return numbers
+}
+
+// findPort searches ports that are in order of number.
+func findPort(ports []wire.Port, number uint32) (wire.Port, bool) {
+	at, found := slices.BinarySearchFunc(ports, number, func(p wire.Port, n uint32) int { return cmp.Compare(p.Number, n) })
+	if !found {
+		return wire.Port{}, false
+	}
+	return ports[at], true
+}
+
+// wentDown names the ports that have lost their link or left.
+func wentDown(before, after []wire.Port) []string {
+	var names []string
+	for _, was := range before {
+		if is, present := findPort(after, was.Number); !present || is.Name != was.Name || (was.Up && !is.Up) {
+			names = append(names, was.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,164 @@
+// Package txn is the controller's one writer: it judges a change, stores it and
+// installs it on the switches, all or nothing.
+//
+// Invariant: between changes the store holds the published policy, and every
+// connected switch's datapath has the chain that this policy gives it.
+package txn
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/store"
+	"github.com/flowpact/flowpact/internal/txn/datapath"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/txn/report"
+)
+
+var errClosed = errors.New("the controller is shutting down")
+
+// A Manager holds the live transactions. It is the handler of the OpenFlow
+// server, and a Prometheus collector. It is safe for concurrent use.
+type Manager struct {
+	registry *build.Registry
+	log      *slog.Logger
+	metrics  *metrics
+
+	// published is what readers see: a change shows once it has been made.
+	published atomic.Pointer[publication]
+
+	// writer is held for the whole of a change, and guards what follows.
+	writer  sync.Mutex
+	archive *archive
+	closed  bool
+
+	datapathsMu sync.Mutex
+	datapaths   map[uint64]*datapath.Datapath
+	// retired sums the totals of connections that have ended.
+	retired datapath.Totals
+}
+
+// Open loads the transactions in a store. It fails if one no longer builds, as
+// to go on without it would take its flows off the switches.
+func Open(ctx context.Context, s store.Store, registry *build.Registry, log *slog.Logger) (*Manager, error) {
+	archive, err := openArchive(ctx, s, registry)
+	if err != nil {
+		return nil, err
+	}
+	m := &Manager{
+		registry: registry, log: log, metrics: newMetrics(registry.Names()),
+		archive: archive, datapaths: map[uint64]*datapath.Datapath{},
+	}
+	m.publish(archive.held)
+	return m, nil
+}
+
+// Close waits for the change in hand and refuses later ones. The store stays open.
+func (m *Manager) Close() {
+	m.writer.Lock()
+	defer m.writer.Unlock()
+	m.closed = true
+}
+
+// A publication is a policy, with the summary that every scrape of the metrics
+// needs and that takes a pass over all rules to make.
+type publication struct {
+	policy       *policy.Policy
+	transactions func() *client.TransactionList
+}
+
+func (m *Manager) publish(p *policy.Policy) {
+	m.published.Store(&publication{p, sync.OnceValue(func() *client.TransactionList { return report.Transactions(p) })})
+}
+
+// Policy returns the live transactions and their chains.
+func (m *Manager) Policy() *policy.Policy { return m.published.Load().policy }
+
+// Transactions lists the live transactions. Callers share the list, and must not change it.
+func (m *Manager) Transactions() *client.TransactionList { return m.published.Load().transactions() }
+
+// A Request is a change as it was submitted.
+type Request struct {
+	Files  []policy.File
+	Delete []string
+}
+
+func (m *Manager) read(request Request) (policy.Change, error) {
+	entries, err := policy.Read(m.registry, request.Files)
+	return policy.Change{Put: entries, Delete: request.Delete, Time: time.Now().UTC().Truncate(time.Second)}, err
+}
+
+// propose judges a change and, if it is accepted, compiles it.
+func (m *Manager) propose(change policy.Change) (*policy.Proposal, *client.Report, error) {
+	proposal, err := m.Policy().Propose(change)
+	if err == nil && proposal.Accepted {
+		err = proposal.Compile()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	verdict := report.Verdict(change, proposal)
+	verdict.Revision = proposal.Before.Revision
+	return proposal, verdict, nil
+}
+
+// Plan tells what Apply would do. It waits for no other change.
+func (m *Manager) Plan(request Request) (*client.Report, error) {
+	change, err := m.read(request)
+	if err != nil {
+		return nil, err
+	}
+	proposal, verdict, err := m.propose(change)
+	if err == nil && verdict.Accepted {
+		verdict.Plans = report.Plans(proposal)
+	}
+	return verdict, err
+}
+
+// Apply makes a change, and returns once the connected switches have committed.
+// After an error or a rejection nothing has changed.
+func (m *Manager) Apply(ctx context.Context, request Request) (*client.Report, error) {
+	verdict, err := m.apply(ctx, request)
+	m.record(verdict, err)
+	return verdict, err
+}
+
+func (m *Manager) apply(ctx context.Context, request Request) (*client.Report, error) {
+	change, err := m.read(request)
+	if err != nil {
+		return nil, err
+	}
+	m.writer.Lock()
+	defer m.writer.Unlock()
+	if m.closed {
+		return nil, errClosed
+	}
+	proposal, verdict, err := m.propose(change)
+	if err != nil || !verdict.Accepted {
+		return verdict, err
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+
+	// From here the change goes to its end, whether or not its submitter waits.
+	ctx = context.WithoutCancel(ctx)
+	if err := m.archive.save(ctx, proposal.After, proposal); err != nil {
+		return nil, err
+	}
+	if verdict.Switches, err = m.install(ctx, proposal, len(change.Put) == 0); err != nil {
+		if undoErr := m.archive.save(ctx, proposal.Before, nil); undoErr != nil {
+			m.log.Error("the store still holds a refused change, which a restart before the next change would install", "error", undoErr)
+		}
+		return nil, err
+	}
+	m.publish(proposal.After)
+	verdict.Revision = proposal.After.Revision
+	return verdict, nil
+}

@@ -1,0 +1,83 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/document"
+)
+
+// A NotFoundError is a name that leads nowhere.
+type NotFoundError struct{ Message string }
+
+func (e *NotFoundError) Error() string { return e.Message }
+
+// NotFound reports an unknown name with the choices that exist.
+func NotFound(what, name string, choices []string) error {
+	const listable = 10
+	message := fmt.Sprintf("no %s is named %q", what, name)
+	if len(choices) > 0 && len(choices) <= listable {
+		message += "; " + document.Suggest(name, choices)
+	}
+	return &NotFoundError{message}
+}
+
+// Find returns the named transaction.
+func (p *Policy) Find(name string) (*Entry, error) {
+	if entry := p.entries[name]; entry != nil {
+		return entry, nil
+	}
+	return nil, NotFound("transaction", name, slices.Sorted(maps.Keys(p.entries)))
+}
+
+// FindSwitches returns the known switches that a selector names, at least one.
+// The empty selector names all, of which there may be none.
+func (p *Policy) FindSwitches(selector string) ([]Switch, error) {
+	switches := p.Switches()
+	if selector == "" {
+		return switches, nil
+	}
+	wanted := ParseSelector(selector)
+	switches = slices.DeleteFunc(switches, func(sw Switch) bool { return !wanted.Chooses(sw) })
+	if len(switches) == 0 {
+		return nil, NotFound("switch", selector, nil)
+	}
+	return switches, nil
+}
+
+// FindChain returns the chain of the switches that a selector names, known or
+// not. Without a selector it returns the only chain that can be meant.
+func (p *Policy) FindChain(selector string) (*Chain, error) {
+	switches, err := p.FindSwitches(selector)
+	if err != nil {
+		if chain := p.byScope[ParseSelector(selector)]; chain != nil {
+			return chain, nil
+		}
+		return nil, err
+	}
+	var candidates []*Chain
+	for _, sw := range switches {
+		if chain := p.ChainOf(sw); !slices.Contains(candidates, chain) {
+			candidates = append(candidates, chain)
+		}
+	}
+	if len(candidates) == 0 {
+		// Only the first chain can be empty. If there are others, it is not the one meant.
+		if candidates = p.chains; len(candidates) > 1 && len(candidates[0].Entries) == 0 {
+			candidates = candidates[1:]
+		}
+	}
+	switch {
+	case len(candidates) == 1:
+		return candidates[0], nil
+	case selector == "" && candidates[0] == p.chains[0] && len(switches) == 0:
+		return p.chains[0], nil
+	}
+	example := candidates[len(candidates)-1].Scopes[0]
+	if len(switches) > 0 {
+		example = switches[0].scope()
+	}
+	return nil, &document.Error{Message: fmt.Sprintf(
+		"the switches run different chains: name one switch, such as %s", example.selectors()[0])}
+}

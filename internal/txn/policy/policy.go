@@ -1,0 +1,149 @@
+// Package policy works out which transactions each switch runs, and judges and
+// compiles every distinct chain once.
+//
+// It is pure and a [Policy] never changes, so readers need no lock, and check,
+// plan and apply share one path.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/flowpact/flowpact/internal/compile"
+	"github.com/flowpact/flowpact/internal/conflict"
+)
+
+// A Policy is the live transactions, the known switches and their chains.
+//
+// It has a chain for the zero scope, for each selector in a document, and for
+// each known switch that is named both by id and by description.
+type Policy struct {
+	// Revision counts the changes to the transactions.
+	Revision uint64
+
+	entries  map[string]*Entry
+	switches map[uint64]Switch
+	chains   []*Chain
+	byScope  map[Scope]*Chain
+}
+
+// A Chain is a set of transactions and the switches that run exactly that set.
+type Chain struct {
+	// Scopes is sorted and never empty.
+	Scopes []Scope
+	// Entries run in this order.
+	Entries []*Entry
+	Rules   *conflict.Chain
+	// Program is nil in a proposal that has not been compiled.
+	Program *compile.Program
+}
+
+// Name is what the chain's layout is stored under. It follows from the
+// documents and the known switches, so it is the same after a restart.
+func (c *Chain) Name() string {
+	return fmt.Sprintf("id=%s,desc=%s", c.Scopes[0].ID, c.Scopes[0].Description)
+}
+
+// Runs reports whether the chain has a transaction.
+func (c *Chain) Runs(name string) bool {
+	return slices.ContainsFunc(c.Entries, func(e *Entry) bool { return e.Name() == name })
+}
+
+// Empty returns the policy that has no transaction and knows no switch.
+func Empty() *Policy {
+	program := compile.Empty()
+	chain := &Chain{Scopes: []Scope{{}}, Rules: program.Chain(), Program: program}
+	return &Policy{
+		entries:  map[string]*Entry{},
+		switches: map[uint64]Switch{},
+		chains:   []*Chain{chain},
+		byScope:  map[Scope]*Chain{{}: chain},
+	}
+}
+
+// Entry returns the named transaction, or nil.
+func (p *Policy) Entry(name string) *Entry { return p.entries[name] }
+
+// Entries returns every transaction, highest priority first.
+func (p *Policy) Entries() []*Entry {
+	return slices.SortedFunc(maps.Values(p.entries), func(a, b *Entry) int {
+		return cmp.Or(cmp.Compare(b.Document.Priority, a.Document.Priority), strings.Compare(a.Name(), b.Name()))
+	})
+}
+
+// Chains returns the distinct chains; the first is that of the zero scope.
+func (p *Policy) Chains() []*Chain { return p.chains }
+
+// ChainOf returns the chain that a known switch runs.
+func (p *Policy) ChainOf(sw Switch) *Chain { return p.nearest(sw.scope()) }
+
+// nearest returns the chain of the narrowest scope that holds the given one.
+func (p *Policy) nearest(scope Scope) *Chain {
+	for _, wider := range append([]Scope{scope}, scope.selectors()...) {
+		if chain := p.byScope[wider]; chain != nil {
+			return chain
+		}
+	}
+	return p.chains[0]
+}
+
+// scopes returns, in order, the scopes that need a chain.
+func (p *Policy) scopes() []Scope {
+	needed := map[Scope]bool{{}: true}
+	for _, entry := range p.entries {
+		for _, selector := range entry.Selectors {
+			needed[selector] = true
+		}
+	}
+	for _, sw := range p.switches {
+		scope := sw.scope()
+		if scope.Description != "" && needed[Scope{ID: scope.ID}] && needed[Scope{Description: scope.Description}] {
+			needed[scope] = true
+		}
+	}
+	return slices.SortedFunc(maps.Keys(needed), Scope.compare)
+}
+
+// arrange groups the scopes by their transactions, into chains without rules.
+func (p *Policy) arrange() {
+	entries := p.Entries()
+	bySet := map[string]*Chain{}
+	p.chains, p.byScope = nil, map[Scope]*Chain{}
+	for _, scope := range p.scopes() {
+		var members []*Entry
+		var set strings.Builder
+		for _, entry := range entries {
+			if entry.runsIn(scope) {
+				members = append(members, entry)
+				set.WriteString(entry.Name() + "/") // No name has a slash.
+			}
+		}
+		chain := bySet[set.String()]
+		if chain == nil {
+			chain = &Chain{Entries: members}
+			bySet[set.String()] = chain
+			p.chains = append(p.chains, chain)
+		}
+		chain.Scopes = append(chain.Scopes, scope)
+		p.byScope[scope] = chain
+	}
+}
+
+// changeFrom returns what turns the rules of old into those of c.
+func (c *Chain) changeFrom(old *Chain) conflict.Change {
+	var change conflict.Change
+	for _, entry := range c.Entries {
+		if !slices.Contains(old.Entries, entry) {
+			change.Put = append(change.Put, entry.Transaction)
+		}
+	}
+	for _, entry := range old.Entries {
+		if !c.Runs(entry.Name()) {
+			change.Delete = append(change.Delete, entry.Name())
+		}
+	}
+	return change
+}

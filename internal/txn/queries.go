@@ -1,0 +1,95 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/ofconn"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/txn/report"
+)
+
+// Switches lists every switch that has ever connected.
+func (m *Manager) Switches() *client.SwitchList {
+	p := m.Policy()
+	list := &client.SwitchList{Switches: []client.Switch{}}
+	portsUsed := map[*policy.Chain][]string{}
+	for _, known := range p.Switches() {
+		chain := p.ChainOf(known)
+		sw := client.Switch{ID: policy.FormatID(known.ID), Description: known.Description, Chain: []string{}, Ports: []client.Port{}}
+		for _, entry := range chain.Entries {
+			sw.Chain = append(sw.Chain, entry.Name())
+		}
+		if d := m.datapath(known.ID); d != nil {
+			sw.Connected, sw.InSync = true, true
+			if reason := d.Behind(); reason != nil {
+				sw.InSync, sw.Reason = false, reason.Error()
+			}
+			for _, port := range d.Ports() {
+				sw.Ports = append(sw.Ports, client.Port{Name: port.Name, Number: port.Number, Up: port.Up})
+			}
+			if _, listed := portsUsed[chain]; !listed {
+				portsUsed[chain] = chain.Program.Ports()
+			}
+			sw.MissingPorts = slices.DeleteFunc(slices.Clone(portsUsed[chain]), d.Binds)
+		}
+		list.Switches = append(list.Switches, sw)
+	}
+	return list
+}
+
+// Flows lists the flows of connected switches.
+func (m *Manager) Flows(ctx context.Context, filter client.FlowFilter) (*client.FlowList, error) {
+	p := m.Policy()
+	switches, err := p.FindSwitches(filter.Switch)
+	if err != nil {
+		return nil, err
+	}
+	var wanted report.Filter
+	if filter.Transaction != "" {
+		if _, err := p.Find(filter.Transaction); err != nil {
+			return nil, err
+		}
+		wanted = report.OfTransaction(filter.Transaction)
+	}
+	flows, err := m.flows(ctx, switches, wanted)
+	return &client.FlowList{Flows: flows}, err
+}
+
+func (m *Manager) flows(ctx context.Context, switches []policy.Switch, filter report.Filter) ([]client.Flow, error) {
+	flows := []client.Flow{}
+	for _, sw := range switches {
+		d := m.datapath(sw.ID)
+		if d == nil {
+			continue
+		}
+		tables, err := d.Tables(ctx)
+		if errors.Is(err, ofconn.ErrDisconnected) {
+			continue
+		} else if err != nil {
+			return nil, report.NewProblem(http.StatusBadGateway, fmt.Sprintf("switch %s: %v", policy.FormatID(sw.ID), err))
+		}
+		flows = append(flows, report.Flows(tables, filter)...)
+	}
+	return flows, nil
+}
+
+// Explain describes a rule, with its flows on the connected switches. If there
+// are none, it lists the flows that a switch would get.
+func (m *Manager) Explain(ctx context.Context, rule, onSwitch string) (*client.Explanation, error) {
+	p := m.Policy()
+	explanation, err := report.Explain(p, rule, onSwitch)
+	if err != nil {
+		return nil, err
+	}
+	switches, _ := p.FindSwitches(onSwitch) // A document may name a switch that has never connected.
+	flows, err := m.flows(ctx, switches, report.OfRule(rule))
+	if len(flows) > 0 {
+		explanation.Flows = flows
+	}
+	return explanation, err
+}

@@ -1,0 +1,35 @@
+package report
+
+import (
+	"strings"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/dump"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+)
+
+// AddDump judges a dump of flows, and adds the outcome to a report.
+func AddDump(report *client.Report, file policy.File) error {
+	judged, err := dump.Check(file.Name, file.Content)
+	if err != nil {
+		return &document.Error{File: file.Name, Message: strings.TrimPrefix(err.Error(), file.Name+": ")}
+	}
+	report.Rules += judged.Flows
+	for _, f := range judged.Findings {
+		finding := client.Finding{
+			Severity: client.Severity(f.Severity), Kind: f.Kind, Resolution: f.Resolution, Relation: f.Relation,
+			Rule: f.Flow.String(), By: convert(f.By, dump.Place.String),
+			Sources: convert(append([]dump.Place{f.Flow}, f.By...), dumpedFlow),
+			Witness: f.Witness, Message: f.Message, Advice: f.Advice,
+		}
+		report.Findings = append(report.Findings, finding)
+		report.Accepted = report.Accepted && finding.Severity != client.SeverityError
+	}
+	sortFindings(report.Findings)
+	return nil
+}
+
+func dumpedFlow(place dump.Place) client.Rule {
+	return client.Rule{Name: place.String(), File: place.File, Line: place.Line, Flow: place.Text}
+}

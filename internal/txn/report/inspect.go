@@ -1,0 +1,86 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+)
+
+// Trace follows a packet through the chain of a switch.
+func Trace(p *policy.Policy, packet, onSwitch string) (*client.Trace, error) {
+	chain, err := p.FindChain(onSwitch)
+	if err != nil {
+		return nil, err
+	}
+	trace, err := chain.Rules.Trace(packet)
+	if err != nil {
+		return nil, &document.Error{Message: "packet: " + err.Error()}
+	}
+	return &client.Trace{Packet: trace.Packet, Switches: scope(p, chain.Scopes), Ways: convert(trace.Ways, way)}, nil
+}
+
+func way(w conflict.Way) client.Way {
+	return client.Way{End: w.End, Port: w.Port, Reason: w.Reason, Packet: w.Packet, Steps: convert(w.Steps, step)}
+}
+
+func step(s conflict.Step) client.Step {
+	return client.Step{
+		Transaction: s.Txn.Name, Stage: s.Stage, Edits: s.Edits, Note: s.Note,
+		Rule: optionalRule(conflict.Ref{Txn: s.Txn, Rule: s.Rule}),
+	}
+}
+
+// Explain describes a rule in the chain of a switch, or else in the first chain
+// that has it. Its flows are the program's, on no switch.
+func Explain(p *policy.Policy, ruleName, onSwitch string) (*client.Explanation, error) {
+	txn, id, ok := strings.Cut(ruleName, "/")
+	if !ok {
+		return nil, &document.Error{Message: fmt.Sprintf("%q is no rule name: expected TRANSACTION/ID", ruleName)}
+	}
+	entry, err := p.Find(txn)
+	if err != nil {
+		return nil, err
+	}
+	chain, err := chainWith(p, txn, onSwitch)
+	if err != nil {
+		return nil, err
+	}
+	e, ok := chain.Rules.Explain(txn, id)
+	if !ok {
+		return nil, policy.NotFound("rule of "+txn, id,
+			convert(entry.Transaction.Rules, func(r *conflict.Rule) string { return r.ID }))
+	}
+	explanation := &client.Explanation{
+		Rule: rule(e.Rule), Switches: scope(p, chain.Scopes), Installed: e.Installed,
+		Findings: findings(e.Findings), Overlaps: convert(e.Overlaps, overlap), MoreOverlaps: e.MoreOverlaps,
+		ServedBy: convert(e.ServedBy, name), HiddenBy: convert(e.HiddenBy, name), Serves: convert(e.Serves, name),
+		Flows: Flows(Tables{Program: chain.Program}, OfRule(ruleName)),
+	}
+	if e.Installed {
+		explanation.References = 1 + len(e.Serves)
+	}
+	return explanation, nil
+}
+
+func chainWith(p *policy.Policy, txn, onSwitch string) (*policy.Chain, error) {
+	if onSwitch == "" {
+		return p.Chains()[slices.IndexFunc(p.Chains(), func(c *policy.Chain) bool { return c.Runs(txn) })], nil
+	}
+	chain, err := p.FindChain(onSwitch)
+	if err == nil && !chain.Runs(txn) {
+		err = &policy.NotFoundError{Message: fmt.Sprintf("transaction %s does not run on switch %s", txn, onSwitch)}
+	}
+	return chain, err
+}
+
+func overlap(o conflict.Overlap) client.Overlap {
+	return client.Overlap{
+		Rule: rule(o.Rule), Relation: string(o.Relation), Wider: o.Wider,
+		Earlier: o.Earlier, SameActions: o.SameActions, Witness: o.Witness,
+	}
+}

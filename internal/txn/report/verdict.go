@@ -1,0 +1,38 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+)
+
+// Verdict reports how a change was judged.
+func Verdict(change policy.Change, proposal *policy.Proposal) *client.Report {
+	report := &client.Report{
+		Accepted: proposal.Accepted,
+		Findings: merge(proposal.After, convert(proposal.Moves, func(m *policy.Move) scoped {
+			return scoped{m.Scopes, m.Findings}
+		})),
+	}
+	for _, entry := range change.Put {
+		op := client.Changed
+		if old := proposal.Before.Entry(entry.Name()); old == nil {
+			op = client.Added
+		} else if old.SameText(entry) {
+			op = client.Unchanged
+		}
+		report.Rules += len(entry.Transaction.Rules)
+		report.Transactions = append(report.Transactions, transactionChange(op, entry))
+	}
+	for i, name := range change.Delete {
+		if !slices.Contains(change.Delete[:i], name) {
+			report.Transactions = append(report.Transactions, transactionChange(client.Removed, proposal.Before.Entry(name)))
+		}
+	}
+	return report
+}
+
+func transactionChange(op client.Op, entry *policy.Entry) client.TransactionChange {
+	return client.TransactionChange{Op: op, Name: entry.Name(), Module: entry.Document.Module, Priority: entry.Document.Priority}
+}
