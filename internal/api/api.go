@@ -1,0 +1,89 @@
+// Package api serves the controller's HTTP API.
+//
+// The routes under /v1 need a token. Their JSON is the types of package client.
+package api
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"reflect"
+	"strconv"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/txn"
+	"github.com/flowpact/flowpact/internal/txn/report"
+)
+
+// New returns the handler of every route.
+func New(manager *txn.Manager, token string, metrics prometheus.Gatherer) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "ok\n") // A client that has gone needs no answer.
+	})
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+
+	api := humago.New(mux, openAPIConfig())
+	api.UseMiddleware(requireToken(api, token))
+	registerChanges(api, manager)
+	registerQueries(api, manager)
+	return mux
+}
+
+func openAPIConfig() huma.Config {
+	config := huma.DefaultConfig("flowpact", "1")
+	config.Info.Description = "Judges, stores and installs the transactions of Open vSwitch bridges."
+	// The page at DocsPath loads scripts from other sites, and the hook adds "$schema" to every reply.
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.RejectUnknownQueryParameters = true // A misspelt dry_run must not apply a change.
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
+		"bearer": {Type: "http", Scheme: "bearer"},
+		"header": {Type: "apiKey", In: "header", Name: tokenHeader},
+	}
+	config.Security = []map[string][]string{{"bearer": {}}, {"header": {}}}
+	return config
+}
+
+// A reply is a response with a JSON body.
+type reply[Body any] struct {
+	Status int
+	Body   *Body
+}
+
+// register adds a route whose errors are sent as problems.
+func register[Input, Body any](api huma.API, op huma.Operation, handle func(context.Context, *Input) (*Body, error)) {
+	if op.Responses == nil {
+		op.Responses = map[string]*huma.Response{}
+	}
+	op.Responses["default"] = response[client.Error](api, problemType, "The request failed.")
+	op.Responses[strconv.Itoa(http.StatusOK)] = response[Body](api, "application/json", "Done.")
+	huma.Register(api, op, func(ctx context.Context, input *Input) (*reply[Body], error) {
+		body, err := handle(ctx, input)
+		if err != nil {
+			return nil, (*problem)(report.Problem(err))
+		}
+		if verdict, ok := any(body).(*client.Report); ok && !verdict.Accepted {
+			return &reply[Body]{http.StatusConflict, body}, nil
+		}
+		return &reply[Body]{http.StatusOK, body}, nil
+	})
+}
+
+func response[Body any](api huma.API, mediaType, description string) *huma.Response {
+	schema := api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[Body](), true, "")
+	return &huma.Response{Description: description, Content: map[string]*huma.MediaType{mediaType: {Schema: schema}}}
+}
+
+const problemType = "application/problem+json"
+
+// A problem is a [client.Error] with the methods that huma sends errors by.
+type problem client.Error
+
+func (p *problem) Error() string             { return p.Detail }
+func (p *problem) GetStatus() int            { return p.Status }
+func (p *problem) ContentType(string) string { return problemType }

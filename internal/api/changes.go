@@ -1,0 +1,87 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/txn"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/txn/report"
+)
+
+// Limits on the body of a request.
+const (
+	MaxBodySize = 128 << 20
+	bodyTimeout = 2 * time.Minute
+)
+
+// unnamedFile is what errors call a file that came without a name.
+const unnamedFile = "request"
+
+// Mode is the query that every change takes. It is exported for huma to see.
+type Mode struct {
+	DryRun bool `query:"dry_run" doc:"Report what the change would do, and change nothing."`
+}
+
+type changeInput struct {
+	Mode
+	Body client.Change
+}
+
+type fileInput struct {
+	Mode
+	File    string `query:"file" maxLength:"4096" doc:"What errors and findings call the file."`
+	RawBody []byte `contentType:"application/yaml"`
+}
+
+type deleteInput struct {
+	Mode
+	Name string `path:"name"`
+}
+
+func registerChanges(api huma.API, manager *txn.Manager) {
+	submit := func(ctx context.Context, mode Mode, request txn.Request) (*client.Report, error) {
+		if mode.DryRun {
+			return manager.Plan(request)
+		}
+		return manager.Apply(ctx, request)
+	}
+	operation := func(id, method, path, summary string) huma.Operation {
+		return huma.Operation{
+			OperationID: id, Method: method, Path: path, Summary: summary,
+			MaxBodyBytes: MaxBodySize, BodyReadTimeout: bodyTimeout,
+			Responses: map[string]*huma.Response{
+				strconv.Itoa(http.StatusConflict): response[client.Report](api, "application/json", "The change conflicts, and nothing was changed."),
+			},
+		}
+	}
+
+	register(api, operation("change", http.MethodPost, "/v1/changes", "Create, replace and delete transactions as one change"),
+		func(ctx context.Context, in *changeInput) (*client.Report, error) {
+			if len(in.Body.Files)+len(in.Body.Delete) == 0 {
+				return nil, report.BadInput(client.Mistake{Location: "body", Message: `expected "files" or "delete"`})
+			}
+			request := txn.Request{Delete: in.Body.Delete}
+			for _, file := range in.Body.Files {
+				request.Files = append(request.Files, policy.File{Name: cmp.Or(file.Name, unnamedFile), Content: []byte(file.Content)})
+			}
+			return submit(ctx, in.Mode, request)
+		})
+
+	register(api, operation("apply-file", http.MethodPost, "/v1/transactions", "Create or replace the transactions of one YAML or JSON file"),
+		func(ctx context.Context, in *fileInput) (*client.Report, error) {
+			file := policy.File{Name: cmp.Or(in.File, unnamedFile), Content: in.RawBody}
+			return submit(ctx, in.Mode, txn.Request{Files: []policy.File{file}})
+		})
+
+	register(api, operation("delete-transaction", http.MethodDelete, "/v1/transactions/{name}", "Delete a transaction"),
+		func(ctx context.Context, in *deleteInput) (*client.Report, error) {
+			return submit(ctx, in.Mode, txn.Request{Delete: []string{in.Name}})
+		})
+}

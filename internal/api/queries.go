@@ -1,0 +1,67 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/txn"
+	"github.com/flowpact/flowpact/internal/txn/report"
+)
+
+type nameInput struct {
+	Name string `path:"name"`
+}
+
+type flowsInput struct {
+	Switch      string `query:"switch" doc:"A datapath id or description. The default is every connected switch."`
+	Transaction string `query:"transaction" doc:"Only the flows that serve this transaction."`
+}
+
+type traceInput struct {
+	Packet string `query:"packet" required:"true" doc:"The packet, written as a match." example:"inport == \"p1\" && ip4.dst == 10.0.9.9"`
+	Switch string `query:"switch" doc:"A datapath id or description. It is needed only if chains differ."`
+}
+
+type explainInput struct {
+	Rule   string `query:"rule" required:"true" example:"fw/block-h1"`
+	Switch string `query:"switch" doc:"A datapath id or description. The default is the first chain that has the rule."`
+}
+
+func registerQueries(api huma.API, manager *txn.Manager) {
+	get := func(id, path, summary string) huma.Operation {
+		return huma.Operation{OperationID: id, Method: http.MethodGet, Path: path, Summary: summary}
+	}
+
+	register(api, get("list-transactions", "/v1/transactions", "List the transactions"),
+		func(context.Context, *struct{}) (*client.TransactionList, error) {
+			return manager.Transactions(), nil
+		})
+
+	register(api, get("get-transaction", "/v1/transactions/{name}", "Get a transaction's document and standing findings"),
+		func(_ context.Context, in *nameInput) (*client.TransactionDetail, error) {
+			return report.Transaction(manager.Policy(), in.Name)
+		})
+
+	register(api, get("list-switches", "/v1/switches", "List the switches"),
+		func(context.Context, *struct{}) (*client.SwitchList, error) {
+			return manager.Switches(), nil
+		})
+
+	register(api, get("list-flows", "/v1/flows", "List flows with their rules, references and counters"),
+		func(ctx context.Context, in *flowsInput) (*client.FlowList, error) {
+			return manager.Flows(ctx, client.FlowFilter(*in))
+		})
+
+	register(api, get("trace", "/v1/trace", "Follow a packet through a chain"),
+		func(_ context.Context, in *traceInput) (*client.Trace, error) {
+			return report.Trace(manager.Policy(), in.Packet, in.Switch)
+		})
+
+	register(api, get("explain", "/v1/explain", "Describe a rule's relations, findings and flows"),
+		func(ctx context.Context, in *explainInput) (*client.Explanation, error) {
+			return manager.Explain(ctx, in.Rule, in.Switch)
+		})
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/cli/render"
+	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+)
+
+const fileUsage = `a transaction file, a directory of them, or "-" for standard input; repeatable`
+
+func (a *app) planCommand() *cobra.Command {
+	return a.submitting((*client.Client).Plan, render.Printer.Plan, &cobra.Command{
+		Use:   "plan -f FILE",
+		Short: "Show what apply would do, and change nothing",
+		Long: `Judge files against the controller's transactions, and show the rules and flows
+that would be added, changed and removed, and the packets whose fate would change.`,
+		Example: `  flowpact plan -f firewall.yaml`,
+	})
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	return a.submitting((*client.Client).Apply, render.Printer.Apply, &cobra.Command{
+		Use:   "apply -f FILE",
+		Short: "Create or replace transactions, as one change",
+		Long: `Create or replace the transactions in files: all of them, or none. It returns once
+the connected switches have committed. Transactions that the files do not name stay.`,
+		Example: `  flowpact apply -f firewall.yaml -f router.yaml
+  flowpact apply -f examples/web-cluster/`,
+	})
+}
+
+// A submitter is a method of the client that sends a change.
+type submitter func(*client.Client, context.Context, client.Change) (*client.Report, error)
+
+// submitting makes command send the files of its -f flags.
+func (a *app) submitting(submit submitter, text func(render.Printer, *client.Report), command *cobra.Command) *cobra.Command {
+	paths := command.Flags().StringArrayP("file", "f", nil, fileUsage)
+	command.RunE = func(command *cobra.Command, more []string) error {
+		// A shell turns "-f *.yaml" into one flag and more arguments.
+		if *paths = append(*paths, more...); len(*paths) == 0 {
+			return usageError(command, command.Name()+" takes at least one -f FILE")
+		}
+		files, err := a.readTransactions(*paths)
+		if err != nil {
+			return err
+		}
+		var change client.Change
+		for _, file := range files {
+			content, err := asUTF8(file)
+			if err != nil {
+				return err
+			}
+			change.Files = append(change.Files, client.File{Name: file.Name, Content: content})
+		}
+		verdict, err := ask(func(c *client.Client) (*client.Report, error) { return submit(c, command.Context(), change) })
+		if err != nil {
+			return err
+		}
+		return showVerdict(a, verdict, text)
+	}
+	return command
+}
+
+// asUTF8 returns a file's text as JSON can carry it unharmed.
+func asUTF8(file policy.File) (string, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file.Content)
+	if err == nil && !utf8.Valid(text) {
+		_, err = document.Read(file.Name, file.Content) // It fails, and says where.
+	}
+	return string(text), err
+}
+
+func (a *app) deleteCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "delete NAME...",
+		Short: "Remove transactions, as one change",
+		Long: `Remove transactions. No conflict refuses a removal: an error that it uncovers is
+reported, and stands until it is fixed.`,
+		Example: `  flowpact delete fw
+  flowpact delete --dry-run fw lb`,
+		Args: takes(1, -1, "the name of at least one transaction"),
+	}
+	dryRun := command.Flags().Bool("dry-run", false, "show the plan, and change nothing")
+	command.RunE = func(command *cobra.Command, names []string) error {
+		submit, text := (*client.Client).Apply, render.Printer.Apply
+		if *dryRun {
+			submit, text = (*client.Client).Plan, render.Printer.Plan
+		}
+		verdict, err := ask(func(c *client.Client) (*client.Report, error) {
+			return submit(c, command.Context(), client.Change{Delete: names})
+		})
+		if err != nil {
+			return err
+		}
+		return showVerdict(a, verdict, text)
+	}
+	return command
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/cli/render"
+	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/txn/report"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check FILE...",
+		Short: "Judge transaction files or flow dumps, with no controller",
+		Long: `Judge files with no controller and no switch. Transaction files (YAML or JSON) are
+judged together, as one change to an empty controller. Each dump of ovs-ofctl
+flows is judged alone. "-" is standard input, and a directory stands for its
+.yaml, .yml and .json files.`,
+		Example: `  flowpact check firewall.yaml router.yaml
+  ovs-ofctl dump-flows br-int | flowpact check -`,
+		Args: takes(1, -1, `at least one file, or "-" for standard input`),
+		RunE: func(_ *cobra.Command, paths []string) error {
+			files, err := a.readFiles(paths)
+			if err != nil {
+				return err
+			}
+			verdict, err := a.check(files)
+			if err != nil {
+				return err
+			}
+			return showVerdict(a, verdict, render.Printer.Check)
+		},
+	}
+}
+
+func (a *app) check(files []policy.File) (*client.Report, error) {
+	var transactions, dumps []policy.File
+	for _, file := range files {
+		if document.Looks(file.Content) {
+			transactions = append(transactions, file)
+		} else {
+			dumps = append(dumps, file)
+		}
+	}
+	change, proposal, err := a.judge(transactions)
+	if err != nil {
+		return nil, err
+	}
+	if proposal.Accepted {
+		if err := proposal.Fits(); err != nil {
+			return nil, err
+		}
+	}
+	verdict := report.Verdict(change, proposal)
+	for _, file := range dumps {
+		err = errors.Join(err, report.AddDump(verdict, file))
+	}
+	return verdict, err
+}
+
+// judge proposes files to a controller that has nothing else.
+func (a *app) judge(files []policy.File) (policy.Change, *policy.Proposal, error) {
+	entries, err := policy.Read(a.registry, files)
+	if err != nil {
+		return policy.Change{}, nil, err
+	}
+	change := policy.Change{Put: entries}
+	proposal, err := policy.Empty().Propose(change)
+	return change, proposal, err
+}

@@ -1,0 +1,178 @@
+// Package cli is the flowpact command.
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/cli/render"
+	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/module"
+)
+
+// Exit codes.
+const (
+	exitDone        = 0
+	exitConflict    = 1
+	exitBadInput    = 2
+	exitUnavailable = 3 // The server is unreachable or cannot start, or a switch refused.
+)
+
+// errRejected ends a command that has printed a rejection.
+var errRejected = errors.New("rejected")
+
+// Streams are the standard streams of a command.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// An app is what the commands of one run share.
+type app struct {
+	Streams
+	registry *build.Registry
+	// json and all are the flags of every command.
+	json, all bool
+}
+
+// Run runs a command line, without the program's name, and returns its exit code.
+func Run(ctx context.Context, args []string, streams Streams, modules []module.Module) int {
+	a := &app{Streams: streams}
+	var err error
+	if a.registry, err = build.NewRegistry(modules...); err != nil {
+		return a.fail(err)
+	}
+
+	root := a.root()
+	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
+	parsed := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	command, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, errRejected):
+		return exitConflict
+	case !parsed:
+		a.json = a.json || slices.Contains(args, "--json") // Parsing may have stopped short of it.
+		return a.fail(usageError(command, err.Error()))
+	}
+	return a.fail(err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "flowpact",
+		Short: "An OpenFlow controller that checks its modules against each other before it installs",
+		Long: `flowpact runs firewalls, routers and balancers together on Open vSwitch. It judges
+every change against the rules that are already there, and refuses one that
+would take another module's packets.
+
+The commands that need a controller find it at FLOWPACT_SERVER (default ` + client.DefaultServer + `),
+with the token in FLOWPACT_TOKEN (default: that of your own "flowpact serve").
+
+Exit codes: 0 done or accepted, 1 conflict, 2 bad input, 3 server unreachable or switch refused.`,
+		Example: `  flowpact check firewall.yaml router.yaml
+  flowpact serve &
+  flowpact apply -f firewall.yaml -f router.yaml`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.In)
+	root.SetOut(a.Out)
+	root.SetErr(a.Err)
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
+
+	root.AddCommand(a.serveCommand(), a.listCommand(), a.getCommand())
+	for _, command := range []*cobra.Command{
+		a.checkCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(),
+		a.switchesCommand(), a.flowsCommand(), a.traceCommand(), a.explainCommand(),
+	} {
+		command.Flags().BoolVar(&a.all, "all", false, "cut no list or line short")
+		root.AddCommand(command)
+	}
+	return root
+}
+
+// takes checks the number of a command's arguments; most is -1 for no limit.
+func takes(least, most int, what string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < least || (most >= 0 && len(args) > most) {
+			return errors.New(command.Name() + " takes " + what)
+		}
+		return nil
+	}
+}
+
+var noArguments = takes(0, 0, "no argument")
+
+func usageError(command *cobra.Command, message string) error {
+	return report.NewProblem(http.StatusBadRequest, message+"\nSee \""+command.CommandPath()+" --help\".")
+}
+
+// show prints a value as JSON, or as the text that is rendered from it.
+func show[T any](a *app, value *T, text func(render.Printer, *T)) error {
+	out := bufio.NewWriterSize(a.Out, 64<<10)
+	if !a.json {
+		text(render.Printer{Out: out, All: a.all}, value)
+		return out.Flush()
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return errors.Join(encoder.Encode(value), out.Flush())
+}
+
+// showVerdict prints a report, and fails if it is a rejection.
+func showVerdict(a *app, verdict *client.Report, text func(render.Printer, *client.Report)) error {
+	if err := show(a, verdict, text); err != nil || verdict.Accepted {
+		return err
+	}
+	return errRejected
+}
+
+// A failure is a problem in JSON. It has the keys of a report too, so that a
+// script can test "accepted" whatever went wrong.
+type failure struct {
+	client.Report
+	*client.Error
+}
+
+// fail prints an error and returns its exit code.
+func (a *app) fail(err error) int {
+	problem := report.Problem(err)
+	if problem.Status == http.StatusUnauthorized {
+		problem.Detail += `; set FLOWPACT_TOKEN to the content of admin.token in the controller's state directory`
+	}
+	if !a.json || show(a, &failure{client.Report{Findings: []client.Finding{}}, problem}, nil) != nil {
+		render.Printer{Out: a.Err}.Problem(problem)
+	}
+	switch problem.Status {
+	case http.StatusBadRequest, http.StatusNotFound, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		return exitBadInput
+	}
+	return exitUnavailable
+}
+
+// ask makes one request of the controller.
+func ask[T any](request func(*client.Client) (*T, error)) (*T, error) {
+	c, err := client.FromEnvironment()
+	if err != nil {
+		return nil, report.NewProblem(http.StatusBadRequest, err.Error())
+	}
+	reply, err := request(c)
+	if _, answered := errors.AsType[*client.Error](err); err != nil && !answered {
+		err = report.NewProblem(http.StatusServiceUnavailable,
+			err.Error()+"\nStart one with \"flowpact serve\", or set FLOWPACT_SERVER.")
+	}
+	return reply, err
+}

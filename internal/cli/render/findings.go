@@ -1,0 +1,120 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/flowpact/flowpact/client"
+)
+
+var severities = []client.Severity{client.SeverityError, client.SeverityWarning, client.SeverityNote}
+
+// findings writes every error, and the first warnings and notes.
+func (p Printer) findings(findings []client.Finding) {
+	for _, severity := range severities {
+		shown, left := withSeverity(findings, severity), 0
+		if severity != client.SeverityError {
+			shown, left = head(p, shown, maxItems)
+		}
+		for _, finding := range shown {
+			p.finding(finding)
+		}
+		p.more("", left, string(severity))
+	}
+}
+
+func withSeverity(findings []client.Finding, severity client.Severity) []*client.Finding {
+	var matching []*client.Finding
+	for i := range findings {
+		if findings[i].Severity == severity {
+			matching = append(matching, &findings[i])
+		}
+	}
+	return matching
+}
+
+// finding reads like a compiler's message. A note takes one line.
+func (p Printer) finding(f *client.Finding) {
+	place := f.Rule
+	if len(f.Sources) > 0 {
+		place = fmt.Sprintf("%s:%d", f.Sources[0].File, f.Sources[0].Line)
+	}
+	where := ""
+	if len(f.Switches) > 0 {
+		where = " (on " + p.scope(f.Switches) + ")"
+	}
+	p.Line("%s: %s: %s: %s%s", place, f.Severity, f.Kind, f.Message, where)
+	if f.Severity == client.SeverityNote && !p.All {
+		return
+	}
+
+	p.sources(f.Sources)
+	if f.Relation != "" {
+		p.Line("  relation: %s", f.Relation)
+	}
+	if f.Witness != "" {
+		p.Line("  witness: %s", f.Witness)
+	}
+	for i, advice := range f.Advice {
+		p.Line("  %s %s", choose(i == 0, "to fix:", "    or:"), advice)
+	}
+}
+
+// sources writes the rules behind a finding, and then the rule that it is on.
+func (p Printer) sources(sources []client.Rule) {
+	if len(sources) == 0 {
+		return
+	}
+	by, left := head(p, sources[1:], maxNames)
+	var rows [][]string
+	for _, rule := range append(slices.Clip(by), sources[0]) {
+		if rule.Flow != "" {
+			rows = append(rows, []string{rule.Name, p.brief(rule.Flow)})
+			continue
+		}
+		priority := fmt.Sprintf("priority %d", rule.TransactionPriority)
+		if rule.Priority != 0 {
+			priority += fmt.Sprintf(", rule priority %d", rule.Priority)
+		}
+		rows = append(rows, []string{rule.Name, place(rule), priority, p.ruleText(rule)})
+	}
+	p.table("    ", rows)
+	p.more("    ", left, "rule")
+}
+
+func place(rule client.Rule) string { return fmt.Sprintf("%s:%d", rule.File, rule.Line) }
+
+func (p Printer) ruleText(rule client.Rule) string {
+	return p.brief(rule.Match) + "  =>  " + p.brief(rule.Actions)
+}
+
+func (p Printer) scope(scope client.Scope) string {
+	if len(scope) == 0 {
+		return "all switches"
+	}
+	named := slices.DeleteFunc(slices.Clone(scope), func(s string) bool { return s == client.OtherSwitches })
+	if len(named) < len(scope) {
+		named = append(named, "switches that no document names")
+	}
+	return p.names(named)
+}
+
+// tally returns "1 error, 2 notes", or "" if all counts are zero.
+func tally(errors, warnings, notes int) string {
+	var parts []string
+	for i, n := range []int{errors, warnings, notes} {
+		if n > 0 {
+			parts = append(parts, count(n, string(severities[i])))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func tallyFindings(findings []client.Finding) string {
+	counts := map[client.Severity]int{}
+	for i := range findings {
+		counts[findings[i].Severity]++
+	}
+	return tally(counts[client.SeverityError], counts[client.SeverityWarning], counts[client.SeverityNote])
+}

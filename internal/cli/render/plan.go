@@ -1,0 +1,121 @@
+package render
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/flowpact/flowpact/client"
+)
+
+var signs = map[client.Op]string{client.Added: "+", client.Changed: "~", client.Removed: "-"}
+
+// Plan writes what a change would do.
+func (p Printer) Plan(r *client.Report) {
+	p.findings(r.Findings)
+	switch {
+	case !r.Accepted:
+		p.rejection(r)
+		return
+	case !changes(r):
+		p.Line("Nothing would change: the controller has these documents already.")
+		return
+	case len(r.Plans) == 0:
+		p.ruleChanges(r.Transactions, nil, true)
+		p.Line("No rule or flow would change, and nothing changes for traffic.")
+	}
+	for _, plan := range r.Plans {
+		if len(plan.Switches) > 0 {
+			p.Line("on %s:", p.scope(plan.Switches))
+		}
+		p.ruleChanges(r.Transactions, plan.Rules, len(plan.Switches) == 0)
+		p.flowChanges("flow", plan.Flows)
+		p.flowChanges("group", plan.Groups)
+		p.traffic(plan.Traffic)
+		p.Line("%s to add, %d to change, %d to remove.", count(plan.Counts.Added, "flow"), plan.Counts.Changed, plan.Counts.Removed)
+	}
+	p.Line(`Nothing was changed; "flowpact apply" installs this.`)
+}
+
+// ruleChanges writes the changed rules under their transactions. A transaction
+// with none is named only if it is known to be on these switches.
+func (p Printer) ruleChanges(transactions []client.TransactionChange, changes []client.RuleChange, everywhere bool) {
+	byTransaction := map[string][]client.RuleChange{}
+	for _, change := range changes {
+		txn, _, _ := strings.Cut(cmp.Or(change.After, change.Before).Name, "/")
+		byTransaction[txn] = append(byTransaction[txn], change)
+	}
+	for _, txn := range transactions {
+		if txn.Op == client.Unchanged || (len(byTransaction[txn.Name]) == 0 && !everywhere) {
+			continue
+		}
+		p.Line("%s transaction %s (priority %d)", signs[txn.Op], txn.Name, txn.Priority)
+		shown, left := head(p, byTransaction[txn.Name], maxItems)
+		var rows [][]string
+		for _, change := range shown {
+			rows = append(rows, p.ruleChange(change)...)
+		}
+		p.table("    ", rows)
+		p.more("    ", left, "rule")
+	}
+}
+
+func (p Printer) ruleChange(change client.RuleChange) [][]string {
+	rule := cmp.Or(change.After, change.Before)
+	_, id, _ := strings.Cut(rule.Name, "/")
+	rows := [][]string{{signs[change.Op] + " " + id, p.ruleText(*rule)}}
+	remark := func(text string) { rows = append(rows, []string{"", text}) }
+	if change.Op == client.Changed && (change.Before.Match != rule.Match || change.Before.Actions != rule.Actions) {
+		remark("was: " + p.ruleText(*change.Before))
+	}
+	if len(change.ServedBy) > 0 {
+		remark("needs no flow: served by " + p.names(change.ServedBy))
+	}
+	if len(change.StaysFor) > 0 {
+		remark("flow stays: " + p.names(change.StaysFor) + choose(len(change.StaysFor) == 1, " still uses it", " still use it"))
+	}
+	if len(change.PassesTo) > 0 {
+		remark("flow passes to " + p.names(change.PassesTo))
+	}
+	return rows
+}
+
+func (p Printer) flowChanges(noun string, changes []client.FlowChange) {
+	if len(changes) == 0 {
+		return
+	}
+	p.Line("%ss:", noun)
+	shown, left := head(p, changes, maxItems)
+	var rows [][]string
+	for _, change := range shown {
+		rows = append(rows, []string{signs[change.Op] + " " + cmp.Or(change.Owner, ownFlow), cmp.Or(change.After, change.Before)})
+	}
+	p.table("    ", rows)
+	p.more("    ", left, noun)
+}
+
+func (p Printer) traffic(traffic client.Traffic) {
+	if len(traffic.Shifts) == 0 && !traffic.Undecided {
+		p.Line("traffic: nothing changes")
+		return
+	}
+	p.Line("traffic:")
+	shown, left := head(p, traffic.Shifts, maxShifts)
+	for _, shift := range shown {
+		p.Line("    before: %s; now: %s", fate(shift.Before, shift.BeforeRule), fate(shift.After, shift.AfterRule))
+		p.Line("        witness: %s", shift.Witness)
+	}
+	p.more("    ", left, "class")
+	if traffic.More {
+		p.Line("    more classes of packets change than a plan lists")
+	}
+	if traffic.Undecided {
+		p.Line("    some packets could not be compared within the work budget")
+	}
+}
+
+func fate(end, rule string) string {
+	if rule == "" {
+		return end
+	}
+	return end + " (" + rule + ")"
+}

@@ -1,0 +1,43 @@
+package render
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/flowpact/flowpact/client"
+)
+
+func TestOtherPeoplesTextStaysText(t *testing.T) {
+	var out strings.Builder
+	Printer{Out: &out}.Switches(&client.SwitchList{Switches: []client.Switch{{
+		ID: "1", Description: "é\x1b[2J\n\t\u202e\u009b\xff", Connected: true, Reason: "a\rb", Chain: []string{"fw"},
+	}}})
+	require.Equal(t, `DATAPATH ID  DESCRIPTION                   STATE              PORTS  CHAIN
+1            é\x1b[2J\n\t\u202e\u009b\xff  connected, behind  0      fw
+switch 1 (é\x1b[2J\n\t\u202e\u009b\xff) has yet to catch up: a\rb
+`, out.String())
+}
+
+func TestLongReportsKeepEveryError(t *testing.T) {
+	report := &client.Report{Rules: 90}
+	for _, severity := range severities {
+		for range 30 {
+			report.Findings = append(report.Findings, client.Finding{Severity: severity, Kind: "shadowing", Rule: "fw/1"})
+		}
+	}
+	text := func(all bool) string {
+		var out strings.Builder
+		Printer{Out: &out, All: all}.Check(report)
+		return out.String()
+	}
+
+	capped := text(false)
+	require.Equal(t, 30, strings.Count(capped, ": error: "))
+	require.Equal(t, maxItems, strings.Count(capped, ": warning: "))
+	require.Contains(t, capped, "... and 10 more warnings; --all shows them\n")
+	require.Contains(t, capped, "... and 10 more notes; --all shows them\n")
+	require.Contains(t, capped, "30 errors, 30 warnings, 30 notes\n")
+	require.Equal(t, 90, strings.Count(text(true), ": shadowing:"))
+}

@@ -1,0 +1,83 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/flowpact/flowpact/client"
+)
+
+// Check writes the verdict on files.
+func (p Printer) Check(r *client.Report) {
+	p.findings(r.Findings)
+	noun := choose(len(r.Transactions) == 0, "flow", "rule")
+	p.Line("%s: %s, %s", choose(r.Accepted, "accepted", "rejected"),
+		count(r.Rules, noun), cmp.Or(tallyFindings(r.Findings), "no findings"))
+}
+
+// Apply writes the outcome of a change.
+func (p Printer) Apply(r *client.Report) {
+	p.findings(r.Findings)
+	if !r.Accepted {
+		p.rejection(r)
+		return
+	}
+	done := map[client.Op]string{client.Added: "created", client.Changed: "replaced", client.Removed: "deleted"}
+	for _, txn := range r.Transactions {
+		p.Line("transaction %s %s", txn.Name, cmp.Or(done[txn.Op], string(txn.Op)))
+	}
+	for _, sw := range r.Switches {
+		name := switchName(sw.ID, sw.Description)
+		switch {
+		case !sw.Committed:
+			p.Line("switch %s has yet to catch up: %s", name, sw.Reason)
+		case sw.Flows == client.Counts{}:
+			p.Line("switch %s is up to date", name)
+		default:
+			p.Line("switch %s committed: %s added, %d changed, %d removed",
+				name, count(sw.Flows.Added, "flow"), sw.Flows.Changed, sw.Flows.Removed)
+		}
+	}
+	switch {
+	case !changes(r):
+		p.Line("nothing changed: still revision %d", r.Revision)
+	case len(r.Switches) == 0:
+		p.Line("revision %d is stored; it concerns no switch that has connected so far", r.Revision)
+	default:
+		p.Line("revision %d", r.Revision)
+	}
+}
+
+func changes(r *client.Report) bool {
+	return slices.ContainsFunc(r.Transactions, func(t client.TransactionChange) bool { return t.Op != client.Unchanged })
+}
+
+func (p Printer) rejection(r *client.Report) {
+	var names []string
+	for _, txn := range r.Transactions {
+		names = append(names, txn.Name)
+	}
+	p.Line("%s %s rejected: %s. Nothing was changed.",
+		choose(len(names) == 1, "transaction", "transactions"), p.names(names), tallyFindings(r.Findings))
+}
+
+func switchName(id, description string) string {
+	if description == "" {
+		return id
+	}
+	return fmt.Sprintf("%s (%s)", id, description)
+}
+
+// Problem writes why a request failed.
+func (p Printer) Problem(e *client.Error) {
+	for _, mistake := range e.Mistakes {
+		p.Line("%s: error: %s", cmp.Or(mistake.Place(), "flowpact"), mistake.Message)
+	}
+	for _, refusal := range e.Refusals {
+		p.Line("switch %s: error: %s", switchName(refusal.ID, refusal.Description), refusal.Reason)
+	}
+	if len(e.Mistakes) == 0 {
+		p.Lines("flowpact: " + e.Detail)
+	}
+}

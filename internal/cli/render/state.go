@@ -1,0 +1,99 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/flowpact/flowpact/client"
+)
+
+// ownFlow stands for the owner of a flow that serves no rule.
+const ownFlow = "(flowpact)"
+
+// Transactions writes a table of transactions.
+func (p Printer) Transactions(list *client.TransactionList) {
+	if len(list.Transactions) == 0 {
+		p.Line("There are no transactions, so switches drop every packet.")
+		return
+	}
+	rows := [][]string{{"NAME", "MODULE", "PRIORITY", "SWITCHES", "RULES", "REVISION", "FINDINGS"}}
+	for _, txn := range list.Transactions {
+		rows = append(rows, []string{
+			txn.Name, txn.Module, strconv.Itoa(txn.Priority), cmp.Or(p.names(txn.Switches), "all"),
+			strconv.Itoa(txn.Rules), strconv.FormatUint(txn.Revision, 10),
+			cmp.Or(tally(txn.Errors, txn.Warnings, txn.Notes), "none"),
+		})
+	}
+	p.table("", rows)
+}
+
+// Switches writes a table of switches, and then what needs attention.
+func (p Printer) Switches(list *client.SwitchList) {
+	if len(list.Switches) == 0 {
+		p.Line(`No switch has connected yet; "ovs-vsctl set-controller" attaches one.`)
+		return
+	}
+	rows := [][]string{{"DATAPATH ID", "DESCRIPTION", "STATE", "PORTS", "CHAIN"}}
+	for _, sw := range list.Switches {
+		state, ports := "away", "-"
+		if sw.Connected {
+			state, ports = choose(sw.InSync, "connected", "connected, behind"), strconv.Itoa(len(sw.Ports))
+		}
+		chain := cmp.Or(strings.Join(sw.Chain, " > "), "empty: drops every packet")
+		rows = append(rows, []string{sw.ID, cmp.Or(sw.Description, "-"), state, ports, chain})
+	}
+	p.table("", rows)
+	for _, sw := range list.Switches {
+		name := switchName(sw.ID, sw.Description)
+		if sw.Connected && !sw.InSync {
+			p.Line("switch %s has yet to catch up: %s", name, sw.Reason)
+		}
+		if len(sw.MissingPorts) > 0 {
+			p.Line("switch %s lacks ports that rules name, and drops what is sent to them: %s", name, p.names(sw.MissingPorts))
+		}
+	}
+}
+
+// Flows writes a table of flows for each switch.
+func (p Printer) Flows(list *client.FlowList) {
+	if len(list.Flows) == 0 {
+		p.Line("No connected switch has such flows.")
+	}
+	p.flows("", list.Flows)
+}
+
+func (p Printer) flows(indent string, flows []client.Flow) {
+	for len(flows) > 0 {
+		sw := flows[0].Switch
+		end := slices.IndexFunc(flows, func(f client.Flow) bool { return f.Switch != sw })
+		if end < 0 {
+			end = len(flows)
+		}
+		if sw != "" {
+			p.Line("%sswitch %s: %s", indent, sw, count(end, "flow"))
+		}
+		rows := [][]string{{"RULES", "REFS", "PACKETS", "BYTES", "FLOW"}}
+		for _, flow := range flows[:end] {
+			rows = append(rows, p.flow(flow))
+		}
+		p.table(indent, rows)
+		flows = flows[end:]
+	}
+}
+
+func (p Printer) flow(flow client.Flow) []string {
+	rules, references, packets, bytes := ownFlow, "-", "-", "-"
+	if len(flow.Rules) > 0 {
+		rules, references = p.names(flow.Rules), strconv.Itoa(flow.References)
+	}
+	if flow.Learnt != "" {
+		rules += fmt.Sprintf(" (learnt: %s)", flow.Learnt)
+	}
+	if flow.Switch != "" {
+		packets, bytes = strconv.FormatUint(flow.Packets, 10), strconv.FormatUint(flow.Bytes, 10)
+	}
+	return []string{rules, references, packets, bytes, flow.Flow}
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/api/server"
+)
+
+const defaultOpenFlow = "tcp:127.0.0.1:6653"
+
+func (a *app) serveCommand() *cobra.Command {
+	config := server.Config{Registry: a.registry}
+	var level slog.Level
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the controller",
+		Long: `Run the controller until SIGINT or SIGTERM. It logs to standard error, in JSON under
+--json. The first start writes admin.token in the state directory; your own
+flowpact commands find that token by themselves.`,
+		Example: `  flowpact serve
+  flowpact serve --openflow unix:/run/flowpact/openflow --api 127.0.0.1:9696 --state /var/lib/flowpact`,
+		Args: noArguments,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if config.StateDir == "" {
+				return usageError(command, "serve needs --state DIR, as there is no home directory to default to")
+			}
+			if err := config.Check(); err != nil {
+				return usageError(command, err.Error())
+			}
+			config.Log = a.logger(level)
+			return serve(command.Context(), config)
+		},
+	}
+	stateDir, _ := client.DefaultStateDir() // Without one, the flag is required.
+	flags := command.Flags()
+	flags.StringVar(&config.OpenFlow, "openflow", defaultOpenFlow, "where switches connect: tcp:HOST:PORT or unix:PATH")
+	flags.StringVar(&config.API, "api", client.DefaultServer, "where the HTTP API is served: HOST:PORT")
+	flags.StringVar(&config.StateDir, "state", stateDir, "the directory that keeps the transactions and the token")
+	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	return command
+}
+
+func (a *app) logger(level slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if a.json {
+		return slog.New(slog.NewJSONHandler(a.Err, options))
+	}
+	return slog.New(slog.NewTextHandler(a.Err, options))
+}
+
+func serve(ctx context.Context, config server.Config) error {
+	ctx, release := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer release()
+
+	s, err := server.Open(ctx, config)
+	if err != nil {
+		return err
+	}
+	tokenFile, err := offerToken(s)
+	if err != nil {
+		config.Log.Warn("commands will need FLOWPACT_TOKEN, as the token could not be left for them", "error", err)
+	}
+	var failure error
+	select {
+	case failure = <-s.Serve():
+	case <-ctx.Done():
+	}
+	release() // A second signal ends the process at once.
+	if tokenFile != "" {
+		// It goes first: once the address is free, the file may be a successor's.
+		_ = os.Remove(tokenFile)
+	}
+	return errors.Join(failure, s.Close())
+}
+
+// offerToken leaves the token where this user's clients look for that of the
+// server's address.
+func offerToken(s *server.Server) (path string, err error) {
+	if path, err = client.TokenFile(s.APIAddr()); err != nil {
+		return "", err
+	}
+	return path, server.WriteToken(path, s.Token())
+}

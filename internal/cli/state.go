@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/cli/render"
+)
+
+const switchUsage = "a datapath id or dp-desc"
+
+// query prints the controller's answer to a request.
+func query[T any](a *app, text func(render.Printer, *T), request func(*client.Client) (*T, error)) error {
+	reply, err := ask(request)
+	if err != nil {
+		return err
+	}
+	return show(a, reply, text)
+}
+
+func (a *app) listCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "List the transactions, highest priority first",
+		Example: "  flowpact list",
+		Args:    noArguments,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return query(a, render.Printer.Transactions, func(c *client.Client) (*client.TransactionList, error) {
+				return c.Transactions(command.Context())
+			})
+		},
+	}
+}
+
+func (a *app) getCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "get NAME",
+		Short: "Print a transaction's document",
+		Long: `Print a transaction's document as it was submitted, so that it can be edited and
+applied again. With --json, print it with the findings that stand on its rules.`,
+		Example: `  flowpact get fw > fw.yaml
+  flowpact get fw --json`,
+		Args: takes(1, 1, "the name of one transaction"),
+		RunE: func(command *cobra.Command, args []string) error {
+			return query(a, a.printDocument, func(c *client.Client) (*client.TransactionDetail, error) {
+				return c.Transaction(command.Context(), args[0])
+			})
+		},
+	}
+}
+
+// printDocument escapes a document for a terminal, and gives a file or a pipe
+// the very text.
+func (a *app) printDocument(p render.Printer, txn *client.TransactionDetail) {
+	if isTerminal(a.Out) {
+		p.Lines(txn.Document)
+	} else {
+		p.Verbatim(txn.Document)
+	}
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}
+
+func (a *app) switchesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "switches",
+		Short: "List the switches and the chain that each runs",
+		Long: `List every switch that has ever connected, with its chain. It says when a chain is
+empty, and so drops everything, and names the ports that rules use but a switch lacks.`,
+		Example: "  flowpact switches",
+		Args:    noArguments,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return query(a, render.Printer.Switches, func(c *client.Client) (*client.SwitchList, error) {
+				return c.Switches(command.Context())
+			})
+		},
+	}
+}
+
+func (a *app) flowsCommand() *cobra.Command {
+	var filter client.FlowFilter
+	command := &cobra.Command{
+		Use:   "flows",
+		Short: "List flows with their rules, reference counts and counters",
+		Long: `List the flows of the connected switches, each with the rules that it serves. A flow
+has one reference for each of them, and goes with the last.`,
+		Example: `  flowpact flows
+  flowpact flows --switch edge-1 --transaction fw`,
+		Args: noArguments,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return query(a, render.Printer.Flows, func(c *client.Client) (*client.FlowList, error) {
+				return c.Flows(command.Context(), filter)
+			})
+		},
+	}
+	command.Flags().StringVarP(&filter.Switch, "switch", "s", "", "only this switch: "+switchUsage)
+	command.Flags().StringVarP(&filter.Transaction, "transaction", "t", "", "only the flows that serve this transaction")
+	return command
+}
