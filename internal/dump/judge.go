@@ -12,14 +12,14 @@ import (
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
-// A budget is work, in probes. A question may take its share in any case, and up
-// to its most while the file's reserve lasts.
+// A budget is work, in probes. Each question adds its share to the file's reserve,
+// and may then take up to its most from that.
 type budget struct{ inTable, acrossTables allowance }
 
 type allowance struct{ share, most, reserve int }
 
 var defaultBudget = budget{
-	inTable:      allowance{share: 32, most: 200_000, reserve: 1_000_000},
+	inTable:      allowance{share: 16, most: 200_000, reserve: 1_000_000},
 	acrossTables: allowance{share: 12, most: 20_000, reserve: 500_000},
 }
 
@@ -37,7 +37,7 @@ func (a *allowance) ask(s *search, question func() bool) answer {
 	granted := a.share + min(a.most, a.reserve)
 	s.Budget = granted
 	found := question()
-	a.reserve = max(0, a.reserve-max(0, granted-s.Budget-a.share))
+	a.reserve = max(0, a.reserve+a.share-(granted-s.Budget))
 	switch {
 	case found:
 		return yes
@@ -51,11 +51,11 @@ func (a *allowance) ask(s *search, question func() bool) answer {
 type judge struct {
 	*pipeline
 	*budget
-	parser          *ofctl.Parser
-	bridge          string
-	perhaps, surely *search
-	findings        []Finding
-	undecided       map[*rule]bool
+	parser                 *ofctl.Parser
+	bridge                 string
+	perhaps, shown, surely *search
+	findings               []Finding
+	undecided              map[*rule]bool
 }
 
 func judgeSwitch(file string, s *paste.Switch, work *budget) ([]Finding, error) {
@@ -70,8 +70,9 @@ func judgeSwitch(file string, s *paste.Switch, work *budget) ([]Finding, error) 
 	}
 	j := judge{
 		pipeline: p, budget: work, parser: parser, bridge: cmp.Or(s.Bridge, "BRIDGE"),
-		perhaps: newSearch(p, perhaps), surely: newSearch(p, surely), undecided: map[*rule]bool{},
+		perhaps: newSearch(p, perhaps), undecided: map[*rule]bool{},
 	}
+	j.shown, j.surely = newShownSearches(p)
 	for _, r := range rules {
 		j.judgeAlone(r)
 		j.judgeReplaced(r)

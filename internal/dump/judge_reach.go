@@ -16,24 +16,33 @@ func (j *judge) judgeReach() {
 		return
 	}
 	s := j.perhaps
-	var open []*rule
-	// Nearest first, so that one mistake excuses what lies behind it.
-	for _, t := range slices.SortedStableFunc(slices.Values(j.tables), func(a, b *table) int { return cmp.Compare(a.depth, b.depth) }) {
+	isHit := func(r *rule) answer {
+		return j.acrossTables.ask(s, func() bool { return s.hits(r, goal{}, s.arrivals(r.table)) })
+	}
+	var unreached, open []*rule
+	// Farthest first, as the way to one flow settles all the flows on it.
+	for _, t := range slices.SortedStableFunc(slices.Values(j.tables), func(a, b *table) int { return cmp.Compare(b.depth, a.depth) }) {
 		for _, r := range t.rules {
-			if !r.isJudged() || r.dead || j.undecided[r] || t.root && r.may.Fields()&t.entry.Fields() == 0 && t.entry.Fields()&^only(ofctl.InnerVLAN) == 0 {
+			if !r.isJudged() || r.dead || r.reached || j.undecided[r] || t.root && t.entry.Free(only(ofctl.InnerVLAN)).Fields() == 0 {
 				continue
 			}
-			switch j.acrossTables.ask(s, func() bool { return s.hits(r, goal{}, s.arrivals(t)) }) {
+			switch isHit(r) {
+			case no:
+				unreached = append(unreached, r)
 			case unknown:
 				open = append(open, r)
-			case no:
-				if !j.reportRewritten(r) && !j.reportHidden(r, false) && !j.reportDiverted(r) {
-					j.reportDead(r, Finding{Severity: Note, Kind: Shadowing, Message: fmt.Sprintf("never hit: no flow here brings such a packet to table %s", t.name)}, nil)
-				}
 			case yes:
 			}
 		}
 	}
+	// Nearest first, so that one mistake excuses what lies behind it.
+	slices.SortStableFunc(unreached, func(a, b *rule) int { return cmp.Compare(a.table.depth, b.table.depth) })
+	for _, r := range unreached {
+		if isHit(r) == no && !j.reportRewritten(r) && !j.reportHidden(r, false) && !j.reportDiverted(r) {
+			j.reportDead(r, Finding{Severity: Note, Kind: Shadowing, Message: fmt.Sprintf("never hit: no flow here brings such a packet to table %s", r.Table)}, nil)
+		}
+	}
+	open = slices.DeleteFunc(open, func(r *rule) bool { return r.reached })
 	if len(open) == 1 {
 		j.leaveUndecided(open[0], "within the work budget whether earlier tables let a packet through to this flow")
 	} else if len(open) > 1 {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/dump/ofctl"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
@@ -56,17 +57,21 @@ func (j *judge) reportHidden(r *rule, inTable bool) bool {
 		if s.Exhausted() {
 			j.leaveUndecided(r, "within the work budget what becomes of the packets of this flow, which is never hit")
 		} else if find(false) != nil {
-			by, names := j.cover(r, thief)
-			j.report(r, Finding{Severity: Note, Kind: Redundancy, Message: fmt.Sprintf("never hit: %s get the same actions from %s", whose, names)}, nil, by...)
+			by, names := j.cover(r, thief, inTable)
+			j.report(r, Finding{Severity: Note, Kind: Redundancy, Message: fmt.Sprintf("never hit: %s go to %s, and get the same actions", whose, names)}, nil, by...)
 		} else {
 			return false
 		}
 		r.dead = true
 		return true
 	}
-	by, names := j.cover(r, thief)
+	by, names := j.cover(r, thief, inTable)
+	difference := "which has other actions"
+	if names != lines(thief) {
+		difference = "and " + lines(thief) + " has other actions"
+	}
 	f := Finding{
-		Severity: Error, Kind: Shadowing, Message: fmt.Sprintf("never hit: %s go to %s, with other actions", whose, names),
+		Severity: Error, Kind: Shadowing, Message: fmt.Sprintf("never hit: %s go to %s, %s", whose, names, difference),
 		Advice: []string{fmt.Sprintf("if it is meant as an exception, raise its priority above %d; otherwise remove it", thief.rank())},
 	}
 	// A default is as much a safety net at any priority if only earlier tables make it idle.
@@ -120,26 +125,37 @@ func (j *judge) thief(r *rule, otherActions bool, from source) (found *rule) {
 }
 
 // cover returns a few flows that hide r between them, first among them, and their names.
-func (j *judge) cover(r, first *rule) (by []*rule, names string) {
+func (j *judge) cover(r, first *rule, inTable bool) (by []*rule, names string) {
 	by = []*rule{first}
 	s := j.perhaps
+	from, work := s.anyPacket(r.table), &j.inTable
+	if !inTable {
+		from, work = s.arrivals(r.table), &j.acrossTables
+	}
 	listed := func(other *rule) bool { return slices.Contains(by, other) }
 	escapes := func() bool {
 		return s.inside(r, nil, func(b fs.Box) bool {
-			return s.passes(r.table, listed, goal{box: b}, s.anyPacket(r.table))
+			return s.passes(r.table, listed, goal{box: b}, from)
 		})
 	}
-	for j.inTable.ask(s, escapes) == yes {
-		next := r.table.winner(&s.now)
-		if next == nil || next.compare(r) <= 0 || listed(next) {
-			break
+	for {
+		outcome := work.ask(s, escapes)
+		if outcome == no {
+			return by, lines(by...)
 		}
-		if len(by) == maxCover {
+		// The highest of the flows that leave the least.
+		var next *rule
+		r.table.takers(&s.now, perhaps, func(other *rule, _ fs.Box) bool {
+			if other.compare(r) > 0 && (next == nil || cmp.Or(next.may.Cuts(r.may)-other.may.Cuts(r.may), other.compare(next)) > 0) {
+				next = other
+			}
+			return true
+		})
+		if outcome == unknown || next == nil || listed(next) || len(by) == maxCover {
 			return by, lines(by...) + ", among others"
 		}
 		by = append(by, next)
 	}
-	return by, lines(by...)
 }
 
 // judgeTies reports the flows that overlap an earlier one of their priority with other actions.
@@ -225,21 +241,26 @@ func (j *judge) judgeTie(r *rule, peers fs.Index[*rule], classes fs.Class) {
 // tie asks whether a packet arrives that both flows match and no higher flow takes.
 func (j *judge) tie(a, b *rule) answer {
 	t := a.table
+	var differing fs.Box
+	if a.Actions.SameIfUntracked(b.Actions) {
+		differing = fs.Box{{Field: ofctl.CtState, Set: ofctl.TrackedStates}}
+	}
 	above := func(other *rule) bool { return other.compare(a) > 0 || other.compare(b) > 0 }
 	both := func(s *search, from source) func() bool {
 		return func() bool {
-			return s.inside(a, nil, func(inA fs.Box) bool {
+			return s.inside(a, differing, func(inA fs.Box) bool {
 				return s.inside(b, inA, func(common fs.Box) bool { return s.passes(t, above, goal{box: common}, from) })
 			})
 		}
 	}
+	j.shown.guide.focus = a.may.Fields() | b.may.Fields()
 	switch {
-	case !a.Match.Box.Overlaps(b.Match.Box), j.inTable.ask(j.perhaps, both(j.perhaps, j.perhaps.anyPacket(t))) == no:
+	case !a.Match.Box.Overlaps(b.Match.Box),
+		j.inTable.ask(j.shown, both(j.shown, j.shown.anyPacket(t))) == no,
+		j.acrossTables.ask(j.shown, both(j.shown, j.shown.arrivals(t))) == no:
 		return no
 	case j.acrossTables.ask(j.surely, both(j.surely, j.surely.arrivals(t))) == yes:
 		return yes
-	case j.acrossTables.ask(j.perhaps, both(j.perhaps, j.perhaps.arrivals(t))) == no:
-		return no
 	}
 	return unknown
 }

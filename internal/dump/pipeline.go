@@ -17,6 +17,8 @@ type pipeline struct {
 	tracks     bool // some flow matches ct_state
 	translates bool // see [ofctl.Actions]
 	reinjects  bool
+	// commits lists, for ct_mark and ct_label, the bits that each commit may set.
+	commits map[fs.Field][]fs.Value
 }
 
 // An edge is one jump of one flow.
@@ -33,10 +35,11 @@ const (
 	broadEdge    fs.Class = 1 << iota // from a flow that asks little
 	narrowEdge                        // from any other
 	backwardEdge                      // from a table that is no nearer a root
+	costlyEdge                        // after a subroutine or a guess
 )
 
 func newPipeline(rules []*rule) (*pipeline, error) {
-	p := &pipeline{named: map[ofctl.Table]*table{}}
+	p := &pipeline{named: map[ofctl.Table]*table{}, commits: map[fs.Field][]fs.Value{}}
 	widenPorts(rules)
 	for _, r := range rules {
 		r.table = p.table(r.Table)
@@ -44,6 +47,7 @@ func newPipeline(rules []*rule) (*pipeline, error) {
 		for _, learn := range r.Actions.Learns {
 			p.table(learn.Table).learned |= learn.Writes
 		}
+		p.noteCommits(r.Actions.Commits)
 		p.tracks = p.tracks || r.may.Fields().Has(ofctl.CtState)
 		p.translates = p.translates || r.Actions.Translates
 		p.reinjects = p.reinjects || r.Actions.Reinjects
@@ -61,6 +65,27 @@ func newPipeline(rules []*rule) (*pipeline, error) {
 	p.indexEdges()
 	p.findOpenings()
 	return p, nil
+}
+
+// maxCommits bounds the marks and labels that a witness is chosen from.
+const maxCommits = 256
+
+func (p *pipeline) noteCommits(commits []fs.Edits) {
+	for _, edits := range commits {
+		var after fs.Packet
+		for _, e := range edits {
+			set := e.To.Value
+			if e.Op == fs.Copy {
+				set = e.Dst.Mask()
+			}
+			after[e.Dst.Field] = after[e.Dst.Field].Or(set)
+		}
+		for f := range edits.Written().All() {
+			if known := p.commits[f]; len(known) < maxCommits && !slices.Contains(known, after[f]) {
+				p.commits[f] = append(known, after[f])
+			}
+		}
+	}
 }
 
 func (p *pipeline) table(name ofctl.Table) *table {
@@ -162,6 +187,9 @@ func (p *pipeline) findRoots(links map[*table]map[*table]fs.Fields) {
 			first.entry = first.entry.Set(f, fs.Only(fs.Value{}))
 		}
 	}
+	for _, t := range p.tables {
+		t.orphan = t.depth < 0
+	}
 	for _, inLoop := range []bool{false, true} {
 		for _, t := range p.tables {
 			if t.depth < 0 && ledTo[t] == inLoop {
@@ -197,6 +225,18 @@ func (p *pipeline) image(r *rule, steps []ofctl.Step) fs.Box {
 	return b
 }
 
+func (e *edge) class(to *table) fs.Class {
+	switch {
+	case slices.ContainsFunc(e.steps, func(s ofctl.Step) bool { return s.Op == ofctl.Call || s.Op == ofctl.Guess }):
+		return costlyEdge
+	case e.from.table.depth >= to.depth:
+		return backwardEdge
+	case len(e.from.may) <= 1 && e.from.conjunction == nil:
+		return broadEdge
+	}
+	return narrowEdge
+}
+
 func (p *pipeline) indexEdges() {
 	entries := map[*table][]fs.Entry[*edge]{}
 	for _, t := range p.tables {
@@ -206,13 +246,8 @@ func (p *pipeline) indexEdges() {
 				if to == nil {
 					continue
 				}
-				class := narrowEdge
-				if t.depth >= to.depth {
-					class = backwardEdge
-				} else if len(r.may) <= 1 && r.conjunction == nil {
-					class = broadEdge
-				}
-				entries[to] = append(entries[to], fs.Entry[*edge]{Box: p.image(r, jump.After), Item: &edge{r, jump.After}, Class: class})
+				e := &edge{r, jump.After}
+				entries[to] = append(entries[to], fs.Entry[*edge]{Box: p.image(r, e.steps), Item: e, Class: e.class(to)})
 			}
 		}
 	}

@@ -28,6 +28,7 @@ type rule struct {
 	// An excused flow has an error. It counts as hit, so that the flows that
 	// wait for its packets are not reported too.
 	excused bool
+	reached bool // a search has passed through it
 	dead    bool // never hit
 	gone    bool // replaced or deleted
 }

@@ -51,6 +51,14 @@ type search struct {
 	*pipeline
 	trail
 	want certainty
+	// shownOnly keeps to the ways and the packets that the file shows. A witness always does.
+	shownOnly bool
+	// guide, if set, answers the same questions for a few fields alone, so that
+	// its answers repeat. Its "no" saves a long search.
+	guide *search
+	// A guide looks at the fields in focus and the pipeline's own, and keeps its answers.
+	focus    fs.Fields
+	sketched map[sketch]bool
 
 	// barren remembers boxes of which no packet arrives at a table.
 	barren map[*table][]fs.Box
@@ -61,6 +69,12 @@ type search struct {
 	calls int
 }
 
+type sketch struct {
+	at    *table
+	focus fs.Fields
+	box   fs.Digest
+}
+
 type arrival struct {
 	at *table
 	goal
@@ -69,6 +83,7 @@ type arrival struct {
 const (
 	maxHops   = 512 // tables on one way
 	maxCalls  = 64  // as in the switch
+	shallow   = 2   // tables this near a root need no guide
 	maxBarren = 32  // boxes remembered for a table
 	// lookupsPerProbe converts flows looked at into units of the budget.
 	lookupsPerProbe = 16
@@ -76,6 +91,16 @@ const (
 
 func newSearch(p *pipeline, want certainty) *search {
 	return &search{pipeline: p, want: want, barren: map[*table][]fs.Box{}}
+}
+
+// newShownSearches returns a search of each kind that keeps to what the file shows.
+func newShownSearches(p *pipeline) (doubtful, sure *search) {
+	doubtful, sure = newSearch(p, perhaps), newSearch(p, surely)
+	guide := newSearch(p, perhaps)
+	guide.sketched = map[sketch]bool{}
+	doubtful.guide, sure.guide = guide, guide
+	doubtful.shownOnly, sure.shownOnly, guide.shownOnly = true, true, true
+	return doubtful, sure
 }
 
 func (s *search) giveUp() { s.Budget = -1 }
@@ -97,7 +122,7 @@ var ipTypes = fs.Of(fs.EthIP4, fs.EthIP6)
 
 // pick sets p to a packet of b.
 func (s *search) pick(b fs.Box, p *fs.Packet) bool {
-	if s.want == surely {
+	if s.shownOnly {
 		return s.Outside(fs.Match{b}, implausible, p)
 	}
 	return s.Outside(fs.Match{b}, nil, p)
@@ -115,13 +140,43 @@ func (s *search) anyPacket(t *table) source {
 }
 
 // arrivals is the source of the packets that the pipeline brings to a table.
-func (s *search) arrivals(t *table) source { return func(g goal) bool { return s.arrives(t, g) } }
+func (s *search) arrivals(t *table) source {
+	return func(g goal) bool {
+		if s.sketched != nil {
+			return s.sketch(t, g.box) && s.anyPacket(t)(g)
+		}
+		if s.guide != nil && t.depth > shallow {
+			s.guide.Budget = s.Budget
+			possible := s.guide.sketch(t, g.box)
+			if s.Budget = s.guide.Budget; !possible {
+				return false
+			}
+		}
+		return s.arrives(t, g)
+	}
+}
+
+func (s *search) sketch(t *table, b fs.Box) bool {
+	b = b.Free(^(s.focus | fs.Registers | only(ofctl.Metadata)))
+	key := sketch{t, s.focus, fs.Match{b}.Digest()}
+	if found, known := s.sketched[key]; known {
+		return found
+	}
+	outer := s.loop
+	s.loop = len(s.open)
+	found := s.arrives(t, goal{box: b})
+	if found || !s.Exhausted() && s.loop == len(s.open) {
+		s.sketched[key] = found
+	}
+	s.loop = min(outer, s.loop)
+	return found
+}
 
 func (s *search) arrives(t *table, g goal) bool {
 	if b, ok := g.box.Intersect(t.entry); t.root && ok && s.anyPacket(t)(g.in(b)) {
 		return true
 	}
-	if s.want == perhaps && (s.reinjects || t.openTo.Overlaps(g.box.Get(fs.InPort))) {
+	if !s.shownOnly && (s.reinjects || t.openTo.Overlaps(g.box.Get(fs.InPort))) {
 		return s.anyPacket(t)(g)
 	}
 	if t.edges.Len() == 0 || slices.ContainsFunc(s.barren[t], func(b fs.Box) bool { return b.Contains(g.box) }) {
@@ -150,10 +205,14 @@ func (s *search) arrives(t *table, g goal) bool {
 }
 
 func (s *search) byEdge(t *table, g goal) (found bool) {
-	for class := broadEdge; class <= backwardEdge && !found; class <<= 1 {
+	for class := broadEdge; class <= costlyEdge && !found; class <<= 1 {
 		t.edges.Overlapping(g.box, class, func(e *fs.Entry[*edge]) bool {
 			from := e.Item.from
+			if s.shownOnly && from.table.orphan && !t.orphan {
+				return s.Spend(1)
+			}
 			found = s.Spend(1) && s.after(from, e.Item.steps, g, s.arrivals(from.table))
+			from.reached = from.reached || found && !s.shownOnly
 			return !found && !s.Exhausted()
 		})
 	}
@@ -163,7 +222,7 @@ func (s *search) byEdge(t *table, g goal) (found bool) {
 // hits looks for a packet that hits r.
 func (s *search) hits(r *rule, g goal, from source) bool {
 	return s.inside(r, g.box, func(b fs.Box) bool {
-		if r.excused && s.want == perhaps {
+		if r.excused && !s.shownOnly {
 			return s.anyPacket(r.table)(g.in(b))
 		}
 		return s.passes(r.table, func(other *rule) bool { return other.compare(r) > 0 }, g.in(b), from)
@@ -202,11 +261,9 @@ func (s *search) insideClauses(clauses [][]*rule, b fs.Box, try func(fs.Box) boo
 
 // passes looks for a packet that no flow of t takes for which stops is true.
 func (s *search) passes(t *table, stops func(*rule) bool, g goal, from source) bool {
-	b, ok := g.box, true
-	if s.tracks {
-		if b, ok = b.Narrow(ofctl.CtState, ofctl.CtStates); !ok {
-			return false
-		}
+	b := g.box
+	if s.tracks && !b.Fields().Has(ofctl.CtState) {
+		b = b.Set(ofctl.CtState, ofctl.CtStates)
 	}
 	return s.Find(b, new(fs.Packet), func(p *fs.Packet, b fs.Box) (fs.Obstacle, bool) {
 		if o, taken := s.obstacle(t, stops, p, b); taken {

@@ -1,6 +1,8 @@
 package dump
 
 import (
+	"slices"
+
 	"github.com/flowpact/flowpact/internal/dump/ofctl"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
@@ -55,7 +57,7 @@ func (s *search) edited(edits fs.Edits, g goal, before source) bool {
 
 // guessed lets the fields become whatever the goal needs, where perhaps will do.
 func (s *search) guessed(fields fs.Fields, g goal, before source) bool {
-	if fields != 0 && s.want == surely || !before(g.in(g.box.Free(fields))) {
+	if fields != 0 && s.want == surely || fields == ofctl.Anything && s.shownOnly || !before(g.in(g.box.Free(fields))) {
 		return false
 	}
 	for _, t := range g.box {
@@ -74,7 +76,7 @@ func (s *search) track(g goal, before source) bool {
 	if s.translates && s.want == perhaps {
 		translated = ofctl.Addresses
 	}
-	if !isTracked || !isIP || !s.pick(wanted, &state) || !s.guessed(translated, g.in(rest), before) {
+	if !isTracked || !isIP || !s.pickConnection(wanted, &state) || !s.guessed(translated, g.in(rest), before) {
 		return false
 	}
 	for f := range ofctl.Tracked.All() {
@@ -82,6 +84,26 @@ func (s *search) track(g goal, before source) bool {
 	}
 	s.tracked = append(s.tracked, &state)
 	return true
+}
+
+// pickConnection sets p to a packet of b. A witness gets only a mark and a label
+// that some commit in the file can have stored, if the file shows any.
+func (s *search) pickConnection(b fs.Box, p *fs.Packet) bool {
+	for _, f := range []fs.Field{fs.CtMark, fs.CtLabel} {
+		have := b.Get(f)
+		if s.commits[f] == nil || have.Has(fs.Value{}) || s.want == perhaps {
+			continue
+		}
+		storable := func(set fs.Value) fs.Set {
+			return fs.Masked(fs.Pattern{Mask: fs.Ones(f.Width()).AndNot(set)}, f.Width())
+		}
+		i := slices.IndexFunc(s.commits[f], func(set fs.Value) bool { return storable(set).Overlaps(have) })
+		if i < 0 {
+			return false
+		}
+		b, _ = b.Narrow(f, storable(s.commits[f][i]))
+	}
+	return s.pick(b, p)
 }
 
 var validStates = ofctl.TrackedStates.Minus(fs.Of(fs.CtTrk | fs.CtInv))[0]
@@ -106,7 +128,7 @@ func (s *search) commit(step *ofctl.Step, g goal, before source) bool {
 // that the file does not have.
 func (s *search) returns(t *table, g goal, call source) (found bool) {
 	switch {
-	case t == nil && s.want == perhaps:
+	case t == nil && !s.shownOnly:
 		return s.guessed(ofctl.Anything, g, call)
 	case t == nil, t.writes == 0 && !t.exits:
 		return call(g)

@@ -17,9 +17,10 @@ type table struct {
 	lookups      int
 
 	// Packets start in a root: any of those in entry.
-	root  bool
-	entry fs.Box
-	depth int // jumps from the nearest root
+	root   bool
+	entry  fs.Box
+	orphan bool // table 0 does not lead here
+	depth  int  // jumps from the nearest root
 	// edges are the jumps that lead here, by the packets that they may bring.
 	edges fs.Index[*edge]
 	// openTo is the input ports whose packets may come by a way that the file does not show.

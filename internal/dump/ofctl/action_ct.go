@@ -72,6 +72,7 @@ func (r *actionReader) readCtOption(ct *ctAction, key, value string) (err error)
 		}
 		for _, step := range ct.exec.steps {
 			ct.commit.Edits = ct.commit.Edits.Then(step.Edits)
+			r.actions.Commits = append(r.actions.Commits, step.Edits)
 			ct.commit.Fields |= step.Written()
 		}
 	default:

@@ -18,8 +18,7 @@ func (r *actionReader) readEdit(verb, argument string) (known bool, err error) {
 		r.pushVLAN(argument)
 		return true, nil
 	case "strip_vlan", "pop_vlan":
-		r.does(effect{text: "pop_vlan"})
-		r.edit(fs.CopyOf(fs.VlanTCI.Whole(), innerTag), fs.SetTo(InnerVLAN, fs.Value{}))
+		r.popVLAN()
 		return true, nil
 	case "dec_ttl":
 		// The ids say only who hears of a packet whose time is up.
@@ -59,6 +58,15 @@ func (r *actionReader) pushVLAN(ethertype string) {
 	}
 	r.untagged = false
 	r.edit(fs.CopyOf(innerTag, fs.VlanTCI.Whole()), fs.SetTo(fs.VlanTCI, fs.V(vlanPresent)))
+}
+
+// popVLAN compares equal to clearing vlan_tci, which takes the tag off too.
+func (r *actionReader) popVLAN() {
+	if _, again := r.assigned[fs.VlanTCI]; again {
+		r.flush()
+	}
+	r.note(bits{fs.VlanTCI, exactly(0, 16)})
+	r.edit(fs.CopyOf(fs.VlanTCI.Whole(), innerTag), fs.SetTo(InnerVLAN, fs.Value{}))
 }
 
 // destination returns the fields that hold "FIELD[..]" or "SOURCE->FIELD[..]".

@@ -68,8 +68,10 @@ type Actions struct {
 	Escapes, Reinjects bool
 	// Translates means that it changes addresses which only a later ct(table=) shows.
 	Translates bool
-	Clauses    []Clause
-	Learns     []Learn
+	// Commits is what each ct action stores with a connection.
+	Commits []fs.Edits
+	Clauses []Clause
+	Learns  []Learn
 
 	// Key is equal for actions that are the same after normalising.
 	Key string
@@ -117,6 +119,12 @@ func (a *Actions) Alias(b *Actions) (x, y string, ok bool) {
 	return x, y, ok
 }
 
+// SameIfUntracked reports whether a and b differ only by a ct_clear.
+func (a *Actions) SameIfUntracked(b *Actions) bool {
+	const ctClear = "ct_clear ,"
+	return strings.ReplaceAll(a.Key, ctClear, "") == strings.ReplaceAll(b.Key, ctClear, "")
+}
+
 func unknownActions() *Actions {
 	return &Actions{Steps: []Step{{Op: Guess, Fields: Anything}}, Escapes: true}
 }
@@ -150,15 +158,19 @@ func (s *script) edit(edits ...fs.Edit) { s.step(Step{Op: Edit, Edits: edits}) }
 func (s *script) guess(fields fs.Fields) { s.step(Step{Op: Guess, Fields: fields}) }
 
 func (s *script) assign(parts ...bits) {
-	if s.assigned == nil {
-		s.assigned = map[fs.Field]fs.Pattern{}
-	}
 	for _, b := range parts {
 		if !b.Mask.IsZero() {
-			s.assigned[b.field] = over(s.assigned[b.field], b.Pattern)
+			s.note(b)
 			s.edit(fs.SetBits(b.field, b.Pattern))
 		}
 	}
+}
+
+func (s *script) note(b bits) {
+	if s.assigned == nil {
+		s.assigned = map[fs.Field]fs.Pattern{}
+	}
+	s.assigned[b.field] = over(s.assigned[b.field], b.Pattern)
 }
 
 func (s *script) flush() {

@@ -93,13 +93,17 @@ type Parser struct {
 	places    map[*field]fs.Slice
 	taken     [fs.NumFields]int // bits handed out
 	longPorts map[fs.Value]string
+	states    map[fs.Pattern]fs.Set
 	actions   map[actionsKey]*Actions
 	printed   bool // the flow at hand has statistics
 }
 
 // NewParser returns a parser that has read nothing.
 func NewParser() *Parser {
-	return &Parser{places: map[*field]fs.Slice{}, longPorts: map[fs.Value]string{}, actions: map[actionsKey]*Actions{}}
+	return &Parser{
+		places: map[*field]fs.Slice{}, longPorts: map[fs.Value]string{},
+		states: map[fs.Pattern]fs.Set{}, actions: map[actionsKey]*Actions{},
+	}
 }
 
 const defaultPriority = 0x8000

@@ -116,7 +116,12 @@ func (r *matchReader) read(key, value string) error {
 		s = s.whole()
 	}
 	pattern, err := r.parseValue(s, value)
-	if err == nil && !pattern.Mask.IsZero() {
+	switch {
+	case err != nil:
+	case pattern.Mask.IsZero() && s.bits == s.width:
+		// A wildcard takes back what was said of the field.
+		r.terms = slices.DeleteFunc(r.terms, func(t term) bool { return t.field == s.field || slices.Contains(twinsOf[s.field], t.field) })
+	case !pattern.Mask.IsZero():
 		r.terms = append(r.terms, tagged(term{s.field, shifted(pattern, s.from), key, value}))
 	}
 	return err
@@ -181,7 +186,7 @@ func (r *matchReader) finish() {
 	slices.SortFunc(m.bits, func(a, b bits) int { return cmp.Compare(a.field, b.field) })
 	m.Box = make(fs.Box, 0, len(m.bits))
 	for _, b := range m.bits {
-		switch set := b.set(); {
+		switch set := r.values(b); {
 		case set.IsEmpty():
 			r.impossible(b)
 		case !set.Contains(b.field.Domain()):
@@ -192,11 +197,18 @@ func (r *matchReader) finish() {
 	m.Exact = !slices.ContainsFunc(r.flow.Problems, func(p Problem) bool { return p.Fault != Surprising })
 }
 
-func (b bits) set() fs.Set {
-	if b.field == CtState {
-		return ctStates(b.Pattern)
+// values returns the values that fit b and can occur.
+func (p *Parser) values(b bits) fs.Set {
+	if b.field != CtState {
+		return fs.Masked(b.Pattern, b.field.Width()).Intersect(b.field.Domain())
 	}
-	return fs.Masked(b.Pattern, b.field.Width()).Intersect(b.field.Domain())
+	// Sets that are shared compare at once.
+	states, known := p.states[b.Pattern]
+	if !known {
+		states = ctStates(b.Pattern)
+		p.states[b.Pattern] = states
+	}
+	return states
 }
 
 // store adds a term as field f. As in the switch, the last word on a field stands.
@@ -207,6 +219,9 @@ func (r *matchReader) store(t term, f *field) {
 	if f != t.field && f.home != t.home && !traditional {
 		r.report(Surprising, "add "+t.needs.String()+" to the match, or write "+f.name,
 			"%s needs %s; with this protocol the switch reads it as %s", t, t.needs, f.name)
+	}
+	if f.width > t.width {
+		t.Mask = fs.Ones(f.width)
 	}
 	parts, err := r.spread(f, t.Pattern)
 	if err != nil {
@@ -235,13 +250,13 @@ func (r *matchReader) store(t term, f *field) {
 
 func (r *matchReader) drop(t term) {
 	advice := "add " + t.needs.String() + " to the match"
-	if t.needs >= connected && !r.flow.Match.protocol.connected {
+	if t.needs == isNSH || t.needs >= connected && !r.flow.Match.protocol.connected {
 		r.report(Malformed, advice, "%s needs %s", t, t.needs)
 		return
 	}
 	r.report(Dropped, advice, "%s needs %s; without that the switch silently leaves the field out, and the flow matches more than it says", t, t.needs)
-	if parts, err := r.spread(t.field, t.Pattern); err == nil && !parts[0].set().IsEmpty() {
-		r.flow.Problems[len(r.flow.Problems)-1].Meant = fs.Box{{Field: parts[0].field, Set: parts[0].set()}}
+	if parts, err := r.spread(t.field, t.Pattern); err == nil && !r.values(parts[0]).IsEmpty() {
+		r.flow.Problems[len(r.flow.Problems)-1].Meant = fs.Box{{Field: parts[0].field, Set: r.values(parts[0])}}
 	}
 }
 

@@ -44,6 +44,9 @@ func (r *reader) readCommand(line string, number int) {
 	}
 	for _, c := range calls(r.words(command)) {
 		r.run(c, host, number)
+		if piped := unquote(prompt); piped != prompt && c.verb == "add-flows" {
+			r.current.Entries = append(r.current.Entries, Entry{Line: number, Text: piped})
+		}
 	}
 }
 

@@ -68,6 +68,17 @@ func hasActions(line string) bool {
 	return found
 }
 
+// unquote returns the flow in a line that holds it in quotes, as a program's source does.
+func unquote(line string) string {
+	match, _, found := CutActions(line)
+	for _, quote := range []string{`"`, "'"} {
+		if first, last := strings.Index(line, quote), strings.LastIndex(line, quote); found && strings.Count(match, quote)%2 == 1 && last > len(match) {
+			return line[first+1 : last]
+		}
+	}
+	return line
+}
+
 // startsFlow reports whether a line opens the way only a flow does.
 func startsFlow(line string) bool {
 	key, _, found := strings.Cut(line, "=")
@@ -87,8 +98,10 @@ func hasStatistics(line string) bool {
 	return strings.Contains(line, "duration=") || strings.Contains(line, "n_packets=")
 }
 
-// maxWraps bounds the lines that one flow or command is put together from.
-const maxWraps = 200
+const (
+	maxWraps    = 200 // lines that one flow or command is put together from
+	minTerminal = 60  // columns
+)
 
 // unwrap joins to a flow the lines that a narrow page broke off it.
 func (r *reader) unwrap(flow string) string {
@@ -104,7 +117,7 @@ func (r *reader) unwrap(flow string) string {
 		}
 		// A terminal breaks every line at one width, even inside a word.
 		width := len(r.lines[first])
-		fullWidth := len(last) == width && (r.next-first > 1 || width == 80 || width == 132)
+		fullWidth := len(last) == width && (r.next-first > 1 && width >= minTerminal || width == 80 || width == 132)
 		if !continues(flow, rest, fullWidth) {
 			break
 		}
@@ -127,7 +140,7 @@ func continues(flow, rest string, fullWidth bool) bool {
 		return false
 	}
 	if strings.Count(flow, "(") > strings.Count(flow, ")") {
-		return true
+		return !startsFlow(rest) || strings.HasSuffix(flow, ",")
 	}
 	return !strings.ContainsAny(rest, " \t") && !startsFlow(rest) &&
 		(strings.HasSuffix(flow, ",") || strings.HasSuffix(flow, "=") || fullWidth && hasStatistics(flow))

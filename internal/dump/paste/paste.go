@@ -94,8 +94,9 @@ func (r *reader) readLine(raw string, number int) {
 		_, line, _ = strings.Cut(line, "):")
 		line = strings.TrimSpace(strings.Replace(line, "flags=[more]", "", 1))
 	}
-	entry := cutVerb(trimComment(line))
-	if entry.Verb != Delete && !looksLikeFlow(entry.Text) || isOtherOutput(entry.Text) {
+	line = trimComment(line)
+	entry := cutVerb(unquote(line))
+	if entry.Verb != Delete && !looksLikeFlow(entry.Text) || isOtherOutput(line) {
 		if m := heading.FindStringSubmatch(raw); m != nil {
 			r.begin(m[1] + m[2])
 		}
@@ -103,9 +104,6 @@ func (r *reader) readLine(raw string, number int) {
 	}
 	if entry.Line = number; entry.Verb != Delete {
 		entry.Text = r.unwrap(entry.Text)
-	}
-	if entry.Text[0] == '"' || entry.Text[0] == '\'' {
-		entry.Text = strings.TrimSuffix(strings.TrimSuffix(entry.Text[1:], ","), entry.Text[:1])
 	}
 	if r.header && !r.resumes(entry) {
 		r.current = r.add("")
