@@ -223,7 +223,7 @@ func (t *Table) Settled() (settled []Settled) {
 		}
 	}
 	if t.txn.Shadowed == Promote {
-		slices.SortFunc(settled, func(a, b Settled) int { return finalOrder(a.Entry, b.Entry) })
+		slices.SortFunc(settled, func(a, b Settled) int { return a.Order(b.Entry) })
 	}
 	return settled
 }

@@ -90,7 +90,8 @@ func (e *Entry) Before(f *Entry) bool {
 	return e.Compare(f.Position) < 0
 }
 
-func finalOrder(e, f *Entry) int {
+// Order compares two rules of one stage by their final order.
+func (e *Entry) Order(f *Entry) int {
 	switch {
 	case e == f:
 		return 0
@@ -309,6 +310,6 @@ func (t *Table) Overlapping(m fs.Match) iter.Seq[*Entry] {
 
 // distinct returns entries in final order, once each.
 func distinct(entries []*Entry) []*Entry {
-	slices.SortFunc(entries, finalOrder)
+	slices.SortFunc(entries, (*Entry).Order)
 	return slices.Compact(entries)
 }

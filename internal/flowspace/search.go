@@ -35,7 +35,7 @@ type Probe func(p *Packet, b Box) (o Obstacle, rejected bool)
 func (s *Search) Find(b Box, p *Packet, probe Probe) bool {
 	work := 1
 	for i := range b {
-		work += b[i].Set.weight()
+		work += b[i].Set.Pieces() / 16
 	}
 	if !s.Spend(work) {
 		return false

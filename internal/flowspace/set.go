@@ -313,5 +313,5 @@ func (s Set) Patterns(width int) (patterns []Pattern) {
 	return patterns
 }
 
-// weight is roughly the work that an operation on s takes, beyond a solid set's.
-func (s Set) weight() int { return len(s.shape.spans) / 16 }
+// Pieces returns the number of spans of a set that is not empty.
+func (s Set) Pieces() int { return max(len(s.shape.spans), 1) }

@@ -1,0 +1,197 @@
+package compile
+
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/cow"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+)
+
+// A Diff is what turns one program into the next. It has each flow once.
+type Diff struct {
+	Flows  []FlowChange
+	Groups []GroupChange
+	Layout []LayoutEntry
+	// EdgeChanged says that [Program.Edge] and [Program.Learnt] may give other flows now.
+	EdgeChanged bool
+}
+
+// A FlowChange adds a flow (no Old), removes one (no New), or replaces it.
+type FlowChange struct {
+	Old, New *wire.Flow
+	// Owner is the rule of New, or else of Old. It is zero for a flow of the core.
+	Owner conflict.Ref
+}
+
+// A GroupChange adds a group (no Old), removes one (no New), or replaces it.
+type GroupChange struct{ Old, New *wire.Group }
+
+// A differ pairs the flows that go with those that come. All that go must be told first.
+type differ struct {
+	Diff
+	flowAt  map[wire.FlowKey]int
+	groupAt map[uint32]int
+}
+
+func (d *differ) flowGoes(f *wire.Flow, owner conflict.Ref) {
+	d.flowAt[f.Key()] = len(d.Flows)
+	d.Flows = append(d.Flows, FlowChange{Old: f, Owner: owner})
+}
+
+func (d *differ) flowComes(f *wire.Flow, owner conflict.Ref) {
+	if i, ok := d.flowAt[f.Key()]; ok {
+		d.Flows[i].New, d.Flows[i].Owner = f, owner
+	} else {
+		d.Flows = append(d.Flows, FlowChange{New: f, Owner: owner})
+	}
+}
+
+func (d *differ) groupGoes(g *wire.Group) {
+	d.groupAt[g.ID] = len(d.Groups)
+	d.Groups = append(d.Groups, GroupChange{Old: g})
+}
+
+func (d *differ) groupComes(g *wire.Group) {
+	if i, ok := d.groupAt[g.ID]; ok {
+		d.Groups[i].New = g
+	} else {
+		d.Groups = append(d.Groups, GroupChange{New: g})
+	}
+}
+
+func (b *build) diff() (*Diff, error) {
+	d := &differ{flowAt: map[wire.FlowKey]int{}, groupAt: map[uint32]int{}}
+	d.Layout = b.layoutChanges()
+	d.EdgeChanged = (len(b.old.stages) == 0) != (len(b.next.stages) == 0) || len(b.flippedPorts) > 0
+
+	// The flows of all of a stage's rules change with its table number.
+	for _, s := range b.stages {
+		if was := s.was; was != nil && s.slots.Len() > 0 &&
+			(was.number != s.number || was.tag != s.tag && was.tag != 0 && s.tag != 0 || (b.old.needs^b.next.needs)&encodingNeeds != 0) {
+			s.removed, s.added = slices.Collect(cow.All(was.slots)), slices.Collect(cow.All(s.slots))
+		}
+	}
+
+	edits := make([]clauseEdits, len(b.stages))
+	for _, f := range b.old.coreFlows() {
+		d.flowGoes(&f, conflict.Ref{})
+	}
+	for i, s := range b.stages {
+		edits[i] = clauseEdits{}
+		d.encode(b.old, s.was, s.removed, d.flowGoes, d.groupGoes, edits[i].leave)
+	}
+	// A clause may give its match up to a plain flow, so what it was is told before any flow comes.
+	added := make([]differ, len(b.stages))
+	for i, s := range b.stages {
+		added[i].Flows = make([]FlowChange, 0, len(s.added))
+		d.encode(b.next, s.stage, s.added, added[i].flowComes, added[i].groupComes, edits[i].join)
+		if err := edits[i].apply(s, d, &added[i]); err != nil {
+			return nil, err
+		}
+	}
+	for _, f := range b.next.coreFlows() {
+		d.flowComes(&f, conflict.Ref{})
+	}
+	for i := range added {
+		d.Flows = slices.Grow(d.Flows, len(added[i].Flows))
+		for _, c := range added[i].Flows {
+			d.flowComes(c.New, c.Owner)
+		}
+		for _, c := range added[i].Groups {
+			d.groupComes(c.New)
+		}
+	}
+
+	d.Flows = slices.DeleteFunc(d.Flows, func(c FlowChange) bool { return c.Old != nil && c.New != nil && *c.Old == *c.New })
+	d.Groups = slices.DeleteFunc(d.Groups, func(c GroupChange) bool { return c.Old != nil && c.New != nil && c.Old.Equal(*c.New) })
+	return &d.Diff, nil
+}
+
+// encode tells of all that some slots of a program put in the switch.
+func (d *differ) encode(p *Program, s *stage, slots []*slot,
+	flow func(*wire.Flow, conflict.Ref), group func(*wire.Group), part func(*slot, part, conflict.Ref),
+) {
+	if len(slots) == 0 {
+		return
+	}
+	enc := p.encoder(s)
+	for _, sl := range slots {
+		owner, out := p.chain.Ref(sl.Entry), enc.encode(sl)
+		for i := range out.flows {
+			flow(&out.flows[i], owner)
+		}
+		for _, needed := range out.parts {
+			part(sl, needed, owner)
+		}
+		if g := enc.group(sl); g != nil {
+			group(g)
+		}
+		d.EdgeChanged = d.EdgeChanged || sl.Learns
+	}
+}
+
+type clauseKey struct {
+	priority uint16
+	match    wire.Match
+}
+
+// clauseEdits holds the conjunctions that leave and join each clause flow of a stage.
+type clauseEdits map[clauseKey]*clauseEdit
+
+type clauseEdit struct {
+	leaving, joining []member
+	owner            conflict.Ref
+}
+
+func (e clauseEdits) at(sl *slot, p part, owner conflict.Ref) *clauseEdit {
+	key := clauseKey{sl.priority, p.match}
+	if e[key] == nil {
+		e[key] = new(clauseEdit)
+	}
+	e[key].owner = owner
+	return e[key]
+}
+
+func (e clauseEdits) leave(sl *slot, p part, owner conflict.Ref) {
+	edit := e.at(sl, p, owner)
+	edit.leaving = append(edit.leaving, p.member)
+}
+
+func (e clauseEdits) join(sl *slot, p part, owner conflict.Ref) {
+	edit := e.at(sl, p, owner)
+	edit.joining = append(edit.joining, p.member)
+}
+
+// apply changes the stage's clauses, and tells gone and come of their flows.
+func (e clauseEdits) apply(s *stageBuild, gone, come *differ) error {
+	var clauses []clause
+	for key := range e {
+		clauses = append(clauses, clause{priority: key.priority, match: key.match})
+	}
+	slices.SortFunc(clauses, clause.compare)
+	for _, c := range clauses {
+		edit := e[clauseKey{c.priority, c.match}]
+		if was, ok := s.clauses.Get(c); ok {
+			f := s.was.clauseFlow(was)
+			gone.flowGoes(&f, edit.owner)
+			slices.SortFunc(edit.leaving, member.compare)
+			c.members = slices.DeleteFunc(slices.Clone(was.members), func(m member) bool {
+				_, leaves := slices.BinarySearchFunc(edit.leaving, m, member.compare)
+				return leaves
+			})
+		}
+		if c.members = append(c.members, edit.joining...); len(c.members) == 0 {
+			s.clauses.Delete(c)
+			continue
+		}
+		slices.SortFunc(c.members, member.compare)
+		s.clauses.ReplaceOrInsert(c)
+		f := s.clauseFlow(c)
+		if f.Size() > wire.MaxSize {
+			return &LimitError{edit.owner, "more than 4,000 rules that do not overlap share a member of a large set, and one flow cannot serve them all"}
+		}
+		come.flowComes(&f, edit.owner)
+	}
+	return nil
+}

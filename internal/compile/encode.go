@@ -1,0 +1,229 @@
+package compile
+
+import (
+	"cmp"
+	"slices"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+)
+
+// An encoder makes the flows of one stage's rules.
+type encoder struct {
+	matcher
+	*stage
+	needs needs
+	// plain holds the actions that do not depend on which rule has them.
+	plain map[actionsKey]instructions
+}
+
+type actionsKey struct {
+	*lang.Actions
+	protocol
+}
+
+type instructions struct {
+	actions wire.Actions
+	next    uint8
+}
+
+// encodingNeeds are the needs of the chain that show in the flows of every rule.
+const encodingNeeds = needAdmission | needSecondZone
+
+func (p *Program) encoder(s *stage) *encoder {
+	return &encoder{matcher{func(name fs.Value) uint32 { return p.ports.ids[name] }}, s, p.needs & encodingNeeds, map[actionsKey]instructions{}}
+}
+
+// encoded is what one rule puts in the switch.
+type encoded struct {
+	flows []wire.Flow
+	parts []part
+}
+
+func (enc *encoder) flow(sl *slot, table uint8, priority uint16, m wire.Match, in instructions) wire.Flow {
+	return wire.Flow{Table: table, Priority: priority, Match: m, Cookie: enc.cookie | uint64(sl.serial), Actions: in.actions, Goto: in.next}
+}
+
+func (enc *encoder) encode(sl *slot) (out encoded) {
+	var conjunctions uint32
+	enc.products(sl.Settled, func(p *product) bool {
+		in := enc.instructions(sl, p.protocol)
+		emit := func(m wire.Match) { out.flows = append(out.flows, enc.flow(sl, enc.number, sl.priority, m, in)) }
+		if _, conjoined := p.size(); !conjoined || conjunctions == maxConjunctions {
+			p.each(emit)
+			return true
+		}
+		id := conjunctions<<serialBits | sl.serial
+		conjunctions++
+		emit(wire.NewMatch(append(p.common, wire.Exact(wire.ConjID, wire.Uint(uint64(id))))...))
+		for i, terms := range p.choices {
+			for _, term := range terms {
+				out.parts = append(out.parts, part{wire.NewMatch(append(p.common, term)...), member{id, uint8(i + 1), uint8(len(p.choices))}})
+			}
+		}
+		return true
+	})
+	if len(sl.Match) > 1 || sl.Match.Fields().Has(fs.VlanTCI) {
+		out.dropRepeats()
+	}
+	out.flows = append(out.flows, enc.markFlows(sl)...)
+	out.flows = append(out.flows, enc.choiceFlows(sl)...)
+	return out
+}
+
+// dropRepeats leaves one flow for each match, as a rule's boxes may overlap. A
+// flow with actions makes a clause with its match needless: it takes those
+// packets whatever the other clauses say.
+func (e *encoded) dropRepeats() {
+	seen := make(map[wire.Match]bool, len(e.flows))
+	e.flows = slices.DeleteFunc(e.flows, func(f wire.Flow) bool {
+		again := seen[f.Match]
+		seen[f.Match] = true
+		return again
+	})
+	parts := make(map[part]bool, len(e.parts))
+	e.parts = slices.DeleteFunc(e.parts, func(p part) bool {
+		again := seen[p.match] || parts[p]
+		parts[p] = true
+		return again
+	})
+}
+
+func (enc *encoder) instructions(sl *slot, p protocol) instructions {
+	a := sl.Does
+	personal := a.Choice != nil || a.Commit.Marks() || callsController(a)
+	if in, ok := enc.plain[actionsKey{a, p}]; ok {
+		return in
+	}
+	in := instructions{actions: enc.edits(a.Edits, p)}
+	if a.Notify {
+		in.actions += call(sl.serial, callModule)
+	}
+	switch {
+	case a.Commit.Marks():
+		in.actions += wire.Push(regMark, 0, 32) + wire.Set(regMark, wire.Uint(uint64(sl.serial)))
+	case a.Commit != nil:
+		in.actions += raise(flagCommit)
+	}
+	switch a.End {
+	case lang.Next:
+		in.next = enc.number + 1
+	case lang.Output:
+		in.next = tableDeliver
+	case lang.Flood:
+		in.actions, in.next = in.actions+wire.Set(regOutPort, wire.Uint(uint64(wire.PortFlood&0xffff))), tableDeliver
+	case lang.Controller:
+		in.actions += wire.Resubmit(tableAdmit) + call(sl.serial, callModule)
+	case lang.Drop:
+		if in.next = enc.needs.denyTable(); a.Commit.Marks() {
+			in.actions += wire.Resubmit(tableMark)
+		}
+	}
+	if a.Choice != nil {
+		choose := enc.choose(sl)
+		in = instructions{in.actions + choose.actions, choose.next}
+	}
+	if !personal {
+		enc.plain[actionsKey{a, p}] = in
+	}
+	return in
+}
+
+func (enc *encoder) edits(edits fs.Edits, p protocol) (actions wire.Actions) {
+	for _, e := range edits {
+		dst, src := p.field(e.Dst.Field), p.field(e.Src.Field)
+		bits := min(e.Dst.Bits, e.Src.Bits)
+		if isPort(e.Dst.Field) || isPort(e.Src.Field) && e.Op == fs.Copy {
+			bits = portIDBits
+		}
+		switch {
+		case e.Op == fs.Decrement:
+			actions += wire.DecTTL()
+		case e.Op == fs.Assign && isPort(e.Dst.Field):
+			actions += wire.Set(dst, wire.Uint(uint64(enc.portID(e.To.Value))))
+		case e.Op == fs.Assign && e.Dst.Field != fs.Flags && e.To.Mask == e.Dst.Mask():
+			actions += wire.Set(dst, wire.Value(e.To.Value))
+		case e.Op == fs.Assign:
+			actions += wire.Load(dst, wire.Value(e.To.Value), wire.Value(e.To.Mask))
+		case e.Dst.Field == fs.Scratch:
+			actions += wire.Push(src, e.Src.Offset, bits)
+		case e.Src.Field == fs.Scratch:
+			actions += wire.Pop(dst, e.Dst.Offset, bits)
+		default:
+			actions += wire.Move(src, e.Src.Offset, dst, e.Dst.Offset, bits)
+		}
+	}
+	return actions
+}
+
+// families returns a term for each IP version that a match allows.
+func families(m fs.Match) (terms []wire.Term) {
+	for _, family := range []wire.Term{ip4, ip6} {
+		if slices.ContainsFunc(m, func(b fs.Box) bool { return b.Get(fs.EthType).Has(fs.Value(family.Value)) }) {
+			terms = append(terms, family)
+		}
+	}
+	return terms
+}
+
+// markFlows returns the flows that do a rule's ct_commit when the packet leaves
+// the chain, after those of the rules before it.
+func (enc *encoder) markFlows(sl *slot) (flows []wire.Flow) {
+	c := sl.Does.Commit
+	if !c.Marks() {
+		return nil
+	}
+	var writes wire.Actions
+	if !c.Mark.Mask.IsZero() {
+		writes += wire.Load(wire.CTMark, wire.Value(c.Mark.Value), wire.Value(c.Mark.Mask))
+	}
+	if !c.Label.Mask.IsZero() {
+		writes += wire.Load(wire.CTLabel, wire.Value(c.Label.Value), wire.Value(c.Label.Mask))
+	}
+	// The stack does not survive a trip to the controller, and then the pop leaves the 0.
+	actions := wire.Set(regMark, wire.Value{}) + wire.Pop(regMark, 0, 32) + wire.Resubmit(tableMark) + wire.Clone(commit(0, writes))
+	for _, family := range families(sl.Match) {
+		m := wire.NewMatch(family, wire.Exact(regMark, wire.Uint(uint64(sl.serial))))
+		flows = append(flows, enc.flow(sl, tableMark, 1, m, instructions{actions: actions}))
+	}
+	return flows
+}
+
+// A member says that a flow satisfies one clause of a conjunction.
+type member struct {
+	id              uint32
+	clause, clauses uint8
+}
+
+func (m member) serial() uint32 { return m.id & (1<<serialBits - 1) }
+
+func (m member) compare(n member) int {
+	return cmp.Or(cmp.Compare(m.id, n.id), cmp.Compare(m.clause, n.clause))
+}
+
+// A part is a clause flow that one rule needs.
+type part struct {
+	match wire.Match
+	member
+}
+
+// A clause is a flow that serves conjunctions. Rules of one priority that need
+// the same match have to share it, so these are the only flows that are kept.
+type clause struct {
+	priority uint16
+	match    wire.Match
+	members  []member
+}
+
+func (c clause) compare(d clause) int {
+	return cmp.Or(cmp.Compare(c.priority, d.priority), cmp.Compare(c.match, d.match))
+}
+
+func (s *stage) clauseFlow(c clause) wire.Flow {
+	var actions []byte
+	for _, m := range c.members {
+		actions = append(actions, wire.Conjunction(m.id, int(m.clause), int(m.clauses))...)
+	}
+	return wire.Flow{Table: s.number, Priority: c.priority, Match: c.match, Cookie: s.cookie, Actions: wire.Actions(actions)}
+}

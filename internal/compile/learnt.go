@@ -1,0 +1,83 @@
+package compile
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/flowpact/flowpact/internal/conflict"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+)
+
+// Learnt is a rule that a module has learnt on one switch.
+type Learnt struct {
+	// Refines is the id of the declared rule that it takes packets from.
+	Refines        string
+	Match, Actions string
+	// Idle and Hard are timeouts in seconds; 0 is none.
+	Idle, Hard uint16
+}
+
+// maxLearntFlows bounds the flows of one learnt rule.
+const maxLearntFlows = 64
+
+// Learnt returns the flows of a learnt rule. They lie just above the rule that it
+// refines, and within its match, so what the engine found of that rule holds for
+// them. There are none while that rule has none.
+func (p *Program) Learnt(sw Switch, txn string, l Learnt) ([]wire.Flow, error) {
+	refined := p.chain.Find(txn, l.Refines)
+	if refined == nil || !refined.Learns {
+		return nil, fmt.Errorf("%s has no rule %q that learns", txn, l.Refines)
+	}
+	parser, err := lang.NewParser(nil)
+	if err != nil {
+		return nil, err
+	}
+	match, actions, err := parser.Rule(l.Match, l.Actions)
+	if err != nil {
+		return nil, err
+	}
+	rule := conflict.Settled{Entry: &conflict.Entry{Match: match}, Does: actions}
+	switch {
+	case needsOf(rule) != 0:
+		return nil, errors.New("a learnt rule cannot use connection tracking, or negate a protocol")
+	case refined.Actions.IsPass() && !actions.IsPass():
+		return nil, fmt.Errorf("%s/%s is a plain pass, so a rule that refines it must be one", txn, l.Refines)
+	case !refined.Actions.IsPass() && (refined.Actions.End == lang.Next || actions.End == lang.Next):
+		return nil, fmt.Errorf("%s/%s is not a plain pass, so it and a rule that refines it must both end the chain", txn, l.Refines)
+	}
+	s := p.stage(*refined.Place)
+	declared := s.slot(refined)
+	if declared == nil {
+		return nil, nil
+	}
+
+	enc := p.encoder(s)
+	enc.portID = func(name fs.Value) uint32 {
+		if id, named := p.ports.ids[name]; named {
+			return id
+		}
+		return sw.Ports[fs.PortName(name)] & 0xffff
+	}
+	rule.Match = match.Intersect(refined.Match)
+	sl := &slot{Settled: rule, serial: declared.serial}
+	var out encoded
+	size := 0
+	enc.products(rule, func(p *product) bool {
+		if size += p.multiplied(); size > maxLearntFlows {
+			return false
+		}
+		p.each(func(m wire.Match) {
+			f := enc.flow(sl, s.number, declared.priority+1, m, enc.instructions(sl, p.protocol))
+			f.IdleTimeout, f.HardTimeout = l.Idle, l.Hard
+			out.flows = append(out.flows, f)
+		})
+		return true
+	})
+	if size > maxLearntFlows {
+		return nil, fmt.Errorf("a learnt rule has at most %d flows", maxLearntFlows)
+	}
+	out.dropRepeats()
+	return out.flows, nil
+}

@@ -1,0 +1,283 @@
+package compile
+
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/conflict"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+)
+
+// A protocol is what a flow's match says exactly, and other fields depend on. Zero is unknown.
+type protocol struct{ ethType, ipProto uint64 }
+
+var wireFields = [fs.NumFields]wire.Field{
+	fs.InPort: regInPort, fs.OutPort: regOutPort, fs.Flags: regFlags,
+	fs.EthSrc: wire.EthSrc, fs.EthDst: wire.EthDst, fs.EthType: wire.EthType, fs.VlanTCI: wire.VLANTCI,
+	fs.IP4Src: wire.IPv4Src, fs.IP4Dst: wire.IPv4Dst, fs.IP6Src: wire.IPv6Src, fs.IP6Dst: wire.IPv6Dst, fs.IP6Label: wire.IPv6Label,
+	fs.IPProto: wire.IPProto, fs.IPDSCP: wire.IPDSCP, fs.IPECN: wire.IPECN, fs.IPTTL: wire.IPTTL, fs.IPFrag: wire.IPFrag,
+	fs.ARPOp: wire.ARPOp, fs.ARPSpa: wire.ARPSPA, fs.ARPTpa: wire.ARPTPA, fs.ARPSha: wire.ARPSHA, fs.ARPTha: wire.ARPTHA,
+	fs.SrcPort: wire.TCPSrc, fs.DstPort: wire.TCPDst, fs.TCPFlags: wire.TCPFlags, fs.ICMPType: wire.ICMPv4Type, fs.ICMPCode: wire.ICMPv4Code,
+	fs.NDTarget: wire.NDTarget, fs.NDSll: wire.NDSLL, fs.NDTll: wire.NDTLL,
+	fs.CtState: wire.CTState, fs.CtMark: wire.CTMark, fs.CtLabel: wire.CTLabel,
+}
+
+// field returns the switch's name for f in a packet of this protocol.
+func (p protocol) field(f fs.Field) wire.Field {
+	switch {
+	case fs.Registers.Has(f):
+		return wire.Reg(int(f - fs.Reg0))
+	case (f == fs.SrcPort || f == fs.DstPort) && p.ipProto == fs.ProtoUDP:
+		return wire.UDPSrc + wire.Field(f-fs.SrcPort)
+	case (f == fs.SrcPort || f == fs.DstPort) && p.ipProto == fs.ProtoSCTP:
+		return wire.SCTPSrc + wire.Field(f-fs.SrcPort)
+	case (f == fs.ICMPType || f == fs.ICMPCode) && p.ethType == fs.EthIP6:
+		return wire.ICMPv6Type + wire.Field(f-fs.ICMPType)
+	}
+	return wireFields[f]
+}
+
+// members returns the values of a set on a narrow field, up to one more than most.
+func members(s fs.Set, most int) (values []uint64) {
+	spans, _ := s.Spans()
+	for _, span := range spans {
+		for n := span.Lo.Lo; n <= span.Hi.Lo; n++ {
+			if s.Has(fs.V(n)) {
+				if values = append(values, n); len(values) > most {
+					return values
+				}
+			}
+		}
+	}
+	return values
+}
+
+// isMirrored reports whether a set of Ethernet types or IP protocols, which the
+// switch cannot mask, is matched on their copy in regFlags rather than listed.
+func isMirrored(s fs.Set, f fs.Field) bool {
+	const few = 16
+	_, single := s.Single()
+	return !single && s != f.Domain() && len(members(s, few)) > few
+}
+
+// A product is the flows of a box for one protocol: each has all of the common
+// terms, and one term from each of the choices.
+type product struct {
+	protocol
+	common  []wire.Term
+	choices [][]wire.Term
+}
+
+// conjunctionsFrom is the size from which a product is worth the second lookup that a conjunction costs.
+const conjunctionsFrom = 65
+
+// size returns how many flows the product takes, and whether as a conjunction.
+func (p *product) size() (flows int, conjoined bool) {
+	all, sum := p.multiplied(), 1
+	for _, terms := range p.choices {
+		sum += len(terms)
+	}
+	if all >= conjunctionsFrom && sum < all {
+		return sum, true
+	}
+	return all, false
+}
+
+// multiplied returns the number of combinations, or some number that is far too large.
+func (p *product) multiplied() int {
+	all := 1
+	for _, terms := range p.choices {
+		all = min(all*len(terms), 1<<32)
+	}
+	return all
+}
+
+// each yields the match of every flow of the product, multiplied out.
+func (p *product) each(yield func(wire.Match)) {
+	terms := append(slices.Clip(p.common), make([]wire.Term, len(p.choices))...)
+	var fill func(i int)
+	fill = func(i int) {
+		if i == len(p.choices) {
+			yield(wire.NewMatch(terms...))
+			return
+		}
+		for _, terms[len(p.common)+i] = range p.choices[i] {
+			fill(i + 1)
+		}
+	}
+	fill(0)
+}
+
+// A matcher turns sets of packets into terms.
+type matcher struct {
+	// portID returns the value of a port in the port registers, or 0 if no packet can have it.
+	portID func(name fs.Value) uint32
+}
+
+const ndFields fs.Fields = 1<<fs.NDTarget | 1<<fs.NDSll | 1<<fs.NDTll
+
+// products yields the products that make up a rule's match.
+func (m matcher) products(s conflict.Settled, yield func(*product) bool) {
+	more := true
+	// A field that others depend on must have one value in all flows of a product.
+	split := []fs.Field{fs.EthType, fs.IPProto, fs.ICMPType}
+	if (s.Match.Fields()|s.Does.Written|s.Does.Edits.Read())&ndFields == 0 {
+		split = split[:2]
+	}
+	var each func(b fs.Box, split []fs.Field)
+	each = func(b fs.Box, split []fs.Field) {
+		if len(split) == 0 {
+			if more {
+				if p, ok := m.product(b); ok {
+					more = yield(p)
+				}
+			}
+			return
+		}
+		f, values := split[0], b.Get(split[0])
+		if _, single := values.Single(); single || values == f.Domain() || isMirrored(values, f) {
+			each(b, split[1:])
+			return
+		}
+		for _, n := range members(values, 256) {
+			each(b.Set(f, fs.Of(n)), split[1:])
+		}
+	}
+	for _, b := range s.Match {
+		// The switch refuses a port on a flow for later fragments, so give those their own.
+		if frag := b.Get(fs.IPFrag); frag.Equal(notFirstFragment) {
+			each(b.Set(fs.IPFrag, fs.Of(0)), split)
+			b = b.Set(fs.IPFrag, fs.Of(fs.FragAny|fs.FragLater))
+		}
+		if b, ok := b.Possible(); ok {
+			each(b, split)
+		}
+	}
+}
+
+var notFirstFragment = fs.Of(0, fs.FragAny|fs.FragLater)
+
+func (m matcher) product(b fs.Box) (*product, bool) {
+	p := &product{common: make([]wire.Term, 0, len(b)+1)}
+	if v, ok := b.Get(fs.EthType).Single(); ok {
+		p.ethType = v.Lo
+	}
+	if v, ok := b.Get(fs.IPProto).Single(); ok {
+		p.ipProto = v.Lo
+	}
+	for _, t := range b {
+		// One value is by far the most common case.
+		if v, ok := t.Set.Single(); ok && p.field(t.Field).Bits() == t.Field.Width() && t.Field != fs.VlanTCI && t.Field != fs.CtState {
+			p.common = append(p.common, wire.Exact(p.field(t.Field), wire.Value(v)))
+			continue
+		}
+		switch terms := m.terms(p.protocol, t); len(terms) {
+		case 0:
+			return nil, false
+		case 1:
+			p.common = append(p.common, terms[0])
+		default:
+			p.choices = append(p.choices, terms)
+		}
+	}
+	return p, true
+}
+
+// terms returns alternatives that together match one field's set.
+func (m matcher) terms(p protocol, t fs.Term) (terms []wire.Term) {
+	field := p.field(t.Field)
+	masked := func(field wire.Field, patterns []fs.Pattern, shift int) []wire.Term {
+		for _, p := range patterns {
+			terms = append(terms, wire.Term{Field: field, Value: wire.Value(p.Value.Shl(shift)), Mask: wire.Value(p.Mask.Shl(shift))})
+		}
+		return terms
+	}
+	switch f := t.Field; {
+	case isPort(f):
+		names, except := listedPorts(t.Set)
+		var ids []uint64
+		for _, name := range names {
+			if id := m.portID(name); id != 0 || name.IsZero() {
+				ids, terms = append(ids, uint64(id)), append(terms, wire.Exact(field, wire.Uint(uint64(id))))
+			}
+		}
+		if except {
+			terms = nil
+			masked(field, fs.Range(fs.Value{}, fs.Ones(portIDBits)).Minus(fs.Of(ids...))[0].Patterns(portIDBits), 0)
+		}
+	case f == fs.EthType && isMirrored(t.Set, f):
+		masked(regFlags, f.Patterns(t.Set), mirrorEthTypeAt)
+	case f == fs.IPProto && isMirrored(t.Set, f):
+		masked(regFlags, f.Patterns(t.Set), mirrorProtoAt)
+	case f == fs.CtState:
+		for _, p := range f.Patterns(t.Set) {
+			terms = append(terms, state(p.Value.Lo, p.Mask.Lo))
+		}
+	case f == fs.VlanTCI:
+		for _, p := range f.Patterns(t.Set) {
+			masked(field, vlanPatterns(p), 0)
+		}
+	case field.Maskable():
+		masked(field, f.Patterns(t.Set), 0)
+	default:
+		for _, n := range members(t.Set, 256) {
+			terms = append(terms, wire.Exact(field, wire.Uint(n)))
+		}
+	}
+	return terms
+}
+
+// vlanPatterns respells p as OpenFlow 1.3 needs: a priority is matched whole, and only on a tagged frame.
+func vlanPatterns(p fs.Pattern) (patterns []fs.Pattern) {
+	const priority = 0xe000
+	if p.Mask.Lo&priority == 0 {
+		return []fs.Pattern{p}
+	}
+	if p.Value.IsZero() {
+		patterns = append(patterns, fs.Pattern{Mask: fs.V(wire.VLANPresent)})
+	}
+	for pcp := range uint64(8) {
+		if tag := (fs.Pattern{Value: fs.V(pcp<<13 | wire.VLANPresent), Mask: fs.V(priority | wire.VLANPresent)}); tag.Agrees(p) {
+			patterns = append(patterns, fs.Pattern{Value: tag.Value.Or(p.Value), Mask: tag.Mask.Or(p.Mask)})
+		}
+	}
+	return patterns
+}
+
+// MaxRuleFlows bounds the flows of one rule.
+const MaxRuleFlows = 1_000_000
+
+// maxConjunctions is how many of a rule's products have an id; any more are multiplied out.
+const maxConjunctions = 1 << (32 - serialBits)
+
+// checkSize refuses a rule that takes too many flows.
+func checkSize(chain *conflict.Chain, s conflict.Settled) error {
+	// Most rules are seen to be far below the limit with no need to count.
+	const protocols, perSpan = 2 * 17, 256
+	if len(s.Match) == 1 {
+		bound := conjunctionsFrom
+		for _, t := range s.Match[0] {
+			bound += perSpan * t.Set.Pieces()
+		}
+		if bound*protocols <= MaxRuleFlows {
+			return nil
+		}
+	}
+	flows, conjunctions := 0, 0
+	next := uint32(firstPortID)
+	count := matcher{portID: func(fs.Value) uint32 { next++; return next }}
+	count.products(s, func(p *product) bool {
+		n, conjoined := p.size()
+		if conjoined {
+			if conjunctions++; conjunctions > maxConjunctions {
+				n = p.multiplied()
+			}
+		}
+		flows += n
+		return flows <= MaxRuleFlows
+	})
+	if flows > MaxRuleFlows {
+		return limitError(chain, s.Entry, "the rule needs more than %d flows; split it, or use fewer ranges and negations", MaxRuleFlows)
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package compile
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/google/btree"
+
+	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/cow"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+)
+
+// In the port registers, a port that some rule names has an id from firstPortID
+// up, and any other has its 16-bit OpenFlow number. A port that comes, goes or
+// is renumbered then changes two flows of one switch, and none of any rule.
+const (
+	firstPortID = 1 << 16
+	portIDBits  = 17
+	// MaxPorts is how many ports the rules of a chain can name.
+	MaxPorts = 1<<portIDBits - firstPortID
+)
+
+type portTable struct {
+	ids  map[fs.Value]uint32 // replaced, never changed
+	uses *btree.BTreeG[portUse]
+}
+
+type portUse struct {
+	name  fs.Value
+	slots int
+}
+
+func newPortTable() portTable {
+	return portTable{uses: cow.New(func(a, b portUse) bool { return a.name.Less(b.name) })}
+}
+
+// listedPorts returns the ports in s or, if it is all but a few, those.
+func listedPorts(s fs.Set) (names []fs.Value, except bool) {
+	if except = s.Has(fs.Ones(128)); except {
+		s = fs.InPort.Domain().Minus(s)[0]
+	}
+	spans, _ := s.Spans()
+	for _, span := range spans {
+		for v := span.Lo; !span.Hi.Less(v); v = v.Next() {
+			names = append(names, v)
+		}
+	}
+	return names, except
+}
+
+func isPort(f fs.Field) bool { return f == fs.InPort || f == fs.OutPort }
+
+func portsOf(s conflict.Settled) (names []fs.Value) {
+	for _, b := range s.Match {
+		for _, t := range b {
+			if isPort(t.Field) {
+				listed, _ := listedPorts(t.Set)
+				names = append(names, listed...)
+			}
+		}
+	}
+	for _, e := range s.Does.Edits {
+		if e.Op == fs.Assign && isPort(e.Dst.Field) {
+			names = append(names, e.To.Value)
+		}
+	}
+	return slices.DeleteFunc(names, fs.Value.IsZero)
+}
+
+// count adds to the uses of some names. It returns those that came into use or went out of it.
+func (t *portTable) count(delta map[fs.Value]int) (flipped []fs.Value) {
+	for name, by := range delta {
+		use, was := t.uses.Get(portUse{name: name})
+		if use = (portUse{name, use.slots + by}); use.slots > 0 {
+			t.uses.ReplaceOrInsert(use)
+		} else {
+			t.uses.Delete(use)
+		}
+		if was != (use.slots > 0) {
+			flipped = append(flipped, name)
+		}
+	}
+	slices.SortFunc(flipped, fs.Value.Compare)
+	return flipped
+}
+
+// renumber gives each flipped name an id, or takes it away. A new name gets its
+// stored id if it has one, and otherwise the lowest that was free before the change.
+func (t *portTable) renumber(flipped []fs.Value, stored map[fs.Value]uint32) bool {
+	if len(flipped) == 0 {
+		return true
+	}
+	taken := map[uint32]bool{}
+	for _, ids := range []map[fs.Value]uint32{t.ids, stored} {
+		for _, id := range ids {
+			taken[id] = true
+		}
+	}
+	ids := make(map[fs.Value]uint32, len(t.ids)+len(flipped))
+	maps.Copy(ids, t.ids)
+	free := uint32(firstPortID)
+	for _, name := range flipped {
+		switch {
+		case ids[name] != 0:
+			delete(ids, name)
+		case stored[name] != 0:
+			ids[name] = stored[name]
+		default:
+			for taken[free] {
+				free++
+			}
+			ids[name], taken[free] = free, true
+		}
+	}
+	t.ids = ids
+	return free < firstPortID+MaxPorts
+}
+
+// Switch is what a program needs to know of one switch.
+type Switch struct {
+	// Ports gives the OpenFlow number of each port, by name.
+	Ports map[string]uint32
+	// Zone and Zone+1 are its conntrack zones. Bridges of one ovs-vswitchd must not share them.
+	Zone uint16
+}
+
+// Ports returns the names of the ports that the rules use, sorted.
+func (p *Program) Ports() []string {
+	names := make([]string, 0, len(p.ports.ids))
+	for name := range p.ports.ids {
+		names = append(names, fs.PortName(name))
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Edge returns the flows that bind a program to one switch. Output to a port
+// that the switch lacks has no flow, and so drops.
+func (p *Program) Edge(sw Switch) []wire.Flow {
+	if len(p.stages) == 0 {
+		return nil
+	}
+	var l flowList
+	zones := wire.Set(regZones, wire.Uint(uint64(sw.Zone+1)<<16|uint64(sw.Zone)))
+	l.add(tableIngress, priorityMiss, wire.Move(wire.InPort16, 0, regInPort, 0, 16)+zones, tableTrack)
+	for _, name := range p.Ports() {
+		if number, ok := sw.Ports[name]; ok {
+			id := wire.Uint(uint64(p.ports.ids[fs.PortValue(name)]))
+			l.add(tableIngress, 1, wire.Set(regInPort, id)+zones, tableTrack, wire.Exact(wire.InPort, wire.Uint(uint64(number))))
+			l.add(tableDeliver, 1, wire.Resubmit(tableAdmit)+wire.Output(number), 0, wire.Exact(regOutPort, id))
+		}
+	}
+	return l
+}
