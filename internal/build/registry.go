@@ -61,6 +61,7 @@ func (r *Registry) Build(doc *document.Document) (*Built, error) {
 	if err := b.mistakes.Err(); err != nil {
 		return nil, err
 	}
+	transaction.Reacts = submitted.React != nil
 	return &Built{Document: doc, Transaction: transaction, React: submitted.React}, nil
 }
 

@@ -54,8 +54,8 @@ func (c *Chain) fork() *Chain {
 	next := &Chain{twice: c.twice, tooDeep: c.tooDeep, version: new(version), base: c.version}
 	for _, old := range c.txns {
 		txn := &transaction{Header: old.Header, byID: cow.Clone(old.byID), expectations: slices.Clone(old.expectations)}
-		for i := range txn.expectations {
-			txn.expectations[i].fresh = false
+		for i, x := range txn.expectations {
+			txn.expectations[i].before, txn.expectations[i].fresh = x.judged, false
 		}
 		for _, t := range old.tables {
 			table := *t

@@ -116,7 +116,7 @@ func (c *Chain) describe(p *fs.Packet, e exit, taken *step) (string, Ref) {
 	text := string(e.rule.Actions.End)
 	switch {
 	case e.rule.Actions.End != lang.Output:
-	case left[fs.OutPort].IsZero():
+	case outport(e.allEdits) == inputPort:
 		text += " to the input port"
 	default:
 		text += " to " + lang.Quote(fs.PortName(left[fs.OutPort]))

@@ -150,27 +150,33 @@ func (w *walker) hiddenVerdict(t *Table, e *Entry, cover []*Entry) stageVerdict 
 	if !w.Outside(e.Match, nil, &w.packet) {
 		return stageVerdict{row: covered}
 	}
-	sample := w.packet.Pack()
-	if t.txn.Shadowed == Promote {
-		if twin := w.firstEqual(t, e); twin != nil && !twin.Actions.Same(e.Actions) {
-			return stageVerdict{row: contradicted, proof: sample, by: []*Entry{twin}}
-		}
-	}
+	sample := w.packet
 	earlier := func(other *Entry) bool { return other.Before(e) }
-	if !w.differs(t, e, earlier) {
-		return stageVerdict{row: redundant, proof: sample, by: w.servers(t, e, earlier)}
+	differs := w.differs(t, e, earlier)
+	if differs {
+		sample = w.packet
 	}
-	v := stageVerdict{row: covered, proof: w.packet.Pack()}
-	// Name first the rule that does something else with the witness.
-	taker := t.first(&w.packet)
-	v.by = w.trim(e, append([]*Entry{taker}, slices.DeleteFunc(cover, func(c *Entry) bool { return c == taker })...))
+	v := stageVerdict{proof: sample.Pack()}
+	switch twin := w.firstEqual(t, e, &sample); {
+	case twin != nil && !twin.Actions.Same(e.Actions):
+		v.row, v.by = contradicted, []*Entry{twin}
+	case !differs:
+		v.row, v.by = redundant, w.servers(t, e, earlier)
+	default:
+		// Name first the rule that does something else with the witness.
+		taker := t.first(&sample)
+		v.row, v.by = covered, w.trim(e, append([]*Entry{taker}, slices.DeleteFunc(cover, func(c *Entry) bool { return c == taker })...))
+	}
 	return v
 }
 
-// firstEqual returns the first rule before e with its match. w.packet is in that match.
-func (w *walker) firstEqual(t *Table, e *Entry) (first *Entry) {
-	p := w.packet
-	t.rules.Holding(&p, fs.AnyClass, func(found *fs.Entry[*Entry]) bool {
+// firstEqual returns the first rule before e with its match, which holds p, if
+// the transaction promotes. Elsewhere such a rule hides e like any other.
+func (w *walker) firstEqual(t *Table, e *Entry, p *fs.Packet) (first *Entry) {
+	if t.txn.Shadowed != Promote {
+		return nil
+	}
+	t.rules.Holding(p, fs.AnyClass, func(found *fs.Entry[*Entry]) bool {
 		other := found.Item
 		if other.Before(e) && (first == nil || other.Before(first)) && w.Relate(other.Match, e.Match) == fs.Equal {
 			first = other
@@ -182,8 +188,12 @@ func (w *walker) firstEqual(t *Table, e *Entry) (first *Entry) {
 
 // differs looks for a packet of e that, among the given rules, does not get e's actions.
 func (w *walker) differs(t *Table, e *Entry, among func(*Entry) bool) bool {
+	return w.solveIn(e.Match, otherActions(t, e, among))
+}
+
+func otherActions(t *Table, e *Entry, among func(*Entry) bool) demand {
 	other := func(hit *Entry) bool { return !hit.Actions.Same(e.Actions) }
-	return w.solveIn(e.Match, demand{table: t, among: among, accept: other, classes: fs.AnyClass, miss: true})
+	return demand{table: t, among: among, accept: other, classes: fs.AnyClass, miss: true}
 }
 
 // servers returns a few of the given rules that cover e, each the first to match some of it.

@@ -39,7 +39,7 @@ func (a *admission) report(put []*Transaction) Report {
 			a.reportExpectation(&r, txn, &txn.expectations[i], submitted[txn.Name])
 		}
 	}
-	if ask := a.recirculatingTooOften(); a.next.tooDeep.packet != "" && (a.old.tooDeep.packet == "" || a.worsens(ask, ask)) {
+	if ask := a.recirculatingTooOften(); a.next.tooDeep.packet != "" && (a.old.tooDeep.packet == "" || a.worsensRegion(ask, ask)) {
 		r.Findings, r.Accepted = a.next.appendLimit(r.Findings), r.Accepted && !a.adds
 	}
 	r.Findings = bySeverity(r.Findings)
@@ -92,8 +92,10 @@ func (a *admission) bringsIn(m mark, t *Table, rec *record, wasIn *Table, was *r
 		}
 	}
 	if m.cause.shownBy() == 0 {
-		a.Budget = ruleWork
-		return !inStage || a.Outside(rec.Match, was.Match, &a.packet), nil
+		if inStage && a.worsens(nil, a.hiddenWrongly(t, rec.Entry), a.hiddenWrongly(wasIn, was.Entry)) {
+			return true, &evidence{packet: a.packet.Pack(), by: rec.stage.by}
+		}
+		return !inStage, nil
 	}
 	if stood == 0 {
 		return true, nil
@@ -114,10 +116,19 @@ func (a *admission) bringsIn(m mark, t *Table, rec *record, wasIn *Table, was *r
 			return found, ok
 		}
 	}
-	if a.worsens(ask(t, rec.Entry, m.wrong(rec), true), ask(wasIn, was.Entry, stood, false)) {
+	if a.worsensRegion(ask(t, rec.Entry, m.wrong(rec), true), ask(wasIn, was.Entry, stood, false)) {
 		return true, &latest
 	}
 	return false, nil
+}
+
+// hiddenWrongly asks for a packet of e that gets other actions from its stage.
+func (w *walker) hiddenWrongly(t *Table, e *Entry) question {
+	return func(_ *Chain, s scope, avoid fs.Match) (path, bool) {
+		return w.first(within(fs.Everything(), s), avoid, func(start path, goal func(path) bool) {
+			w.narrow(start, nil, e.Match, func(p path) bool { return goal(p.demanding(otherActions(t, e, nil))) })
+		})
+	}
 }
 
 // wrong returns the facts that say a packet goes wrong, for an error on rec.
@@ -138,14 +149,13 @@ func (m mark) wrong(rec *record) fact {
 }
 
 func (a *admission) reportExpectation(r *Report, txn *transaction, x *expectation, all bool) {
-	var before proof
-	if was := a.old.transaction(txn.Name); was != nil && !x.fresh {
-		before = was.expectations[slices.IndexFunc(was.expectations, func(old expectation) bool { return old.ID == x.ID })].broken
-	}
-	now := x.broken
+	before, now := x.before.broken, x.broken
 	brought := now.packet != "" && before.packet == ""
-	if ask := a.breaking(x.Expectation); now.packet != "" && !brought && a.adds && a.worsens(ask, ask) {
-		brought, now.packet = true, a.packet.Pack()
+	if now.packet != "" && !brought && a.adds {
+		ask, asked := a.breaking(x.Expectation), a.breaking(x.before.Expectation)
+		if x.fresh && a.worsens(nil, ask, asked) || !x.fresh && a.worsensRegion(ask, asked) {
+			brought, now.packet = true, a.packet.Pack()
+		}
 	}
 	if all || brought || now.undecided && !before.undecided {
 		r.Findings = a.next.appendUnmet(r.Findings, txn, x, now)

@@ -52,10 +52,15 @@ func (w *walker) first(from fs.Match, avoid fs.Match, walk func(start path, goal
 }
 
 type expectation struct {
+	judged
+	rule   *Rule  // how it is shown in a finding
+	before judged // what had its id in the chain before
+	fresh  bool   // it came with the change that made this chain
+}
+
+type judged struct {
 	*Expectation
-	rule   *Rule // how it is shown in a finding
 	broken proof
-	fresh  bool // it came with the change that made this chain
 }
 
 func (x *Expectation) same(y *Expectation) bool {
@@ -69,7 +74,7 @@ func (a *admission) expect(txn *transaction, submitted []*Expectation) {
 	}
 	txn.expectations = nil
 	for _, x := range submitted {
-		e := expectation{Expectation: x, fresh: true, rule: &Rule{
+		e := expectation{judged: judged{Expectation: x}, before: live[x.ID].judged, fresh: true, rule: &Rule{
 			ID: x.ID, Line: x.Line, Match: x.Match, MatchText: x.MatchText, ActionsText: "expect " + x.outcome(),
 		}}
 		if was, ok := live[x.ID]; ok && was.same(x) {
@@ -192,13 +197,17 @@ func (a *admission) judgeTranslations() {
 	}
 }
 
-// worsens reports whether a packet in the change's region goes wrong now and
-// did not before, and leaves it in the walker.
-func (a *admission) worsens(now, before question) (worse bool) {
+func (a *admission) worsensRegion(now, before question) bool {
 	s, changed := a.changedRegion()
+	return changed && a.worsens(s, now, before)
+}
+
+// worsens reports whether a packet within s goes wrong now and did not before,
+// and leaves it in the walker.
+func (a *admission) worsens(s scope, now, before question) (worse bool) {
 	a.decide(func() {
 		var known fs.Match // went wrong before
-		for changed && !a.Exhausted() {
+		for !a.Exhausted() {
 			if _, ok := now(a.next, s, known); !ok {
 				return
 			}

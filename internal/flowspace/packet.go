@@ -4,13 +4,14 @@ package flowspace
 type Packet [NumFields]Value
 
 // usual is the packet that a search tries first, so that witnesses look ordinary.
-var usual = Packet{EthType: V(EthIP4), IPTTL: V(64), CtState: V(CtTrk | CtNew)}
+// It comes in by a port that, most likely, no rule names.
+var usual = Packet{InPort: PortValue("other"), EthType: V(EthIP4), IPTTL: V(64), CtState: V(CtTrk | CtNew)}
 
 // Usual returns the value that the field has in a packet that says nothing of it.
 func (f Field) Usual() Value { return usual[f] }
 
-// otherPort stands for any port that no rule names.
-var otherPort = PortValue("other")
+// otherPort stands for a port that no rule names, where the usual one will not do.
+var otherPort = PortValue("another")
 
 // pick chooses the value of s that a reader would find least surprising.
 func (f Field) pick(s Set) Value {

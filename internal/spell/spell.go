@@ -2,6 +2,7 @@
 package spell
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -14,9 +15,14 @@ func Nearest(word string, choices []string) (best string) {
 	if len(word) > longest {
 		return ""
 	}
-	least := min(len(word)/3+2, 4)
+	word = strings.ToLower(word)
+	least := min(len(word)/2, 2) + 1
 	for _, choice := range choices {
-		if d := levenshtein.ComputeDistance(strings.ToLower(word), choice); d < least {
+		d := levenshtein.ComputeDistance(word, choice)
+		if d == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(word))), slices.Sorted(slices.Values([]byte(choice)))) {
+			d = 1 // two letters have changed places
+		}
+		if d < least {
 			best, least = choice, d
 		}
 	}
