@@ -74,12 +74,12 @@ func send(bridge *ovstest.Bridge, port string, from, to ovstest.Host) []string {
 	return ovstest.Ports(bridge.Send(port, ovstest.UDP(from, to, 1000, 2000, nil)))
 }
 
-func problem(t *testing.T, err error, status int) *client.Error {
+func problem(t *testing.T, err error, status int) client.Error {
 	t.Helper()
 	var problem *client.Error
 	require.ErrorAs(t, err, &problem)
 	require.Equal(t, status, problem.Status, problem)
-	return problem
+	return *problem
 }
 
 func transactions(t *testing.T, c *e2e.Controller) (names []string, revision uint64) {

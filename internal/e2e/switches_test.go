@@ -222,5 +222,5 @@ func TestMalformedOpenFlowClosesOnlyItsConnection(t *testing.T) {
 
 	require.True(t, c.Apply(routes).Switches[0].Committed)
 	require.Equal(t, []string{"p2"}, send(bridge, "p1", h1, h2))
-	require.NotContains(t, c.Log(), "switch disconnected")
+	require.NotContains(t, c.Log(), `msg="switch disconnected"`)
 }

@@ -14,7 +14,7 @@ import (
 func (m *Manager) Connected(conn *ofconn.Switch) {
 	m.writer.Lock()
 	defer m.writer.Unlock()
-	sw, err := m.meet(conn)
+	sw, err := m.meet(conn.ID(), conn.Description())
 	if err != nil {
 		m.log.Error("switch turned away, with its flows as they were", "switch", conn.String(), "reason", err)
 		conn.Close()
@@ -28,14 +28,14 @@ func (m *Manager) Connected(conn *ofconn.Switch) {
 }
 
 // meet remembers a switch that is new, or has a new description.
-func (m *Manager) meet(conn *ofconn.Switch) (policy.Switch, error) {
+func (m *Manager) meet(id uint64, description string) (policy.Switch, error) {
 	if m.closed {
 		return policy.Switch{}, errClosed
 	}
-	if sw, known := m.Policy().Switch(conn.ID()); known && sw.Description == conn.Description() {
+	if sw, known := m.Policy().Switch(id); known && sw.Description == description {
 		return sw, nil
 	}
-	proposal, err := m.Policy().Meet(conn.ID(), conn.Description())
+	proposal, err := m.Policy().Meet(id, description)
 	if err != nil {
 		return policy.Switch{}, err
 	}
@@ -48,9 +48,9 @@ func (m *Manager) meet(conn *ofconn.Switch) (policy.Switch, error) {
 	m.publish(proposal.After)
 	if !proposal.Accepted {
 		m.log.Warn("transactions that name this switch by id conflict with those that name it by description; "+
-			"they are installed, and the errors stand", "switch", conn.String())
+			"they are installed, and the errors stand", "switch", policy.FormatID(id))
 	}
-	sw, _ := proposal.After.Switch(conn.ID())
+	sw, _ := proposal.After.Switch(id)
 	return sw, nil
 }
 
