@@ -64,7 +64,7 @@ type Finding struct {
 // choose them with. Empty, it is every switch.
 type Scope []string
 
-// OtherSwitches, in a [Scope], is every switch that no document names.
+// OtherSwitches stands in a [Scope] for every switch that no document names.
 const OtherSwitches = "*"
 
 // A Rule is a rule and where it was written.
@@ -80,6 +80,8 @@ type Rule struct {
 	Priority            int    `json:"priority,omitempty"`
 	Match               string `json:"match,omitempty"`
 	Actions             string `json:"actions,omitempty"`
+	// Quiet marks a module's plumbing, which the operator did not write.
+	Quiet bool `json:"quiet,omitempty"`
 
 	// Flow is the text of a dumped flow, which has no Match and Actions.
 	Flow string `json:"flow,omitempty"`

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"errors"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +13,10 @@ import (
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
 )
+
+// checkGCPercent has the collector run less often: most of what a check
+// allocates lives until it exits.
+const checkGCPercent = 400
 
 func (a *app) checkCommand() *cobra.Command {
 	return &cobra.Command{
@@ -24,6 +30,9 @@ flows is judged alone. "-" is standard input, and a directory stands for its
   ovs-ofctl dump-flows br-int | flowpact check -`,
 		Args: takes(1, -1, `at least one file, or "-" for standard input`),
 		RunE: func(_ *cobra.Command, paths []string) error {
+			if os.Getenv("GOGC") == "" {
+				defer debug.SetGCPercent(debug.SetGCPercent(checkGCPercent))
+			}
 			files, err := a.readFiles(paths)
 			if err != nil {
 				return err

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/flowpact/flowpact/client"
@@ -28,12 +29,16 @@ func (p Printer) Plan(r *client.Report) {
 			p.Line("on %s:", p.scope(plan.Switches))
 		}
 		p.ruleChanges(r.Transactions, plan.Rules, len(plan.Switches) == 0)
-		p.flowChanges("flow", plan.Flows)
-		p.flowChanges("group", plan.Groups)
+		p.flowChanges(plan.Flows)
+		p.groupChanges(plan.Groups)
 		p.traffic(plan.Traffic)
 		p.Line("%s to add, %d to change, %d to remove.", count(plan.Counts.Added, "flow"), plan.Counts.Changed, plan.Counts.Removed)
 	}
-	p.Line(`Nothing was changed; "flowpact apply" installs this.`)
+	if slices.ContainsFunc(r.Transactions, func(t client.TransactionChange) bool { return t.Op != client.Removed }) {
+		p.Line(`Nothing was changed; "flowpact apply" installs this.`)
+	} else {
+		p.Line(`Nothing was changed; "flowpact delete" does this.`)
+	}
 }
 
 // ruleChanges writes the changed rules under their transactions. A transaction
@@ -49,13 +54,15 @@ func (p Printer) ruleChanges(transactions []client.TransactionChange, changes []
 			continue
 		}
 		p.Line("%s transaction %s (priority %d)", signs[txn.Op], txn.Name, txn.Priority)
-		shown, left := head(p, byTransaction[txn.Name], maxItems)
+		written, plumbing := fold(p, byTransaction[txn.Name], func(c client.RuleChange) bool { return cmp.Or(c.After, c.Before).Quiet })
+		shown, left := head(p, written, maxItems)
 		var rows [][]string
 		for _, change := range shown {
 			rows = append(rows, p.ruleChange(change)...)
 		}
 		p.table("    ", rows)
 		p.more("    ", left, "rule")
+		p.folded(plumbing, "rule", "the module's")
 	}
 }
 
@@ -79,18 +86,47 @@ func (p Printer) ruleChange(change client.RuleChange) [][]string {
 	return rows
 }
 
-func (p Printer) flowChanges(noun string, changes []client.FlowChange) {
+func (p Printer) flowChanges(changes []client.FlowChange) {
 	if len(changes) == 0 {
 		return
 	}
-	p.Line("%ss:", noun)
-	shown, left := head(p, changes, maxItems)
+	p.Line("flows:")
+	owned, plumbing := fold(p, changes, func(c client.FlowChange) bool { return c.Owner == "" })
+	shown, left := head(p, owned, maxItems)
 	var rows [][]string
 	for _, change := range shown {
 		rows = append(rows, []string{signs[change.Op] + " " + cmp.Or(change.Owner, ownFlow), cmp.Or(change.After, change.Before)})
 	}
 	p.table("    ", rows)
-	p.more("    ", left, noun)
+	p.more("    ", left, "flow")
+	p.folded(plumbing, "flow", "flowpact's")
+}
+
+func (p Printer) groupChanges(changes []client.FlowChange) {
+	if len(changes) == 0 {
+		return
+	}
+	p.Line("groups:")
+	shown, left := head(p, changes, maxItems)
+	for _, change := range shown {
+		p.Line("    %s %s", signs[change.Op], p.brief(cmp.Or(change.After, change.Before)))
+	}
+	p.more("    ", left, "group")
+}
+
+// fold sets aside the plumbing that would bury what the operator wrote.
+func fold[T any](p Printer, items []T, isPlumbing func(T) bool) (rest []T, plumbing int) {
+	if p.All {
+		return items, 0
+	}
+	rest = slices.DeleteFunc(slices.Clone(items), isPlumbing)
+	return rest, len(items) - len(rest)
+}
+
+func (p Printer) folded(n int, noun, whose string) {
+	if n > 0 {
+		p.Line("    (%s of %s own; --all shows them)", count(n, noun), whose)
+	}
 }
 
 func (p Printer) traffic(traffic client.Traffic) {

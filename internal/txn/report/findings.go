@@ -103,7 +103,7 @@ func rule(ref conflict.Ref) client.Rule {
 	return client.Rule{
 		Name: ref.String(), Module: txn.Module, File: txn.File, Line: cmp.Or(r.Line, txn.Line),
 		TransactionPriority: txn.Priority, Stage: r.Stage, Priority: r.Priority,
-		Match: r.MatchText, Actions: r.ActionsText,
+		Match: r.MatchText, Actions: r.ActionsText, Quiet: r.Quiet,
 	}
 }
 
