@@ -61,7 +61,8 @@ func (in *installer) add(r *rule) {
 	at := slot{r.Table, r.Priority, r.Match.Key()}
 	if old := in.slots[at]; old != nil && !old.gone {
 		old.gone = true
-		r.replaces, old.replaces = append(old.replaces, old), nil
+		r.replaces, old.replaces = old.replaces, nil
+		r.replaces = append(r.replaces, old)
 	}
 	in.slots[at] = r
 }

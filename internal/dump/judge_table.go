@@ -54,12 +54,13 @@ func (j *judge) reportHidden(r *rule, inTable bool) bool {
 	}
 	witness := find(true)
 	if witness == nil {
-		if s.Exhausted() {
+		switch {
+		case s.Exhausted():
 			j.leaveUndecided(r, "within the work budget what becomes of the packets of this flow, which is never hit")
-		} else if find(false) != nil {
+		case find(false) != nil:
 			by, names := j.cover(r, thief, inTable)
 			j.report(r, Finding{Severity: Note, Kind: Redundancy, Message: fmt.Sprintf("never hit: %s go to %s, and get the same actions", whose, names)}, nil, by...)
-		} else {
+		default:
 			return false
 		}
 		r.dead = true

@@ -132,7 +132,8 @@ func (s *search) returns(t *table, g goal, call source) (found bool) {
 		return s.guessed(ofctl.Anything, g, call)
 	case t == nil, t.writes == 0 && !t.exits:
 		return call(g)
-	case s.want == perhaps && t.writes&g.box.Fields() == 0:
+	case s.want == perhaps && s.shownOnly && t.writes&g.box.Fields() == 0:
+		// This may find a packet too many, which a search for a witness weeds out.
 		return call(g)
 	case s.want == perhaps && t.learned != 0 && s.guessed(t.learned, g, call):
 		return true

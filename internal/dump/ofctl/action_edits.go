@@ -131,7 +131,7 @@ func (r *actionReader) set(to subfield, value string) error {
 func (r *actionReader) write(f *field, pattern fs.Pattern) error {
 	// The VLAN fields apply to a tag that is there, and leave it there.
 	if f.name == "vlan_vid" {
-		pattern = over(pattern, flag(vlanPresent))
+		pattern = over(pattern, withBit(vlanPresent))
 	}
 	parts, err := r.spread(f, pattern)
 	r.assign(parts...)

@@ -97,7 +97,7 @@ func (r reference) mayBe(s reference) bool {
 	}
 	_, numbered := r.table.Number()
 	_, alsoNumbered := s.table.Number()
-	return r.table != "" && s.table != "" && !(numbered && alsoNumbered)
+	return r.table != "" && s.table != "" && (!numbered || !alsoNumbered)
 }
 
 // Alias returns two ports or tables on which alone a and b may differ, if they

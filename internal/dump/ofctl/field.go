@@ -45,12 +45,12 @@ var (
 // Values of CtState that can occur.
 var (
 	CtStates      = ctStates(fs.Pattern{})
-	TrackedStates = ctStates(flag(fs.CtTrk))
-	NewStates     = ctStates(flag(fs.CtNew))
+	TrackedStates = ctStates(withBit(fs.CtTrk))
+	NewStates     = ctStates(withBit(fs.CtNew))
 )
 
-// flag returns the pattern that asks for one bit to be set.
-func flag(bit uint64) fs.Pattern { return fs.Pattern{Value: fs.V(bit), Mask: fs.V(bit)} }
+// withBit returns the pattern that asks for one bit to be set.
+func withBit(bit uint64) fs.Pattern { return fs.Pattern{Value: fs.V(bit), Mask: fs.V(bit)} }
 
 func fieldsOf(fields ...fs.Field) (set fs.Fields) {
 	for _, f := range fields {

@@ -45,7 +45,9 @@ func (p *Parser) Assignments(packet *fs.Packet, also fs.Fields) []Assignment {
 		}
 		printed[at.Field] = printed[at.Field].Or(at.Mask())
 		v := packet[at.Field].And(at.Mask()).Shr(at.Offset)
-		if v.IsZero() && (!also.Has(at.Field) || at.Field == fs.InPort || at.Field >= firstPooled) {
+		// A trace with no in_port is from a port that no flow names.
+		anyPort := at.Field == fs.InPort && (v.IsZero() || v == fs.InPort.Usual())
+		if anyPort || v.IsZero() && (!also.Has(at.Field) || at.Field >= firstPooled) {
 			continue
 		}
 		a := Assignment{at.Field, f.name, f.notation.format(v)}

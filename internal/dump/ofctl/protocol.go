@@ -125,6 +125,6 @@ func (p protocol) reads(f *field) *field {
 
 // isConnected reports whether a match on ct_state admits only valid connections.
 func isConnected(state fs.Pattern) bool {
-	set, clear := state.Value.Lo, state.Mask.AndNot(state.Value).Lo
-	return set&^(fs.CtTrk|fs.CtInv) != 0 || set&fs.CtTrk != 0 && clear&fs.CtInv != 0
+	set, unset := state.Value.Lo, state.Mask.AndNot(state.Value).Lo
+	return set&^(fs.CtTrk|fs.CtInv) != 0 || set&fs.CtTrk != 0 && unset&fs.CtInv != 0
 }
