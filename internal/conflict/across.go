@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
 )
 
 // A chainVerdict is what the other transactions mean for a rule.
@@ -242,10 +243,21 @@ func (a *admission) judgeFacts(t *Table, rec *record, want fact, s scope) {
 		return true
 	}
 	v.undecided = !a.decide(func() {
-		q.want = want &^ v.facts()
-		q.search(s, nil)
-		if q.want = spoilt &^ v.facts(); q.want != 0 && s != nil {
-			q.search(nil, nil)
+		look := func(want fact) {
+			if q.want = want &^ v.facts(); q.want != 0 {
+				q.search(s, nil)
+			}
+			if q.want = want & spoilt &^ v.facts(); q.want != 0 && s != nil {
+				q.search(nil, nil)
+			}
+		}
+		look((want | spoilt) &^ lostToAfter)
+		// What a rule loses to "after" counts only if it is a drop, or has no claim left.
+		if isDrop := rec.Actions.End == lang.Drop; want&lostToAfter != 0 && (isDrop || v.facts()&fates == 0) {
+			if !isDrop && was.facts()&fates != 0 {
+				spoilt |= lostToAfter
+			}
+			look(lostToAfter)
 		}
 	})
 	if spoilt != 0 || len(v.evidence) != len(was.evidence) || v.known != rec.chain.known || v.undecided != rec.chain.undecided || s == nil {

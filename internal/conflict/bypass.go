@@ -1,6 +1,8 @@
 package conflict
 
 import (
+	"slices"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 )
@@ -54,7 +56,7 @@ func (q *inquiry) searchBypass(s scope) {
 
 func (q *inquiry) bypassThrough(t *Table, e *Entry, forbidden fs.Match, s scope) bool {
 	named := forbidden.Fields() & headerFields
-	if e.Actions.Written&named == 0 {
+	if !slices.ContainsFunc(e.Actions.Outcomes, func(made fs.Edits) bool { return assigned(made)&named != 0 }) {
 		return false
 	}
 	tested := testedBy(q.table.txn.tables)

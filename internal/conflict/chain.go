@@ -59,7 +59,7 @@ func (c *Chain) fork() *Chain {
 		}
 		for _, t := range old.tables {
 			table := *t
-			table.txn, table.records = txn, cow.Clone(t.records)
+			table.txn, table.records, table.actions = txn, cow.Clone(t.records), cow.Clone(t.actions)
 			txn.tables = append(txn.tables, &table)
 		}
 		next.txns = append(next.txns, txn)

@@ -48,6 +48,8 @@ type inquiry struct {
 	// found is told of each wanted fact, with its packet in the walker, and reports
 	// whether one is enough.
 	found func(f fact, p path, by []*Entry) bool
+	// ahead[i] holds the facts that can still come about from table i on.
+	ahead []fact
 }
 
 // A journey is a path with what has been done to its packets so far.
@@ -63,9 +65,8 @@ func (j *journey) surprised() bool { return len(j.real) != len(j.expected) }
 
 // search looks for the wanted facts among the entering packets in s, outside avoid.
 func (q *inquiry) search(s scope, avoid fs.Match) {
-	if len(q.table.txn.After) == 0 {
-		q.want &^= lostToAfter
-	}
+	q.survey()
+	q.want &= q.ahead[0] | bypassed
 	start := path{demands: &demand{avoid: avoid}}
 	if q.want&^bypassed != 0 {
 		for _, start.box = range within(q.chain.origins(q.rule.Match, q.table.at), s) {
@@ -78,6 +79,49 @@ func (q *inquiry) search(s scope, avoid fs.Match) {
 		q.searchBypass(s)
 	}
 }
+
+// survey rules facts out by the kinds of rule that the earlier tables hold. To
+// prove that no packet shows a fact takes every path, so this saves the most.
+func (q *inquiry) survey() {
+	txn := q.table.txn
+	earlier, tested := q.chain.tables[:txn.tables[0].at], testedBy(txn.tables)
+	arriving := servedHere | reached
+	for _, t := range earlier {
+		switch seen := t.written & tested; {
+		case seen == 0:
+		case txn.expects(t.Txn):
+			arriving |= lostToAfter
+		default:
+			arriving |= diverted | ledIn
+		}
+		if t.written&fs.Registers != 0 && !txn.expects(t.Txn) {
+			arriving |= ledInByRegister
+		}
+		if q.mayEditAlike(t) {
+			arriving |= servedEarlier
+		}
+	}
+	if arriving&ledIn == 0 {
+		arriving &^= ledInByRegister
+	}
+	q.ahead = make([]fact, len(earlier)+1)
+	q.ahead[len(earlier)] = arriving
+	for i, t := range slices.Backward(earlier) {
+		q.ahead[i] = q.ahead[i+1]
+		for _, class := range endingClasses {
+			if t.rules.Holds(class) {
+				q.ahead[i] |= q.possible(&journey{}, t, class)
+			}
+		}
+	}
+}
+
+// mayEditAlike reports whether t may hold a rule that goes on after the rule's own edits.
+func (q *inquiry) mayEditAlike(t *Table) bool {
+	return q.rule.class()&anyEdit != 0 && t.mayDo(q.rule.Actions)
+}
+
+var endingClasses = [...]fs.Class{expiringEdits, drops, overridingDrops, forwards, overridingForwards}
 
 func (q *inquiry) done() bool { return q.want&^bypassed == 0 || q.Exhausted() }
 
@@ -109,13 +153,16 @@ func (q *inquiry) servesEarlier(e *Entry) bool {
 // walk takes a journey through the tables from at on, up to the rule's transaction.
 func (q *inquiry) walk(j journey, at int) bool {
 	own := q.table.txn.tables
+	if q.want&q.ahead[at] == 0 {
+		return q.done()
+	}
 	if at == own[0].at {
 		q.arrive(&j)
 		return q.done()
 	}
 	t := q.chain.tables[at]
 	c := crossing{table: t, view: j.real, live: testedBy(q.chain.tables[at+1 : own[0].at+len(own)])}
-	if q.rule.class()&anyEdit != 0 && t.written&q.rule.Actions.Written != 0 {
+	if q.mayEditAlike(t) {
 		c.single = q.servesEarlier
 	}
 	expected := q.table.txn.expects(t.Txn)
@@ -142,9 +189,8 @@ func (j *journey) follow(made fs.Edits, expected bool) {
 	j.sober = j.sober.Then(made)
 }
 
-// possible returns the facts that a packet can show by ending at a rule of some
-// class; same says that the rule may have the same actions.
-func (q *inquiry) possible(j *journey, class fs.Class, same bool) (f fact) {
+// possible returns the facts that a packet can show by ending at a rule of some class in t.
+func (q *inquiry) possible(j *journey, t *Table, class fs.Class) (f fact) {
 	switch {
 	case j.servedBy != nil:
 		f = servedEarlier
@@ -157,7 +203,7 @@ func (q *inquiry) possible(j *journey, class fs.Class, same bool) (f fact) {
 	default:
 		f = dropped
 	}
-	if same {
+	if both := class | q.rule.class(); (both == class || both&^anyDrop == 0 || both&^anyForward == 0) && t.mayDo(q.rule.Actions) {
 		f |= servedEarlier
 	}
 	if len(j.expected) > 0 {
@@ -168,10 +214,8 @@ func (q *inquiry) possible(j *journey, class fs.Class, same bool) (f fact) {
 
 // end follows the packets whose way ends in t, before the rule's transaction.
 func (q *inquiry) end(j *journey, t *Table) bool {
-	for _, class := range [...]fs.Class{expiringEdits, drops, overridingDrops, forwards, overridingForwards} {
-		mine := q.rule.class()
-		alike := class == mine || (class|mine)&^anyDrop == 0 || (class|mine)&^anyForward == 0
-		needed := func() bool { return q.want&q.possible(j, class, alike) != 0 }
+	for _, class := range endingClasses {
+		needed := func() bool { return q.want&q.possible(j, t, class) != 0 }
 		if !needed() {
 			continue
 		}

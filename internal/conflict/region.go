@@ -105,13 +105,14 @@ func (o *originSearch) editsInto(m fs.Match, at int) (found []*Entry) {
 func (l pipeline) spread(b fs.Box, visit func(*Table, fs.Box)) fs.Box {
 	for _, t := range l.tables {
 		visit(t, b)
-		if (t.written|t.rewritten)&b.Fields() == 0 {
+		edited := t.written | t.edited&headerFields
+		if edited&b.Fields() == 0 {
 			continue
 		}
 		const many = 16
 		next, seen := b, 0
 		few := t.rules.Overlapping(b, anyEdit|anyForward, func(e *fs.Entry[*Entry]) bool {
-			if a := e.Item.Actions; a.Written&b.Fields()&(t.written|t.rewritten) != 0 {
+			if a := e.Item.Actions; a.Written&b.Fields()&edited != 0 {
 				for _, outcome := range a.Outcomes {
 					next = next.Hull(outcome.Image(b))
 				}
@@ -120,7 +121,7 @@ func (l pipeline) spread(b fs.Box, visit func(*Table, fs.Box)) fs.Box {
 			return seen < many
 		})
 		if b = next; !few {
-			b = b.Free(t.written | t.rewritten)
+			b = b.Free(edited)
 		}
 	}
 	return b

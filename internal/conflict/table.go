@@ -186,13 +186,33 @@ type Table struct {
 	rules   fs.Index[*Entry]
 	results fs.Index[*Entry] // by the images of the rules that edit
 
+	actions *btree.BTreeG[actionCount]
 	choices int
 	// These summaries only grow. They save work, and never decide an answer.
 	tested    fs.Fields // all that the table's behaviour depends on
 	written   fs.Fields // by rules that go on
-	rewritten fs.Fields // header fields, by any rule but a drop
+	edited    fs.Fields // by any rule
+	rewritten fs.Fields // header fields that any rule gives a constant to
 	editKinds []editKind
 }
+
+// An actionCount is how many rules have the actions with one digest.
+type actionCount struct {
+	digest uint64
+	rules  int
+}
+
+func (t *Table) countActions(digest uint64, by int) {
+	count, _ := t.actions.Get(actionCount{digest: digest})
+	if count = (actionCount{digest, count.rules + by}); count.rules > 0 {
+		t.actions.ReplaceOrInsert(count)
+	} else {
+		t.actions.Delete(count)
+	}
+}
+
+// mayDo reports whether some rule may have the same actions as a.
+func (t *Table) mayDo(a *lang.Actions) bool { return t.actions.Has(actionCount{digest: a.Digest()}) }
 
 // An editKind is the fields that some rule writes, sets outright, and copies from.
 type editKind struct{ written, fixed, read fs.Fields }
@@ -212,7 +232,11 @@ func kindOf(a *lang.Actions) editKind {
 }
 
 func newTable(txn *transaction, place Place) *Table {
-	return &Table{Place: &place, txn: txn, records: cow.New(func(a, b *record) bool { return a.Compare(b.Position) < 0 })}
+	return &Table{
+		Place: &place, txn: txn,
+		records: cow.New(func(a, b *record) bool { return a.Compare(b.Position) < 0 }),
+		actions: cow.New(func(a, b actionCount) bool { return a.digest < b.digest }),
+	}
 }
 
 // recordAt returns the record at a position, or nil.
@@ -254,7 +278,11 @@ func (t *Table) insert(recs []*record) {
 func (t *Table) summarise(e *Entry) {
 	a := e.Actions
 	t.tested |= e.Match.Fields() | a.Edits.Read()
-	t.rewritten |= a.Written & headerFields
+	t.edited |= a.Written
+	t.countActions(a.Digest(), +1)
+	for _, outcome := range a.Outcomes {
+		t.rewritten |= assigned(outcome) & headerFields
+	}
 	if a.Expired != nil {
 		t.tested = t.tested.With(fs.IPTTL)
 	}
@@ -281,6 +309,7 @@ func (t *Table) delete(rec *record) {
 	for b := range e.images {
 		t.results = t.results.Delete(b, e)
 	}
+	t.countActions(e.Actions.Digest(), -1)
 	if e.Actions.Choice != nil {
 		t.choices--
 	}

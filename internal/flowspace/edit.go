@@ -137,7 +137,7 @@ func (e *Edit) preimage(b Box, out Match) Match {
 			out = append(out, rest)
 		}
 	case e.Op == Decrement:
-		keep(rest, f, want.shifted(f.Width(), Value.Next))
+		keep(rest, f, want.shifted(f.Width(), +1))
 	case e.wholeCopy():
 		keep(rest, e.Src.Field, want)
 	case e.Op == Assign:
@@ -156,16 +156,28 @@ func (e *Edit) preimage(b Box, out Match) Match {
 	return out
 }
 
-// shifted moves every member of a set on a narrow field by one step, and leaves
-// out those that fall off an end.
-func (s Set) shifted(width int, step func(Value) Value) Set {
-	var spans []Span
-	for n := range uint64(1) << width {
-		if to := step(V(n)); s.Has(V(n)) && to.Len() <= width {
-			spans = append(spans, Span{to, to})
+// shifted moves every member of a set on a narrow field up or down by one, and
+// leaves out those that fall off an end.
+func (s Set) shifted(width, by int) Set {
+	spans, exact := s.Spans()
+	var moved []Span
+	move := func(lo, hi uint64) {
+		if lo, hi := max(int(lo)+by, 0), min(int(hi)+by, 1<<width-1); lo <= hi {
+			moved = append(moved, Span{V(uint64(lo)), V(uint64(hi))})
 		}
 	}
-	return FromSpans(spans)
+	for _, span := range spans {
+		if exact {
+			move(span.Lo.Lo, span.Hi.Lo)
+			continue
+		}
+		for n := span.Lo.Lo; n <= span.Hi.Lo; n++ {
+			if s.Has(V(n)) {
+				move(n, n)
+			}
+		}
+	}
+	return FromSpans(moved)
 }
 
 // Image returns a box that holds what the edits make of b's packets. It may hold
@@ -178,7 +190,7 @@ func (es Edits) Image(b Box) Box {
 		switch {
 		case e.Op == Decrement:
 			if after = b.Get(f); after != domains[f] {
-				after = after.shifted(f.Width(), Value.Prev)
+				after = after.shifted(f.Width(), -1)
 			}
 		case e.wholeCopy():
 			after = b.Get(e.Src.Field)

@@ -61,7 +61,7 @@ func (x Index[T]) Insert(entries []Entry[T]) Index[T] {
 			return true
 		})
 	}
-	return Index[T]{x.root.insert(scattered)}
+	return Index[T]{x.root.insert(scattered, new(ancestry))}
 }
 
 // Delete returns the index without the entry that item was given for b.
@@ -129,23 +129,28 @@ func (n *node[T]) partition(entries []Entry[T]) [3][]Entry[T] {
 	return [3][]Entry[T]{entries[:zeros], entries[zeros:eithers], entries[eithers:]}
 }
 
-func (n *node[T]) insert(entries []Entry[T]) *node[T] {
+// An ancestry counts how often each field is tested on the way to a node.
+type ancestry [NumFields]int
+
+func (n *node[T]) insert(entries []Entry[T], above *ancestry) *node[T] {
 	switch {
 	case len(entries) == 0:
 		return n
 	case n == nil:
-		return build(entries)
+		return build(entries, above)
 	case int(n.size)+len(entries) > int(n.rebuild):
-		return build(n.collect(slices.Clip(entries)))
+		return build(n.collect(slices.Clip(entries)), above)
 	}
 	out := *n
 	if n.isLeaf() {
 		out.entries = slices.Concat(n.entries, entries)
 		return out.summed()
 	}
+	above[n.field]++
 	for i, part := range n.partition(entries) {
-		out.branches[i] = n.branches[i].insert(part)
+		out.branches[i] = n.branches[i].insert(part, above)
 	}
+	above[n.field]--
 	return out.summed()
 }
 
@@ -191,25 +196,28 @@ func (n *node[T]) collect(into []Entry[T]) []Entry[T] {
 	return into
 }
 
-func build[T comparable](entries []Entry[T]) *node[T] {
+func build[T comparable](entries []Entry[T], above *ancestry) *node[T] {
 	if len(entries) == 0 {
 		return nil
 	}
 	n := &node[T]{rebuild: int32(max(2*len(entries), leafSize))}
 	const sample = 24
-	if len(entries) <= leafSize || !n.chooseBit(entries, len(entries)/sample+1) && !n.chooseBit(entries, 1) {
+	if len(entries) <= leafSize || !n.chooseBit(entries, len(entries)/sample+1, above) && !n.chooseBit(entries, 1, above) {
 		n.entries = slices.Clip(entries)
 		return n.summed()
 	}
+	above[n.field]++
 	for i, part := range n.partition(entries) {
-		n.branches[i] = build(part)
+		n.branches[i] = build(part, above)
 	}
+	above[n.field]--
 	return n.summed()
 }
 
 // chooseBit finds the bit that tells the most pairs of entries apart, looking at
-// one entry in every stride.
-func (n *node[T]) chooseBit(entries []Entry[T], stride int) bool {
+// one entry in every stride. A field counts for less each time that it has been
+// tested, so that a query on any one field can skip most of the trie.
+func (n *node[T]) chooseBit(entries []Entry[T], stride int, above *ancestry) bool {
 	var seen [NumFields][2]Value // the bits that some entry fixes at 0, and at 1
 	var fields Fields
 	for i := 0; i < len(entries); i += stride {
@@ -220,7 +228,7 @@ func (n *node[T]) chooseBit(entries []Entry[T], stride int) bool {
 			seen[t.Field][1] = seen[t.Field][1].Or(known.Value)
 		}
 	}
-	best := 0
+	best := 0.0
 	for f := range fields.All() {
 		telling := seen[f][0].And(seen[f][1])
 		if telling.IsZero() {
@@ -238,8 +246,8 @@ func (n *node[T]) chooseBit(entries []Entry[T], stride int) bool {
 		}
 		// High bits win a tie: more queries fix them.
 		for bit := telling.Len() - 1; bit >= 0; bit-- {
-			if pairs := int(counts[bit][0]) * int(counts[bit][1]); pairs > best {
-				best, n.field, n.bit = pairs, f, uint8(bit)
+			if score := float64(counts[bit][0]) * float64(counts[bit][1]) / float64(2+above[f]); score > best {
+				best, n.field, n.bit = score, f, uint8(bit)
 			}
 		}
 	}
@@ -291,8 +299,9 @@ func (n *node[T]) overlapping(b Box, classes Class, yield func(*Entry[T]) bool) 
 		return true
 	}
 	skip := n.branch(b) ^ 1
-	for i, next := range n.branches {
-		if i != skip && !next.overlapping(b, classes, yield) {
+	// Wide entries first: a caller who needs just one is done the sooner.
+	for _, i := range [...]int{either, 0, 1} {
+		if i != skip && !n.branches[i].overlapping(b, classes, yield) {
 			return false
 		}
 	}
