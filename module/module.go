@@ -69,7 +69,7 @@ type Transaction struct {
 	React func(Switch) Reactor
 }
 
-// Any, in [Transaction.After], expects the edits of every earlier transaction.
+// Any in [Transaction.After] expects the edits of every earlier transaction.
 const Any = "*"
 
 // Shadowed says what happens to a rule that earlier rules of its stage hide.

@@ -65,11 +65,11 @@ func TestMistakesInDocuments(t *testing.T) {
 	for text, want := range map[string]string{
 		"name: a\nmodule: lisst\npriority: 1":                         `f:2:9: unknown module "lisst"; did you mean "list"?`,
 		listDoc + "  item: z":                                         `f:9:3: unknown key "item"; did you mean "items"?`,
-		flowsHead + "rules:\n- match: ip4 && tcpp\n  actions: drop;":   `f:5:17: match: unknown field "tcpp"; did you mean "tcp"?`,
+		flowsHead + "rules:\n- match: ip4 && tcpp\n  actions: drop;":  `f:5:17: match: unknown field "tcpp"; did you mean "tcp"?`,
 		flowsHead + "rules:\n- match: 1\n  actions: 'reg0 = 1; nxt;'": `f:6:23: actions: unknown action or field "nxt"; did you mean "next"?`,
-		flowsHead + "rules:\n- match: >\n    tcpp\n  actions: drop;":   `f:5:10: match: unknown field "tcpp"; did you mean "tcp"?`,
+		flowsHead + "rules:\n- match: >\n    tcpp\n  actions: drop;":  `f:5:10: match: unknown field "tcpp"; did you mean "tcp"?`,
 		flowsHead + "rules: []\nsets:\n  s:\n  - 10.0.0.1\n  - web":   `f:8:5: set "s": "web" is not an address or a prefix`,
-		flowsHead + "rules: []\nexpect:\n- match: tcpp\n  drop: true":  `f:6:10: match: unknown field "tcpp"; did you mean "tcp"?`,
+		flowsHead + "rules: []\nexpect:\n- match: tcpp\n  drop: true": `f:6:10: match: unknown field "tcpp"; did you mean "tcp"?`,
 	} {
 		_, err := run(t, text, submitting())
 		assert.EqualError(t, err, want)

@@ -173,11 +173,12 @@ func (r *report) decodeMap(n *node, v reflect.Value, f *field) {
 func (r *report) decodeScalar(n *node, v reflect.Value, f *field) {
 	switch {
 	case v.Kind() == reflect.String:
-		if n.kind != scalar {
+		switch {
+		case n.kind != scalar:
 			r.mismatch(n, f, "text")
-		} else if f.enum != nil && !slices.Contains(f.enum, n.text) {
+		case f.enum != nil && !slices.Contains(f.enum, n.text):
 			r.errorf(n.position, "%s: unknown value %v; %s", f.name, n, Suggest(n.text, f.enum))
-		} else {
+		default:
 			v.SetString(n.text)
 		}
 	case v.Kind() == reflect.Bool:

@@ -233,7 +233,7 @@ func TestLooks(t *testing.T) {
 		"":                                    true,
 		"# actions=drop\nname: a":             true,
 		"name a\nmodule flows":                true,
-		"nmae: [a\n  - actions: drop;":        true,
+		"naem: [a\n  - actions: drop;":        true,
 		"\t{broken":                           true,
 		"priority=10,ip,actions=drop":         false,
 		"priority = 10, actions = drop":       false,

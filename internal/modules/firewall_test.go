@@ -1,0 +1,118 @@
+package modules_test
+
+import (
+	"testing"
+
+	"github.com/gopacket/gopacket"
+	"github.com/gopacket/gopacket/layers"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/flowpact/flowpact/internal/ovstest"
+)
+
+const (
+	syn    = ovstest.SYN
+	synAck = ovstest.SYN | ovstest.ACK
+	ack    = ovstest.ACK
+)
+
+func TestFirewallList(t *testing.T) {
+	r := newRig(t, routerDoc(fixedNeighbors()), firewallDoc(`default: deny,
+  sets: {admins: [10.0.0.2-10.0.0.3, "fd00::2"]}, rules: [
+  {action: deny, to: 10.0.1.2, protocol: tcp, ports: 8050},
+  {action: allow, protocol: tcp, ports: [80, 8000-8100]},
+  {action: allow, from: $admins, protocol: tcp, ports: 22},
+  {action: allow, in_port: h1, protocol: tcp, source_ports: 20, ports: 9}]`))
+	for i, tt := range []struct {
+		from, to host
+		port     uint16
+		passes   bool
+	}{
+		{h1, rs1, 80, true}, {h1.v6(), rs1.v6(), 80, true}, {h1, rs1, 81, false},
+		{h1, rs1, 7999, false}, {h1, rs1, 8000, true}, {h1, rs1, 8100, true}, {h1, rs1, 8101, false},
+		{h1, rs1, 8050, true}, {h1, rs2, 8050, false},
+		{h1, rs1, 22, false}, {h2, rs1, 22, true}, {h1.v6(), rs1.v6(), 22, false}, {h2.v6(), rs1.v6(), 22, true},
+		{h1, rs1, 9, false},
+	} {
+		assert.Equal(t, tt.passes, r.tcp(tt.from, 1000+uint16(i), tt.to.IP, tt.port, syn) != "",
+			"%v to %v port %d", tt.from.IP, tt.to.IP, tt.port)
+	}
+	assert.NotEmpty(t, r.tcp(h1, 20, rs1.IP, 9, syn))
+	assert.Empty(t, r.tcp(h2, 20, rs1.IP, 9, syn))
+}
+
+func TestFirewallFollowsConnections(t *testing.T) {
+	const allowWeb = "{action: allow, to: 10.0.1.1, protocol: tcp, ports: 80}"
+	r := newRig(t, routerDoc(fixedNeighbors()), firewallDoc("default: deny, rules: ["+allowWeb+"]"))
+	assert.Empty(t, r.tcp(rs1, 80, h1.IP, 1000, synAck), "no connection yet")
+	assert.Equal(t, "rs1: 10.0.0.1:1000 > 10.0.1.1:80", r.tcp(h1, 1000, rs1.IP, 80, syn))
+	assert.Equal(t, "h1: 10.0.1.1:80 > 10.0.0.1:1000", r.tcp(rs1, 80, h1.IP, 1000, synAck))
+	assert.NotEmpty(t, r.tcp(h1, 1000, rs1.IP, 80, ack))
+	assert.Empty(t, r.tcp(rs1, 80, h1.IP, 1001, syn), "the server cannot open one")
+	assert.Empty(t, r.tcp(h1, 1002, rs1.IP, 80, ovstest.SYN|ovstest.FIN|ovstest.RST), "invalid")
+
+	tooBig := func(from, to host, about []byte) string {
+		icmp := &layers.ICMPv4{TypeCode: layers.CreateICMPv4TypeCode(3, 4), Seq: 1400}
+		return r.send(from, ovstest.IP(from.Host, from.toward(to.IP), layers.IPProtocolICMPv4, icmp, gopacket.Payload(about[14:54])))
+	}
+	assert.NotEmpty(t, tooBig(rs1, h1, ovstest.TCP(h1.Host, rs1.Host, 1000, 80, ack)))
+	assert.NotEmpty(t, tooBig(h1, rs1, ovstest.TCP(rs1.Host, h1.Host, 80, 1000, ack)))
+	assert.Empty(t, tooBig(rs1, h1, ovstest.TCP(h1.Host, rs1.Host, 1009, 80, ack)), "about no connection")
+	assert.NotEmpty(t, r.tcp(rs1, 80, h1.IP, 1000, ack))
+
+	r.apply(firewallDoc("default: deny, rules: [{action: deny, from: 10.0.0.1}, " + allowWeb + "]"))
+	assert.Empty(t, r.tcp(h1, 1000, rs1.IP, 80, ack), "a new deny cuts the connection")
+	assert.Empty(t, r.tcp(rs1, 80, h1.IP, 1000, ack), "and its replies")
+}
+
+func TestStatelessFirewallTracksNothing(t *testing.T) {
+	r := newRig(t, routerDoc(fixedNeighbors()), firewallDoc("default: deny, stateful: false, rules: {action: allow, from: 10.0.0.1}"))
+	assert.NotEmpty(t, r.tcp(h1, 1000, rs1.IP, 80, syn))
+	assert.Empty(t, r.tcp(rs1, 80, h1.IP, 1000, synAck))
+	assert.Zero(t, r.count("ct("))
+}
+
+func TestFragmentsDoNotPassAPortRule(t *testing.T) {
+	for _, stateful := range []string{"true", "false"} {
+		t.Run("stateful="+stateful, func(t *testing.T) {
+			r := newRig(t, routerDoc(fixedNeighbors()), firewallDoc("default: allow, stateful: "+stateful+
+				`, rules: {action: deny, to: [10.0.1.1, "fd01::1"], protocol: udp, ports: 53}`))
+			for _, hosts := range [][3]host{{h1, rs1, rs2}, {h1.v6(), rs1.v6(), rs2.v6()}} {
+				from, denied, open := hosts[0], hosts[1], hosts[2]
+				// Conntrack lets fragments go some time after the last one, but in
+				// order: once the second datagram is through, the first has been judged.
+				var outputs []ovstest.Output
+				for _, to := range []host{denied, open} {
+					for _, frame := range fragments(from.Host, from.toward(to.IP), 53) {
+						outputs = append(outputs, r.Send(from.port, frame)...)
+					}
+				}
+				ovstest.WaitFor(t, "the allowed fragments", func() bool {
+					// Only another packet through conntrack releases them.
+					outputs = append(outputs, r.Send(from.port, ovstest.UDP(from.Host, from.toward(denied.IP), 1, 53, nil))...)
+					return len(outputs) >= 2
+				})
+				assert.Equal(t, []string{"rs2", "rs2"}, ovstest.Ports(outputs), from.IP)
+			}
+		})
+	}
+}
+
+func TestAllowWithPortsAdmitsOnlyTheFirstFragment(t *testing.T) {
+	r := newRig(t, routerDoc(fixedNeighbors()),
+		firewallDoc("default: deny, stateful: false, rules: {action: allow, protocol: udp, ports: 1-65535}"))
+	for _, hosts := range [][2]host{{h1, rs1}, {h1.v6(), rs1.v6()}} {
+		frames := fragments(hosts[0].Host, h1.toward(hosts[1].IP), 53)
+		assert.Len(t, r.Send("h1", frames[0]), 1)
+		assert.Empty(t, r.Send("h1", frames[1]))
+	}
+}
+
+func TestDefaultDenySparesARPAndNeighbourDiscovery(t *testing.T) {
+	r := newRig(t, l2Doc, firewallDoc(`default: deny, rules: {action: deny, from: "fd00::2"}`))
+	others := []string{"h2", "rs1", "rs2"}
+	assert.Equal(t, others, ovstest.Ports(r.Send("h1", ovstest.ARPRequest(h1.Host, h2.IP))))
+	assert.Equal(t, others, ovstest.Ports(r.Send("h1", solicitation(h1.v6(), h2.v6().IP))))
+	assert.Empty(t, r.Send("h2", solicitation(h2.v6(), h1.v6().IP)), "a listed rule denies it")
+	assert.Empty(t, r.Send("h1", ovstest.ICMP(h1.v6().Host, h2.v6().Host, 128, 0)))
+}

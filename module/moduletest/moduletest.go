@@ -1,0 +1,71 @@
+// Package moduletest tests a module with no controller and no switch.
+//
+// Documents are given as YAML or JSON text, which errors and findings call
+// "test.yaml".
+package moduletest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/modules"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/module"
+)
+
+const fileName = "test.yaml"
+
+// Build returns what m makes of the first document. It fails where the
+// controller would: on a mistake in the spec, or a rule that does not parse.
+func Build(m module.Module, documents string) (*module.Transaction, error) {
+	docs, err := document.Read(fileName, []byte(documents))
+	if err != nil {
+		return nil, err
+	}
+	registry, err := build.NewRegistry(m)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := registry.Build(docs[0]); err != nil {
+		return nil, err
+	}
+	return m.Build(docs[0].Spec())
+}
+
+// Check judges documents as "flowpact check" does, with the built-in modules
+// and the extra ones. A conflict is in the report; an error means bad input.
+func Check(documents string, extra ...module.Module) (*client.Report, error) {
+	registry, err := build.NewRegistry(slices.Concat(modules.All(), extra)...)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := policy.Read(registry, []policy.File{{Name: fileName, Content: []byte(documents)}})
+	if err != nil {
+		return nil, err
+	}
+	change := policy.Change{Put: entries}
+	proposal, err := policy.Empty().Propose(change)
+	if err == nil && proposal.Accepted {
+		err = proposal.Fits()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return report.Verdict(change, proposal), nil
+}
+
+// Problems lists a report's errors and warnings, each in the form
+// "warning shadowing fw/ssh dormant".
+func Problems(r *client.Report) []string {
+	var problems []string
+	for _, f := range r.Findings {
+		if f.Severity != client.SeverityNote {
+			problems = append(problems, fmt.Sprintf("%s %s %s %s", f.Severity, f.Kind, f.Rule, f.Resolution))
+		}
+	}
+	return problems
+}
