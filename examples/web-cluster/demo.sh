@@ -1,0 +1,110 @@
+#!/usr/bin/env bash
+# A firewall, a load balancer and a router share one Open vSwitch. Run it with
+# "make demo". Every step checks what it claims, and stops the demo if it is not so.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+PATH=$PATH:/usr/sbin:/sbin
+FLOWPACT=${FLOWPACT:-$PWD/../../bin/flowpact}
+if [[ -z ${BACKEND:-} ]]; then
+  BACKEND=$PWD/../../bin/demo-backend
+  go build -o "$BACKEND" ./backend
+fi
+if ((EUID != 0)); then
+  echo "Making network namespaces needs root: going on with sudo."
+  exec sudo env FLOWPACT="$FLOWPACT" BACKEND="$BACKEND" bash "$PWD/demo.sh"
+fi
+
+source ./lab.sh
+vip=10.0.9.9
+
+step() { printf '\n== %s\n' "$*"; }
+ok() { printf '   ok: %s\n' "$*"; }
+
+# run ARGUMENT... shows a flowpact command and what it prints.
+run() {
+  printf '\n$ flowpact %s\n' "$*"
+  flowpact "$@" 2>&1 | tee "$lab/output" && settle
+}
+
+# served_in_turn ANSWER ANSWER checks that H2's requests get the two by turns.
+served_in_turn() {
+  local request answer previous=
+  for request in 1 2 3 4; do
+    answer=$(get H2 $vip) || fail "request $request from H2 got no answer"
+    echo "   H2 -> http://$vip/   $answer"
+    [[ $answer == "$1" || $answer == "$2" ]] || fail "expected '$1' or '$2'"
+    [[ $answer != "$previous" ]] || fail "one server answered twice in a row"
+    previous=$answer
+  done
+  ok "RS1 and RS2 answer H2 in turn"
+}
+
+h1_is_blocked() {
+  local status=0 timed_out=28
+  get H1 $vip 1 || status=$?
+  ((status == timed_out)) || fail "H1's request should time out; curl exited with $status"
+  ok "H1 is blocked"
+}
+
+# block_is_shared_by COUNT checks that one flow blocks H1, and how many rules use it.
+block_is_shared_by() {
+  local flows references
+  flows=$(switch_flows "ip,nw_src=10.0.0.1,nw_dst=$vip" | wc -l)
+  references=$(flowpact flows --json | tr -d ' \n' | grep -oP 'block-h1"\],"references":\K\d+')
+  [[ $flows == 1 && $references == "$1" ]] ||
+    fail "expected 1 flow with $1 references, found $flows with $references"
+  ok "the switch has one flow that blocks H1; rules that use it: $references"
+}
+
+cat <<MAP
+A private Open vSwitch, with four hosts in network namespaces:
+
+   H1 10.0.0.1 --+                    +-- RS1 10.0.1.1
+                 +--[ VIP $vip ]--+
+   H2 10.0.0.2 --+                    +-- RS2 10.0.1.2
+MAP
+start_switch
+add_host H1 10.0.0.1/24 10.0.0.254
+add_host H2 10.0.0.2/24 10.0.0.254
+add_server RS1 10.0.1.1/24 10.0.1.254 $vip
+add_server RS2 10.0.1.2/24 10.0.1.254 $vip
+start_controller
+
+step "1. A firewall, a balancer and a router are applied as one change."
+run apply -f firewall.yaml -f balancer.yaml -f router.yaml
+served_in_turn "RS1 at 10.0.1.1:80" "RS2 at 10.0.1.2:80"
+h1_is_blocked
+nat_flows=$(switch_flows)
+
+step "2. The balancer is moved ahead of the firewall, which would let H1 in."
+status=0
+run apply -f balancer-first.yaml || status=$?
+((status == 1)) || fail "expected a conflict (exit 1), got exit $status"
+grep -q "ip4.src == 10.0.0.1 && ip4.dst == $vip" "$lab/output" || fail "the witness is not H1's packet"
+ok "rejected, with H1's packet as the witness"
+[[ $(switch_flows) == "$nat_flows" ]] || fail "the rejected change altered the switch"
+ok "the switch is unchanged"
+h1_is_blocked
+
+step "3. With direct return the servers answer as the VIP, and nothing is translated."
+run apply -f balancer-direct.yaml
+served_in_turn "RS1 at $vip:80" "RS2 at $vip:80"
+h1_is_blocked
+before=$(wc -l <<<"$nat_flows")
+after=$(switch_flows | wc -l)
+((after < before)) || fail "expected fewer than $before flows, found $after"
+ok "$after flows do what took $before"
+
+step "4. A second firewall repeats the block. It lasts until both are gone."
+run apply -f second-firewall.yaml
+block_is_shared_by 2
+run delete fw
+block_is_shared_by 1
+h1_is_blocked
+run delete audit
+answer=$(get H1 $vip) || fail "H1 is still blocked"
+echo "   H1 -> http://$vip/   $answer"
+ok "H1 gets through"
+
+step "Every step passed. The switch and the namespaces are removed."
