@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/flowpact/flowpact/internal/ovstest"
 )
 
 func TestDemo(t *testing.T) {
@@ -72,16 +74,11 @@ func TestDemo(t *testing.T) {
 
 func requireLab(t *testing.T) {
 	t.Helper()
-	lack := t.Skipf
-	if os.Getenv("FLOWPACT_REQUIRE_TOOLS") == "1" {
-		lack = t.Fatalf
-	}
+	ovstest.Need(t, "ovs-vswitchd", "ip", "ethtool", "curl")
 	if os.Geteuid() != 0 {
-		lack("the demo needs root for its network namespaces")
-	}
-	for _, tool := range []string{"ovs-vswitchd", "ip", "ethtool", "curl"} {
-		if _, err := exec.LookPath(tool); err != nil {
-			lack("the demo needs %s", tool)
+		if os.Getenv("FLOWPACT_REQUIRE_TOOLS") == "1" {
+			t.Fatal("the demo needs root, and FLOWPACT_REQUIRE_TOOLS=1")
 		}
+		t.Skip("the demo needs root for its network namespaces")
 	}
 }

@@ -215,7 +215,7 @@ func (r *report) decodeInteger(n *node, v reflect.Value, f *field) {
 	if strings.HasPrefix(n.text, "0x") {
 		base = 0
 	}
-	number, err := strconv.ParseInt(n.text, base, 64)
+	number, err := strconv.ParseInt(strings.TrimSuffix(n.text, ".0"), base, 64) // some JSON writers add that
 	switch {
 	case errors.Is(err, strconv.ErrSyntax):
 		r.mismatch(n, f, "a whole number")

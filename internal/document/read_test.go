@@ -43,7 +43,7 @@ switches: [0000000000000010, 0x1f, 1e10, 12345678901234567890]
 after: lb
 rules:
 - {id: 1.10, match: 1, actions: drop;, override: yes}
-- {match: 0, actions: "", stage: "2"}
+- {match: 0, actions: "", stage: "2", priority: 3.0}
 expect:
 - {match: 1, drop: true}
 - {id: web, match: tcp, output: 1}
@@ -55,7 +55,7 @@ expect:
 	got, _ := rules(t, doc)
 	assert.Equal(t, []module.Rule{
 		{ID: "1.10", Match: "1", Actions: "drop;", Override: true, Origin: "rules[0]"},
-		{ID: "2", Match: "0", Stage: 2, Origin: "rules[1]"},
+		{ID: "2", Match: "0", Stage: 2, Priority: 3, Origin: "rules[1]"},
 	}, got)
 	assert.Equal(t, []document.Expectation{
 		{ID: "1", Match: "1", Line: 10}, {ID: "web", Match: "tcp", Port: "1", Line: 11},
@@ -161,6 +161,9 @@ func TestMistakes(t *testing.T) {
 		{"hello", `f:1:1: expected a document with name, module and priority, found "hello"`},
 		{head + "rules: []\n# caf\xe9\n", "f:5:6: this is not UTF-8 text"},
 		{head + "rules: []\n# \x00\n", "f:5:3: invalid YAML: control characters"},
+		{"```yaml\n" + head, "f:1:1: this is a Markdown fence"},
+		{"name:\u00a0a\nmodule: l2", "f:1:1: this line has a no-break space"},
+		{"// mine\n{\n \"name\": \"a\"\n}", `f:1:1: a comment starts with "#"`},
 		{head, `f:1:1: missing key "rules"`},
 		{"module: l2\npriority: 1", `f:1:1: missing key "name"`},
 		{"name: a\npriority: 1", `f:1:1: missing key "module"`},

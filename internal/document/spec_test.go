@@ -55,14 +55,14 @@ func TestSpecDecodesByTags(t *testing.T) {
 func TestSpecMistakes(t *testing.T) {
 	err := read(t, specHead+`  servers:
   - 10.0.0.256
-  - {addres_: 10.0.0.1, weight: 0}
+  - {addrezs: 10.0.0.1, weight: 0}
   - {address: {a: b}}
   -
   ports: {a-b: 80}
   colour: red
 `)[0].Spec().Decode(new(pool))
 	assert.EqualError(t, err, `f:6:5: servers: "10.0.0.256" is not an IP address
-f:7:6: unknown key "addres_"; did you mean "address"?
+f:7:6: unknown key "addrezs"; did you mean "address"?
 f:7:33: weight: expected a number from 1 to 255, found "0"
 f:8:15: address: expected a single value, found a mapping
 f:9:4: servers: expected a mapping of keys to values, found nothing

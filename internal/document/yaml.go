@@ -190,11 +190,34 @@ func (p *yamlParser) explain(err error, text []byte) *syntaxError {
 		at := lines.at(mark.Index)
 		mark.Line, mark.Column = int(at.line), int(at.column)
 	}
+	if line, cause := pastedIn(text, mark.Line); cause != "" {
+		return &syntaxError{p.at(line, 1), cause}
+	}
 	message := "invalid YAML: " + load.Message
 	if strings.Contains(load.ContextMsg, "flow") && load.ContextMark.Line != mark.Line {
 		message += fmt.Sprintf(" for the bracket on line %d", p.linesBefore+load.ContextMark.Line)
 	}
 	return &syntaxError{p.at(mark.Line, mark.Column), message + yamlHint(load, lineOf(text, mark.Line))}
+}
+
+// pastedIn looks, up to the line of a syntax error, for what text brings along
+// from a web page or another language. The parser trips over it lines later.
+func pastedIn(text []byte, last int) (number int, cause string) {
+	for line := range bytes.Lines(text) {
+		if number++; number > last {
+			break
+		}
+		switch words := bytes.TrimLeft(line, " \t"); {
+		case bytes.HasPrefix(words, []byte("#")):
+		case bytes.HasPrefix(words, []byte("```")):
+			return number, "this is a Markdown fence; remove it"
+		case bytes.HasPrefix(words, []byte("//")):
+			return number, `a comment starts with "#", not "//"`
+		case bytes.HasPrefix(words, []byte("\u00a0")) || bytes.Contains(words, []byte(":\u00a0")):
+			return number, "this line has a no-break space (U+00A0); replace it with a plain one"
+		}
+	}
+	return 0, ""
 }
 
 // yamlHint names the usual cause of a syntax error.

@@ -36,8 +36,8 @@ func build(spec Spec) (*module.Transaction, error) {
 
 // A service on one port comes before one that takes every port of its VIP.
 const (
-	priorityEveryPort = 0
-	priorityOnePort   = 2
+	priorityOnePort   = 0
+	priorityEveryPort = -2
 )
 
 func (s *Service) rules(at module.Path) []module.Rule {
