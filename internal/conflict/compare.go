@@ -2,6 +2,7 @@ package conflict
 
 import (
 	"slices"
+	"strings"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
@@ -74,8 +75,16 @@ func (c *comparison) differ(p path, was, now exit) bool {
 			return true
 		}
 	}
-	for f := range ((was.allEdits.Written() | now.allEdits.Written()) & headerFields).All() {
-		for bit := range f.Width() {
+	compared := (was.allEdits.Written() | now.allEdits.Written()) & headerFields
+	if was.rule.Actions.End == lang.Flood {
+		compared = compared.With(fs.Flags) // with loopback, it includes the input port
+	}
+	for f := range compared.All() {
+		width := f.Width()
+		if f == fs.Flags {
+			width = 1
+		}
+		for bit := range width {
 			mask := fs.V(1).Shl(bit)
 			set := fs.Match{{{Field: f, Set: fs.Masked(fs.Pattern{Value: mask, Mask: mask}, f.Width())}}}
 			unset := fs.Match{{{Field: f, Set: fs.Masked(fs.Pattern{Mask: mask}, f.Width())}}}
@@ -115,6 +124,8 @@ func (c *Chain) describe(p *fs.Packet, e exit, taken *step) (string, Ref) {
 	e.allEdits.Apply(&left)
 	text := string(e.rule.Actions.End)
 	switch {
+	case e.rule.Actions.End == lang.Flood && left[fs.Flags].Lo&lang.FlagLoopback != 0:
+		text += ", to the input port too,"
 	case e.rule.Actions.End != lang.Output:
 	case outport(e.allEdits) == inputPort:
 		text += " to the input port"
@@ -127,7 +138,7 @@ func (c *Chain) describe(p *fs.Packet, e exit, taken *step) (string, Ref) {
 	if changes := lang.FormatChanges(p, &left); changes != nil {
 		text += " with " + list(changes)
 	}
-	return text, c.Ref(e.rule)
+	return strings.TrimSuffix(text, ","), c.Ref(e.rule)
 }
 
 // dropper returns the rule at which a dropped packet ends, given the options that it took.

@@ -219,7 +219,15 @@ func (q *inquiry) end(j *journey, t *Table) bool {
 		if !needed() {
 			continue
 		}
+		tried := 0
 		q.eachHit(j.path, t, j.real, class, anyRule, func(p path, e *Entry) bool {
+			// If the rules are many, make sure that any of them ends a packet that is claimed.
+			if tried++; tried == 3 && q.want&lostToAfter == 0 {
+				ends := demand{table: t, view: j.real, classes: class, accept: func(e *Entry) bool { return e.class() == class }}
+				if !q.claiming(j.demanding(ends), q.table, j.expected, q.rule, func(p path, _ fs.Edits) bool { return q.solve(p) }) {
+					return true
+				}
+			}
 			return q.ending(p, j.real, e, func(p path, forwarded bool) bool {
 				q.ended(j, p, e, forwarded)
 				return !needed() || q.Exhausted()
@@ -340,7 +348,7 @@ func (q *inquiry) runOwn(p path, tables []*Table, view fs.Edits, editors []*Entr
 	if q.want&diverted != 0 {
 		q.stopping(p, t, view, func(e *Entry) bool { return !serves(e) }, divert)
 	}
-	c := crossing{table: t, view: view, live: testedBy(tables[1:]), barred: serves, noMiss: missServes}
+	c := crossing{table: t, view: view, live: testedBy(tables[1:]), barred: serves, noMiss: missServes, anonymous: true}
 	return enough() || q.through(p, c, func(p path, _ *Entry, made fs.Edits) bool {
 		return q.runOwn(p, tables[1:], view.Then(made), editors)
 	})

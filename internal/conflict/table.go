@@ -286,8 +286,11 @@ func (t *Table) summarise(e *Entry) {
 	if a.Expired != nil {
 		t.tested = t.tested.With(fs.IPTTL)
 	}
-	if a.End == lang.Output {
+	switch a.End {
+	case lang.Output:
 		t.tested |= (1<<fs.OutPort)&^a.Written | 1<<fs.Flags
+	case lang.Flood:
+		t.tested = t.tested.With(fs.Flags)
 	}
 	if a.Choice != nil {
 		t.choices++

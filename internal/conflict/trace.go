@@ -107,6 +107,8 @@ func (tr *tracer) follow(p fs.Packet, at int, steps []Step) {
 func (tr *tracer) finish(p *fs.Packet, steps []Step, end lang.End, reason string) {
 	way := Way{Steps: steps, End: string(end), Reason: reason}
 	switch port := p[fs.OutPort]; {
+	case end == lang.Flood && p[fs.Flags].Lo&lang.FlagLoopback != 0:
+		steps[len(steps)-1].Note = "to the input port too"
 	case end != lang.Output:
 	case port == tr.inPort && p[fs.Flags].Lo&lang.FlagLoopback == 0 && !port.IsZero():
 		way.End, way.Reason = string(lang.Drop), "output to the input port, without flags.loopback"

@@ -15,6 +15,9 @@ type crossing struct {
 	// single makes a branch for a rule even so, and barred leaves a rule out. Either may be nil.
 	single, barred func(*Entry) bool
 	noMiss         bool
+	// anonymous says that only the edits matter, and not which rule made them. Many
+	// rules with the same actions, such as routes to one gateway, then make one branch.
+	anonymous bool
 }
 
 func (c *crossing) branches(e *Entry) bool {
@@ -36,11 +39,29 @@ func (w *walker) through(p path, c crossing, then func(path, *Entry, fs.Edits) b
 	if c.table.written&c.live != 0 || c.single != nil {
 		classes = anyEdit
 	}
-	wanted := func(e *Entry) bool { return c.branches(e) && open(e) }
-	return w.eachHit(p, c.table, c.view, classes, wanted, func(p path, e *Entry) bool {
+	follow := func(p path, e *Entry) bool {
 		return w.narrow(p, c.view, e.Actions.Survives, func(p path) bool {
 			return w.solve(p) && eachOutcome(p, e, func(p path, outcome fs.Edits) bool { return then(p, e, outcome) })
 		})
+	}
+
+	const together = 3
+	var met map[*lang.Actions]int
+	return w.candidates(p, c.table, c.view, classes, func(found *fs.Entry[*Entry]) bool {
+		e := found.Item
+		if !c.branches(e) || !open(e) {
+			return false
+		}
+		if c.anonymous {
+			if met == nil {
+				met = map[*lang.Actions]int{}
+			}
+			if met[e.Actions]++; met[e.Actions] >= together {
+				alike := func(other *Entry) bool { return other.Actions == e.Actions && open(other) }
+				return met[e.Actions] == together && follow(p.demanding(demand{table: c.table, view: c.view, classes: classes, accept: alike}), e)
+			}
+		}
+		return w.hittingBox(p, c.table, c.view, found, follow)
 	})
 }
 
@@ -59,26 +80,35 @@ func eachOutcome(p path, e *Entry, then func(path, fs.Edits) bool) bool {
 	return false
 }
 
-// eachHit follows the packets that hit each wanted rule of the given classes.
-func (w *walker) eachHit(p path, t *Table, view fs.Edits, classes fs.Class, wanted func(*Entry) bool, then func(path, *Entry) bool) bool {
+// candidates offers the rules of the given classes that p's packets may hit, one box at a time.
+func (w *walker) candidates(p path, t *Table, view fs.Edits, classes fs.Class, then func(*fs.Entry[*Entry]) bool) bool {
 	if !t.rules.Holds(classes) {
 		return false
 	}
 	// If the rules are many, make sure that any packet gets this far.
 	const many = 4
-	seen := 0
-	stopped := false
+	seen, stopped := 0, false
 	t.rules.Overlapping(view.Image(p.box), classes, func(found *fs.Entry[*Entry]) bool {
-		e := found.Item
-		if seen++; !w.Spend(1) || seen == many && !w.solve(p) {
+		if seen++; seen%16 == 0 && !w.Spend(1) || seen == many && !w.solve(p) {
 			return false
 		}
-		stopped = wanted(e) && w.narrow(p, view, fs.Match{found.Box}, func(p path) bool {
-			return then(p.demanding(demand{table: t, view: view, hit: e}), e)
-		})
+		stopped = then(found)
 		return !stopped
 	})
 	return stopped || w.Exhausted()
+}
+
+func (w *walker) hittingBox(p path, t *Table, view fs.Edits, found *fs.Entry[*Entry], then func(path, *Entry) bool) bool {
+	return !w.Spend(1) || w.narrow(p, view, fs.Match{found.Box}, func(p path) bool {
+		return then(p.demanding(demand{table: t, view: view, hit: found.Item}), found.Item)
+	})
+}
+
+// eachHit follows the packets that hit each wanted rule of the given classes.
+func (w *walker) eachHit(p path, t *Table, view fs.Edits, classes fs.Class, wanted func(*Entry) bool, then func(path, *Entry) bool) bool {
+	return w.candidates(p, t, view, classes, func(found *fs.Entry[*Entry]) bool {
+		return wanted(found.Item) && w.hittingBox(p, t, view, found, then)
+	})
 }
 
 // hitting follows the packets that hit one rule.
@@ -147,7 +177,7 @@ func (w *walker) across(p path, tables []*Table, view fs.Edits, live fs.Fields, 
 	if len(tables) == 0 {
 		return then(p, view)
 	}
-	c := crossing{table: tables[0], view: view, live: live | testedBy(tables[1:])}
+	c := crossing{table: tables[0], view: view, live: live | testedBy(tables[1:]), anonymous: true}
 	return w.through(p, c, func(p path, _ *Entry, made fs.Edits) bool {
 		return w.across(p, tables[1:], view.Then(made), live, then)
 	})
@@ -186,7 +216,7 @@ func (w *walker) missing(p path, t *Table, view fs.Edits, e *Entry, then func(pa
 			other := func(hit *Entry) bool { return hit != e }
 			return then(p.demanding(demand{table: t, view: view, accept: other, classes: fs.AnyClass, miss: true}))
 		}
-		c := crossing{table: tables[0], view: view, live: t.tested | testedBy(tables[1:])}
+		c := crossing{table: tables[0], view: view, live: t.tested | testedBy(tables[1:]), anonymous: true}
 		return w.stopping(p, c.table, view, anyRule, then) ||
 			w.through(p, c, func(p path, _ *Entry, made fs.Edits) bool { return from(p, tables[1:], view.Then(made)) })
 	}
@@ -221,7 +251,7 @@ func (w *walker) leaving(p path, tables []*Table, view fs.Edits, live fs.Fields,
 			}
 			return dropsToo && then(p, exit{})
 		})
-	}) || w.through(p, crossing{table: t, view: view, live: live | testedBy(tables[1:])}, func(p path, _ *Entry, made fs.Edits) bool {
+	}) || w.through(p, crossing{table: t, view: view, live: live | testedBy(tables[1:]), anonymous: true}, func(p path, _ *Entry, made fs.Edits) bool {
 		return w.leaving(p, tables[1:], view.Then(made), live, dropsToo, then)
 	})
 }
