@@ -48,7 +48,7 @@ func (e edit) apply(p Packet) Packet {
 		e.to.set(&p, e.from.get(p))
 		e.from.set(&p, old)
 	case decrement:
-		e.to.set(&p, max(old, 1)-1)
+		e.to.set(&p, old-1)
 	}
 	return p
 }

@@ -57,7 +57,7 @@ func NewChain(docs ...Document) *Chain {
 }
 
 func newTransaction(d Document) *transaction {
-	t := &transaction{name: d.Name, priority: d.Priority, after: d.After, policy: cmp.Or(d.Shadowed, Promote)}
+	t := &transaction{name: d.Name, priority: d.Priority, after: d.After, policy: d.policy()}
 	stages := map[int]*stage{}
 	for _, r := range d.Rules {
 		s := cmp.Or(stages[r.Stage], new(stage))

@@ -19,8 +19,6 @@ type change struct {
 	asDelta bool
 }
 
-func (c change) isPureRemoval() bool { return len(c.put) == 0 }
-
 func (c change) appliedTo(live documents) documents {
 	kept := slices.DeleteFunc(slices.Clone(live), func(d oracle.Document) bool {
 		return slices.Contains(c.delete, d.Name) || c.put.index(d.Name) >= 0
@@ -56,6 +54,17 @@ func (g *generator) history() history {
 	}
 	written = g.chain()
 	return append(history{{put: written, forced: forceful}}, several(g, 1, 20, changes)...)
+}
+
+// politeHistory is one that a controller can follow: nothing in it is forced,
+// and most of it is accepted.
+func (g *generator) politeHistory() history {
+	g.polite = true
+	h := g.history()
+	for i := range h {
+		h[i].forced, h[i].asDelta = false, false
+	}
+	return h
 }
 
 // change touches one transaction, and now and then a second.

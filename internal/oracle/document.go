@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,6 +28,8 @@ type Document struct {
 	Rules    []RuleText
 	Expect   []ExpectationText
 }
+
+func (d Document) policy() Policy { return cmp.Or(d.Shadowed, Promote) }
 
 // A RuleText is an entry of a document's "rules".
 type RuleText struct {

@@ -52,24 +52,39 @@ func (c change) forEngine(t *rapid.T, live documents) conflict.Change {
 	return converted
 }
 
-// delta returns the edit that makes d of its live version, if one new rule is all the difference.
+// delta returns the edit that makes d of its live version, if one rule more or
+// less is all the difference.
 func delta(live documents, d oracle.Document, txn *conflict.Transaction) (conflict.Edit, bool) {
-	old := live.index(d.Name)
-	for i, r := range d.Rules {
-		without := d
-		without.Rules = slices.Delete(slices.Clone(d.Rules), i, i+1)
-		if old < 0 || oracle.YAML(finished(without)) != oracle.YAML(live[old]) {
-			continue
-		}
-		insertion := conflict.Insertion{Rule: txn.Rules[i]}
-		for _, next := range slices.Backward(d.Rules[i+1:]) {
-			if next.Stage == r.Stage && next.Priority == r.Priority {
-				insertion.Before = next.ID
-			}
-		}
-		return conflict.Edit{Txn: d.Name, Insert: []conflict.Insertion{insertion}}, true
+	at := live.index(d.Name)
+	if at < 0 {
+		return conflict.Edit{}, false
 	}
-	return conflict.Edit{}, false
+	if gone := extraRule(live[at], d); gone >= 0 {
+		return conflict.Edit{Txn: d.Name, Remove: []string{live[at].Rules[gone].ID}}, true
+	}
+	added := extraRule(d, live[at])
+	if added < 0 {
+		return conflict.Edit{}, false
+	}
+	insertion := conflict.Insertion{Rule: txn.Rules[added]}
+	for _, next := range slices.Backward(d.Rules[added+1:]) {
+		if next.Stage == insertion.Rule.Stage && next.Priority == insertion.Rule.Priority {
+			insertion.Before = next.ID
+		}
+	}
+	return conflict.Edit{Txn: d.Name, Insert: []conflict.Insertion{insertion}}, true
+}
+
+// extraRule returns the index of the rule without which longer is shorter, or -1.
+func extraRule(longer, shorter oracle.Document) int {
+	for i := range longer.Rules {
+		without := longer
+		without.Rules = slices.Delete(slices.Clone(longer.Rules), i, i+1)
+		if oracle.YAML(finished(without)) == oracle.YAML(shorter) {
+			return i
+		}
+	}
+	return -1
 }
 
 // numbers pairs the fields that hold plain numbers.

@@ -66,7 +66,7 @@ func TestCompareFindsAShiftExactlyIfAFateChanges(t *testing.T) {
 
 			outcome := none
 			for _, p := range oracle.Universe(was, is) {
-				if a, b := was.Fate(p), is.Fate(p); a.End != b.End || a.Port != b.Port {
+				if a, b := was.Fate(p), is.Fate(p); a.End != b.End || a.Port != b.Port || a.Back != b.Back {
 					outcome = inEnds
 				} else if a != b && outcome == none {
 					outcome = inHeadersOnly
@@ -133,7 +133,8 @@ func settledFate(tables [][]conflict.Settled, entering oracle.Packet) oracle.Fat
 		switch left := fromEngine(&p); {
 		case does.End == lang.Next:
 		case does.End != lang.Output:
-			return oracle.Fate{End: oracle.End(does.End), Headers: left.Headers()}
+			back := does.End == lang.Flood && left[oracle.Loopback] == 1
+			return oracle.Fate{End: oracle.End(does.End), Headers: left.Headers(), Back: back}
 		case left[oracle.OutPort] == 0, left[oracle.OutPort] == left[oracle.InPort] && left[oracle.Loopback] == 0:
 			return dropped
 		default:

@@ -133,11 +133,30 @@ func (g *generator) document(name string) oracle.Document {
 	d := oracle.Document{Name: name}
 	g.header(&d)
 	stages := pick(g, 1, 1, 2, 2, 3)
-	for _, r := range several(g, 1, 4+stages, func() oracle.RuleText { return g.rule("", stages) }) {
+	rule := func() oracle.RuleText { return g.rule("", stages) }
+	rules := several(g, 1, 4+stages, rule)
+	switch g.below(10) {
+	case 7: // deep enough for promotions to build on each other
+		rules = append(rules, several(g, 0, 20, rule)...)
+	case 8, 9:
+		rules = append(g.funnel(), rules[:min(len(rules), 2)]...)
+	}
+	for _, r := range rules {
 		r.ID = unusedID(d)
 		d.Rules = append(d.Rules, r)
 	}
 	return finished(d)
+}
+
+// funnel returns rules that are likely to merge: only edited packets reach the
+// second stage, which looks for the edit.
+func (g *generator) funnel() []oracle.RuleText {
+	edit, first, second := pick(g, g.edits...), g.rule("", 1), g.rule("", 1)
+	first.Actions, second.Stage = edit+"; next;", 1
+	if field, value, ok := strings.Cut(edit, " = "); ok && strings.ContainsAny(value[:1], `"0123456789`) {
+		second.Match = field + " == " + value
+	}
+	return []oracle.RuleText{first, {Priority: -1, Match: "1", Actions: "drop;", Override: g.polite, Fallback: g.polite}, second}
 }
 
 // finished makes a document valid: it defines the sets in use, and takes the

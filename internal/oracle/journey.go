@@ -76,8 +76,11 @@ type Fate struct {
 	Port string
 	// Headers is zero if End is Drop.
 	Headers Packet
+	// Back says that a flood includes the input port.
+	Back bool
 }
 
+// String gives what a trace does: the end, the port and the headers.
 func (f Fate) String() string {
 	if f.End == Drop {
 		return string(Drop)
@@ -90,9 +93,9 @@ func (c *Chain) Fate(p Packet) Fate {
 	for _, s := range travel(p, c.transactions...) {
 		switch s.end {
 		case Output:
-			return Fate{Output, Ports[s.after[OutPort]], s.after.Headers()}
+			return Fate{End: Output, Port: Ports[s.after[OutPort]], Headers: s.after.Headers()}
 		case Flood, Controller:
-			return Fate{End: s.end, Headers: s.after.Headers()}
+			return Fate{End: s.end, Headers: s.after.Headers(), Back: s.end == Flood && s.after[Loopback] == 1}
 		case Next, Drop:
 		}
 	}

@@ -28,7 +28,11 @@ func (t test) passes(value uint32) bool {
 }
 
 func (t test) match(negated bool) Match {
-	return Match{func(p Packet) bool { return t.passes(p[t.field]) != negated }, []test{t}}
+	return Match{func(p Packet) bool {
+		// Edits replayed on another packet can take its TTL below zero, which is no value at all.
+		belowZero := t.field == TTL && p[TTL] > 0xff
+		return !belowZero && t.passes(p[t.field]) != negated
+	}, []test{t}}
 }
 
 func oneOf(f Field, values ...uint32) test {

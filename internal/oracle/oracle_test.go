@@ -39,8 +39,9 @@ func TestOracleGivesTheVerdictsOfTheWorkedCases(t *testing.T) {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			text, err := os.ReadFile(file)
 			require.NoError(t, err)
-			chain := oracle.NewChain(readDocuments(t, string(text))...)
-			accepted := oracle.Decide(oracle.NewChain(), chain, false).Accepted()
+			docs := readDocuments(t, string(text))
+			chain := oracle.NewChain(docs...)
+			accepted := oracle.Decide(nil, docs).Accepted()
 			assert.Equal(t, strings.Contains(string(text), "# verdict: accepted"), accepted)
 
 			var stated []string

@@ -70,10 +70,20 @@ var themes = []theme{
 		tests: []string{"tcp.src == 80", "tcp.dst == 80", "tcp.dst[0]", "80 <= tcp.dst <= 443"},
 		edits: []string{"tcp.src <-> tcp.dst", "tcp.dst[0] = 1", "tcp.src = 80"},
 	},
+	{ // products large enough to compile to conjunctions, with clauses in common
+		size: 25,
+		tests: []string{
+			"(ip4.src != 10.1.0.1 && ip4.dst != 10.1.0.0/16)", "(ip4.src != 10.1.0.1 && tcp.dst != 80)",
+			"(ip4.dst != 10.1.0.0/16 && 80 <= tcp.dst <= 443)", "(ip4.src != 10.1.0.1 && udp.dst != 80)",
+			"ip4.src == 10.1.0.0/17", "tcp.dst == 80",
+		},
+		edits: []string{"ip4.src = 10.1.0.1", "tcp.dst = 80"},
+	},
 }
 
 // ends finish a list of actions. Repeats make an end more likely.
 var ends = []string{
 	"next;", "drop;", `outport = "p1"; output;`, "next;", `outport = "p2"; output;`, "next;", "drop;", "output;",
 	`outport = "p1"; flags.loopback = 1; output;`, "next;", "flood;", `outport = "p3"; output;`, "controller;",
+	"flags.loopback = 1; flood;",
 }

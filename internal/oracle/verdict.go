@@ -1,6 +1,9 @@
 package oracle
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // A Judgement is all that there is to say about a chain.
 type Judgement struct {
@@ -72,7 +75,8 @@ const (
 func (v Verdict) Accepted() bool { return v != BringsInError && v != WorsensAnError }
 
 // Decide gives the verdict on the change from one chain to another.
-func Decide(before, after *Chain, pureRemoval bool) Verdict {
+func Decide(live, changed []Document) Verdict {
+	before, after, pureRemoval := NewChain(live...), NewChain(changed...), onlyRemoves(live, changed)
 	universe := Universe(before, after)
 	was, is := before.Judge(universe), after.Judge(universe)
 	verdict := Clean
@@ -92,6 +96,30 @@ func Decide(before, after *Chain, pureRemoval bool) Verdict {
 		}
 	}
 	return verdict
+}
+
+// onlyRemoves reports whether a change takes out transactions, rules or
+// expectations, and leaves all else as it was.
+func onlyRemoves(live, changed []Document) bool {
+	inOrder := func(rules []RuleText) []RuleText {
+		return slices.SortedStableFunc(slices.Values(rules), func(a, b RuleText) int {
+			return cmp.Or(cmp.Compare(a.Stage, b.Stage), cmp.Compare(b.Priority, a.Priority))
+		})
+	}
+	for _, is := range changed {
+		if len(is.Rules)+len(is.Expect) > 0 && !slices.ContainsFunc(live, func(was Document) bool {
+			return is.Name == was.Name && is.Priority == was.Priority && is.policy() == was.policy() &&
+				slices.Equal(is.After, was.After) &&
+				isSubsequence(inOrder(is.Rules), inOrder(was.Rules)) && isSubsequence(is.Expect, was.Expect)
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
+func isSubsequence[T comparable](part, all []T) bool {
+	return slices.Equal(part, slices.DeleteFunc(slices.Clone(all), func(x T) bool { return !slices.Contains(part, x) }))
 }
 
 // errorsLike returns the errors on f's rule that speak of the same packets as f:
