@@ -31,6 +31,13 @@ var largeDumps = map[string]func(i, n int, random *rand.Rand) string{
 	"crossed": func(i, _ int, _ *rand.Rand) string {
 		return fmt.Sprintf("table=0, priority=9,ip,%s=10.%d.%d.%d actions=drop", [...]string{"nw_src", "nw_dst"}[i%2], i>>16, i>>8&255, i&255)
 	},
+	"one match": func(i, _ int, _ *rand.Rand) string {
+		return fmt.Sprintf("table=0, priority=%d,in_port=%d actions=output:%d", i%60000, i/60000+1, i%3+1)
+	},
+	// Half the flows make the same packets, which the other half never see.
+	"rewrites": func(i, _ int, _ *rand.Rand) string {
+		return fmt.Sprintf("table=%d, ip,nw_dst=10.%d.%d.%d actions=mod_nw_dst:192.0.2.1,resubmit(,%d)", i%2, i>>17, i>>9&255, i>>1&255, i%2+1)
+	},
 	"conjunctions": func(i, _ int, _ *rand.Rand) string {
 		switch id := i/50 + 1; i % 50 {
 		case 0:

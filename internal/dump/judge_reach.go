@@ -10,6 +10,9 @@ import (
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
+// quickLook is the work, in probes, that most flows need at most.
+const quickLook = 400
+
 // judgeReach reports the flows that earlier tables keep every packet from.
 func (j *judge) judgeReach() {
 	if j.reinjects {
@@ -19,21 +22,26 @@ func (j *judge) judgeReach() {
 	isHit := func(r *rule) answer {
 		return j.acrossTables.ask(s, func() bool { return s.hits(r, goal{}, s.arrivals(r.table)) })
 	}
-	var unreached, open []*rule
 	// Farthest first, as the way to one flow settles all the flows on it.
+	var unreached, open []*rule
 	for _, t := range slices.SortedStableFunc(slices.Values(j.tables), func(a, b *table) int { return cmp.Compare(b.depth, a.depth) }) {
-		for _, r := range t.rules {
-			if !r.isJudged() || r.dead || r.reached || j.undecided[r] || t.root && t.entry.Free(only(ofctl.InnerVLAN)).Fields() == 0 {
-				continue
-			}
-			switch isHit(r) {
-			case no:
-				unreached = append(unreached, r)
-			case unknown:
-				open = append(open, r)
-			case yes:
-			}
+		if takesAnyPacket := t.root && t.entry.Fields()&^only(ofctl.InnerVLAN) == 0; !takesAnyPacket {
+			open = append(open, t.rules...)
 		}
+	}
+	// A quick round first, so that a few hard flows do not starve the easy ones.
+	full := j.acrossTables.most
+	for _, j.acrossTables.most = range []int{min(quickLook, full), full} {
+		open = slices.DeleteFunc(open, func(r *rule) bool {
+			if !r.isJudged() || r.dead || r.reached || j.undecided[r] {
+				return true
+			}
+			outcome := isHit(r)
+			if outcome == no {
+				unreached = append(unreached, r)
+			}
+			return outcome != unknown
+		})
 	}
 	// Nearest first, so that one mistake excuses what lies behind it.
 	slices.SortStableFunc(unreached, func(a, b *rule) int { return cmp.Compare(a.table.depth, b.table.depth) })

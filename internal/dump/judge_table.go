@@ -146,7 +146,7 @@ func (j *judge) cover(r, first *rule, inTable bool) (by []*rule, names string) {
 		}
 		// The highest of the flows that leave the least.
 		var next *rule
-		r.table.takers(&s.now, perhaps, func(other *rule, _ fs.Box) bool {
+		r.table.takers(&s.now, perhaps, maxGlance, func(other *rule, _ fs.Box) bool {
 			if other.compare(r) > 0 && (next == nil || cmp.Or(next.may.Cuts(r.may)-other.may.Cuts(r.may), other.compare(next)) > 0) {
 				next = other
 			}

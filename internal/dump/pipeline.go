@@ -21,22 +21,8 @@ type pipeline struct {
 	commits map[fs.Field][]fs.Value
 }
 
-// An edge is one jump of one flow.
-type edge struct {
-	from  *rule
-	steps []ofctl.Step
-}
-
 // A link stands for all the edges between two tables.
 type link struct{ from, to *table }
-
-// Classes of edge, in the order in which a search for one packet tries them.
-const (
-	broadEdge    fs.Class = 1 << iota // from a flow that asks little
-	narrowEdge                        // from any other
-	backwardEdge                      // from a table that is no nearer a root
-	costlyEdge                        // after a subroutine or a guess
-)
 
 func newPipeline(rules []*rule) (*pipeline, error) {
 	p := &pipeline{named: map[ofctl.Table]*table{}, commits: map[fs.Field][]fs.Value{}}
@@ -207,67 +193,6 @@ func (p *pipeline) findUpstream(links map[*table]map[*table]fs.Fields) {
 			}
 		}
 	}
-}
-
-// image returns a box around what the steps of a flow make of its packets.
-func (p *pipeline) image(r *rule, steps []ofctl.Step) fs.Box {
-	b := r.may
-	if hull, ok := r.hull(); ok {
-		b = hull
-	}
-	for i := range steps {
-		if steps[i].Op == ofctl.Edit {
-			b = steps[i].Edits.Image(b)
-		} else {
-			b = b.Free(p.written(r.table, &steps[i]))
-		}
-	}
-	return b
-}
-
-func (e *edge) class(to *table) fs.Class {
-	switch {
-	case slices.ContainsFunc(e.steps, func(s ofctl.Step) bool { return s.Op == ofctl.Call || s.Op == ofctl.Guess }):
-		return costlyEdge
-	case e.from.table.depth >= to.depth:
-		return backwardEdge
-	case len(e.from.may) <= 1 && e.from.conjunction == nil:
-		return broadEdge
-	}
-	return narrowEdge
-}
-
-func (p *pipeline) indexEdges() {
-	entries := map[*table][]fs.Entry[*edge]{}
-	for _, t := range p.tables {
-		for _, r := range t.rules {
-			for _, jump := range r.Actions.Jumps {
-				to := p.named[t.target(jump.Table)]
-				if to == nil {
-					continue
-				}
-				e := &edge{r, jump.After}
-				entries[to] = append(entries[to], fs.Entry[*edge]{Box: p.image(r, e.steps), Item: e, Class: e.class(to)})
-			}
-		}
-	}
-	for to, list := range entries {
-		to.edges = to.edges.Insert(list)
-	}
-}
-
-// returning indexes a table's flows by what they hand back, when first asked.
-func (p *pipeline) returning(t *table) fs.Index[*rule] {
-	if t.returns.Len() == 0 {
-		var entries []fs.Entry[*rule]
-		for _, r := range t.rules {
-			if !r.Actions.Exits && !r.isClause() {
-				entries = append(entries, fs.Entry[*rule]{Box: p.image(r, r.Actions.Steps), Item: r, Class: ordinaryFlow})
-			}
-		}
-		t.returns = t.returns.Insert(entries)
-	}
-	return t.returns
 }
 
 // findOpenings notes where packets may go on from a group, an unknown action or

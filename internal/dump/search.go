@@ -204,18 +204,35 @@ func (s *search) arrives(t *table, g goal) bool {
 	return found
 }
 
-func (s *search) byEdge(t *table, g goal) (found bool) {
-	for class := broadEdge; class <= costlyEdge && !found; class <<= 1 {
-		t.edges.Overlapping(g.box, class, func(e *fs.Entry[*edge]) bool {
-			from := e.Item.from
-			if s.shownOnly && from.table.orphan && !t.orphan {
-				return s.Spend(1)
+func (s *search) byEdge(t *table, g goal) bool {
+	for class := broadEdge; class <= costlyEdge; class <<= 1 {
+		if s.anyEdge(t.edges, g.box, class, func(e edge) bool {
+			from := e.from.table
+			if s.shownOnly && from.orphan && !t.orphan || !s.after(e.from, e.steps, g, s.arrivals(from)) {
+				return false
 			}
-			found = s.Spend(1) && s.after(from, e.Item.steps, g, s.arrivals(from.table))
-			from.reached = from.reached || found && !s.shownOnly
-			return !found && !s.Exhausted()
-		})
+			e.from.reached = e.from.reached || !s.shownOnly
+			return true
+		}) {
+			return true
+		}
 	}
+	return false
+}
+
+// anyEdge tries the edges that may bring a packet of b, until one succeeds.
+func (s *search) anyEdge(edges fs.Index[*bunch], b fs.Box, classes fs.Class, try func(edge) bool) (found bool) {
+	edges.Overlapping(b, classes, func(entry *fs.Entry[*bunch]) bool {
+		for _, e := range *entry.Item {
+			if !s.Spend(1) {
+				return false
+			}
+			if found = try(e); found {
+				return false
+			}
+		}
+		return true
+	})
 	return found
 }
 
@@ -287,7 +304,7 @@ func (s *search) passes(t *table, stops func(*rule) bool, g goal, from source) b
 func (s *search) obstacle(t *table, stops func(*rule) bool, p *fs.Packet, b fs.Box) (o fs.Obstacle, taken bool) {
 	const choices = 8
 	fewest, seen := 0, 0
-	work := t.takers(p, s.want, func(r *rule, around fs.Box) bool {
+	work := t.takers(p, s.want, (s.Budget+1)*lookupsPerProbe, func(r *rule, around fs.Box) bool {
 		if !stops(r) {
 			return true
 		}
@@ -297,6 +314,8 @@ func (s *search) obstacle(t *table, stops func(*rule) bool, p *fs.Packet, b fs.B
 		seen++
 		return fewest > 0 && seen < choices
 	})
-	s.Spend(work / lookupsPerProbe)
+	if !s.Spend(work / lookupsPerProbe) {
+		return fs.Obstacle{}, true // the lookup was cut short
+	}
 	return o, taken
 }

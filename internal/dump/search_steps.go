@@ -10,7 +10,7 @@ import (
 // after looks for a packet that hits r and that the steps then bring to the goal.
 func (s *search) after(r *rule, steps []ofctl.Step, g goal, from source) bool {
 	if len(steps) == 0 {
-		return s.hits(r, g, from)
+		return (g.was == nil || r.table.upstream&g.rewritten != 0) && s.hits(r, g, from)
 	}
 	step := &steps[len(steps)-1]
 	before := func(g goal) bool {
@@ -126,7 +126,7 @@ func (s *search) commit(step *ofctl.Step, g goal, before source) bool {
 
 // returns looks for a packet that a subroutine hands back. A nil table is one
 // that the file does not have.
-func (s *search) returns(t *table, g goal, call source) (found bool) {
+func (s *search) returns(t *table, g goal, call source) bool {
 	switch {
 	case t == nil && !s.shownOnly:
 		return s.guessed(ofctl.Anything, g, call)
@@ -149,10 +149,7 @@ func (s *search) returns(t *table, g goal, call source) (found bool) {
 		return call(g)
 	}
 	s.calls++
-	s.returning(t).Overlapping(g.box, ordinaryFlow, func(e *fs.Entry[*rule]) bool {
-		found = s.Spend(1) && s.after(e.Item, e.Item.Actions.Steps, g, caller)
-		return !found && !s.Exhausted()
-	})
+	found := s.anyEdge(s.returning(t), g.box, fs.AnyClass, func(e edge) bool { return s.after(e.from, e.steps, g, caller) })
 	s.calls = level
 	// A packet that hits nothing comes back as it went.
 	return found || s.passes(t, func(*rule) bool { return true }, g, call)

@@ -22,7 +22,7 @@ type table struct {
 	orphan bool // table 0 does not lead here
 	depth  int  // jumps from the nearest root
 	// edges are the jumps that lead here, by the packets that they may bring.
-	edges fs.Index[*edge]
+	edges fs.Index[*bunch]
 	// openTo is the input ports whose packets may come by a way that the file does not show.
 	openTo   fs.Set
 	upstream fs.Fields // what may have been written on the way here
@@ -31,7 +31,7 @@ type table struct {
 	writes  fs.Fields
 	learned fs.Fields // what flows that are yet to be learned write
 	exits   bool
-	returns fs.Index[*rule] // the flows, by the packets that they may hand back
+	returns *fs.Index[*bunch] // the flows, by the packets that they may hand back
 }
 
 // Classes of a table's index.
@@ -43,8 +43,20 @@ const (
 
 func (t *table) buildIndex() {
 	t.joinConjunctions()
+	// Of the flows with one match, only the highest takes packets.
+	highest := make(map[string]int, len(t.rules))
+	keys := make([]string, len(t.rules))
+	for i, r := range t.rules {
+		if r.isJudged() && r.conjunction == nil {
+			keys[i] = r.Match.Key()
+			highest[keys[i]] = max(highest[keys[i]], r.Priority)
+		}
+	}
 	entries := make([]fs.Entry[*rule], 0, len(t.rules))
-	for _, r := range t.rules {
+	for i, r := range t.rules {
+		if r.Priority < highest[keys[i]] {
+			continue
+		}
 		class := ordinaryFlow
 		if r.isClause() {
 			class = clauseFlow
@@ -59,11 +71,14 @@ func (t *table) buildIndex() {
 }
 
 // takers yields the flows that stand in the way of p, each with a box of its own
-// around p, until yield returns false. It returns the number of flows it looked at.
-func (t *table) takers(p *fs.Packet, want certainty, yield func(*rule, fs.Box) bool) (work int) {
+// around p, until yield returns false. It returns the number of flows that it
+// looked at, and stops once that is above limit.
+func (t *table) takers(p *fs.Packet, want certainty, limit int, yield func(*rule, fs.Box) bool) (work int) {
 	t.lookups++
 	t.index.Holding(p, ordinaryFlow|clauseFlow, func(e *fs.Entry[*rule]) bool {
-		work++
+		if work++; work > limit {
+			return false
+		}
 		b, stops := e.Item.stops(p, want)
 		if !stops {
 			return true
@@ -98,10 +113,13 @@ func (c *conjunction) takers(p *fs.Packet, want certainty, yield func(*rule, fs.
 	return true
 }
 
+// maxGlance bounds the flows that a lookup outside a search looks at.
+const maxGlance = 256
+
 // winner returns the flow that p hits, or nil if there is none or it is in doubt.
 func (t *table) winner(p *fs.Packet) (best *rule) {
 	tied := false
-	t.takers(p, surely, func(r *rule, _ fs.Box) bool {
+	work := t.takers(p, surely, maxGlance, func(r *rule, _ fs.Box) bool {
 		if best == nil || r.compare(best) > 0 {
 			best, tied = r, false
 		} else if r.compare(best) == 0 && !r.sameActions(best) {
@@ -109,7 +127,7 @@ func (t *table) winner(p *fs.Packet) (best *rule) {
 		}
 		return true
 	})
-	if best == nil || tied || !best.understood || !best.Match.Box.Has(p) {
+	if best == nil || tied || work > maxGlance || !best.understood || !best.Match.Box.Has(p) {
 		return nil
 	}
 	return best

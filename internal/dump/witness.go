@@ -58,8 +58,9 @@ func isSpoken(f fs.Field, p *fs.Packet) bool {
 // traceCommand returns the command that shows the packet of a trail on a real switch.
 func (j *judge) traceCommand(t *trail, at *table, also fs.Fields) string {
 	start, packet, tracked := t.start, &t.entry, t.tracked
-	// A trace can be told the state of a connection, but not its mark or addresses.
-	if t.rewriter == nil && slices.ContainsFunc(tracked, hasConnectionData) {
+	// A trace can be told the state of a connection, but not its mark or
+	// addresses, and it goes on after ct(table=) only if it began in table 0.
+	if t.rewriter == nil && slices.ContainsFunc(tracked, hasConnectionData) || len(tracked) > 0 && start.name != ofctl.FirstTable {
 		start, packet, tracked = at, &t.now, nil
 	}
 	var terms []string

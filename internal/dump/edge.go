@@ -1,0 +1,104 @@
+package dump
+
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/dump/ofctl"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
+
+// An edge is a way out of one flow: a jump, or the return to its caller.
+type edge struct {
+	from  *rule
+	steps []ofctl.Step
+}
+
+// A bunch is edges with one image, which an index could not tell apart.
+type bunch []edge
+
+// Classes of edge, in the order in which a search for one packet tries them.
+const (
+	broadEdge    fs.Class = 1 << iota // from a flow that asks little
+	narrowEdge                        // from any other
+	backwardEdge                      // from a table that is no nearer a root
+	costlyEdge                        // after a subroutine or a guess
+)
+
+// image returns a box around what the steps of a flow make of its packets.
+func (p *pipeline) image(r *rule, steps []ofctl.Step) fs.Box {
+	b := r.may
+	if hull, ok := r.hull(); ok {
+		b = hull
+	}
+	for i := range steps {
+		if steps[i].Op == ofctl.Edit {
+			b = steps[i].Edits.Image(b)
+		} else {
+			b = b.Free(p.written(r.table, &steps[i]))
+		}
+	}
+	return b
+}
+
+func (e edge) class(to *table) fs.Class {
+	switch {
+	case slices.ContainsFunc(e.steps, func(s ofctl.Step) bool { return s.Op == ofctl.Call || s.Op == ofctl.Guess }):
+		return costlyEdge
+	case e.from.table.depth >= to.depth:
+		return backwardEdge
+	case len(e.from.may) <= 1 && e.from.conjunction == nil:
+		return broadEdge
+	}
+	return narrowEdge
+}
+
+// index files edges by the packets that they may bring to a table.
+func (p *pipeline) index(edges []edge, to *table) fs.Index[*bunch] {
+	type key struct {
+		image fs.Digest
+		class fs.Class
+	}
+	var entries []fs.Entry[*bunch]
+	position := map[key]int{}
+	for _, e := range edges {
+		image := fs.Match{p.image(e.from, e.steps)}
+		k := key{image.Digest(), e.class(to)}
+		i, ok := position[k]
+		if !ok || !image.Same(fs.Match{entries[i].Box}) {
+			i, position[k] = len(entries), len(entries)
+			entries = append(entries, fs.Entry[*bunch]{Box: image[0], Item: new(bunch), Class: k.class})
+		}
+		*entries[i].Item = append(*entries[i].Item, e)
+	}
+	return fs.Index[*bunch]{}.Insert(entries)
+}
+
+func (p *pipeline) indexEdges() {
+	edges := map[*table][]edge{}
+	for _, t := range p.tables {
+		for _, r := range t.rules {
+			for _, jump := range r.Actions.Jumps {
+				if to := p.named[t.target(jump.Table)]; to != nil {
+					edges[to] = append(edges[to], edge{r, jump.After})
+				}
+			}
+		}
+	}
+	for to, list := range edges {
+		to.edges = p.index(list, to)
+	}
+}
+
+// returning indexes a table's flows by what they hand back, when first asked.
+func (p *pipeline) returning(t *table) fs.Index[*bunch] {
+	if t.returns == nil {
+		var edges []edge
+		for _, r := range t.rules {
+			if !r.Actions.Exits && !r.isClause() {
+				edges = append(edges, edge{r, r.Actions.Steps})
+			}
+		}
+		t.returns = new(p.index(edges, t))
+	}
+	return *t.returns
+}
