@@ -9,6 +9,8 @@ import (
 
 // Of two rules that overlap, the earlier has the higher priority. Rules that do
 // not overlap may have the same, so a table's size is not bound by their number.
+// Yet priorities fall along the list as far as they last: a wide rule can then
+// go in anywhere without moving the rules that it overlaps.
 
 // height is how many priorities a rule takes: learnt rules get the one above its own.
 func height(e *conflict.Entry) int {
@@ -21,9 +23,23 @@ func height(e *conflict.Entry) int {
 // roomy is the widest gap that is left between rules.
 const roomy = 256
 
-// layOut gives all of a stage's rules their priorities afresh, in as few layers
-// as their overlaps allow, with even gaps. If the priorities that they have
-// are all in order, they stay.
+const (
+	priorities = highestRule - lowestRule + 1
+	// bands is how many steps the priorities fall in along a long list.
+	bands = priorities / 6
+)
+
+// hasLargeSet reports whether a rule may have clauses, which it can only share
+// with rules of its own priority.
+func hasLargeSet(m fs.Match) bool {
+	const large = 8
+	return slices.ContainsFunc(m, func(b fs.Box) bool {
+		return slices.ContainsFunc(b, func(t fs.Term) bool { return t.Field != fs.CtState && t.Set.Pieces() > large })
+	})
+}
+
+// layOut gives all of a stage's rules their priorities afresh, with even gaps.
+// If the priorities that they have are all in order, they stay.
 func (b *stageBuild) layOut() error {
 	settled := b.table.Settled()
 	slots := make([]*slot, len(settled))
@@ -34,26 +50,35 @@ func (b *stageBuild) layOut() error {
 	if inOrder(slots, matches) {
 		return nil
 	}
-
-	layers, deepest := make([]int32, len(slots)), 0
-	fs.Layer(matches, func(i int, floor int32) int32 {
-		if layers[i] = floor + int32(height(slots[i].Entry)); layers[i] > layers[deepest] {
-			deepest = i
-		}
-		return layers[i]
-	})
-	const span = highestRule - lowestRule + 1
-	depth := int(layers[deepest])
-	if depth > span {
-		return limitError(b.next.chain, slots[deepest].Entry,
-			"the rule ends a run of more than %d rules that each overlap the one before, and a table has no more priorities; spread them over stages", span)
+	layers := layer(slots, matches, min(bands, len(slots)))
+	if slices.Max(layers) > priorities {
+		layers = layer(slots, matches, 0)
 	}
-	gap := max(min(span/(depth+1), roomy), 1)
-	top := highestRule + 1 - (span-depth*gap)/2
+	depth := int(slices.Max(layers))
+	if depth > priorities {
+		return limitError(b.next.chain, slots[slices.Index(layers, int32(depth))].Entry,
+			"the rule ends a run of more than %d rules that each overlap the one before, and a table has no more priorities; spread them over stages", priorities)
+	}
+	gap := max(min(priorities/(depth+1), roomy), 1)
+	top := highestRule + 1 - (priorities-depth*gap)/2
 	for i, sl := range slots {
 		b.move(sl, top-int(layers[i])*gap)
 	}
 	return nil
+}
+
+// layer returns how far down each rule goes: below those that overlap it, and at
+// least as far as its place in the list, out of so many steps.
+func layer(slots []*slot, matches []fs.Match, steps int) []int32 {
+	layers, place := make([]int32, len(slots)), 0
+	fs.Layer(matches, func(i int, floor int32) int32 {
+		if i == 0 || !hasLargeSet(matches[i]) || !hasLargeSet(matches[i-1]) {
+			place++
+		}
+		layers[i] = max(floor+int32(height(slots[i].Entry)), int32(place*steps/len(slots)))
+		return layers[i]
+	})
+	return layers
 }
 
 func inOrder(slots []*slot, matches []fs.Match) bool {
@@ -87,9 +112,11 @@ func (b *stageBuild) fitIn(fresh []*slot) bool {
 			}
 		}
 		priority := (low + high) / 2
-		switch {
+		switch inPlace := b.between(sl); {
 		case low <= wishes[i] && wishes[i] <= high:
 			priority = wishes[i]
+		case low <= inPlace && inPlace <= high:
+			priority = inPlace
 		case low > high:
 			priority = high
 		case above && !below:
@@ -102,6 +129,32 @@ func (b *stageBuild) fitIn(fresh []*slot) bool {
 		}
 	}
 	return true
+}
+
+// between returns the priority that suits sl's place in the list.
+func (b *stageBuild) between(sl *slot) int {
+	var before, after *slot
+	nearest := func(found **slot) func(*slot) bool {
+		return func(other *slot) bool {
+			if other != sl && other.priority != 0 {
+				*found = other
+			}
+			return other == sl
+		}
+	}
+	b.slots.DescendLessOrEqual(sl, nearest(&before))
+	b.slots.AscendGreaterOrEqual(sl, nearest(&after))
+	switch {
+	case before != nil && hasLargeSet(sl.Match) && hasLargeSet(before.Match):
+		return int(before.priority)
+	case before != nil && after != nil:
+		return (int(before.priority) + int(after.priority)) / 2
+	case before != nil: // in ever smaller steps, as more may follow
+		return int(before.priority) - int(before.priority)/roomy
+	case after != nil:
+		return int(after.priority) + (highestRule-int(after.priority))/roomy
+	}
+	return 0
 }
 
 // neighbours yields the rules with a priority that overlap sl.
