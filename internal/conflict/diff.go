@@ -168,11 +168,13 @@ func (a *admission) relist(d *delta, live []*record, rules []*Rule, kept []*reco
 	d.removed = append(d.removed, live...)
 }
 
+// seqStep is the distance between rules that have had nothing put between them.
+const seqStep = 1 << 36
+
 // spacing returns the step at which n numbers fit between two others, or 0. A
 // longer run must leave more room, so that renumbering stays rare.
 func spacing(low, high uint64, n int) uint64 {
-	const roomy = 1 << 36
-	if step := min((high-low)/uint64(n+1), roomy); step >= uint64(n) || high == math.MaxUint64 {
+	if step := min((high-low)/uint64(n+1), seqStep); step >= uint64(n) || high == math.MaxUint64 {
 		return step
 	}
 	return 0

@@ -31,6 +31,8 @@ type demand struct {
 	miss    bool // or none.
 	// among, if set, hides the other rules.
 	among func(*Entry) bool
+	// last, if set, says that no rule after it need be looked at.
+	last *Entry
 
 	avoid fs.Match
 	guard fs.Box
@@ -133,8 +135,8 @@ func (w *walker) test(d *demand, p *fs.Packet, b fs.Box) (fs.Obstacle, bool) {
 
 func (w *walker) firstAmong(d *demand, p *fs.Packet) (first *fs.Entry[*Entry]) {
 	seen := 0
-	d.table.rules.Holding(w.seen(d.view, p), fs.AnyClass, func(e *fs.Entry[*Entry]) bool {
-		if seen++; (first == nil || e.Item.Before(first.Item)) && (d.among == nil || d.among(e.Item)) {
+	d.table.rules.HoldingUpTo(w.seen(d.view, p), fs.AnyClass, d.table.rank(d.last), func(e *fs.Entry[*Entry]) bool {
+		if seen++; (first == nil || e.Rank <= first.Rank && e.Item.Before(first.Item)) && (d.among == nil || d.among(e.Item)) {
 			first = e
 		}
 		return true
@@ -147,7 +149,7 @@ func (w *walker) firstAmong(d *demand, p *fs.Packet) (first *fs.Entry[*Entry]) {
 // leaves the least of b to search.
 func (w *walker) widestEarlier(d *demand, p *fs.Packet, b fs.Box) (widest *fs.Entry[*Entry]) {
 	seen, fewest := 0, fs.NumFields+1
-	d.table.rules.Holding(w.seen(d.view, p), fs.AnyClass, func(e *fs.Entry[*Entry]) bool {
+	d.table.rules.HoldingUpTo(w.seen(d.view, p), fs.AnyClass, d.table.rank(d.hit), func(e *fs.Entry[*Entry]) bool {
 		if seen++; !e.Item.Before(d.hit) || d.among != nil && !d.among(e.Item) {
 			return true
 		}
@@ -163,7 +165,7 @@ func (w *walker) widestEarlier(d *demand, p *fs.Packet, b fs.Box) (widest *fs.En
 // accepted yields the packets of the rules that d accepts and that come before above.
 func (w *walker) accepted(d *demand, within fs.Box, above *Entry) iter.Seq[fs.Box] {
 	return func(yield func(fs.Box) bool) {
-		d.table.rules.Overlapping(d.view.Image(within), d.classes, func(e *fs.Entry[*Entry]) bool {
+		d.table.rules.OverlappingUpTo(d.view.Image(within), d.classes, d.table.rank(above), func(e *fs.Entry[*Entry]) bool {
 			if (above == nil || e.Item.Before(above)) && (d.among == nil || d.among(e.Item)) && d.accept(e.Item) {
 				for _, b := range d.view.Preimage(fs.Match{e.Box}) {
 					if !yield(b) {

@@ -193,13 +193,22 @@ func (w *walker) differs(t *Table, e *Entry, among func(*Entry) bool) bool {
 
 func otherActions(t *Table, e *Entry, among func(*Entry) bool) demand {
 	other := func(hit *Entry) bool { return !hit.Actions.Same(e.Actions) }
-	return demand{table: t, among: among, accept: other, classes: fs.AnyClass, miss: true}
+	return demand{table: t, among: among, last: lastFor(e), accept: other, classes: fs.AnyClass, miss: true}
+}
+
+// lastFor returns the last rule that can take a packet of e. Only a promoted rule
+// is ever asked what would happen without it.
+func lastFor(e *Entry) *Entry {
+	if e.parent != nil {
+		return nil
+	}
+	return e
 }
 
 // servers returns a few of the given rules that cover e, each the first to match some of it.
 func (w *walker) servers(t *Table, e *Entry, among func(*Entry) bool) (found []*Entry) {
 	w.obstacles = &found
-	w.solveIn(e.Match, demand{table: t, among: among, accept: func(*Entry) bool { return false }, miss: true})
+	w.solveIn(e.Match, demand{table: t, among: among, last: lastFor(e), accept: func(*Entry) bool { return false }, miss: true})
 	w.obstacles = nil
 	return w.trim(e, distinct(found))
 }

@@ -265,7 +265,7 @@ func (t *Table) insert(recs []*record) {
 		e := rec.Entry
 		t.records.ReplaceOrInsert(rec)
 		for _, b := range e.Match {
-			rules = append(rules, fs.Entry[*Entry]{Box: b, Item: e, Class: e.class()})
+			rules = append(rules, fs.Entry[*Entry]{Box: b, Item: e, Class: e.class(), Rank: t.rank(e)})
 		}
 		for b := range e.images {
 			results = append(results, fs.Entry[*Entry]{Box: b, Item: e, Class: e.class()})
@@ -273,6 +273,21 @@ func (t *Table) insert(recs []*record) {
 		t.summarise(e)
 	}
 	t.rules, t.results = t.rules.Insert(rules), t.results.Insert(results)
+}
+
+// rank returns a number that never falls along the final order, so that a search
+// for earlier rules can skip most later ones unseen.
+func (t *Table) rank(e *Entry) uint32 {
+	const seqBits, top = 20, 1 << 11
+	switch {
+	case e == nil:
+		return fs.AnyRank
+	case t.txn.Shadowed == Promote || e.priority >= top:
+		return 0
+	case e.priority <= -top:
+		return fs.AnyRank
+	}
+	return uint32(top-e.priority)<<seqBits | uint32(min(e.seq/seqStep, 1<<seqBits-1))
 }
 
 func (t *Table) summarise(e *Entry) {

@@ -13,7 +13,7 @@ import (
 func init() { _ = flag.Set("rapid.seed", "1") }
 
 // The tests compare with brute force on three fields, of which 3 bits each are used.
-var small = []Field{Reg0, Reg0 + 1, Reg0 + 2}
+var small = []Field{SrcPort, DstPort, CtDstPort}
 
 func drawSet(t *rapid.T, width int) Set {
 	number := rapid.Uint64Range(0, 1<<width-1)
@@ -154,7 +154,7 @@ func TestEditsAgreeWithBruteForce(t *testing.T) {
 			edited := *p
 			es.Apply(&edited)
 			if b.Has(&edited) != before.Has(p) || b.Has(p) && !after.Has(&edited) {
-				t.Fatalf("wrong for %v", p[Reg0:Reg0+3])
+				t.Fatalf("wrong for %v", []Value{p[small[0]], p[small[1]], p[small[2]]})
 			}
 		})
 	})
@@ -168,10 +168,10 @@ func TestDecrement(t *testing.T) {
 
 func TestIndexAgreesWithAScanAndKeepsOldVersions(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		boxes := rapid.SliceOfN(rapid.Custom(drawBox), 20, 80).Draw(t, "boxes")
+		boxes := rapid.SliceOfN(rapid.Custom(drawBox), 20, 150).Draw(t, "boxes")
 		var full Index[int]
 		for i, b := range boxes {
-			full = full.Insert([]Entry[int]{{b, i, 1 << (i % 2)}})
+			full = full.Insert([]Entry[int]{{Box: b, Item: i, Class: 1 << (i % 2), Rank: uint32(i)}})
 		}
 		thinned := full
 		for i := 0; i < len(boxes); i += 3 {
@@ -182,10 +182,10 @@ func TestIndexAgreesWithAScanAndKeepsOldVersions(t *testing.T) {
 		query.Corner(&p)
 		overlapping, holding := map[int]bool{}, map[int]bool{}
 		full.Overlapping(query, 1, func(e *Entry[int]) bool { overlapping[e.Item] = true; return true })
-		thinned.Holding(&p, AnyClass, func(e *Entry[int]) bool { holding[e.Item] = true; return true })
+		thinned.HoldingUpTo(&p, AnyClass, 100, func(e *Entry[int]) bool { holding[e.Item] = true; return true })
 		for i, b := range boxes {
 			require.Equal(t, i%2 == 0 && b.Overlaps(query), overlapping[i])
-			require.Equal(t, i%3 != 0 && b.Has(&p), holding[i])
+			require.Equal(t, i%3 != 0 && i <= 100 && b.Has(&p), holding[i])
 		}
 	})
 }

@@ -1,6 +1,9 @@
 package flowspace
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // An Entry is one box of an item in an [Index].
 type Entry[T comparable] struct {
@@ -8,6 +11,8 @@ type Entry[T comparable] struct {
 	Item T
 	// Class has one bit set. A query names the classes that it wants.
 	Class Class
+	// Rank lets a query skip the entries above some rank. It may be left 0.
+	Rank uint32
 }
 
 // A Class is a set of up to eight kinds of entry, which mean what the index's user likes.
@@ -26,16 +31,18 @@ const AnyClass = ^Class(0)
 type Index[T comparable] struct{ root *node[T] }
 
 const (
-	leafSize = 8
+	leafSize = 32
 	either   = 2
 )
 
 type node[T comparable] struct {
 	branches [3]*node[T]
-	entries  []Entry[T] // of a leaf
+	entries  []Entry[T] // of a leaf, by rank
+	sketches []sketch   // one for each entry
 	size     int32
 	rebuild  int32 // the size at which the choice of bits is made again
-	rank     int32 // used by Layer alone
+	layer    int32 // used by Layer alone
+	minRank  uint32
 	classes  Class
 	field    Field
 	bit      uint8
@@ -57,7 +64,8 @@ func (x Index[T]) Insert(entries []Entry[T]) Index[T] {
 	scattered := make([]Entry[T], 0, len(entries))
 	for _, e := range entries {
 		e.Box.scatter(func(b Box) bool {
-			scattered = append(scattered, Entry[T]{b, e.Item, e.Class})
+			e.Box = b
+			scattered = append(scattered, e)
 			return true
 		})
 	}
@@ -143,7 +151,11 @@ func (n *node[T]) insert(entries []Entry[T], above *ancestry) *node[T] {
 	}
 	out := *n
 	if n.isLeaf() {
-		out.entries = slices.Concat(n.entries, entries)
+		out.entries, out.sketches = append(make([]Entry[T], 0, len(n.entries)+len(entries)), n.entries...), slices.Clone(n.sketches)
+		for _, e := range entries {
+			i, _ := slices.BinarySearchFunc(out.entries, e, byRank)
+			out.entries, out.sketches = slices.Insert(out.entries, i, e), slices.Insert(out.sketches, i, e.Box.sketch())
+		}
 		return out.summed()
 	}
 	above[n.field]++
@@ -160,7 +172,9 @@ func (n *node[T]) delete(b Box, item T) *node[T] {
 	}
 	out := *n
 	if n.isLeaf() {
-		out.entries = slices.DeleteFunc(slices.Clone(n.entries), func(e Entry[T]) bool { return e.Item == item })
+		if i := slices.IndexFunc(n.entries, func(e Entry[T]) bool { return e.Item == item }); i >= 0 {
+			out.entries, out.sketches = slices.Concat(n.entries[:i], n.entries[i+1:]), slices.Concat(n.sketches[:i], n.sketches[i+1:])
+		}
 	} else {
 		i := n.branch(b)
 		out.branches[i] = n.branches[i].delete(b, item)
@@ -171,15 +185,17 @@ func (n *node[T]) delete(b Box, item T) *node[T] {
 	return &out
 }
 
+func byRank[T comparable](a, b Entry[T]) int { return cmp.Compare(a.Rank, b.Rank) }
+
 // summed brings n's totals up to date.
 func (n *node[T]) summed() *node[T] {
-	n.size, n.classes = int32(len(n.entries)), 0
+	n.size, n.classes, n.minRank = int32(len(n.entries)), 0, AnyRank
 	for i := range n.entries {
-		n.classes |= n.entries[i].Class
+		n.classes, n.minRank = n.classes|n.entries[i].Class, min(n.minRank, n.entries[i].Rank)
 	}
 	for _, b := range n.branches {
 		if b != nil {
-			n.size, n.classes = n.size+b.size, n.classes|b.classes
+			n.size, n.classes, n.minRank = n.size+b.size, n.classes|b.classes, min(n.minRank, b.minRank)
 		}
 	}
 	return n
@@ -203,7 +219,11 @@ func build[T comparable](entries []Entry[T], above *ancestry) *node[T] {
 	n := &node[T]{rebuild: int32(max(2*len(entries), leafSize))}
 	const sample = 24
 	if len(entries) <= leafSize || !n.chooseBit(entries, len(entries)/sample+1, above) && !n.chooseBit(entries, 1, above) {
-		n.entries = slices.Clip(entries)
+		slices.SortStableFunc(entries, byRank)
+		n.entries, n.sketches = slices.Clip(entries), make([]sketch, len(entries))
+		for i := range entries {
+			n.sketches[i] = entries[i].Box.sketch()
+		}
 		return n.summed()
 	}
 	above[n.field]++
@@ -252,58 +272,4 @@ func (n *node[T]) chooseBit(entries []Entry[T], stride int, above *ancestry) boo
 		}
 	}
 	return best > 0
-}
-
-// Holding yields the entries of the given classes that hold p, until yield
-// returns false.
-func (x Index[T]) Holding(p *Packet, classes Class, yield func(*Entry[T]) bool) {
-	x.root.holding(p, classes, yield)
-}
-
-func (n *node[T]) holding(p *Packet, classes Class, yield func(*Entry[T]) bool) bool {
-	for ; n != nil && n.classes&classes != 0; n = n.branches[either] {
-		for i := range n.entries {
-			if e := &n.entries[i]; e.Class&classes != 0 && e.Box.Has(p) && !yield(e) {
-				return false
-			}
-		}
-		if !n.branches[p[n.field].Shr(int(n.bit)).Lo&1].holding(p, classes, yield) {
-			return false
-		}
-	}
-	return true
-}
-
-// Overlapping yields the entries of the given classes that overlap b, until
-// yield returns false. It reports whether it got to the end.
-func (x Index[T]) Overlapping(b Box, classes Class, yield func(*Entry[T]) bool) bool {
-	if !x.Holds(classes) {
-		return true
-	}
-	if x.root.isLeaf() {
-		return x.root.overlapping(b, classes, yield)
-	}
-	return b.scatter(func(b Box) bool { return x.root.overlapping(b, classes, yield) })
-}
-
-func (n *node[T]) overlapping(b Box, classes Class, yield func(*Entry[T]) bool) bool {
-	if n == nil || n.classes&classes == 0 {
-		return true
-	}
-	if n.isLeaf() {
-		for i := range n.entries {
-			if e := &n.entries[i]; e.Class&classes != 0 && e.Box.Overlaps(b) && !yield(e) {
-				return false
-			}
-		}
-		return true
-	}
-	skip := n.branch(b) ^ 1
-	// Wide entries first: a caller who needs just one is done the sooner.
-	for _, i := range [...]int{either, 0, 1} {
-		if i != skip && !n.branches[i].overlapping(b, classes, yield) {
-			return false
-		}
-	}
-	return true
 }

@@ -12,7 +12,7 @@ func Layer(matches []Match, rank func(i int, floor int32) int32) {
 	entries := make([]Entry[int32], 0, len(matches))
 	for i, m := range matches {
 		for _, b := range m {
-			entries = append(entries, Entry[int32]{b, int32(i), 1})
+			entries = append(entries, Entry[int32]{Box: b, Item: int32(i), Class: 1, Rank: uint32(i)})
 		}
 	}
 	l := layering{Index[int32]{}.Insert(entries).root, make([]int32, len(matches))}
@@ -20,7 +20,7 @@ func Layer(matches []Match, rank func(i int, floor int32) int32) {
 		var floor int32
 		for _, b := range m {
 			b.scatter(func(b Box) bool {
-				floor = l.highest(l.root, b, floor)
+				floor = l.highest(l.root, b, b.sketch(), floor)
 				return true
 			})
 		}
@@ -28,7 +28,7 @@ func Layer(matches []Match, rank func(i int, floor int32) int32) {
 		for _, b := range m {
 			b.scatter(func(b Box) bool {
 				for n := l.root; n != nil; n = n.branches[n.branch(b)] {
-					n.rank = max(n.rank, l.ranks[i])
+					n.layer = max(n.layer, l.ranks[i])
 				}
 				return true
 			})
@@ -41,13 +41,13 @@ type layering struct {
 	ranks []int32
 }
 
-func (l *layering) highest(n *node[int32], b Box, floor int32) int32 {
-	if n == nil || n.rank <= floor {
+func (l *layering) highest(n *node[int32], b Box, s sketch, floor int32) int32 {
+	if n == nil || n.layer <= floor {
 		return floor
 	}
 	if n.isLeaf() {
-		for _, e := range slices.Backward(n.entries) {
-			if l.ranks[e.Item] > floor && e.Box.Overlaps(b) {
+		for i, other := range slices.Backward(n.sketches) {
+			if e := &n.entries[i]; other.agrees(s) && l.ranks[e.Item] > floor && e.Box.Overlaps(b) {
 				floor = l.ranks[e.Item]
 			}
 		}
@@ -56,7 +56,7 @@ func (l *layering) highest(n *node[int32], b Box, floor int32) int32 {
 	skip := n.branch(b) ^ 1
 	for i, next := range slices.Backward(n.branches[:]) {
 		if i != skip {
-			floor = l.highest(next, b, floor)
+			floor = l.highest(next, b, s, floor)
 		}
 	}
 	return floor

@@ -1,0 +1,124 @@
+package flowspace
+
+import "math"
+
+// AnyRank selects entries whatever their rank.
+const AnyRank = math.MaxUint32
+
+// A sketch is what a box fixes of 64 bits that often tell rules apart. A leaf
+// keeps them side by side, so that most entries are ruled out with no cache miss.
+type sketch struct{ value, mask uint64 }
+
+var sketched = [...]Slice{{IP4Src, 12, 20}, {IP4Dst, 12, 20}, {SrcPort, 0, 10}, {DstPort, 0, 10}, {IPProto, 0, 4}}
+
+func (b Box) sketch() (s sketch) {
+	for _, part := range sketched {
+		s = sketch{s.value << part.Bits, s.mask << part.Bits}
+		if i, ok := b.find(part.Field); ok {
+			known, low := b[i].Set.Known(), uint64(1)<<part.Bits-1
+			s = sketch{s.value | known.Value.Lo>>part.Offset&low, s.mask | known.Mask.Lo>>part.Offset&low}
+		}
+	}
+	return s
+}
+
+func (p *Packet) sketch() (value uint64) {
+	for _, part := range sketched {
+		value = value<<part.Bits | p[part.Field].Lo>>part.Offset&(1<<part.Bits-1)
+	}
+	return value
+}
+
+// A query is what stays the same on the way down the trie.
+type query[T comparable] struct {
+	sketch
+	classes Class
+	maxRank uint32
+	yield   func(*Entry[T]) bool
+}
+
+func (q *query[T]) enters(n *node[T]) bool {
+	return n != nil && n.classes&q.classes != 0 && n.minRank <= q.maxRank
+}
+
+// Holding yields the entries of the given classes that hold p, until yield
+// returns false.
+func (x Index[T]) Holding(p *Packet, classes Class, yield func(*Entry[T]) bool) {
+	x.HoldingUpTo(p, classes, AnyRank, yield)
+}
+
+// HoldingUpTo is Holding for the entries up to a rank.
+func (x Index[T]) HoldingUpTo(p *Packet, classes Class, maxRank uint32, yield func(*Entry[T]) bool) {
+	q := query[T]{sketch{value: p.sketch()}, classes, maxRank, yield}
+	q.holding(x.root, p)
+}
+
+func (q *query[T]) holding(n *node[T], p *Packet) bool {
+	for ; q.enters(n); n = n.branches[either] {
+		for i, s := range n.sketches {
+			if q.value&s.mask != s.value {
+				continue
+			}
+			e := &n.entries[i]
+			if e.Rank > q.maxRank {
+				break
+			}
+			if e.Class&q.classes != 0 && e.Box.Has(p) && !q.yield(e) {
+				return false
+			}
+		}
+		if next := n.branches[p[n.field].Shr(int(n.bit)).Lo&1]; next != nil && !q.holding(next, p) {
+			return false
+		}
+	}
+	return true
+}
+
+// Overlapping yields the entries of the given classes that overlap b, until
+// yield returns false. It reports whether it got to the end.
+func (x Index[T]) Overlapping(b Box, classes Class, yield func(*Entry[T]) bool) bool {
+	return x.OverlappingUpTo(b, classes, AnyRank, yield)
+}
+
+// OverlappingUpTo is Overlapping for the entries up to a rank.
+func (x Index[T]) OverlappingUpTo(b Box, classes Class, maxRank uint32, yield func(*Entry[T]) bool) bool {
+	q := query[T]{classes: classes, maxRank: maxRank, yield: yield}
+	if !q.enters(x.root) {
+		return true
+	}
+	search := func(b Box) bool {
+		q.sketch = b.sketch()
+		return q.overlapping(x.root, b)
+	}
+	if x.root.isLeaf() {
+		return search(b)
+	}
+	return b.scatter(search)
+}
+
+func (s sketch) agrees(t sketch) bool { return (s.value^t.value)&s.mask&t.mask == 0 }
+
+func (q *query[T]) overlapping(n *node[T], b Box) bool {
+	if !q.enters(n) {
+		return true
+	}
+	if n.isLeaf() {
+		for i, s := range n.sketches {
+			if !s.agrees(q.sketch) {
+				continue
+			}
+			if e := &n.entries[i]; e.Rank <= q.maxRank && e.Class&q.classes != 0 && e.Box.Overlaps(b) && !q.yield(e) {
+				return false
+			}
+		}
+		return true
+	}
+	skip := n.branch(b) ^ 1
+	// Wide entries first: a caller who needs just one is done the sooner.
+	for _, i := range [...]int{either, 0, 1} {
+		if i != skip && !q.overlapping(n.branches[i], b) {
+			return false
+		}
+	}
+	return true
+}
