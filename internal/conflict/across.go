@@ -4,34 +4,7 @@ import (
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/lang"
 )
-
-// A chainVerdict is what the other transactions mean for a rule.
-type chainVerdict struct {
-	evidence []evidence
-	// known is false while nothing has been in the rule's way, so that no
-	// evidence had to be kept.
-	known     bool
-	undecided bool
-	// spare says that no packet reaches it and that it has a finding which says so.
-	spare bool
-}
-
-func (v *chainVerdict) facts() (all fact) {
-	for _, e := range v.evidence {
-		all |= e.facts
-	}
-	return all
-}
-
-// showing returns evidence of one of the facts, or nil.
-func (v *chainVerdict) showing(f fact) *evidence {
-	if i := slices.IndexFunc(v.evidence, func(e evidence) bool { return e.facts&f != 0 }); i >= 0 {
-		return &v.evidence[i]
-	}
-	return nil
-}
 
 // judgeChain brings up to date the facts about each rule that the change may affect.
 func (a *admission) judgeChain() {
@@ -57,18 +30,20 @@ func (a *admission) judgeChain() {
 			return
 		}
 	}
+	var reviews []review
 	for _, t := range next.tables {
 		if t.undo {
 			continue
 		}
-		for _, rec := range slices.Collect(t.all()) {
+		for rec := range t.all() {
 			if t.at >= first {
-				a.judgeFacts(t, rec, allFacts, nil)
+				reviews = a.review(reviews, t, rec, allFacts, nil)
 			} else if rec.chain.facts()&bypassed != 0 || next.bypassable(t, rec.Entry) {
-				a.judgeFacts(t, rec, bypassed, nil)
+				reviews = a.review(reviews, t, rec, bypassed, nil)
 			}
 		}
 	}
+	a.judgeFacts(reviews)
 }
 
 // firstAffected returns the first table of the new chain that is not ahead of txn.
@@ -144,32 +119,33 @@ func (a *admission) impact(first int) (rules, drops *impact) {
 
 func (a *admission) judgeImpact(rules, drops *impact) {
 	judged := map[*Entry]bool{}
-	judge := func(e *Entry, want fact, s scope) {
-		t := a.next.byPlace[*e.Place]
-		if rec := t.record(e); rec != nil && !judged[e] {
-			a.judgeFacts(t, rec, want, s)
-			judged[e] = want == allFacts && s == nil
-		}
-	}
-	for _, d := range a.deltas {
-		for _, e := range append(entriesOf(d.added), d.shifted...) {
-			if rec := d.table.record(e); rec != nil && !d.table.undo && !rec.chain.known {
-				judge(e, allFacts, nil)
+	judge := func(entries []*Entry, want fact, scopes map[*Entry]scope) {
+		var reviews []review
+		for _, e := range entries {
+			t := a.next.byPlace[*e.Place]
+			if rec := t.record(e); rec != nil && !judged[e] {
+				reviews, judged[e] = a.review(reviews, t, rec, want, scopes[e]), want == allFacts
 			}
 		}
-	}
-	for _, e := range rules.order {
-		judge(e, allFacts&^bypassed, rules.scopes[e])
-		if t := a.next.byPlace[*e.Place]; slices.ContainsFunc(t.record(e).marks(t.txn.Shadowed), mark.isError) {
-			a.revisited = append(a.revisited, e)
-		}
-	}
-	for _, e := range drops.order {
-		judge(e, bypassed, drops.scopes[e])
+		a.judgeFacts(reviews)
 	}
 	for _, d := range a.deltas {
-		for _, e := range a.ownDrops(d) {
-			judge(e, bypassed, nil)
+		if !d.table.undo {
+			judge(slices.DeleteFunc(append(entriesOf(d.added), d.shifted...), func(e *Entry) bool {
+				rec := d.table.record(e)
+				return rec == nil || rec.chain.known
+			}), allFacts, nil)
+		}
+	}
+	judge(rules.order, allFacts&^bypassed, rules.scopes)
+	judge(drops.order, bypassed, drops.scopes)
+	for _, d := range a.deltas {
+		judge(a.ownDrops(d), bypassed, nil)
+	}
+
+	for _, e := range rules.order {
+		if t := a.next.byPlace[*e.Place]; slices.ContainsFunc(t.record(e).marks(t.txn.Shadowed), mark.isError) {
+			a.revisited = append(a.revisited, e)
 		}
 	}
 	for _, e := range slices.Clone(a.rejudged) {
@@ -209,73 +185,4 @@ func (a *admission) ownDrops(d *delta) (found []*Entry) {
 		seen[e] = true
 		return again
 	})
-}
-
-// judgeFacts looks again at the wanted facts about a rule, which can have changed only within s.
-func (a *admission) judgeFacts(t *Table, rec *record, want fact, s scope) {
-	was := rec.chain
-	if !rec.stage.live() {
-		return
-	}
-	if t.at == 0 {
-		// Nothing is ahead of the first table, so only a bypass can happen to it.
-		if want &= bypassed; was.known || was.undecided {
-			was, want, s = chainVerdict{}, bypassed, nil
-		} else if want == 0 || was.evidence == nil && !a.next.bypassable(t, rec.Entry) {
-			return
-		}
-	} else if !was.known || was.undecided {
-		want, s = allFacts, nil
-	}
-
-	v := chainVerdict{known: t.at > 0}
-	var spoilt fact
-	for _, e := range was.evidence {
-		if e.facts&want != 0 && stale(e.packet, s) {
-			spoilt |= e.facts
-		} else {
-			v.evidence = append(v.evidence, e)
-		}
-	}
-	q := inquiry{walker: &a.walker, chain: a.next, table: t, rule: rec.Entry}
-	q.found = func(f fact, _ path, by []*Entry) bool {
-		v.evidence = append(v.evidence, evidence{f, a.packet.Pack(), slices.Clone(by)})
-		return true
-	}
-	v.undecided = !a.decide(func() {
-		look := func(want fact) {
-			if q.want = want &^ v.facts(); q.want != 0 {
-				q.search(s, nil)
-			}
-			if q.want = want & spoilt &^ v.facts(); q.want != 0 && s != nil {
-				q.search(nil, nil)
-			}
-		}
-		look((want | spoilt) &^ lostToAfter)
-		// What a rule loses to "after" counts only if it is a drop, or has no claim left.
-		if isDrop := rec.Actions.End == lang.Drop; want&lostToAfter != 0 && (isDrop || v.facts()&fates == 0) {
-			if !isDrop && was.facts()&fates != 0 {
-				spoilt |= lostToAfter
-			}
-			look(lostToAfter)
-		}
-	})
-	if spoilt != 0 || len(v.evidence) != len(was.evidence) || v.known != rec.chain.known || v.undecided != rec.chain.undecided || s == nil {
-		if rec.version != a.next.version {
-			rec = a.writable(rec.Entry)
-		}
-		rec.chain = v
-		a.settleSpare(t, rec)
-	}
-}
-
-// settleSpare decides whether a rule that no packet reaches is left out. After a
-// choice it stays unless it is shared: a connection keeps a backend that has
-// left the list, and its packets still need their way.
-func (a *admission) settleSpare(t *Table, rec *record) {
-	v := &rec.chain
-	facts := v.facts()
-	afterChoice := slices.ContainsFunc(a.next.tables[:t.at], func(t *Table) bool { return t.choices > 0 })
-	dormant := rec.cutOff || facts&fates != 0
-	v.spare = v.known && !v.undecided && facts&reached == 0 && (facts&fates == servedEarlier || dormant && !afterChoice)
 }

@@ -206,22 +206,35 @@ func (c cause) shownBy() fact {
 }
 
 // Findings returns all that stand in the chain, errors first.
-func (c *Chain) Findings() (findings []Finding) {
+func (c *Chain) Findings() []Finding {
+	var all []marked
 	for _, txn := range c.txns {
-		findings = c.appendFindings(findings, txn)
+		for t, rec := range txn.records {
+			for _, m := range rec.marks(txn.Shadowed) {
+				all = append(all, marked{t, rec, m, nil})
+			}
+		}
+	}
+	findings := c.inWords(all)
+	for _, txn := range c.txns {
+		for i := range txn.expectations {
+			findings = c.appendUnmet(findings, txn, &txn.expectations[i], txn.expectations[i].broken)
+		}
 	}
 	return bySeverity(c.appendLimit(findings))
 }
 
-func (c *Chain) appendFindings(findings []Finding, txn *transaction) []Finding {
-	for t, rec := range txn.records {
-		for _, m := range rec.marks(txn.Shadowed) {
-			findings = append(findings, c.finding(t, rec, m, nil))
-		}
-	}
-	for i := range txn.expectations {
-		findings = c.appendUnmet(findings, txn, &txn.expectations[i], txn.expectations[i].broken)
-	}
+// marked is a mark on a rule. If shown is not nil, it is the evidence to give.
+type marked struct {
+	table *Table
+	rec   *record
+	mark  mark
+	shown *evidence
+}
+
+func (c *Chain) inWords(all []marked) []Finding {
+	findings := make([]Finding, len(all))
+	inParallel(len(all), func(_ *walker, i int) { findings[i] = c.finding(all[i].table, all[i].rec, all[i].mark, all[i].shown) })
 	return findings
 }
 
@@ -230,7 +243,6 @@ func bySeverity(findings []Finding) []Finding {
 	return findings
 }
 
-// finding puts a mark in words. If shown is not nil, it is the evidence to give.
 func (c *Chain) finding(t *Table, rec *record, m mark, shown *evidence) Finding {
 	ev := evidence{packet: rec.stage.proof, by: rec.stage.by}
 	switch facts := m.cause.shownBy(); {

@@ -36,26 +36,22 @@ func (a *admission) judgeStage(d *delta) {
 		a.pin(d, rec.stage.leansOn, -1)
 	}
 	if d.isLarge() {
-		for _, rec := range a.writableAll(t) {
-			a.judgeRule(d, rec)
-		}
+		a.judgeRules(d, a.writableAll(t))
 		return
 	}
-	var stale []*Entry
+	stale := slices.Clone(d.added)
 	listed := map[*Entry]bool{}
 	for _, rec := range d.added {
-		stale, listed[rec.Entry] = append(stale, rec.Entry), true
+		listed[rec.Entry] = true
 	}
 	for i, changed := range slices.Concat(d.added, d.removed) {
 		for e := range t.Overlapping(changed.Match) {
 			if !listed[e] && a.unsettles(t, changed.Entry, i < len(d.added), e) {
-				stale, listed[e] = append(stale, e), true
+				stale, listed[e] = append(stale, a.writable(e)), true
 			}
 		}
 	}
-	for _, e := range stale {
-		a.judgeRule(d, a.writable(e))
-	}
+	a.judgeRules(d, stale)
 }
 
 // unsettles reports whether the coming or going of changed, which overlaps e,
@@ -81,19 +77,22 @@ func (a *admission) unsettles(t *Table, changed *Entry, came bool, e *Entry) boo
 	return v.row == unhindered && (a.crosses(t, changed, e) || a.Exhausted())
 }
 
-func (a *admission) judgeRule(d *delta, rec *record) {
-	was := rec.stage
-	if !a.decide(func() { rec.stage = a.stageVerdict(d.table, rec.Entry) }) {
-		rec.stage = stageVerdict{row: undecidedInStage}
-	}
-	a.pin(d, rec.stage.leansOn, +1)
-	a.pin(d, was.leansOn, -1)
-	if was.live() != rec.stage.live() || (was.leansOn == nil) != (rec.stage.leansOn == nil) {
-		d.shifted = append(d.shifted, rec.Entry)
-	}
-	if !rec.stage.live() {
-		rec.chain = chainVerdict{}
-	}
+func (a *admission) judgeRules(d *delta, recs []*record) {
+	ask := func(w *walker, i int) stageVerdict { return w.stageVerdict(d.table, recs[i].Entry) }
+	decideAll(a, len(recs), ask, func(i int, v stageVerdict, decided bool) {
+		rec, was := recs[i], recs[i].stage
+		if rec.stage = v; !decided {
+			rec.stage = stageVerdict{row: undecidedInStage}
+		}
+		a.pin(d, rec.stage.leansOn, +1)
+		a.pin(d, was.leansOn, -1)
+		if was.live() != rec.stage.live() || (was.leansOn == nil) != (rec.stage.leansOn == nil) {
+			d.shifted = append(d.shifted, rec.Entry)
+		}
+		if !rec.stage.live() {
+			rec.chain = chainVerdict{}
+		}
+	})
 }
 
 func (a *admission) pin(d *delta, entries []*Entry, by int32) {

@@ -9,7 +9,7 @@ import (
 // report gathers the findings that the submitter should see, and rejects the
 // change if it brings in an error.
 func (a *admission) report(put []*Transaction) Report {
-	r := Report{Accepted: true}
+	r := draft{Report: Report{Accepted: true}}
 	submitted := map[string]bool{}
 	for _, txn := range put {
 		submitted[txn.Name] = true
@@ -34,20 +34,27 @@ func (a *admission) report(put []*Transaction) Report {
 			a.reportRule(&r, t, rec, false)
 		}
 	}
+	r.Findings = a.next.inWords(r.marked)
 	for _, txn := range a.next.txns {
 		for i := range txn.expectations {
-			a.reportExpectation(&r, txn, &txn.expectations[i], submitted[txn.Name])
+			a.reportExpectation(&r.Report, txn, &txn.expectations[i], submitted[txn.Name])
 		}
 	}
 	if ask := a.recirculatingTooOften(); a.next.tooDeep.packet != "" && (a.old.tooDeep.packet == "" || a.worsensRegion(ask, ask)) {
 		r.Findings, r.Accepted = a.next.appendLimit(r.Findings), r.Accepted && !a.adds
 	}
 	r.Findings = bySeverity(r.Findings)
-	return r
+	return r.Report
+}
+
+// A draft is a report whose findings are yet to be put in words.
+type draft struct {
+	Report
+	marked []marked
 }
 
 // reportRule adds rec's findings: all of them, or those that are new.
-func (a *admission) reportRule(r *Report, t *Table, rec *record, all bool) {
+func (a *admission) reportRule(r *draft, t *Table, rec *record, all bool) {
 	marks := rec.marks(t.txn.Shadowed)
 	if marks == nil {
 		return
@@ -63,7 +70,7 @@ func (a *admission) reportRule(r *Report, t *Table, rec *record, all bool) {
 			brought, shown = a.bringsIn(m, t, rec, wasIn, was, before)
 		}
 		if all || brought || !slices.Contains(before, m) {
-			r.Findings = append(r.Findings, a.next.finding(t, rec, m, shown))
+			r.marked = append(r.marked, marked{t, rec, m, shown})
 		}
 		r.Accepted = r.Accepted && !brought
 	}

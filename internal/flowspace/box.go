@@ -131,6 +131,25 @@ func (b Box) Intersect(c Box) (Box, bool) {
 	return append(append(out, b...), c...), true
 }
 
+// IntersectAll returns the packets of b that are in every one of the boxes.
+func (b Box) IntersectAll(boxes []Box) (Box, bool) {
+	fields := b.Fields() | Match(boxes).Fields()
+	out := make(Box, 0, fields.count())
+	for f := range fields.All() {
+		s := b.Get(f)
+		for _, c := range boxes {
+			if i, ok := c.find(f); ok {
+				s = s.Intersect(c[i].Set)
+			}
+		}
+		if s.IsEmpty() {
+			return nil, false
+		}
+		out = append(out, Term{f, s})
+	}
+	return out, true
+}
+
 // Cuts returns in how many fields b leaves out values that c has. The fewer,
 // the fewer pieces remain of c without b.
 func (b Box) Cuts(c Box) (cuts int) {

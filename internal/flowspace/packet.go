@@ -34,7 +34,7 @@ type Witness string
 func (p *Packet) Pack() Witness {
 	packed := append(make([]byte, 0, 64), 0)
 	for f := range Field(NumFields) {
-		if p[f] != usual[f] {
+		if !p[f].Xor(usual[f]).IsZero() {
 			b := p[f].Bytes()
 			packed = append(append(packed, byte(f)), b[16-f.bytes():]...)
 		}

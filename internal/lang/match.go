@@ -41,20 +41,34 @@ func (p *matchParser) expression(negate bool) fs.Match {
 	if !all {
 		m = slices.Clone(m)
 	}
+	var room [8]fs.Box
+	simple := room[:0] // operands of one box, which are intersected in one go
 	for p.accept(joint.text) {
-		if at, next := p.token, p.operand(negate); all {
+		at := p.token
+		switch next := p.operand(negate); {
+		case all && len(next) == 1:
+			simple = append(simple, next[0])
+		case all:
 			m = p.intersect(at, m, next)
-		} else if m = append(m, next...); len(m) > MaxMembers {
-			p.tooMany(at)
+		default:
+			if m = append(m, next...); len(m) > MaxMembers {
+				p.tooMany(at)
+			}
 		}
 	}
 	if p.token.text == "&&" || p.token.text == "||" {
 		p.fail(p.token, `"&&" and "||" are mixed here; add parentheses to say which comes first`)
 	}
-	if all {
-		return m
+	if !all {
+		return p.bounded(joint, merge(m))
 	}
-	return p.bounded(joint, merge(m))
+	var narrowed fs.Match
+	for _, b := range m {
+		if b, ok := b.IntersectAll(simple); ok {
+			narrowed = append(narrowed, b)
+		}
+	}
+	return merge(narrowed)
 }
 
 func (p *matchParser) intersect(at token, m, n fs.Match) fs.Match {

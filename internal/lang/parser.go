@@ -64,6 +64,9 @@ func (p *Parser) Rule(match, actions string) (flowspace.Match, *Actions, error) 
 		}
 		p.actions[actions] = a
 	}
+	if a.requiresText == "" {
+		return m, a, nil
+	}
 	narrowed := m.Intersect(a.requires)
 	if len(narrowed) == 0 && len(m) > 0 {
 		return nil, nil, &Error{"actions", 1, "the actions need " + a.requiresText + ", and the match allows no such packet"}

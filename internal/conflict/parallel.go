@@ -1,0 +1,49 @@
+package conflict
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// inParallel calls do for each number below n, with a walker of its own, on all
+// processors if n is large. The calls must not depend on each other, and then the
+// result does not depend on how they are scheduled.
+func inParallel(n int, do func(w *walker, i int)) {
+	const batch = 256
+	var next atomic.Int64
+	work := func() {
+		w := new(walker)
+		for {
+			from := int(next.Add(batch)) - batch
+			if from >= n {
+				return
+			}
+			for i := from; i < min(from+batch, n); i++ {
+				do(w, i)
+			}
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0)-1, n/batch) {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
+}
+
+// decideAll answers n independent questions. Nearly all are easy, and are done in
+// parallel on a small budget; the others are then asked again in order, so that
+// they share the pool in the same way in every run. settle gets each answer in order.
+func decideAll[T any](a *admission, n int, ask func(w *walker, i int) T, settle func(i int, answer T, decided bool)) {
+	answers, easy := make([]T, n), make([]bool, n)
+	inParallel(n, func(w *walker, i int) {
+		w.Budget = leastWork
+		answers[i] = ask(w, i)
+		easy[i] = !w.Exhausted()
+	})
+	for i := range n {
+		decided := easy[i] || a.decide(func() { answers[i] = ask(&a.walker, i) })
+		settle(i, answers[i], decided)
+	}
+}

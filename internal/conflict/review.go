@@ -1,0 +1,133 @@
+package conflict
+
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/lang"
+)
+
+// A chainVerdict is what the other transactions mean for a rule.
+type chainVerdict struct {
+	evidence []evidence
+	// known is false while nothing has been in the rule's way, so that no
+	// evidence had to be kept.
+	known     bool
+	undecided bool
+	// spare says that no packet reaches it and that it has a finding which says so.
+	spare bool
+}
+
+func (v *chainVerdict) facts() (all fact) {
+	for _, e := range v.evidence {
+		all |= e.facts
+	}
+	return all
+}
+
+// showing returns evidence of one of the facts, or nil.
+func (v *chainVerdict) showing(f fact) *evidence {
+	if i := slices.IndexFunc(v.evidence, func(e evidence) bool { return e.facts&f != 0 }); i >= 0 {
+		return &v.evidence[i]
+	}
+	return nil
+}
+
+// A review is another look at some facts about a rule, which can have changed
+// only within a scope.
+type review struct {
+	table *Table
+	rec   *record
+	was   chainVerdict
+	want  fact
+	scope scope
+}
+
+// review adds to reviews the one that a rule needs, if any.
+func (a *admission) review(reviews []review, t *Table, rec *record, want fact, s scope) []review {
+	r := review{t, rec, rec.chain, want, s}
+	switch {
+	case !rec.stage.live():
+		return reviews
+	case t.at > 0:
+		if !r.was.known || r.was.undecided {
+			r.want, r.scope = allFacts, nil
+		}
+	// Nothing is ahead of the first table, so only a bypass can happen to it.
+	case r.was.known || r.was.undecided:
+		r.was, r.want, r.scope = chainVerdict{}, bypassed, nil
+	case want&bypassed != 0 && (r.was.evidence != nil || a.next.bypassable(t, rec.Entry)):
+		r.want = bypassed
+	default:
+		return reviews
+	}
+	return append(reviews, r)
+}
+
+func (a *admission) judgeFacts(reviews []review) {
+	ask := func(w *walker, i int) chainVerdict { return reviews[i].run(w, a.next) }
+	decideAll(a, len(reviews), ask, func(i int, v chainVerdict, decided bool) {
+		r := &reviews[i]
+		v.undecided = !decided
+		was := &r.rec.chain
+		if r.scope == nil || v.known != was.known || v.undecided != was.undecided || !slices.EqualFunc(v.evidence, was.evidence, evidence.same) {
+			rec := r.rec
+			if rec.version != a.next.version {
+				rec = a.writable(rec.Entry)
+			}
+			rec.chain = v
+			a.settleSpare(r.table, rec)
+		}
+	})
+}
+
+func (e evidence) same(f evidence) bool {
+	return e.facts == f.facts && e.packet == f.packet && slices.Equal(e.by, f.by)
+}
+
+// run keeps the evidence that lies outside the scope. For the other facts it
+// searches the scope, and everywhere else only if one has lost its evidence.
+func (r *review) run(w *walker, c *Chain) chainVerdict {
+	v := chainVerdict{known: r.table.at > 0}
+	var spoilt fact
+	for _, e := range r.was.evidence {
+		if e.facts&r.want != 0 && stale(e.packet, r.scope) {
+			spoilt |= e.facts
+		} else {
+			v.evidence = append(v.evidence, e)
+		}
+	}
+	q := inquiry{walker: w, chain: c, table: r.table, rule: r.rec.Entry}
+	q.found = func(f fact, _ path, by []*Entry) bool {
+		v.evidence = append(v.evidence, evidence{f, w.packet.Pack(), slices.Clone(by)})
+		return true
+	}
+	look := func(want fact) {
+		if q.want = want &^ v.facts(); q.want != 0 {
+			q.search(r.scope, nil)
+		}
+		if q.want = want & spoilt &^ v.facts(); q.want != 0 && r.scope != nil {
+			q.search(nil, nil)
+		}
+	}
+	look(r.want &^ lostToAfter)
+
+	// What a rule loses to "after" counts only if it is a drop, or has no claim left.
+	if isDrop := r.rec.Actions.End == lang.Drop; r.want&lostToAfter != 0 && (isDrop || v.facts()&fates == 0) {
+		if !isDrop && r.was.facts()&fates != 0 {
+			spoilt |= lostToAfter
+		}
+		look(lostToAfter)
+	}
+	return v
+}
+
+// settleSpare decides whether a rule that no packet reaches is left out. After a
+// choice it stays unless it is shared: a connection keeps a backend that has
+// left the list, and its packets still need their way.
+func (a *admission) settleSpare(t *Table, rec *record) {
+	v := &rec.chain
+	facts := v.facts()
+	afterChoice := slices.ContainsFunc(a.next.tables[:t.at], func(t *Table) bool { return t.choices > 0 })
+	dormant := rec.cutOff || facts&fates != 0
+	v.spare = v.known && !v.undecided && facts&reached == 0 && (facts&fates == servedEarlier || dormant && !afterChoice)
+}
