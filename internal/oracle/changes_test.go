@@ -92,8 +92,8 @@ func (g *generator) edited(d oracle.Document) oracle.Document {
 	}
 	at := g.below(len(d.Rules))
 	old := d.Rules[at]
-	switch g.below(9) {
-	case 0:
+	switch g.below(13) {
+	case 0, 8, 9:
 		d.Rules = slices.Delete(d.Rules, at, at+1)
 	case 1, 2:
 		d.Rules = slices.Insert(d.Rules, g.below(len(d.Rules)+1), g.rule(unusedID(d), min(old.Stage+2, 3)))
@@ -108,6 +108,8 @@ func (g *generator) edited(d oracle.Document) oracle.Document {
 		d.Rules[at].Match, d.Rules[at].Actions = old.Match, old.Actions
 	case 7:
 		d.Rules[at].Override, d.Rules[at].Fallback = g.oneIn(2), g.oneIn(2)
+	case 10, 11:
+		d.Rules[at].Actions = g.withEdit(old.Actions)
 	default:
 		other := d
 		g.header(&other)

@@ -80,7 +80,7 @@ func extraRule(longer, shorter oracle.Document) int {
 	for i := range longer.Rules {
 		without := longer
 		without.Rules = slices.Delete(slices.Clone(longer.Rules), i, i+1)
-		if oracle.YAML(finished(without)) == oracle.YAML(shorter) {
+		if oracle.YAML(withSets(without)) == oracle.YAML(shorter) {
 			return i
 		}
 	}

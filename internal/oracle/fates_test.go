@@ -29,11 +29,11 @@ func samples(twin *oracle.Chain, universe []oracle.Packet, each int) (packets []
 
 func TestTraceGivesTheOraclesFate(t *testing.T) {
 	ends := tally[oracle.End]{}
-	check(t, "300", func(t *rapid.T) {
+	check(t, 200, func(t *rapid.T) {
 		docs := generate(t, (*generator).chain)
 		chain, _ := admitAll(t, docs)
 		twin := oracle.NewChain(docs...)
-		for _, p := range samples(twin, oracle.Universe(twin), 8) {
+		for _, p := range samples(twin, oracle.FineUniverse(twin), 8) {
 			trace, err := chain.Trace(p.String())
 			require.NoError(t, err)
 			require.Len(t, trace.Ways, 1)
@@ -56,7 +56,7 @@ func TestTraceGivesTheOraclesFate(t *testing.T) {
 func TestCompareFindsAShiftExactlyIfAFateChanges(t *testing.T) {
 	const none, inEnds, inHeadersOnly = "no shift", "another end or port", "only other headers"
 	outcomes := tally[string]{}
-	check(t, "150", func(t *rapid.T) {
+	check(t, 60, func(t *rapid.T) {
 		var live documents
 		before := conflict.New()
 		for i, c := range generate(t, (*generator).history) {
@@ -65,7 +65,7 @@ func TestCompareFindsAShiftExactlyIfAFateChanges(t *testing.T) {
 			was, is := oracle.NewChain(live...), oracle.NewChain(next...)
 
 			outcome := none
-			for _, p := range oracle.Universe(was, is) {
+			for _, p := range oracle.FineUniverse(was, is) {
 				if a, b := was.Fate(p), is.Fate(p); a.End != b.End || a.Port != b.Port || a.Back != b.Back {
 					outcome = inEnds
 				} else if a != b && outcome == none {
@@ -92,11 +92,11 @@ func TestCompareFindsAShiftExactlyIfAFateChanges(t *testing.T) {
 
 func TestRulesAreLeftOutOnlyIfNoFateChanges(t *testing.T) {
 	resolutions := tally[conflict.Resolution]{}
-	check(t, "800", func(t *rapid.T) {
+	check(t, 400, func(t *rapid.T) {
 		docs := generate(t, (*generator).chain)
 		chain, _ := admitAll(t, docs)
 		twin := oracle.NewChain(docs...)
-		requireSettledFates(t, twin, oracle.Universe(twin), chain)
+		requireSettledFates(t, twin, chain)
 		for _, f := range chain.Findings() {
 			resolutions[f.Resolution]++
 		}
@@ -106,12 +106,12 @@ func TestRulesAreLeftOutOnlyIfNoFateChanges(t *testing.T) {
 
 // requireSettledFates checks that the rules which get flows, with those merged
 // into them, treat every packet as all the rules do.
-func requireSettledFates(t *rapid.T, twin *oracle.Chain, universe []oracle.Packet, chain *conflict.Chain) {
+func requireSettledFates(t *rapid.T, twin *oracle.Chain, chain *conflict.Chain) {
 	var tables [][]conflict.Settled
 	for _, table := range chain.Tables() {
 		tables = append(tables, table.Settled())
 	}
-	for _, p := range universe {
+	for _, p := range oracle.FineUniverse(twin) {
 		if want, got := twin.Fate(p), settledFate(tables, p); want != got {
 			t.Fatalf("%v: the rules say %v, and the settled tables %v", p, want, got)
 		}

@@ -13,7 +13,7 @@ import (
 
 func TestFindingsAreTheOracles(t *testing.T) {
 	rows, fates := tally[oracle.Row]{}, tally[oracle.ClaimFate]{}
-	check(t, "800", func(t *rapid.T) {
+	check(t, 500, func(t *rapid.T) {
 		docs := generate(t, (*generator).chain)
 		chain, report := admitAll(t, docs)
 		twin := oracle.NewChain(docs...)

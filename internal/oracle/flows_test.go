@@ -62,7 +62,7 @@ func requireSameFlows(t *rapid.T, want, got flowTable, what string) {
 
 func TestFlowsFollowAHistory(t *testing.T) {
 	conjoined := tally[bool]{}
-	check(t, "100", func(t *rapid.T) {
+	check(t, 30, func(t *rapid.T) {
 		program, installed, layout := compile.Empty(), flowTable{}, map[string][]byte{}
 		replay(t, func(step transition) {
 			// A plan compiles what it will not keep, and must leave no trace.

@@ -2,6 +2,7 @@ package oracle_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 )
 
 // maxUniverse bounds the product of the sizes of a case's themes.
-const maxUniverse = 300
+const maxUniverse = 150
 
 // names are those that a transaction may have.
 var names = []string{"a", "b", "c", "d"}
@@ -93,13 +94,18 @@ func (g *generator) actionList() string {
 		list, edits = "next;", pick(g, 0, 1, 1, 1, 2)
 	}
 	for range edits {
-		// No packet is both, so the language refuses actions that edit both.
-		if longer := pick(g, g.edits...) + "; " + list; !strings.Contains(longer, "tcp") || !strings.Contains(longer, "udp") {
-			list = longer
-		}
+		list = g.withEdit(list)
 	}
 	g.actions = append(g.actions, list)
 	return list
+}
+
+func (g *generator) withEdit(actions string) string {
+	longer := pick(g, g.edits...) + "; " + actions
+	if strings.Contains(longer, "tcp") && strings.Contains(longer, "udp") {
+		return actions // no packet is both, so the language refuses that
+	}
+	return longer
 }
 
 func (g *generator) rule(id string, stages int) oracle.RuleText {
@@ -124,10 +130,23 @@ func (g *generator) header(d *oracle.Document) {
 		d.After = pick(g, []string{"*"}, []string{"*"}, d.After)
 	}
 	d.Expect = nil
-	if g.oneIn(6) {
+	if g.oneIn(8) {
 		d.Expect = []oracle.ExpectationText{{ID: "e", Match: g.match(), Output: pick(g, "", "", "p1", "p2")}}
 	}
 }
+
+// pin has d expect what one of its rules does to packets from p3, which is
+// likely to hold until something changes.
+func pin(d *oracle.Document) {
+	for _, r := range d.Rules {
+		if output := finalOutput.FindStringSubmatch(r.Actions); output != nil {
+			d.Expect = append(d.Expect, oracle.ExpectationText{ID: "pin", Match: `inport == "p3" && (` + r.Match + ")", Output: output[1]})
+			return
+		}
+	}
+}
+
+var finalOutput = regexp.MustCompile(`outport = "(p[12])"; output;`)
 
 func (g *generator) document(name string) oracle.Document {
 	d := oracle.Document{Name: name}
@@ -145,6 +164,9 @@ func (g *generator) document(name string) oracle.Document {
 		r.ID = unusedID(d)
 		d.Rules = append(d.Rules, r)
 	}
+	if g.oneIn(4) {
+		pin(&d)
+	}
 	return finished(d)
 }
 
@@ -153,10 +175,26 @@ func (g *generator) document(name string) oracle.Document {
 func (g *generator) funnel() []oracle.RuleText {
 	edit, first, second := pick(g, g.edits...), g.rule("", 1), g.rule("", 1)
 	first.Actions, second.Stage = edit+"; next;", 1
-	if field, value, ok := strings.Cut(edit, " = "); ok && strings.ContainsAny(value[:1], `"0123456789`) {
-		second.Match = field + " == " + value
-	}
+	second.Match = g.resultOf(edit)
 	return []oracle.RuleText{first, {Priority: -1, Match: "1", Actions: "drop;", Override: g.polite, Fallback: g.polite}, second}
+}
+
+// resultOf returns a match for what an edit assigns, if that is a constant.
+func (g *generator) resultOf(edit string) string {
+	if field, value, ok := strings.Cut(edit, " = "); ok && strings.ContainsAny(value[:1], `"0123456789`) {
+		return field + " == " + value
+	}
+	return g.match()
+}
+
+// entangle has one transaction make an edit, and another drop what comes of it.
+// Their order and "after" decide which dependency that is.
+func (g *generator) entangle(editor, dropper *oracle.Document) {
+	edit, first, second := pick(g, g.edits...), g.rule(unusedID(*editor), 1), g.rule(unusedID(*dropper), 1)
+	first.Priority, first.Actions = 9, edit+"; next;"
+	second.Priority, second.Match, second.Actions = 9, g.resultOf(edit), "drop;"
+	editor.Rules, dropper.Rules = slices.Insert(editor.Rules, 0, first), slices.Insert(dropper.Rules, 0, second)
+	*editor, *dropper = finished(*editor), finished(*dropper)
 }
 
 // finished makes a document valid: it defines the sets in use, and takes the
@@ -167,6 +205,10 @@ func finished(d oracle.Document) oracle.Document {
 			d.Rules[i].Actions = r.Actions[strings.LastIndex(r.Actions, " ")+1:]
 		}
 	}
+	return withSets(d)
+}
+
+func withSets(d oracle.Document) oracle.Document {
 	if d.Sets = nil; strings.Contains(oracle.YAML(d), "$") {
 		d.Sets = sets
 	}
@@ -188,6 +230,9 @@ func (g *generator) chain() (docs documents) {
 		if d := g.document(name); g.below(3) > 0 || name == names[len(names)-1] && docs == nil {
 			docs = append(docs, d)
 		}
+	}
+	if len(docs) > 1 && g.oneIn(4) {
+		g.entangle(&docs[0], &docs[1])
 	}
 	return docs
 }

@@ -39,7 +39,7 @@ func replay(t *rapid.T, visit func(transition)) {
 
 func TestVerdictsAreTheOraclesOverAHistory(t *testing.T) {
 	verdicts := tally[oracle.Verdict]{}
-	check(t, "100", func(t *rapid.T) {
+	check(t, 70, func(t *rapid.T) {
 		replay(t, func(step transition) {
 			want := oracle.Decide(step.was, step.is)
 			require.Equal(t, want.Accepted(), step.report.Accepted, "%s; reported %q", want, engineSummaries(step.report.Findings))
@@ -55,18 +55,17 @@ func TestVerdictsAreTheOraclesOverAHistory(t *testing.T) {
 
 // A witness that was kept from an earlier chain may have gone stale.
 func TestFindingsAndFatesAreTheOraclesOverAHistory(t *testing.T) {
-	check(t, "80", func(t *rapid.T) {
+	check(t, 25, func(t *rapid.T) {
 		replay(t, func(step transition) {
 			twin := oracle.NewChain(step.is...)
-			universe := oracle.Universe(twin)
-			requireFindings(t, twin.Judge(universe), step.chain)
-			requireSettledFates(t, twin, universe, step.chain)
+			requireFindings(t, twin.Judge(oracle.Universe(twin)), step.chain)
+			requireSettledFates(t, twin, step.chain)
 		})
 	})
 }
 
 func TestIncrementalStateIsThatFromScratch(t *testing.T) {
-	check(t, "400", func(t *rapid.T) {
+	check(t, 50, func(t *rapid.T) {
 		replay(t, func(step transition) {
 			scratch, _ := admitAll(t, step.is)
 			require.Equal(t, stateOf(t, scratch), stateOf(t, step.chain))

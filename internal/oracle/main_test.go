@@ -3,6 +3,7 @@ package oracle_test
 import (
 	"flag"
 	"os"
+	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -10,10 +11,11 @@ import (
 
 // check runs a property on the same cases every time. RAPID_SEED and
 // RAPID_CHECKS in the environment choose others; a seed of 0 is a random one.
-func check(t *testing.T, cases string, property func(*rapid.T)) {
+// With another seed ask for more checks too, or a rare outcome may not turn up.
+func check(t *testing.T, cases int, property func(*rapid.T)) {
 	t.Helper()
 	for _, setting := range []struct{ flag, variable, value string }{
-		{"rapid.checks", "RAPID_CHECKS", cases},
+		{"rapid.checks", "RAPID_CHECKS", strconv.Itoa(cases)},
 		{"rapid.seed", "RAPID_SEED", "1"},
 		{"rapid.nofailfile", "RAPID_NOFAILFILE", "true"},
 	} {

@@ -17,6 +17,8 @@ type test struct {
 
 type span struct{ low, high uint32 }
 
+func (t test) equals(u test) bool { return t.slice == u.slice && slices.Equal(t.spans, u.spans) }
+
 func (t test) passes(value uint32) bool {
 	value = t.of(value)
 	for _, s := range t.spans {

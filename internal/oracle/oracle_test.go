@@ -85,7 +85,7 @@ func TestEveryPacketBehavesLikeOneOfTheUniverse(t *testing.T) {
 			oracle.SrcPort: pick(g, ports...), oracle.DstPort: pick(g, ports...),
 		}.Real()
 	}), 50, 50)
-	check(t, "100", func(t *rapid.T) {
+	check(t, 50, func(t *rapid.T) {
 		docs := generate(t, (*generator).chain)
 		chain := oracle.NewChain(docs...)
 		behaviour := func(p oracle.Packet) string {

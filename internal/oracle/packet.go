@@ -31,8 +31,13 @@ const (
 
 // The values of EthType and Proto. The last of each stands for all the others.
 const (
-	IPv4, IPv6, NotIP = 0x0800, 0x86dd, 0x88b5
-	TCP, UDP, NoPorts = 6, 17, 253
+	IPv4  = 0x0800
+	IPv6  = 0x86dd
+	NotIP = 0x88b5
+
+	TCP     = 6
+	UDP     = 17
+	NoPorts = 253
 )
 
 // Ports gives the names behind the values of InPort and OutPort. Zero is no

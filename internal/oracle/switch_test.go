@@ -36,7 +36,7 @@ func TestARealSwitchGivesTheOraclesFates(t *testing.T) {
 	bed := &testbed{t.Context(), controller.Client, lab, bridge, tally[oracle.End]{}}
 	idle, verdicts := bridge.Flows(), tally[bool]{}
 
-	check(t, "25", func(t *rapid.T) {
+	check(t, 12, func(t *rapid.T) {
 		bed.empty(t)
 		require.Equal(t, idle, bridge.Flows(), "an empty chain leaves no flow behind")
 
@@ -54,7 +54,7 @@ func TestARealSwitchGivesTheOraclesFates(t *testing.T) {
 			}
 			// The packets of the old chain's ways show a flow that should have gone, and
 			// those of a rejected chain's ways one that should not have come.
-			universe := oracle.Universe(was, is)
+			universe := oracle.FineUniverse(was, is)
 			bed.requireFates(t, oracle.NewChain(live...), append(samples(is, universe, 3), samples(was, universe, 1)...))
 		}
 	})

@@ -6,9 +6,19 @@ import (
 )
 
 // Universe returns packets as they enter the chain, chosen so that any real
-// packet behaves in all the chains as one of these does.
-func Universe(chains ...*Chain) []Packet {
-	var v vocabulary
+// packet takes the same way through all the chains as one of these does.
+func Universe(chains ...*Chain) []Packet { return vocabularyOf(chains).packets(zeroMetadata) }
+
+// FineUniverse is a larger [Universe], in which every edit shows too: it does
+// not happen to write a value that the header had before.
+func FineUniverse(chains ...*Chain) []Packet {
+	v := vocabularyOf(chains)
+	v.fine = true
+	return v.packets(zeroMetadata)
+}
+
+func vocabularyOf(chains []*Chain) *vocabulary {
+	v := new(vocabulary)
 	for _, c := range chains {
 		v.addRules(c.rules())
 		for _, t := range c.transactions {
@@ -21,13 +31,15 @@ func Universe(chains ...*Chain) []Packet {
 	for port := range Ports {
 		v.tests = append(v.tests, oneOf(InPort, uint32(port)))
 	}
-	return v.packets(zeroMetadata)
+	return v
 }
 
 // A vocabulary is all that some rules can ask of a packet, and do to it.
 type vocabulary struct {
 	tests []test
 	edits []edit
+	// fine asks for two values, not one, from each class of an edited header.
+	fine bool
 }
 
 func (v *vocabulary) addRules(rules []*Rule) *vocabulary {
@@ -70,13 +82,11 @@ func (p Packet) carries(f Field) bool {
 	return p.Real()[f] == 1
 }
 
-// values returns one value of f from each class that the rules treat alike. Of
-// a header that is edited it returns two, since an edit may happen to leave one
-// of them as it was.
+// values returns one value of f from each class that the rules treat alike.
 func (v *vocabulary) values(f Field) (values []uint32) {
 	o := v.observers(f)
 	perClass := 1
-	if o.edited && f != InPort && f != TTL && !f.isMetadata() {
+	if v.fine && o.edited && f != InPort && f != TTL && !f.isMetadata() {
 		perClass = 2
 	}
 	seen := map[string]int{}
@@ -109,7 +119,7 @@ func (v *vocabulary) observers(f Field) (o observers) {
 		}
 	}
 	for _, t := range v.tests {
-		if slices.Contains(linked, t.field) {
+		if slices.Contains(linked, t.field) && !slices.ContainsFunc(o.tests, t.equals) {
 			o.tests = append(o.tests, t)
 		}
 	}
@@ -184,7 +194,10 @@ func (o observers) nearBounds(ordinary, highest uint32) (values []uint32) {
 			bounds = append(bounds, s.low, s.high+1)
 		}
 	}
-	for _, bound := range bounds {
+	for i, bound := range bounds {
+		if slices.Contains(bounds[:i], bound) {
+			continue
+		}
 		for n := range 3<<lowBits + o.decrements {
 			values = append(values, min(bound>>lowBits<<lowBits+n, highest))
 		}
