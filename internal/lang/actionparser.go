@@ -24,7 +24,7 @@ type actionParser struct {
 func ParseActions(text string) (a *Actions, err error) {
 	defer finish(&err)
 	p := actionParser{scanner: scanner{part: "actions", source: text}}
-	p.requires = fs.Everything()
+	p.requires = everything
 	if p.take(); p.token.text == "" {
 		p.End = Drop
 	}
@@ -45,7 +45,8 @@ func ParseActions(text string) (a *Actions, err error) {
 		p.fail(p.token, "nothing can follow the action that ends a rule; put %s before it, or in a later stage", p.token)
 	}
 	p.requiresText = strings.Join(p.needs, " && ")
-	return p.normalise(), nil
+	done := p.Actions // a copy, so that the parser can be collected
+	return done.normalise(), nil
 }
 
 func (p *actionParser) endOfAction() {
@@ -59,10 +60,17 @@ func (p *actionParser) require(at token, match string) {
 	if match == "1" || slices.Contains(p.needs, match) {
 		return
 	}
-	if p.requires = p.requires.Intersect(MustMatch(match)); len(p.requires) == 0 {
+	if p.requires = p.requires.Intersect(prerequisite(match)); len(p.requires) == 0 {
 		p.fail(at, "%s needs %s, but the actions before it need %s", at.text, match, strings.Join(p.needs, " && "))
 	}
 	p.needs = append(p.needs, match)
+}
+
+func prerequisite(match string) fs.Match {
+	if known, ok := predicates[match]; ok {
+		return known.holds
+	}
+	return MustMatch(match)
 }
 
 func (p *actionParser) action() {

@@ -1,9 +1,8 @@
 package lang
 
 import (
-	"fmt"
-	"hash/fnv"
 	"maps"
+	"reflect"
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
@@ -42,7 +41,6 @@ type Actions struct {
 	// Written holds the fields that any outcome may change.
 	Written fs.Fields
 
-	key          string
 	digest       uint64
 	requires     fs.Match
 	requiresText string
@@ -119,7 +117,13 @@ func (c *Choice) Edits(o Option) (edits fs.Edits) {
 
 // Same reports whether a and b do the same to every packet, as far as
 // normalising their spelling shows.
-func (a *Actions) Same(b *Actions) bool { return a == b || a.key == b.key }
+func (a *Actions) Same(b *Actions) bool {
+	if a == b || a.digest != b.digest {
+		return a == b
+	}
+	return a.End == b.End && a.Notify == b.Notify && slices.Equal(a.Edits, b.Edits) &&
+		reflect.DeepEqual(a.Commit, b.Commit) && reflect.DeepEqual(a.Choice, b.Choice)
+}
 
 // Digest returns a hash that is equal for the same actions, in every run.
 func (a *Actions) Digest() uint64 { return a.digest }
@@ -148,7 +152,7 @@ func (a *Actions) normalise() *Actions {
 	}
 	a.Edits = normaliseEdits(a.Edits)
 
-	a.Expired, a.Survives = nil, fs.Everything()
+	a.Expired, a.Survives = nil, everything
 	for i, e := range a.Edits {
 		if e.Op == fs.Decrement {
 			ttl := func(lo, hi uint64) fs.Match {
@@ -160,22 +164,49 @@ func (a *Actions) normalise() *Actions {
 	}
 
 	a.Outcomes, a.Written = []fs.Edits{a.Edits}, a.Edits.Written()
-	key := fmt.Appendf(nil, "%s %t %v", a.End, a.Notify, a.Edits)
-	if a.Commit != nil {
-		key = fmt.Appendf(key, " commit %v", *a.Commit)
-	}
 	if a.Choice != nil {
-		key = fmt.Appendf(key, " choice %v", *a.Choice)
 		a.Outcomes = nil
 		for _, o := range a.Choice.Options {
 			edits := a.Edits.Then(a.Choice.Edits(o))
 			a.Outcomes, a.Written = append(a.Outcomes, edits), a.Written|edits.Written()
 		}
 	}
-	hash := fnv.New64a()
-	hash.Write(key)
-	a.key, a.digest = string(key), hash.Sum64()
+	a.digest = a.hash()
 	return a
+}
+
+var everything = fs.Everything()
+
+func (a *Actions) hash() uint64 {
+	var h fs.Digest
+	add := func(numbers ...uint64) {
+		for _, n := range numbers {
+			h = h.Add(n)
+		}
+	}
+	addPattern := func(p fs.Pattern) { add(p.Value.Hi, p.Value.Lo, p.Mask.Hi, p.Mask.Lo) }
+	for i, set := range [...]bool{a.Notify, a.Commit != nil, a.Choice != nil && a.Choice.RoundRobin} {
+		if set {
+			add(uint64(i))
+		}
+	}
+	add(fs.FromBytes([]byte(a.End)).Lo)
+	for _, outcome := range a.Outcomes {
+		for _, e := range outcome {
+			add(uint64(e.Op), uint64(e.Dst.Field), uint64(e.Dst.Offset), uint64(e.Dst.Bits), uint64(e.Src.Field), uint64(e.Src.Offset))
+			addPattern(e.To)
+		}
+	}
+	if a.Commit != nil {
+		addPattern(a.Commit.Mark)
+		addPattern(a.Commit.Label)
+	}
+	if a.Choice != nil {
+		for _, o := range a.Choice.Options {
+			add(uint64(o.Weight))
+		}
+	}
+	return uint64(h)
 }
 
 // normaliseEdits joins the assignments to each field and sorts them by field,
