@@ -131,6 +131,9 @@ func (enc *encoder) instructions(sl *slot, p protocol) instructions {
 }
 
 func (enc *encoder) edits(edits fs.Edits, p protocol) (actions wire.Actions) {
+	if p.laterFragment {
+		edits = withoutTransport(edits)
+	}
 	for _, e := range edits {
 		dst, src := p.field(e.Dst.Field), p.field(e.Src.Field)
 		bits := min(e.Dst.Bits, e.Src.Bits)
@@ -155,6 +158,24 @@ func (enc *encoder) edits(edits fs.Edits, p protocol) (actions wire.Actions) {
 		}
 	}
 	return actions
+}
+
+const transportFields fs.Fields = 1<<fs.SrcPort | 1<<fs.DstPort | 1<<fs.TCPFlags | 1<<fs.ICMPType | 1<<fs.ICMPCode
+
+// withoutTransport leaves out the edits that name a transport field. The switch
+// skips them on a later fragment, but refuses them on a flow that only takes those.
+func withoutTransport(edits fs.Edits) (kept fs.Edits) {
+	for len(edits) > 0 {
+		n := 1
+		if edits[0].Dst.Field == fs.Scratch {
+			n = 3 // a swap goes or stays whole, to keep the stack level
+		}
+		if (edits[:n].Written()|edits[:n].Read())&transportFields == 0 {
+			kept = append(kept, edits[:n]...)
+		}
+		edits = edits[n:]
+	}
+	return kept
 }
 
 // families returns a term for each IP version that a match allows.

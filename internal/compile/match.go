@@ -9,7 +9,10 @@ import (
 )
 
 // A protocol is what a flow's match says exactly, and other fields depend on. Zero is unknown.
-type protocol struct{ ethType, ipProto uint64 }
+type protocol struct {
+	ethType, ipProto uint64
+	laterFragment    bool
+}
 
 var wireFields = [fs.NumFields]wire.Field{
 	fs.InPort: regInPort, fs.OutPort: regOutPort, fs.Flags: regFlags,
@@ -164,6 +167,9 @@ func (m matcher) product(b fs.Box) (*product, bool) {
 	}
 	if v, ok := b.Get(fs.IPProto).Single(); ok {
 		p.ipProto = v.Lo
+	}
+	if v, ok := b.Get(fs.IPFrag).Single(); ok {
+		p.laterFragment = v.Lo&fs.FragLater != 0
 	}
 	for _, t := range b {
 		// One value is by far the most common case.
