@@ -118,7 +118,11 @@ func (q *inquiry) survey() {
 
 // mayEditAlike reports whether t may hold a rule that goes on after the rule's own edits.
 func (q *inquiry) mayEditAlike(t *Table) bool {
-	return q.rule.class()&anyEdit != 0 && t.mayDo(q.rule.Actions)
+	if q.rule.class()&anyEdit == 0 {
+		return false
+	}
+	same, _ := t.does(q.rule.class(), q.rule.Actions)
+	return same
 }
 
 var endingClasses = [...]fs.Class{expiringEdits, drops, overridingDrops, forwards, overridingForwards}
@@ -146,9 +150,10 @@ func (q *inquiry) servesEarlier(e *Entry) bool {
 	if a.IsPass() || !a.Same(e.Actions) {
 		return false
 	}
-	private := a.Notify || a.End == lang.Controller
-	return !private || !q.table.txn.Reacts && !q.chain.byPlace[*e.Place].txn.Reacts
+	return !reportsToModule(a) || !q.table.txn.Reacts && !q.chain.byPlace[*e.Place].txn.Reacts
 }
+
+func reportsToModule(a *lang.Actions) bool { return a.Notify || a.End == lang.Controller }
 
 // walk takes a journey through the tables from at on, up to the rule's transaction.
 func (q *inquiry) walk(j journey, at int) bool {
@@ -191,9 +196,11 @@ func (j *journey) follow(made fs.Edits, expected bool) {
 
 // possible returns the facts that a packet can show by ending at a rule of some class in t.
 func (q *inquiry) possible(j *journey, t *Table, class fs.Class) (f fact) {
+	same, others := t.does(class, q.rule.Actions)
 	switch {
 	case j.servedBy != nil:
 		f = servedEarlier
+	case !others && !reportsToModule(q.rule.Actions):
 	case class&(overridingDrops|overridingForwards) != 0 || q.rule.fallback || q.rule.Actions.IsPass():
 		f = ceded
 	case class == forwards:
@@ -203,7 +210,7 @@ func (q *inquiry) possible(j *journey, t *Table, class fs.Class) (f fact) {
 	default:
 		f = dropped
 	}
-	if both := class | q.rule.class(); (both == class || both&^anyDrop == 0 || both&^anyForward == 0) && t.mayDo(q.rule.Actions) {
+	if same {
 		f |= servedEarlier
 	}
 	if len(j.expected) > 0 {
@@ -215,7 +222,11 @@ func (q *inquiry) possible(j *journey, t *Table, class fs.Class) (f fact) {
 // end follows the packets whose way ends in t, before the rule's transaction.
 func (q *inquiry) end(j *journey, t *Table) bool {
 	for _, class := range endingClasses {
-		needed := func() bool { return q.want&q.possible(j, t, class) != 0 }
+		if !t.rules.Holds(class) {
+			continue
+		}
+		possible := q.possible(j, t, class)
+		needed := func() bool { return q.want&possible != 0 }
 		if !needed() {
 			continue
 		}

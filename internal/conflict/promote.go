@@ -14,13 +14,13 @@ func (a *admission) promote(d *delta) {
 	if t.txn.Shadowed != Promote {
 		return
 	}
-	queue := slices.Clone(d.added)
-	if d.isLarge() {
+	queue, whole := slices.Clone(d.added), d.isLarge()
+	if whole {
 		queue = slices.Collect(t.all())
 	} else {
 		for _, changed := range slices.Concat(d.added, d.removed) {
 			for e := range t.Overlapping(changed.Match) {
-				if changed.Compare(e.Position) < 0 && a.contains(changed.Entry, e) {
+				if a.Budget = leastWork; changed.Compare(e.Position) < 0 && (a.contains(changed.Entry, e) || a.Exhausted()) {
 					queue = append(queue, t.record(e))
 				}
 			}
@@ -29,20 +29,26 @@ func (a *admission) promote(d *delta) {
 		queue = slices.Compact(queue)
 	}
 
+	var previous *record
 	for _, rec := range queue {
-		parent := a.container(t, rec.Entry)
-		if rec.version != a.next.version {
-			if parent == rec.parent {
-				continue
-			}
+		var parent *Entry
+		placed := true
+		if whole && previous != nil && previous.Match.Same(rec.Match) {
+			parent, placed = previous.parent, !previous.unplaced
+		} else if placed = a.decide(func() { parent = a.container(t, rec.Entry) }); !placed {
+			parent = nil
+		}
+		if rec.version != a.next.version && (parent != rec.parent || placed == rec.unplaced) {
 			old, moved := rec, *rec.Entry
 			rec = a.newRecord(&moved, old.rule)
 			t.delete(old)
 			t.insert([]*record{rec})
 			d.removed, d.added, d.heirs[&moved] = append(d.removed, old), append(d.added, rec), old
 		}
-		if rec.parent, rec.depth = parent, 0; parent != nil {
-			rec.depth = parent.depth + 1
+		if previous = rec; rec.version == a.next.version {
+			if rec.parent, rec.depth, rec.unplaced = parent, 0, !placed; parent != nil {
+				rec.depth, t.reordered = parent.depth+1, true
+			}
 		}
 	}
 }
@@ -50,15 +56,15 @@ func (a *admission) promote(d *delta) {
 // isLarge reports whether it is quicker to look at the whole table than at what d touches.
 func (d *delta) isLarge() bool { return 4*(len(d.added)+len(d.removed)) > d.table.records.Len() }
 
-func (a *admission) container(t *Table, e *Entry) (first *Entry) {
-	a.Budget = leastWork
+func (w *walker) container(t *Table, e *Entry) (first *Entry) {
 	var p fs.Packet
-	if !a.Outside(e.Match, nil, &p) {
+	if !w.Outside(e.Match, nil, &p) {
 		return nil
 	}
-	t.rules.Holding(&p, fs.AnyClass, func(found *fs.Entry[*Entry]) bool {
+	maxRank := e.rank()
+	w.holding(&demand{table: t}, &p, &maxRank, func(found *fs.Entry[*Entry]) bool {
 		c := found.Item
-		if c.Compare(e.Position) < 0 && (first == nil || c.Before(first)) && a.contains(c, e) {
+		if c.Compare(e.Position) < 0 && (first == nil || c.Before(first)) && w.contains(c, e) {
 			first = c
 		}
 		return true
@@ -66,8 +72,7 @@ func (a *admission) container(t *Table, e *Entry) (first *Entry) {
 	return first
 }
 
-// contains reports whether outer is known to hold every packet of inner, and more.
-func (a *admission) contains(outer, inner *Entry) (strictly bool) {
-	decided := a.decide(func() { strictly = a.Covers(outer.Match, inner.Match) && !a.Covers(inner.Match, outer.Match) })
-	return strictly && decided
+// contains reports whether outer holds every packet of inner, and more.
+func (w *walker) contains(outer, inner *Entry) bool {
+	return w.Covers(outer.Match, inner.Match) && !w.Covers(inner.Match, outer.Match)
 }

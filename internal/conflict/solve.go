@@ -133,39 +133,48 @@ func (w *walker) test(d *demand, p *fs.Packet, b fs.Box) (fs.Obstacle, bool) {
 	return o, true
 }
 
-func (w *walker) firstAmong(d *demand, p *fs.Packet) (first *fs.Entry[*Entry]) {
+// holding offers the rules of d's table that match p, up to a rank that offer may lower.
+func (w *walker) holding(d *demand, p *fs.Packet, maxRank *uint32, offer func(*fs.Entry[*Entry]) bool) {
 	seen := 0
-	d.table.rules.HoldingUpTo(w.seen(d.view, p), fs.AnyClass, d.table.rank(d.last), func(e *fs.Entry[*Entry]) bool {
-		if seen++; (first == nil || e.Rank <= first.Rank && e.Item.Before(first.Item)) && (d.among == nil || d.among(e.Item)) {
-			first = e
+	d.table.rules.HoldingUpTo(w.seen(d.view, p), fs.AnyClass, maxRank, func(e *fs.Entry[*Entry]) bool {
+		if seen++; seen%4 == 0 && !w.Spend(1+int(e.Item.depth)/32) {
+			return false
+		}
+		return d.among != nil && !d.among(e.Item) || offer(e)
+	})
+}
+
+func (w *walker) firstAmong(d *demand, p *fs.Packet) (first *fs.Entry[*Entry]) {
+	maxRank := d.table.upTo(d.last)
+	w.holding(d, p, &maxRank, func(e *fs.Entry[*Entry]) bool {
+		if first == nil || e.Item.Before(first.Item) {
+			first, maxRank = e, d.table.upTo(e.Item)
 		}
 		return true
 	})
-	w.Spend(seen / 4)
 	return first
 }
 
-// widestEarlier returns, of the rules above d.hit that take p, the one that
-// leaves the least of b to search.
+// widestEarlier returns, of the rules above d.hit that take p, one that leaves
+// the least of b to search.
 func (w *walker) widestEarlier(d *demand, p *fs.Packet, b fs.Box) (widest *fs.Entry[*Entry]) {
-	seen, fewest := 0, fs.NumFields+1
-	d.table.rules.HoldingUpTo(w.seen(d.view, p), fs.AnyClass, d.table.rank(d.hit), func(e *fs.Entry[*Entry]) bool {
-		if seen++; !e.Item.Before(d.hit) || d.among != nil && !d.among(e.Item) {
+	maxRank, fewest := d.table.upTo(d.hit), fs.NumFields+1
+	w.holding(d, p, &maxRank, func(e *fs.Entry[*Entry]) bool {
+		if !e.Item.Before(d.hit) {
 			return true
 		}
 		if cuts := e.Box.Cuts(b); cuts < fewest || cuts == fewest && e.Item.Before(widest.Item) {
 			widest, fewest = e, cuts
 		}
-		return true
+		return fewest > 0
 	})
-	w.Spend(seen / 4)
 	return widest
 }
 
 // accepted yields the packets of the rules that d accepts and that come before above.
 func (w *walker) accepted(d *demand, within fs.Box, above *Entry) iter.Seq[fs.Box] {
 	return func(yield func(fs.Box) bool) {
-		d.table.rules.OverlappingUpTo(d.view.Image(within), d.classes, d.table.rank(above), func(e *fs.Entry[*Entry]) bool {
+		d.table.rules.OverlappingUpTo(d.view.Image(within), d.classes, d.table.upTo(above), func(e *fs.Entry[*Entry]) bool {
 			if (above == nil || e.Item.Before(above)) && (d.among == nil || d.among(e.Item)) && d.accept(e.Item) {
 				for _, b := range d.view.Preimage(fs.Match{e.Box}) {
 					if !yield(b) {

@@ -81,7 +81,7 @@ func (a *admission) judgeRules(d *delta, recs []*record) {
 	ask := func(w *walker, i int) stageVerdict { return w.stageVerdict(d.table, recs[i].Entry) }
 	decideAll(a, len(recs), ask, func(i int, v stageVerdict, decided bool) {
 		rec, was := recs[i], recs[i].stage
-		if rec.stage = v; !decided {
+		if rec.stage = v; !decided || rec.unplaced {
 			rec.stage = stageVerdict{row: undecidedInStage}
 		}
 		a.pin(d, rec.stage.leansOn, +1)
@@ -127,12 +127,13 @@ func (w *walker) stageVerdict(t *Table, e *Entry) (v stageVerdict) {
 	if t.txn.Shadowed == Keep {
 		return v
 	}
-	for other := range t.Overlapping(e.Match) {
-		if w.crosses(t, other, e) && w.Common(other.Match, e.Match, &w.packet) {
-			v.row, v.proof, v.by = crossed, w.packet.Pack(), []*Entry{other}
-			break
-		}
-		if !w.Spend(1) {
+	for _, b := range e.Match {
+		if !t.rules.OverlappingUpTo(b, t.unlike(e), t.upTo(e), func(found *fs.Entry[*Entry]) bool {
+			if other := found.Item; w.crosses(t, other, e) && w.Common(other.Match, e.Match, &w.packet) {
+				v.row, v.proof, v.by = crossed, w.packet.Pack(), []*Entry{other}
+			}
+			return v.row != crossed && w.Spend(1+int(found.Item.depth)/32)
+		}) {
 			break
 		}
 	}
@@ -175,10 +176,11 @@ func (w *walker) firstEqual(t *Table, e *Entry, p *fs.Packet) (first *Entry) {
 	if t.txn.Shadowed != Promote {
 		return nil
 	}
-	t.rules.Holding(p, fs.AnyClass, func(found *fs.Entry[*Entry]) bool {
+	maxRank := t.upTo(e)
+	w.holding(&demand{table: t}, p, &maxRank, func(found *fs.Entry[*Entry]) bool {
 		other := found.Item
 		if other.Before(e) && (first == nil || other.Before(first)) && w.Relate(other.Match, e.Match) == fs.Equal {
-			first = other
+			first, maxRank = other, t.upTo(other)
 		}
 		return true
 	})
@@ -192,7 +194,7 @@ func (w *walker) differs(t *Table, e *Entry, among func(*Entry) bool) bool {
 
 func otherActions(t *Table, e *Entry, among func(*Entry) bool) demand {
 	other := func(hit *Entry) bool { return !hit.Actions.Same(e.Actions) }
-	return demand{table: t, among: among, last: lastFor(e), accept: other, classes: fs.AnyClass, miss: true}
+	return demand{table: t, among: among, last: lastFor(e), accept: other, classes: t.unlike(e), miss: true}
 }
 
 // lastFor returns the last rule that can take a packet of e. Only a promoted rule

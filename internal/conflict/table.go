@@ -1,7 +1,6 @@
 package conflict
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 
@@ -12,160 +11,15 @@ import (
 	"github.com/flowpact/flowpact/internal/lang"
 )
 
-// A Place names a table in every version of a chain.
-type Place struct {
-	Txn   string
-	Stage int
-	undo  bool // the table before a stage, where replies are translated back
-}
-
-// A Position is where a rule is listed in its stage, before any promotion.
-type Position struct {
-	priority int
-	seq      uint64 // sparse, so that an insertion moves no other rule
-}
-
-// Compare orders positions as listed.
-func (p Position) Compare(q Position) int {
-	if p.priority != q.priority {
-		return cmp.Compare(q.priority, p.priority)
-	}
-	return cmp.Compare(p.seq, q.seq)
-}
-
-// An Entry is a rule at its place in the order. It stays the same value from
-// one chain to the next until the rule's meaning or place changes.
-type Entry struct {
-	Position
-	Place   *Place
-	Match   fs.Match
-	Actions *lang.Actions
-	// Digest covers all that the rule means. It is the same in every run.
-	Digest uint64
-
-	parent             *Entry // the rule that it was promoted above
-	depth              int32
-	override, fallback bool
-	Learns             bool
-}
-
-func newEntry(place *Place, r *Rule, seq uint64) *Entry {
-	return &Entry{
-		Position: Position{r.Priority, seq}, Place: place, Match: r.Match, Actions: r.Actions, Digest: r.digest(),
-		override: r.Override, fallback: r.Fallback, Learns: r.Learns,
-	}
-}
-
-func (r *Rule) digest() uint64 {
-	var flags uint64
-	for i, set := range [...]bool{r.Override, r.Fallback, r.Learns} {
-		if set {
-			flags |= 1 << i
-		}
-	}
-	return uint64(r.Match.Digest().Add(r.Actions.Digest()).Add(uint64(r.Priority)).Add(flags))
-}
-
-func (e *Entry) means(r *Rule) bool {
-	return e.priority == r.Priority && e.override == r.Override && e.fallback == r.Fallback && e.Learns == r.Learns &&
-		e.Actions.Same(r.Actions) && e.Match.Same(r.Match)
-}
-
-// Before reports whether e comes before f in the final order of their stage.
-// Promotion makes a forest, and the order is its post-order.
-func (e *Entry) Before(f *Entry) bool {
-	deeper := e.depth > f.depth
-	for e.depth > f.depth {
-		e = e.parent
-	}
-	for f.depth > e.depth {
-		f = f.parent
-	}
-	if e == f {
-		return deeper
-	}
-	for e.parent != f.parent {
-		e, f = e.parent, f.parent
-	}
-	return e.Compare(f.Position) < 0
-}
-
-// Order compares two rules of one stage by their final order.
-func (e *Entry) Order(f *Entry) int {
-	switch {
-	case e == f:
-		return 0
-	case e.Before(f):
-		return -1
-	}
-	return 1
-}
-
-// The classes of the index, so that a query skips the rules it has no use for.
-const (
-	passes fs.Class = 1 << iota
-	edits
-	expiringEdits // with a TTL decrement, which may drop
-	drops
-	overridingDrops
-	forwards
-	overridingForwards
-
-	anyEdit    = edits | expiringEdits
-	anyDrop    = drops | overridingDrops
-	anyForward = forwards | overridingForwards
-	anyEnd     = anyDrop | anyForward
-)
-
-func (e *Entry) class() fs.Class {
-	switch a := e.Actions; {
-	case a.IsPass():
-		return passes
-	case a.End == lang.Next && a.Expired == nil:
-		return edits
-	case a.End == lang.Next:
-		return expiringEdits
-	case a.End == lang.Drop && e.override:
-		return overridingDrops
-	case a.End == lang.Drop:
-		return drops
-	case e.override:
-		return overridingForwards
-	}
-	return forwards
-}
-
-func (e *Entry) ends() bool { return e.Actions.End != lang.Next }
-
-// pipelineFields live only while a packet crosses the chain, and start at zero.
-const pipelineFields = fs.Registers | 1<<fs.OutPort | 1<<fs.Flags
-
-// headerFields are those that leave with the packet.
-const headerFields = ^(pipelineFields | lang.ConnectionFields | 1<<fs.InPort)
-
-// images yields boxes that hold what e makes of its packets, if a later rule or
-// an earlier drop could care.
-func (e *Entry) images(yield func(fs.Box) bool) {
-	if a := e.Actions; a.Written == 0 || a.End == lang.Drop || e.ends() && a.Written&headerFields == 0 {
-		return
-	}
-	for _, outcome := range e.Actions.Outcomes {
-		for _, b := range e.Match {
-			if !yield(outcome.Image(b)) {
-				return
-			}
-		}
-	}
-}
-
 // A record is what one version of a chain knows about an entry.
 type record struct {
 	*Entry
 	rule    *Rule
 	version *version // only that version's admission may write to it
 
-	stage stageVerdict
-	pins  int32 // how many promoted rules leave their packets to this one
+	unplaced bool // the search for its parent gave up
+	stage    stageVerdict
+	pins     int32 // how many promoted rules leave their packets to this one
 
 	// Filled in where a transaction has several stages.
 	arrival    fs.Witness // a packet that the earlier stages let reach it
@@ -194,25 +48,47 @@ type Table struct {
 	edited    fs.Fields // by any rule
 	rewritten fs.Fields // header fields that any rule gives a constant to
 	editKinds []editKind
+	reordered bool // by a promotion
 }
 
-// An actionCount is how many rules have the actions with one digest.
+// An actionCount is how many rules of a class have the actions with one digest.
 type actionCount struct {
+	class  fs.Class
 	digest uint64
 	rules  int
 }
 
-func (t *Table) countActions(digest uint64, by int) {
-	count, _ := t.actions.Get(actionCount{digest: digest})
-	if count = (actionCount{digest, count.rules + by}); count.rules > 0 {
+func (a actionCount) less(b actionCount) bool {
+	return a.class < b.class || a.class == b.class && a.digest < b.digest
+}
+
+func (t *Table) countActions(e *Entry, by int) {
+	count := actionCount{class: e.class(), digest: e.Actions.Digest()}
+	was, _ := t.actions.Get(count)
+	if count.rules = was.rules + by; count.rules > 0 {
 		t.actions.ReplaceOrInsert(count)
 	} else {
 		t.actions.Delete(count)
 	}
 }
 
-// mayDo reports whether some rule may have the same actions as a.
-func (t *Table) mayDo(a *lang.Actions) bool { return t.actions.Has(actionCount{digest: a.Digest()}) }
+// does reports whether the rules of one class include some that may have the
+// actions a, and some that have others.
+func (t *Table) does(class fs.Class, a *lang.Actions) (same, others bool) {
+	t.actions.AscendGreaterOrEqual(actionCount{class: class}, func(c actionCount) bool {
+		others = c.class == class && c.digest != a.Digest()
+		return c.class == class && !others
+	})
+	return t.actions.Has(actionCount{class: class, digest: a.Digest()}), others
+}
+
+// unlike returns the classes that may hold a rule with other actions than e's.
+func (t *Table) unlike(e *Entry) fs.Class {
+	if _, others := t.does(e.class(), e.Actions); others {
+		return fs.AnyClass
+	}
+	return fs.AnyClass &^ e.class()
+}
 
 // An editKind is the fields that some rule writes, sets outright, and copies from.
 type editKind struct{ written, fixed, read fs.Fields }
@@ -235,7 +111,7 @@ func newTable(txn *transaction, place Place) *Table {
 	return &Table{
 		Place: &place, txn: txn,
 		records: cow.New(func(a, b *record) bool { return a.Compare(b.Position) < 0 }),
-		actions: cow.New(func(a, b actionCount) bool { return a.digest < b.digest }),
+		actions: cow.New(actionCount.less),
 	}
 }
 
@@ -265,7 +141,7 @@ func (t *Table) insert(recs []*record) {
 		e := rec.Entry
 		t.records.ReplaceOrInsert(rec)
 		for _, b := range e.Match {
-			rules = append(rules, fs.Entry[*Entry]{Box: b, Item: e, Class: e.class(), Rank: t.rank(e)})
+			rules = append(rules, fs.Entry[*Entry]{Box: b, Item: e, Class: e.class(), Rank: e.rank()})
 		}
 		for b := range e.images {
 			results = append(results, fs.Entry[*Entry]{Box: b, Item: e, Class: e.class()})
@@ -275,26 +151,19 @@ func (t *Table) insert(recs []*record) {
 	t.rules, t.results = t.rules.Insert(rules), t.results.Insert(results)
 }
 
-// rank returns a number that never falls along the final order, so that a search
-// for earlier rules can skip most later ones unseen.
-func (t *Table) rank(e *Entry) uint32 {
-	const seqBits, top = 20, 1 << 11
-	switch {
-	case e == nil:
-		return fs.AnyRank
-	case t.txn.Shadowed == Promote || e.priority >= top:
-		return 0
-	case e.priority <= -top:
+// upTo returns a rank that no rule before e, if there is an e, is above.
+func (t *Table) upTo(e *Entry) uint32 {
+	if e == nil || t.reordered {
 		return fs.AnyRank
 	}
-	return uint32(top-e.priority)<<seqBits | uint32(min(e.seq/seqStep, 1<<seqBits-1))
+	return e.rank()
 }
 
 func (t *Table) summarise(e *Entry) {
 	a := e.Actions
 	t.tested |= e.Match.Fields() | a.Edits.Read()
 	t.edited |= a.Written
-	t.countActions(a.Digest(), +1)
+	t.countActions(e, +1)
 	for _, outcome := range a.Outcomes {
 		t.rewritten |= assigned(outcome) & headerFields
 	}
@@ -327,7 +196,7 @@ func (t *Table) delete(rec *record) {
 	for b := range e.images {
 		t.results = t.results.Delete(b, e)
 	}
-	t.countActions(e.Actions.Digest(), -1)
+	t.countActions(e, -1)
 	if e.Actions.Choice != nil {
 		t.choices--
 	}

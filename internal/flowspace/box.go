@@ -180,7 +180,7 @@ func (b Box) Minus(c Box, yield func(Box) bool) bool {
 	// Inner fields first, so that a witness keeps to the rule's own protocol if it can.
 	for i := len(c) - 1; i >= 0; i-- {
 		f, have := c[i].Field, b.Get(c[i].Field)
-		if c[i].Set.encloses(have) {
+		if c[i].Set == have || c[i].Set.encloses(have) {
 			continue
 		}
 		pieces := have.Minus(c[i].Set)
@@ -275,11 +275,16 @@ func (m Match) Digest() (h Digest) {
 	return h
 }
 
-func (s *shape) digest() (h Digest) {
-	for _, span := range s.spans {
-		h = h.value(span.Lo).value(span.Hi)
+func (s *shape) digest() Digest {
+	h := Digest(s.hash.Load())
+	if h == 0 {
+		for _, span := range s.spans {
+			h = h.value(span.Lo).value(span.Hi)
+		}
+		h = h.value(s.pattern.Value).value(s.pattern.Mask)
+		s.hash.Store(uint64(h))
 	}
-	return h.value(s.pattern.Value).value(s.pattern.Mask)
+	return h
 }
 
 // A Digest is a running hash.

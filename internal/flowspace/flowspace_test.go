@@ -182,7 +182,7 @@ func TestIndexAgreesWithAScanAndKeepsOldVersions(t *testing.T) {
 		query.Corner(&p)
 		overlapping, holding := map[int]bool{}, map[int]bool{}
 		full.Overlapping(query, 1, func(e *Entry[int]) bool { overlapping[e.Item] = true; return true })
-		thinned.HoldingUpTo(&p, AnyClass, 100, func(e *Entry[int]) bool { holding[e.Item] = true; return true })
+		thinned.HoldingUpTo(&p, AnyClass, new(uint32(100)), func(e *Entry[int]) bool { holding[e.Item] = true; return true })
 		for i, b := range boxes {
 			require.Equal(t, i%2 == 0 && b.Overlaps(query), overlapping[i])
 			require.Equal(t, i%3 != 0 && i <= 100 && b.Has(&p), holding[i])

@@ -33,22 +33,23 @@ func (p *Packet) sketch() (value uint64) {
 type query[T comparable] struct {
 	sketch
 	classes Class
-	maxRank uint32
+	maxRank *uint32
 	yield   func(*Entry[T]) bool
 }
 
 func (q *query[T]) enters(n *node[T]) bool {
-	return n != nil && n.classes&q.classes != 0 && n.minRank <= q.maxRank
+	return n != nil && n.classes&q.classes != 0 && n.minRank <= *q.maxRank
 }
 
 // Holding yields the entries of the given classes that hold p, until yield
 // returns false.
 func (x Index[T]) Holding(p *Packet, classes Class, yield func(*Entry[T]) bool) {
-	x.HoldingUpTo(p, classes, AnyRank, yield)
+	maxRank := uint32(AnyRank)
+	x.HoldingUpTo(p, classes, &maxRank, yield)
 }
 
-// HoldingUpTo is Holding for the entries up to a rank.
-func (x Index[T]) HoldingUpTo(p *Packet, classes Class, maxRank uint32, yield func(*Entry[T]) bool) {
+// HoldingUpTo is Holding for the entries up to a rank, which yield may lower.
+func (x Index[T]) HoldingUpTo(p *Packet, classes Class, maxRank *uint32, yield func(*Entry[T]) bool) {
 	q := query[T]{sketch{value: p.sketch()}, classes, maxRank, yield}
 	q.holding(x.root, p)
 }
@@ -60,7 +61,7 @@ func (q *query[T]) holding(n *node[T], p *Packet) bool {
 				continue
 			}
 			e := &n.entries[i]
-			if e.Rank > q.maxRank {
+			if e.Rank > *q.maxRank {
 				break
 			}
 			if e.Class&q.classes != 0 && e.Box.Has(p) && !q.yield(e) {
@@ -82,7 +83,7 @@ func (x Index[T]) Overlapping(b Box, classes Class, yield func(*Entry[T]) bool) 
 
 // OverlappingUpTo is Overlapping for the entries up to a rank.
 func (x Index[T]) OverlappingUpTo(b Box, classes Class, maxRank uint32, yield func(*Entry[T]) bool) bool {
-	q := query[T]{classes: classes, maxRank: maxRank, yield: yield}
+	q := query[T]{classes: classes, maxRank: &maxRank, yield: yield}
 	if !q.enters(x.root) {
 		return true
 	}
@@ -107,7 +108,7 @@ func (q *query[T]) overlapping(n *node[T], b Box) bool {
 			if !s.agrees(q.sketch) {
 				continue
 			}
-			if e := &n.entries[i]; e.Rank <= q.maxRank && e.Class&q.classes != 0 && e.Box.Overlaps(b) && !q.yield(e) {
+			if e := &n.entries[i]; e.Rank <= *q.maxRank && e.Class&q.classes != 0 && e.Box.Overlaps(b) && !q.yield(e) {
 				return false
 			}
 		}

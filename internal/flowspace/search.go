@@ -33,11 +33,7 @@ type Probe func(p *Packet, b Box) (o Obstacle, rejected bool)
 // Find looks in b for a packet that probe accepts, and leaves it in p. It tries
 // one packet, and splits b only around what was in the way.
 func (s *Search) Find(b Box, p *Packet, probe Probe) bool {
-	work := 1
-	for i := range b {
-		work += b[i].Set.Pieces() / 16
-	}
-	if !s.Spend(work) {
+	if !s.Spend(1) {
 		return false
 	}
 	b.Corner(p)
@@ -48,7 +44,12 @@ func (s *Search) Find(b Box, p *Packet, probe Probe) bool {
 	}
 	if !rejected {
 		if o, rejected = probe(p, b); !rejected {
-			return true
+			return !s.Exhausted()
+		}
+	}
+	for _, t := range o.Box {
+		if have := b.Get(t.Field); have != t.Set {
+			s.Spend(have.Pieces() / 32)
 		}
 	}
 	if !b.Minus(o.Box, func(piece Box) bool { return !s.Find(piece, p, probe) && !s.Exhausted() }) {

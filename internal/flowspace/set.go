@@ -3,6 +3,7 @@ package flowspace
 import (
 	"slices"
 	"sort"
+	"sync/atomic"
 )
 
 // A Span is the values from Lo to Hi, both included.
@@ -19,6 +20,7 @@ type Set struct {
 type shape struct {
 	spans   []Span // sorted, with gaps between them
 	pattern Pattern
+	hash    atomic.Uint64 // worked out on first use, as many rules may share a large set
 }
 
 var solid = new(shape)
@@ -67,7 +69,7 @@ func newSet(spans []Span, p Pattern) Set {
 		if i == len(spans)-1 && (p.Mask.IsZero() || least == s.Hi) {
 			return Set{least, s.Hi, solid}
 		}
-		return Set{least, spans[len(spans)-1].Hi, &shape{spans[i:], p}}
+		return Set{least, spans[len(spans)-1].Hi, &shape{spans: spans[i:], pattern: p}}
 	}
 	return Set{}
 }
@@ -83,7 +85,7 @@ func (s Set) Single() (Value, bool) {
 	if s.shape == nil || s.shape == solid {
 		return s.lo, s.shape == solid && s.lo == s.hi
 	}
-	return s.lo, Only(s.lo).Contains(s)
+	return s.lo, !s.shape.pattern.Mask.IsZero() && Only(s.lo).Contains(s)
 }
 
 // Spans returns spans that hold every member. If exact, they hold nothing else.
