@@ -204,7 +204,12 @@ func (l *flowList) entry(n needs) {
 
 		// A second choice moves on to the second zone, where the verdict is then kept.
 		const used = flagTranslated | flagSecondZone
-		move := admit + wire.Move(regZones, 16, regZones, 0, 16) + load(regFlags, flagSecondZone, used) + track(tableChoose, "")
+		move := admit
+		if n&needCommits != 0 {
+			// Replies read their marks in the first zone. The clone keeps the writes for the second.
+			move += wire.Clone(wire.Resubmit(tableMark))
+		}
+		move += wire.Move(regZones, 16, regZones, 0, 16) + load(regFlags, flagSecondZone, used) + track(tableChoose, "")
 		l.addIP(tableChoose, prioritySecondChoice, move, 0, bits(regFlags, flagTranslated, used))
 		l.add(tableChoose, prioritySecondChoice, "", 0, bits(regFlags, used, used))
 	case n&needTracking != 0:

@@ -57,9 +57,10 @@ func (enc *encoder) encode(sl *slot) (out encoded) {
 		id := conjunctions<<serialBits | sl.serial
 		conjunctions++
 		emit(wire.NewMatch(append(p.common, wire.Exact(wire.ConjID, wire.Uint(uint64(id))))...))
-		for i, terms := range p.choices {
-			for _, term := range terms {
-				out.parts = append(out.parts, part{wire.NewMatch(append(p.common, term)...), member{id, uint8(i + 1), uint8(len(p.choices))}})
+		clauses := p.clauses()
+		for i, matches := range clauses {
+			for _, m := range matches {
+				out.parts = append(out.parts, part{m, member{id, uint8(i + 1), uint8(len(clauses))}})
 			}
 		}
 		return true
@@ -116,8 +117,9 @@ func (enc *encoder) instructions(sl *slot, p protocol) instructions {
 	case lang.Controller:
 		in.actions += wire.Resubmit(tableAdmit) + call(sl.serial, callModule)
 	case lang.Drop:
-		if in.next = enc.needs.denyTable(); a.Commit.Marks() {
-			in.actions += wire.Resubmit(tableMark)
+		// The packet never reaches the exit, so a commit that the rule itself asks for is made here.
+		if in.next = enc.needs.denyTable(); a.Commit != nil {
+			in.actions += wire.Clone(commit(0, "")) + wire.Resubmit(tableMark)
 		}
 	}
 	if a.Choice != nil {

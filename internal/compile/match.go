@@ -76,14 +76,37 @@ const conjunctionsFrom = 65
 
 // size returns how many flows the product takes, and whether as a conjunction.
 func (p *product) size() (flows int, conjoined bool) {
-	all, sum := p.multiplied(), 1
+	all, sum := p.multiplied(), 2
 	for _, terms := range p.choices {
 		sum += len(terms)
 	}
-	if all >= conjunctionsFrom && sum < all {
+	// One large set is a conjunction too if there is more to the match: the flows of
+	// its members then say nothing of the rule, and other rules can share them.
+	if all >= conjunctionsFrom && (len(p.choices) > 1 || slices.ContainsFunc(p.common, isParticular)) {
 		return sum, true
 	}
 	return all, false
+}
+
+// isParticular tells the terms of a rule from those that other fields may require.
+func isParticular(t wire.Term) bool {
+	return t.Field != wire.EthType && t.Field != wire.IPProto && t.Field != wire.ICMPv6Type && t.Field != wire.ICMPv6Code
+}
+
+// clauses returns the matches of each clause of the product as a conjunction.
+func (p *product) clauses() (clauses [][]wire.Match) {
+	required := slices.Clip(slices.DeleteFunc(slices.Clone(p.common), isParticular))
+	for _, terms := range p.choices {
+		matches := make([]wire.Match, len(terms))
+		for i, term := range terms {
+			matches[i] = wire.NewMatch(append(required, term)...)
+		}
+		clauses = append(clauses, matches)
+	}
+	if len(required) < len(p.common) {
+		clauses = append(clauses, []wire.Match{wire.NewMatch(p.common...)})
+	}
+	return clauses
 }
 
 // multiplied returns the number of combinations, or some number that is far too large.
@@ -248,42 +271,4 @@ func vlanPatterns(p fs.Pattern) (patterns []fs.Pattern) {
 		}
 	}
 	return patterns
-}
-
-// MaxRuleFlows bounds the flows of one rule.
-const MaxRuleFlows = 1_000_000
-
-// maxConjunctions is how many of a rule's products have an id; any more are multiplied out.
-const maxConjunctions = 1 << (32 - serialBits)
-
-// checkSize refuses a rule that takes too many flows.
-func checkSize(chain *conflict.Chain, s conflict.Settled) error {
-	// Most rules are seen to be far below the limit with no need to count.
-	const protocols, perSpan = 2 * 17, 256
-	if len(s.Match) == 1 {
-		bound := conjunctionsFrom
-		for _, t := range s.Match[0] {
-			bound += perSpan * t.Set.Pieces()
-		}
-		if bound*protocols <= MaxRuleFlows {
-			return nil
-		}
-	}
-	flows, conjunctions := 0, 0
-	next := uint32(firstPortID)
-	count := matcher{portID: func(fs.Value) uint32 { next++; return next }}
-	count.products(s, func(p *product) bool {
-		n, conjoined := p.size()
-		if conjoined {
-			if conjunctions++; conjunctions > maxConjunctions {
-				n = p.multiplied()
-			}
-		}
-		flows += n
-		return flows <= MaxRuleFlows
-	})
-	if flows > MaxRuleFlows {
-		return limitError(chain, s.Entry, "the rule needs more than %d flows; split it, or use fewer ranges and negations", MaxRuleFlows)
-	}
-	return nil
 }

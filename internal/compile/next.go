@@ -12,6 +12,7 @@ import (
 // A build is the work of making one program from another.
 type build struct {
 	old, next *Program
+	size      tally
 	stored    *layout // set when restoring
 	stages    []*stageBuild
 	byPlace   map[conflict.Place]*stageBuild
@@ -156,7 +157,7 @@ func (b *build) touch(t conflict.Touch) error {
 		sl.serial = b.next.serial
 	}
 	s.added = append(s.added, sl)
-	return checkSize(b.next.chain, rule)
+	return b.size.add(b.next.chain, rule)
 }
 
 // place swaps the stage's slots and finds the new ones their priorities.

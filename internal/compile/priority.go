@@ -27,6 +27,8 @@ const (
 	priorities = highestRule - lowestRule + 1
 	// bands is how many steps the priorities fall in along a long list.
 	bands = priorities / 6
+	// sharers is about how many rules are led to share clauses, well within what a flow can serve.
+	sharers = 1024
 )
 
 // hasLargeSet reports whether a rule may have clauses, which it can only share
@@ -72,10 +74,10 @@ func (b *stageBuild) layOut() error {
 func layer(slots []*slot, matches []fs.Match, steps int) []int32 {
 	layers, place := make([]int32, len(slots)), 0
 	fs.Layer(matches, func(i int, floor int32) int32 {
-		if i == 0 || !hasLargeSet(matches[i]) || !hasLargeSet(matches[i-1]) {
-			place++
+		if i%sharers == 0 || !hasLargeSet(matches[i]) || !hasLargeSet(matches[i-1]) {
+			place = i + 1
 		}
-		layers[i] = max(floor+int32(height(slots[i].Entry)), int32(place*steps/len(slots)))
+		layers[i] = max(floor+int32(height(slots[i].Entry)), int32((place*steps+len(slots)-1)/len(slots)))
 		return layers[i]
 	})
 	return layers
@@ -145,8 +147,10 @@ func (b *stageBuild) between(sl *slot) int {
 	b.slots.DescendLessOrEqual(sl, nearest(&before))
 	b.slots.AscendGreaterOrEqual(sl, nearest(&after))
 	switch {
-	case before != nil && hasLargeSet(sl.Match) && hasLargeSet(before.Match):
+	case before != nil && sl.serial%sharers != 0 && hasLargeSet(sl.Match) && hasLargeSet(before.Match):
 		return int(before.priority)
+	case after != nil && sl.serial%sharers != 0 && hasLargeSet(sl.Match) && hasLargeSet(after.Match):
+		return int(after.priority)
 	case before != nil && after != nil:
 		return (int(before.priority) + int(after.priority)) / 2
 	case before != nil: // in ever smaller steps, as more may follow

@@ -102,6 +102,9 @@ func needsOf(s conflict.Settled) (n needs) {
 		when(isMirrored(b.Get(fs.EthType), fs.EthType) || isMirrored(b.Get(fs.IPProto), fs.IPProto), needMirror)
 		when(!b.Get(fs.CtMark).Known().Mask.And(admittedBit).IsZero(), needAdmission)
 	}
+	for _, e := range a.Edits {
+		when(e.Op == fs.Copy && e.Src.Field == fs.CtMark && e.Src.Offset == lang.AdmittedBit, needAdmission)
+	}
 	if c := a.Choice; c != nil {
 		n |= needTag
 		when(c.Kind != lang.Select && !c.IPv6, needUndo4)
@@ -245,11 +248,12 @@ func limitError(chain *conflict.Chain, e *conflict.Entry, format string, args ..
 
 // Fits makes the checks of [Program.Next] that need no compiling.
 func Fits(chain *conflict.Chain) error {
+	var size tally
 	stages := 0
 	for _, t := range chain.Tables() {
 		rules := t.Settled()
 		for _, s := range rules {
-			if err := checkSize(chain, s); err != nil {
+			if err := size.add(chain, s); err != nil {
 				return err
 			}
 		}

@@ -69,7 +69,7 @@ type admission struct {
 const (
 	ruleWork, ruleWorkPerRule = 200_000, 16
 	poolWork, poolWorkPerRule = 1_500_000, 400
-	leastWork                 = 2_000
+	leastWork                 = 500
 )
 
 type budget struct{ perRule, pool int }

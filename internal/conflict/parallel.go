@@ -43,7 +43,7 @@ func decideAll[T any](a *admission, n int, ask func(w *walker, i int) T, settle 
 		easy[i] = !w.Exhausted()
 	})
 	for i := range n {
-		decided := easy[i] || a.decide(func() { answers[i] = ask(&a.walker, i) })
+		decided := easy[i] || a.pool > leastWork && a.decide(func() { answers[i] = ask(&a.walker, i) })
 		settle(i, answers[i], decided)
 	}
 }

@@ -156,14 +156,14 @@ func (w *walker) firstAmong(d *demand, p *fs.Packet) (first *fs.Entry[*Entry]) {
 }
 
 // widestEarlier returns, of the rules above d.hit that take p, one that leaves
-// the least of b to search.
+// the least of b to search. Lists run from narrow to wide, so the later wins a tie.
 func (w *walker) widestEarlier(d *demand, p *fs.Packet, b fs.Box) (widest *fs.Entry[*Entry]) {
 	maxRank, fewest := d.table.upTo(d.hit), fs.NumFields+1
 	w.holding(d, p, &maxRank, func(e *fs.Entry[*Entry]) bool {
 		if !e.Item.Before(d.hit) {
 			return true
 		}
-		if cuts := e.Box.Cuts(b); cuts < fewest || cuts == fewest && e.Item.Before(widest.Item) {
+		if cuts := e.Box.Cuts(b); cuts < fewest || cuts == fewest && widest.Item.Before(e.Item) {
 			widest, fewest = e, cuts
 		}
 		return fewest > 0

@@ -179,6 +179,21 @@ func TestSetsAreNotMultipliedOut(t *testing.T) {
 	assert.Contains(t, diff.Flows[0].New.String(), "10.9.9.9")
 }
 
+func TestRulesThatNameOneSetShareItsFlows(t *testing.T) {
+	d := list("services", 1, nil)
+	d.Sets = map[string][]string{"clients": hosts(10, 500)}
+	for port := range 50 {
+		d.Rules = append(d.Rules, rule{Match: fmt.Sprint("ip4.src == $clients && tcp.dst == ", port+1), Actions: "next;"})
+	}
+	p, diff := put(t, compile.Empty(), d)
+	const core = 7
+	assert.Len(t, diff.Flows, 500+2*len(d.Rules)+core)
+
+	d.Sets["clients"] = append(d.Sets["clients"], "10.9.9.9")
+	_, diff = put(t, p, d)
+	assert.Len(t, diff.Flows, 1)
+}
+
 func TestATableHoldsMoreRulesThanThereArePriorities(t *testing.T) {
 	d := list("pairs", 1, nil)
 	for n := range 35_000 {

@@ -1,0 +1,46 @@
+package compile
+
+import (
+	"github.com/flowpact/flowpact/internal/conflict"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
+
+const (
+	// MaxRuleFlows bounds the flows of one rule.
+	MaxRuleFlows = 1_000_000
+	// MaxChangeFlows bounds the flows of all the large rules of one change. A
+	// member of a set counts once for each rule that names the set.
+	MaxChangeFlows = 10_000_000
+)
+
+// maxConjunctions is how many of a rule's products have an id; any more are multiplied out.
+const maxConjunctions = 1 << (32 - serialBits)
+
+// A tally counts the flows that rules would take, to refuse them before they are made.
+type tally struct{ flows int }
+
+func (t *tally) add(chain *conflict.Chain, s conflict.Settled) error {
+	if len(s.Match) == 1 && !hasLargeSet(s.Match) {
+		return nil
+	}
+	flows, conjunctions := 0, 0
+	next := uint32(firstPortID)
+	count := matcher{portID: func(fs.Value) uint32 { next++; return next }}
+	count.products(s, func(p *product) bool {
+		n, conjoined := p.size()
+		if conjoined {
+			if conjunctions++; conjunctions > maxConjunctions {
+				n = p.multiplied()
+			}
+		}
+		flows += n
+		return flows <= MaxRuleFlows
+	})
+	switch t.flows += flows; {
+	case flows > MaxRuleFlows:
+		return limitError(chain, s.Entry, "the rule needs more than %d flows; split it, or use fewer ranges and negations", MaxRuleFlows)
+	case t.flows > MaxChangeFlows:
+		return limitError(chain, s.Entry, "with this rule the change needs more than %d flows; let one rule name a large set with all of its ports", MaxChangeFlows)
+	}
+	return nil
+}
