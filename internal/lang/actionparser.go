@@ -248,6 +248,9 @@ func (p *actionParser) endpoint() (address constant, port uint16) {
 	if address.value, address.notation, err = parseWord(host); err != nil || address.notation != ip4Address && address.notation != ip6Address {
 		p.fail(at, "expected an IP address, found %s", at)
 	}
+	if address.value.IsZero() { // which the switch reads as "keep the address"
+		p.fail(at, "a connection cannot be translated to %s", host)
+	}
 	n, err := strconv.ParseUint(portText, 10, 16)
 	if hasPort && (err != nil || n == 0) {
 		p.fail(at, "expected a port from 1 to 65535, found %q", portText)
@@ -259,6 +262,10 @@ func (p *actionParser) selectValue(dst reference) {
 	at := p.take()
 	if dst.notation == portName {
 		p.fail(at, "ct_select cannot choose a port; choose a register, and match on it in the next stage")
+	}
+	// A new address or port would be stored as another connection, which then never finds its choice.
+	if dst.needs != "1" {
+		p.fail(at, "ct_select sets a register or an Ethernet address, not %s; choose a register and copy it in the next stage, or use ct_lb", dst.name)
 	}
 	c := &Choice{Kind: Select}
 	for _, piece := range dst.pieces() {

@@ -100,6 +100,10 @@ func TestMistakesHaveAColumnAndACause(t *testing.T) {
 		{"arp", "ip.ttl--; next;", "the actions need ip, and the match allows no such packet"},
 		{"1", "ct_lb(10.0.0.1:80,[fd00::1]:80);", "mix IPv4 and IPv6"},
 		{"1", "ct_dnat(10.0.0.1:0);", "port from 1 to 65535"},
+		{"1", "ct_snat(0.0.0.0:80);", "cannot be translated to 0.0.0.0"},
+		{"1", "ct_dnat(::);", "cannot be translated to ::"},
+		{"1", "udp.dst = ct_select(1, 2);", "a register or an Ethernet address, not udp.dst"},
+		{"1", "ip4.dst = ct_select(10.0.0.1, 10.0.0.2);", "a register or an Ethernet address, not ip4.dst"},
 	} {
 		_, _, err := testParser(t).Rule(c.match, c.actions)
 		assert.ErrorContains(t, err, c.want)
