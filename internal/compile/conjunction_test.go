@@ -59,6 +59,19 @@ func TestLargeSetsCostTheirSum(t *testing.T) {
 	r.requireQuietRestart()
 }
 
+func TestNegationsAndRangesConjoin(t *testing.T) {
+	r := newRig(t)
+	r.Apply(flows("acl", 100,
+		`inport != "p2" && ip.proto != {6, 17} && `+sources+" => "+out("p2"),
+		"ip.ttl > 1 && 1 <= tcp.dst <= 1000 && vlan.pcp != 3 && !ip.first_frag && (ct.new || ct.inv) => "+out("p3")))
+	assert.NotZero(t, r.count("conj_id"))
+	r.assertExits(exits{
+		"icmp4 src=10.1.0.2": "p2", "icmp4 src=10.1.0.3": "", "udp src=10.1.0.2": "",
+		"tcp": "p3", "ip6 tcp vid=1 pcp=2": "p3", "tcp ttl=1": "", "tcp dport=1001": "", "tcp vid=1 pcp=3": "",
+	})
+	r.requireQuietRestart()
+}
+
 func TestRulesShareClauses(t *testing.T) {
 	r := newRig(t)
 	low, high := sources+" && "+lowPorts+" => "+out("p2"), sources+" && "+highPorts+" => "+out("p3")

@@ -201,22 +201,29 @@ func (l *flowList) entry(n needs) {
 		if n&needAdmission != 0 {
 			l.add(tableSecondZone, 3, "", 0, state(wire.CTStateReply, 0), bits(wire.CTMark, 0, markAdmitted))
 		}
-
-		// A second choice moves on to the second zone, where the verdict is then kept.
-		const used = flagTranslated | flagSecondZone
-		move := admit
-		if n&needCommits != 0 {
-			// Replies read their marks in the first zone. The clone keeps the writes for the second.
-			move += wire.Clone(wire.Resubmit(tableMark))
-		}
-		move += wire.Move(regZones, 16, regZones, 0, 16) + load(regFlags, flagSecondZone, used) + track(tableChoose, "")
-		l.addIP(tableChoose, prioritySecondChoice, move, 0, bits(regFlags, flagTranslated, used))
-		l.add(tableChoose, prioritySecondChoice, "", 0, bits(regFlags, used, used))
+		l.secondChoice(n)
 	case n&needTracking != 0:
 		l.addIP(tableTrack, 1, forIP+track(tableChain, ""), 0)
 	case forIP != "":
 		l.addIP(tableTrack, 1, forIP, tableChain)
 	}
+}
+
+// secondChoice moves a packet that has met a choice before on to the second
+// zone, where the verdict is then kept.
+func (l *flowList) secondChoice(n needs) {
+	const used = flagTranslated | flagSecondZone
+	leave := admit
+	if n&needCommits != 0 {
+		// Replies read their marks in the first zone. The clone keeps the writes for the second.
+		leave += wire.Clone(wire.Resubmit(tableMark))
+	}
+	move := wire.Move(regZones, 16, regZones, 0, 16) + load(regFlags, flagSecondZone, used) + track(tableChoose, "")
+	firstUsed := bits(regFlags, flagTranslated, used)
+	l.addIP(tableChoose, prioritySecondChoice, leave+move, 0, firstUsed, state(0, wire.CTStateRelated))
+	// An ICMP error must not admit again a connection that was cut.
+	l.addIP(tableChoose, prioritySecondChoice, move, 0, firstUsed, state(wire.CTStateRelated, 0))
+	l.add(tableChoose, prioritySecondChoice, "", 0, bits(regFlags, used, used))
 }
 
 // exit stores a connection once the whole chain has forwarded its packet, and

@@ -215,11 +215,10 @@ func (m matcher) product(b fs.Box) (*product, bool) {
 // terms returns alternatives that together match one field's set.
 func (m matcher) terms(p protocol, t fs.Term) (terms []wire.Term) {
 	field := p.field(t.Field)
-	masked := func(field wire.Field, patterns []fs.Pattern, shift int) []wire.Term {
+	masked := func(field wire.Field, patterns []fs.Pattern, shift int) {
 		for _, p := range patterns {
 			terms = append(terms, wire.Term{Field: field, Value: wire.Value(p.Value.Shl(shift)), Mask: wire.Value(p.Mask.Shl(shift))})
 		}
-		return terms
 	}
 	switch f := t.Field; {
 	case isPort(f):

@@ -2,6 +2,7 @@ package compile_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -65,6 +66,7 @@ var matchTables = []matchTable{{
 		{"x.x.x", `eth.type == 0x800/0xff00`},
 		{".x.x.", `eth.type[15]`},
 		{"xx..x", `ct.trk`},
+		{".....", `eth.type < 3 || eth.type == {0x5ff, 0x8100}`},
 	},
 }, {
 	[]packet{"", "vid=0", "vid=5", "vid=5 pcp=3", "vid=100 pcp=7", "vid=4095 pcp=4"},
@@ -242,11 +244,11 @@ var matchTables = []matchTable{{
 	},
 }}
 
-func TestEveryFieldMatches(t *testing.T) {
-	r := newRig(t)
+func (r *rig) assertMatches(tables []matchTable) {
+	r.t.Helper()
 	var list caseList
 	number := 0
-	for _, table := range matchTables {
+	for _, table := range tables {
 		for _, c := range table.matches {
 			number++
 			list.add(number, c.match+" => flags.loopback = 1; "+out("p2"))
@@ -255,16 +257,63 @@ func TestEveryFieldMatches(t *testing.T) {
 	r.Apply(list.document())
 
 	number = 0
-	for _, table := range matchTables {
+	for _, table := range tables {
 		for _, c := range table.matches {
 			number++
-			takes := ""
-			for _, p := range table.packets {
-				takes += map[bool]string{true: "x", false: "."}[slices.Equal(ovstest.Ports(r.sendCase(number, p)), []string{"p2"})]
+			takes := []byte(strings.Repeat(".", len(table.packets)))
+			for i, p := range table.packets {
+				if slices.Equal(ovstest.Ports(r.sendCase(number, p)), []string{"p2"}) {
+					takes[i] = 'x'
+				}
 			}
-			assert.Equal(t, c.takes, takes, "%s on %q", c.match, table.packets)
+			assert.Equal(r.t, c.takes, string(takes), "%s on %q", c.match, table.packets)
 		}
 	}
-	assert.Zero(t, r.count("ct("), "no rule is stateful")
 	r.requireQuietRestart()
+}
+
+func TestEveryHeaderFieldMatches(t *testing.T) {
+	r := newRig(t)
+	r.assertMatches(matchTables)
+	assert.Zero(t, r.count("ct("), "no rule is stateful")
+}
+
+// The packets are a new connection, a known one and its reply, a reply in IPv6, an invalid one, and no IP.
+var connectionTable = matchTable{
+	[]packet{"udp sport=2", "udp", "udp " + reply4, "ip6 udp " + reply6, "tcp flags=0x07", "arp"},
+	[]matchCase{
+		{"x.....", `ct.new`},
+		{".xxxx.", `!ct.new`},
+		{".xxx..", `ct.est`},
+		{"..xx..", `ct.rpl`},
+		{"xx..x.", `!ct.rpl`},
+		{"....x.", `ct.inv`},
+		{"xxxxx.", `!ct.rel && !ct.snat && !ct.dnat`},
+		{"......", `ct.admitted && ct.inv`},
+		{"xxxxx.", `ct.trk`},
+		{".....x", `!ct.trk`},
+		{".x....", `ct_state == 0x22`},
+		{"x.xxx.", `ct_state != 0x22`},
+		{"..xx..", `ct_state == 0x0a/0x0e`},
+		{".xxx..", `ct_mark == 5`},
+		{"x...x.", `ct_mark != 5`},
+		{".xxx..", `2 < ct_mark < 9`},
+		{".xxx..", `ct_label == 0x10000000000000000`},
+		{"x...x.", `ct_label != 0x10000000000000000`},
+		{".xxx..", `ct_label[60..67] == 0x10`},
+	},
+}
+
+const (
+	reply4 packet = "src=10.0.0.2 dst=10.0.0.1 sport=80 dport=1000"
+	reply6 packet = "src=fd00::2 dst=fd00::1 sport=80 dport=1000"
+)
+
+func TestEveryConnectionFieldMatches(t *testing.T) {
+	r := newRig(t)
+	r.Apply(flows("cases", 100, "1 => ct_commit(ct_mark=5, ct_label[64]=1); "+out("p2")))
+	for _, p := range []packet{"udp", "udp " + reply4, "ip6 udp"} {
+		assert.NotEmpty(t, r.Send("p1", p.frame()))
+	}
+	r.assertMatches([]matchTable{connectionTable})
 }
