@@ -88,7 +88,7 @@ func TestRulesShareClauses(t *testing.T) {
 	r.requireQuietRestart()
 	r.Apply(flows("acl", 100, high))
 	expect(40+30, "", "p3")
-	r.Apply(flows("acl", 100, high, low))
+	r.Apply(flows("acl", 100, low, high))
 	expect(40+30+30, "p2", "p3")
 }
 
