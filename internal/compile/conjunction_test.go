@@ -92,6 +92,21 @@ func TestRulesShareClauses(t *testing.T) {
 	expect(40+30+30, "p2", "p3")
 }
 
+func TestRulesShareOneLargeSet(t *testing.T) {
+	r := newRig(t)
+	many := "ip4.src == " + evens("10.1.0.%d", 0, 100)
+	r.Apply(flows("acl", 100,
+		many+" && tcp.dst == 80 => "+out("p2"),
+		many+" && tcp.dst == 81 && !ip.is_frag => "+out("p3"),
+		"ip4 && tcp.dst == 80 => flood;"))
+	assert.Equal(t, 100+1+1, r.count("conjunction("))
+	r.assertExits(exits{
+		"tcp src=10.1.0.2": "p2", "tcp src=10.1.0.3": "p2 p3 p4", "tcp src=10.1.0.2 dport=82": "",
+		"tcp src=10.1.0.2 dport=81": "p3", "tcp src=10.1.0.2 dport=81 frag=first": "",
+	})
+	r.requireQuietRestart()
+}
+
 func TestAConjunctionKeepsItsPlaceInTheList(t *testing.T) {
 	r := newRig(t)
 	// The plain rules have the very matches of the conjunctions' clauses.
