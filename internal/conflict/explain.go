@@ -112,7 +112,12 @@ func (c *Chain) standIns(t *Table, rec *record) []*Entry {
 		w := walker{Search: fs.Search{Budget: ruleWork}}
 		return w.allServers(t, rec.Entry, func(other *Entry) bool { return other.Before(rec.Entry) })
 	case rec.chain.facts()&fates == servedEarlier:
-		return c.takers(t, rec.Entry, servedEarlier, nil, 0)
+		var all []*Entry
+		c.takers(t, rec.Entry, servedEarlier, func(e *Entry) bool {
+			all = append(all, e)
+			return false
+		})
+		return all
 	}
 	return nil
 }

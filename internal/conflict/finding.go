@@ -251,8 +251,7 @@ func (c *Chain) finding(t *Table, rec *record, m mark, shown *evidence) Finding 
 	case facts != 0:
 		ev = *rec.chain.showing(facts)
 		if m.cause == allTaken || m.cause == noneServed || m.cause == allShared {
-			const aFew = 8
-			ev.by = c.takers(t, rec.Entry, facts, ev.by, aFew)
+			ev.by = c.cover(t, rec.Entry, facts, ev.by[0])
 		}
 	case m.cause == promoted:
 		ev = evidence{packet: rec.stage.witness, by: []*Entry{rec.parent}}
@@ -300,26 +299,34 @@ func editedFields(t *Table, rec *record, c cause, by []*Entry, p *fs.Packet) []s
 	return nil
 }
 
-// takers adds to known the earlier rules that cause one of the facts about e, up to a limit.
-func (c *Chain) takers(t *Table, e *Entry, facts fact, known []*Entry, limit int) []*Entry {
-	found := slices.Clone(known)
-	listed := map[*Entry]bool{}
-	for _, k := range known {
-		listed[k] = true
-		// One that covers e alone says all there is to say.
-		if s := (fs.Search{Budget: leastWork}); limit > 0 && s.Covers(k.Match, e.Match) && !s.Exhausted() {
-			return known
-		}
-	}
-	q := inquiry{walker: &walker{Search: fs.Search{Budget: ruleWork}}, chain: c, table: t, rule: e, want: facts}
+// takers offers each earlier rule that causes one of the facts about e, until enough returns true.
+func (c *Chain) takers(t *Table, e *Entry, facts fact, enough func(*Entry) bool) {
+	offered := map[*Entry]bool{}
+	q := inquiry{walker: &walker{Search: fs.Search{Budget: ruleWork + ruleWorkPerRule*c.size()}}, chain: c, table: t, rule: e, want: facts}
 	q.found = func(_ fact, _ path, by []*Entry) bool {
-		if len(by) > 0 && !listed[by[0]] {
-			listed[by[0]], found = true, append(found, by[0])
+		if !offered[by[0]] {
+			if offered[by[0]] = true; enough(by[0]) {
+				q.want = 0
+			}
 		}
-		return limit > 0 && len(found) >= limit
+		return false
 	}
 	q.search(nil, nil)
-	return found
+}
+
+// cover returns a few earlier rules, from first on, that between them take e's packets.
+func (c *Chain) cover(t *Table, e *Entry, facts fact, first *Entry) []*Entry {
+	found := []*Entry{first}
+	if covers(found, e) {
+		return found
+	}
+	c.takers(t, e, facts, func(taker *Entry) bool {
+		if taker != first {
+			found = append(found, taker)
+		}
+		return len(found) == shortCover || covers(found, e)
+	})
+	return trim(e, found)
 }
 
 // keptFrom shows what the earlier stages do with a packet of a rule that they cut off.

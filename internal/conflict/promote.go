@@ -32,7 +32,7 @@ func (a *admission) promote(d *delta) {
 	var previous *record
 	for _, rec := range queue {
 		var parent *Entry
-		placed := true
+		var placed bool
 		if whole && previous != nil && previous.Match.Same(rec.Match) {
 			parent, placed = previous.parent, !previous.unplaced
 		} else if placed = a.decide(func() { parent = a.container(t, rec.Entry) }); !placed {

@@ -165,7 +165,7 @@ func (w *walker) hiddenVerdict(t *Table, e *Entry, cover []*Entry) stageVerdict 
 	default:
 		// Name first the rule that does something else with the witness.
 		taker := t.first(&sample)
-		v.row, v.by = covered, w.trim(e, append([]*Entry{taker}, slices.DeleteFunc(cover, func(c *Entry) bool { return c == taker })...))
+		v.row, v.by = covered, trim(e, append([]*Entry{taker}, slices.DeleteFunc(cover, func(c *Entry) bool { return c == taker })...))
 	}
 	return v
 }
@@ -211,7 +211,7 @@ func (w *walker) servers(t *Table, e *Entry, among func(*Entry) bool) (found []*
 	w.obstacles = &found
 	w.solveIn(e.Match, demand{table: t, among: among, last: lastFor(e), accept: func(*Entry) bool { return false }, miss: true})
 	w.obstacles = nil
-	return w.trim(e, distinct(found))
+	return trim(e, distinct(found))
 }
 
 // allServers returns each of the given rules that is the first to match some packet of e.
@@ -228,18 +228,25 @@ func (w *walker) allServers(t *Table, e *Entry, among func(*Entry) bool) (found 
 	return distinct(found)
 }
 
+// shortCover is the most rules that it is worth naming across transactions, or trimming.
+const shortCover = 64
+
 // trim drops from a short cover of e the rules that it can do without. It keeps the first.
-func (w *walker) trim(e *Entry, cover []*Entry) []*Entry {
-	const longest = 32
-	for i := len(cover) - 1; i > 0 && len(cover) <= longest; i-- {
-		rest := slices.Delete(slices.Clone(cover), i, i+1)
-		var union fs.Match
-		for _, c := range rest {
-			union = append(union, c.Match...)
-		}
-		if s := (fs.Search{Budget: leastWork}); s.Covers(union, e.Match) && !s.Exhausted() {
+func trim(e *Entry, cover []*Entry) []*Entry {
+	for i := len(cover) - 1; i > 0 && len(cover) <= shortCover; i-- {
+		if rest := slices.Delete(slices.Clone(cover), i, i+1); covers(rest, e) {
 			cover = rest
 		}
 	}
 	return cover
+}
+
+// covers reports whether it is quick to see that the rules match every packet of e.
+func covers(rules []*Entry, e *Entry) bool {
+	var union fs.Match
+	for _, r := range rules {
+		union = append(union, r.Match...)
+	}
+	s := fs.Search{Budget: leastWork}
+	return s.Covers(union, e.Match) && !s.Exhausted()
 }
