@@ -5,8 +5,14 @@ import (
 	"time"
 )
 
+// MaxLearnt is how many learnt rules a transaction may have on one switch.
+const MaxLearnt = 1 << 18
+
 // A Reactor is a transaction's presence on one switch. Its methods are called
 // one at a time. Embed [Ignore], so that it keeps compiling as events are added.
+//
+// It lasts, with what it has learnt, until the switch disconnects or the
+// document's spec changes.
 type Reactor interface {
 	// PacketIn receives a packet from a "controller" or "notify" action.
 	PacketIn(Packet)

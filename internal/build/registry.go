@@ -4,6 +4,7 @@
 package build
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -40,6 +41,9 @@ type Built struct {
 	Transaction *conflict.Transaction
 	// React is nil unless the module reacts to packets.
 	React func(module.Switch) module.Reactor
+	// ReactsAs is equal for documents that give one module the same spec, and
+	// whose reactors can therefore stand in for each other.
+	ReactsAs [sha256.Size]byte
 }
 
 // Build turns doc into a transaction, or returns [document.Errors].
@@ -62,7 +66,11 @@ func (r *Registry) Build(doc *document.Document) (*Built, error) {
 		return nil, err
 	}
 	transaction.Reacts = submitted.React != nil
-	return &Built{Document: doc, Transaction: transaction, React: submitted.React}, nil
+	built := &Built{Document: doc, Transaction: transaction, React: submitted.React}
+	if transaction.Reacts {
+		built.ReactsAs = sha256.Sum256(append([]byte(doc.Module+"/"), b.spec.JSON()...))
+	}
+	return built, nil
 }
 
 func run(m module.Module, spec module.Spec) (t *module.Transaction, err error) {

@@ -35,6 +35,9 @@ func (s *Spec) Decode(into any) error {
 	return r.Err()
 }
 
+// JSON returns all that the module can read, without comments or layout.
+func (s *Spec) JSON() []byte { return appendJSON(nil, s.body(), nil) }
+
 func (s *Spec) tree() *node {
 	if s.root == nil {
 		s.root = s.doc.tree()

@@ -122,6 +122,22 @@ func TestLearntRulesLiveAsLongAsTheirDocument(t *testing.T) {
 	require.NotContains(t, strings.Join(bridge.Flows(), "\n"), "10.0.0.2")
 }
 
+func TestLearntRulesOutliveEditsThatLeaveTheSpecAlone(t *testing.T) {
+	c, bridge, p, sw := startProbe(t)
+	require.NoError(t, sw.Learn(toH2))
+	c.WaitForLearnt("probe", 1)
+	for _, sameSpec := range []string{
+		"# A comment.\n" + probeDocument(1),
+		"name: probe\nmodule: probe\npriority: 30\nspec:\n  version: 1 # Unchanged.\n",
+		probeDocument(1),
+	} {
+		c.Apply(sameSpec, block("fw", "priority: 20", "10.0.0.3")+"  fallback: true\n")
+		require.Equal(t, []string{"p2"}, send(bridge, "p1", h1, h2), sameSpec)
+		require.Len(t, bridge.Flows(), len(c.Flows("")))
+	}
+	require.Empty(t, p.switches, "the reactor was not started again")
+}
+
 func TestReactorSurvivesItsPanic(t *testing.T) {
 	c, bridge, p, _ := startProbe(t)
 	send(bridge, "p3", h3, h2)

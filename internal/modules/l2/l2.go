@@ -21,7 +21,8 @@ type Spec struct {
 	// Ageing is how long a silent address is remembered.
 	Ageing module.Timeout `json:"ageing"`
 	// MaxAddresses bounds the table of each switch. Frames to others are flooded.
-	MaxAddresses int `json:"max_addresses" minimum:"1" maximum:"1000000"`
+	// An address takes two of the [module.MaxLearnt] rules.
+	MaxAddresses int `json:"max_addresses" minimum:"1" maximum:"131072"`
 }
 
 const (

@@ -1,6 +1,7 @@
 package l2_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -45,4 +46,12 @@ func TestOnlyHostsAreLearnt(t *testing.T) {
 	hear(sw, "p1", module.MAC{0xff, 0xff, 0xff, 0xff, 0xff, 0xff})
 	sw.Reactor.PacketIn(module.Packet{InPort: "p1", Frame: []byte{1, 2, 3}})
 	assert.Empty(t, sw.Learnt)
+}
+
+func TestLargestTableFitsTheLimitOnLearntRules(t *testing.T) {
+	const sized = "{name: a, module: l2, priority: 1, spec: {max_addresses: %d}}"
+	_, err := moduletest.Build(l2.Module(), fmt.Sprintf(sized, module.MaxLearnt/2))
+	require.NoError(t, err)
+	_, err = moduletest.Build(l2.Module(), fmt.Sprintf(sized, module.MaxLearnt/2+1))
+	require.ErrorContains(t, err, "from 1 to 131072")
 }

@@ -2,6 +2,7 @@ package datapath
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,13 +17,8 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// Limits for one transaction on one switch.
-const (
-	// MaxLearnt is how many learnt rules it may have.
-	MaxLearnt = 1 << 18
-	// packetQueue is how many packets may wait for its reactor.
-	packetQueue = 256
-)
+// packetQueue is how many packets may wait for one reactor.
+const packetQueue = 256
 
 var errStopped = errors.New("the transaction has changed, or the switch has gone")
 
@@ -31,7 +27,7 @@ var errStopped = errors.New("the transaction has changed, or the switch has gone
 type reactor struct {
 	datapath *Datapath
 	txn      string
-	revision uint64
+	reactsAs [sha256.Size]byte
 	start    func(module.Switch) module.Reactor
 	log      *slog.Logger
 
@@ -51,7 +47,7 @@ type reactor struct {
 
 func newReactor(d *Datapath, entry *policy.Entry) *reactor {
 	return &reactor{
-		datapath: d, txn: entry.Name(), revision: entry.Revision, start: entry.React,
+		datapath: d, txn: entry.Name(), reactsAs: entry.ReactsAs, start: entry.React,
 		log:     d.log.With("transaction", entry.Name()),
 		packets: make(chan module.Packet, packetQueue), noticed: newSignal(),
 		keys: map[string]bool{}, pending: map[string]*compile.Learnt{},
@@ -166,8 +162,8 @@ func (r *reactor) Learn(rule module.Learnt) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// Forgotten rules take room too, until the switch has been told.
-	if !r.keys[rule.Key] && (len(r.keys) >= MaxLearnt || len(r.pending) >= 2*MaxLearnt) {
-		return fmt.Errorf("learn %s: the limit is %d learnt rules", rule.Key, MaxLearnt)
+	if !r.keys[rule.Key] && (len(r.keys) >= module.MaxLearnt || len(r.pending) >= 2*module.MaxLearnt) {
+		return fmt.Errorf("learn %s: the limit is %d learnt rules", rule.Key, module.MaxLearnt)
 	}
 	r.keys[rule.Key], r.pending[rule.Key] = true, &learnt
 	delete(r.expired, rule.Key)

@@ -31,7 +31,8 @@ type step struct {
 }
 
 // prepare works out the step to a chain and ports. Edge and learnt flows are
-// compiled again if rebind is set, or if a reactor comes or goes.
+// compiled again if rebind is set, or if the document of a reactor comes,
+// goes or changes.
 func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) step {
 	old := d.view.Load()
 	v := &view{chain: chain, ports: ports, binding: old.binding, edge: old.edge, reactors: map[string]*reactor{}}
@@ -40,8 +41,10 @@ func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) 
 			continue
 		}
 		r := old.reactors[entry.Name()]
-		if r == nil || r.revision != entry.Revision {
+		if r == nil || r.reactsAs != entry.ReactsAs {
 			r, rebind = newReactor(d, entry), true
+		} else if !slices.Contains(old.chain.Entries, entry) {
+			rebind = true // Its tables may have moved.
 		}
 		v.reactors[entry.Name()] = r
 	}
