@@ -21,6 +21,9 @@ import (
 type cable struct {
 	// cutAt ends the connection, once, instead of passing on what holds these bytes.
 	cutAt atomic.Pointer[[]byte]
+	// stallAt holds back, once, what has these bytes and all after it, until resume is closed.
+	stallAt atomic.Pointer[[]byte]
+	resume  chan struct{}
 }
 
 // lay returns the address for the switch.
@@ -54,6 +57,13 @@ func (c *cable) carry(t *testing.T, to io.Writer, from net.Conn) {
 		if mark := c.cutAt.Load(); mark != nil && bytes.Contains(buffer[:n], *mark) {
 			c.cutAt.Store(nil)
 			return
+		}
+		if mark := c.stallAt.Load(); mark != nil && bytes.Contains(buffer[:n], *mark) {
+			c.stallAt.Store(nil)
+			select {
+			case <-c.resume:
+			case <-t.Context().Done():
+			}
 		}
 		_, _ = to.Write(buffer[:n])
 	}

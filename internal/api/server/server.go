@@ -32,13 +32,16 @@ const (
 	shutdownGrace = 10 * time.Second
 )
 
-// Config says where a controller listens and keeps its state. Every field is required.
+// Config says where a controller listens and keeps its state.
 type Config struct {
 	// OpenFlow is "tcp:HOST:PORT" or "unix:PATH", and API is "HOST:PORT". Port 0 is any free one.
 	OpenFlow, API string
 	StateDir      string
 	Registry      *build.Registry
 	Log           *slog.Logger
+	// SwitchTimeout is how long a switch may stall before it is disconnected.
+	// It alone is optional: zero means [ofconn.DefaultTimeout].
+	SwitchTimeout time.Duration
 }
 
 // Check finds the mistakes in the addresses that show without binding them.
@@ -133,7 +136,8 @@ func (s *Server) Serve() <-chan error {
 	ctx, cancel := context.WithCancel(context.Background())
 	s.stopSwitches = cancel
 	s.serving.Go(func() {
-		if err := (&ofconn.Server{Handler: s.manager, Logger: log}).Serve(ctx, s.openFlow); err != nil {
+		switches := &ofconn.Server{Handler: s.manager, Logger: log, Timeout: s.config.SwitchTimeout}
+		if err := switches.Serve(ctx, s.openFlow); err != nil {
 			failed <- err
 		}
 	})
