@@ -155,9 +155,11 @@ type FlowChange struct {
 	After  string `json:"after,omitempty"`
 	// Owner is the rule behind a flow; the controller's own flows have none.
 	Owner string `json:"owner,omitempty"`
+	// Quiet is that of the owner.
+	Quiet bool `json:"quiet,omitempty"`
 }
 
-// Traffic lists the packets whose fate a change alters.
+// Traffic lists the packets whose fate a change alters, those now dropped first.
 type Traffic struct {
 	Shifts []Shift `json:"shifts" nullable:"false"`
 	// More is set if the list was cut short.

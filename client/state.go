@@ -101,6 +101,14 @@ type Trace struct {
 	Switches Scope  `json:"switches,omitempty"`
 	// Ways has several entries when a rule chooses among backends.
 	Ways []Way `json:"ways" nullable:"false"`
+	// Hint is set if the packet falls off the end of the chain for want of a field that it left out.
+	Hint *Hint `json:"hint,omitempty"`
+}
+
+// A Hint is a traced packet with more fields given, which meets Rule and is not dropped.
+type Hint struct {
+	Packet string `json:"packet"`
+	Rule   string `json:"rule"`
 }
 
 // A Way is one course that a packet may take.

@@ -115,7 +115,11 @@ func (b *builder) blameRule(rule *conflict.Rule, origin module.Path, err error) 
 	case !ok:
 		b.blame(origin, 0, "rule %s: %v", rule.ID, err)
 	case b.doc.Module == document.RawModule:
-		b.blame(origin.Key(syntax.Part), syntax.Column, "%s: %s", syntax.Part, syntax.Message)
+		text := rule.MatchText
+		if syntax.Part == "actions" {
+			text = rule.ActionsText
+		}
+		b.blame(origin.Key(syntax.Part), syntax.Column, "%s: %s", syntax.Part, Describe(syntax, text))
 	default: // the operator has not seen this text, so show it
 		b.blame(origin, 0, "module %s made the invalid rule %s: %s: %s, in: %.200s => %.200s",
 			b.doc.Module, rule.ID, syntax.Part, syntax.Message, rule.MatchText, rule.ActionsText)
@@ -132,7 +136,7 @@ func (b *builder) expectations(parser *lang.Parser) []*conflict.Expectation {
 		}
 		match, err := parser.Match(from.Match)
 		if syntax, ok := errors.AsType[*lang.Error](err); ok {
-			blame("match", syntax.Column, syntax.Message)
+			blame("match", syntax.Column, Describe(syntax, from.Match))
 		} else if err != nil {
 			blame("match", 0, err.Error())
 		}

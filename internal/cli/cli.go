@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net"
 	"net/http"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -84,6 +86,7 @@ Exit codes: 0 done or accepted, 1 conflict, 2 bad input, 3 server unreachable or
 		Example: `  flowpact check firewall.yaml router.yaml
   flowpact serve &
   flowpact apply -f firewall.yaml -f router.yaml`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -92,10 +95,10 @@ Exit codes: 0 done or accepted, 1 conflict, 2 bad input, 3 server unreachable or
 	root.SetErr(a.Err)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 
-	root.AddCommand(a.serveCommand(), a.listCommand(), a.getCommand())
+	root.AddCommand(a.serveCommand(), a.getCommand())
 	for _, command := range []*cobra.Command{
 		a.checkCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(),
-		a.switchesCommand(), a.flowsCommand(), a.traceCommand(), a.explainCommand(),
+		a.listCommand(), a.switchesCommand(), a.flowsCommand(), a.traceCommand(), a.explainCommand(),
 	} {
 		command.Flags().BoolVar(&a.all, "all", false, "cut no list or line short")
 		root.AddCommand(command)
@@ -170,9 +173,26 @@ func ask[T any](request func(*client.Client) (*T, error)) (*T, error) {
 		return nil, report.NewProblem(http.StatusBadRequest, err.Error())
 	}
 	reply, err := request(c)
-	if _, answered := errors.AsType[*client.Error](err); err != nil && !answered {
-		err = report.NewProblem(http.StatusServiceUnavailable,
-			err.Error()+"\nStart one with \"flowpact serve\", or set FLOWPACT_SERVER.")
+	if _, answered := errors.AsType[*client.Error](err); err == nil || answered {
+		return reply, err
 	}
-	return reply, err
+	advice := `Start one with "flowpact serve", or set FLOWPACT_SERVER.`
+	if brokeOff(err) {
+		advice = `The connection broke. A change is made whole or not at all, and is safe to apply again; "flowpact list" shows which.`
+	}
+	return nil, report.NewProblem(http.StatusServiceUnavailable, err.Error()+"\n"+advice)
+}
+
+// brokeOff reports whether a request failed after it may have been received.
+func brokeOff(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || (ok && failure.Op != "dial")
+}
+
+// version names the build, as the Go toolchain recorded it.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
 }

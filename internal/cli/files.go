@@ -120,7 +120,7 @@ func (a *app) readTransactions(paths []string) ([]policy.File, error) {
 	}
 	for _, file := range files {
 		if !document.Looks(file.Content) {
-			return nil, &document.Error{File: file.Name, Message: `this is a dump of flows, which only "flowpact check" reads`}
+			return nil, &document.Error{File: file.Name, Message: `this is a dump of flows, which only "flowpact check" reads; its findings say how to trace a packet on the switch`}
 		}
 	}
 	return files, nil

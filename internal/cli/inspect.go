@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"net/http"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/flowpact/flowpact/client"
@@ -20,6 +23,17 @@ func (s *subject) addFlags(command *cobra.Command) {
 	command.Flags().StringVarP(&s.onSwitch, "switch", "s", "", "the switch whose chain is meant, if they differ: "+switchUsage)
 }
 
+// split returns the last argument. Any before it are files, as a shell turns
+// "-f *.yaml" into one flag and more arguments.
+func (s *subject) split(command *cobra.Command, args []string, what string) (string, error) {
+	last := len(args) - 1
+	if last < 0 || (last > 0 && len(s.paths) == 0) || strings.TrimSpace(args[last]) == "" {
+		return "", usageError(command, command.Name()+" takes "+what)
+	}
+	s.paths = append(s.paths, args[:last]...)
+	return args[last], nil
+}
+
 // load judges the subject's files. A conflict does not stop it: to look into
 // one is what these commands are for.
 func (a *app) load(s subject) (*policy.Proposal, error) {
@@ -37,21 +51,25 @@ func (a *app) traceCommand() *cobra.Command {
 		Use:   "trace PACKET",
 		Short: "Follow a packet through the chain, rule by rule",
 		Long: `Follow a packet through the controller's transactions, or those of files, and show
-each rule and edit on its way. The packet is written as a match, so any witness will do.`,
+each rule and edit on its way. The packet is written as a match, so any witness will do.
+A field that it leaves out is zero, but for a TTL of 64; the connection is new.`,
 		Example: `  flowpact trace 'inport == "p1" && ip4.dst == 10.0.9.9 && tcp.dst == 80'
   flowpact trace -f firewall.yaml -f router.yaml 'ip4.src == 10.0.0.1'`,
-		Args: takes(1, 1, "one packet, in quotes"),
 		RunE: func(command *cobra.Command, args []string) error {
+			packet, err := s.split(command, args, "one packet, in quotes")
+			if err != nil {
+				return err
+			}
 			if len(s.paths) == 0 {
 				return query(a, render.Printer.Trace, func(c *client.Client) (*client.Trace, error) {
-					return c.Trace(command.Context(), args[0], s.onSwitch)
+					return c.Trace(command.Context(), packet, s.onSwitch)
 				})
 			}
 			proposal, err := a.load(s)
 			if err != nil {
 				return err
 			}
-			trace, err := report.Trace(proposal.After, args[0], s.onSwitch)
+			trace, err := report.Trace(proposal.After, packet, s.onSwitch)
 			if err != nil {
 				return err
 			}
@@ -68,14 +86,22 @@ func (a *app) explainCommand() *cobra.Command {
 		Use:   "explain RULE",
 		Short: "Show a rule's relations, findings and flows",
 		Long: `Show who overlaps a rule and how, who serves or hides it, and its findings, flows,
-references and counters. A rule is named TRANSACTION/ID.`,
+references and counters. A rule is named TRANSACTION/ID. Given a transaction alone,
+show the findings that stand on its rules and expectations.`,
 		Example: `  flowpact explain fw/block-h1
+  flowpact explain fw
   flowpact explain -f firewall.yaml fw/block-h1`,
-		Args: takes(1, 1, "one rule, as TRANSACTION/ID"),
 		RunE: func(command *cobra.Command, args []string) error {
+			name, err := s.split(command, args, "one rule, as TRANSACTION/ID, or one transaction")
+			if err != nil {
+				return err
+			}
+			if !strings.Contains(name, "/") {
+				return a.explainTransaction(command, s, name)
+			}
 			if len(s.paths) == 0 {
 				return query(a, render.Printer.Explanation, func(c *client.Client) (*client.Explanation, error) {
-					return c.Explain(command.Context(), args[0], s.onSwitch)
+					return c.Explain(command.Context(), name, s.onSwitch)
 				})
 			}
 			proposal, err := a.load(s)
@@ -85,7 +111,7 @@ references and counters. A rule is named TRANSACTION/ID.`,
 			if err := proposal.Compile(); err != nil {
 				return err
 			}
-			explanation, err := report.Explain(proposal.After, args[0], s.onSwitch)
+			explanation, err := report.Explain(proposal.After, name, s.onSwitch)
 			if err != nil {
 				return err
 			}
@@ -94,4 +120,26 @@ references and counters. A rule is named TRANSACTION/ID.`,
 	}
 	s.addFlags(command)
 	return command
+}
+
+func (a *app) explainTransaction(command *cobra.Command, s subject, name string) error {
+	var txn *client.TransactionDetail
+	var err error
+	if len(s.paths) == 0 {
+		txn, err = ask(func(c *client.Client) (*client.TransactionDetail, error) {
+			return c.Transaction(command.Context(), name)
+		})
+	} else if proposal, loadErr := a.load(s); loadErr != nil {
+		return loadErr
+	} else {
+		txn, err = report.Transaction(proposal.After, name)
+	}
+	if err != nil {
+		problem := report.Problem(err)
+		if problem.Status == http.StatusNotFound {
+			problem.Detail += "\nA rule is named TRANSACTION/ID."
+		}
+		return problem
+	}
+	return show(a, txn, render.Printer.Standing)
 }

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -129,7 +130,7 @@ func decodeRules(items []node, r *report) ([]module.Rule, []int32) {
 		r.decodeStruct(&items[i], target, f)
 		lines[i] = items[i].line
 		rules[i] = module.Rule{
-			ID:    ids.claim(keys.ID, i, &items[i], r),
+			ID:    ids.claim(cmp.Or(keys.ID, strconv.Itoa(i+1)), &items[i], r),
 			Stage: int(keys.Stage), Priority: int(keys.Priority),
 			Match: keys.Match, Actions: keys.Actions,
 			Override: keys.Override, Fallback: keys.Fallback,
@@ -149,8 +150,10 @@ func decodeExpectations(items []node, r *report) []Expectation {
 		if r.count == before && keys.Drop == (keys.Output != "") {
 			r.errorf(items[i].position, `expect: give either "drop: true" or "output: PORT"`)
 		}
+		// Findings name rules and expectations alike, so their default ids differ.
+		id := cmp.Or(keys.ID, "expect-"+strconv.Itoa(i+1))
 		expectations = append(expectations, Expectation{
-			ID: ids.claim(keys.ID, i, &items[i], r), Match: keys.Match, Port: keys.Output, Line: int(items[i].line),
+			ID: ids.claim(id, &items[i], r), Match: keys.Match, Port: keys.Output, Line: int(items[i].line),
 		})
 	}
 	return expectations
@@ -159,11 +162,9 @@ func decodeExpectations(items []node, r *report) []Expectation {
 // An idSet holds the ids of a list, with their lines.
 type idSet map[string]int32
 
-// claim returns the id of the item at index, which by default is its position.
-func (ids idSet) claim(id string, index int, item *node, r *report) string {
-	if id == "" {
-		id = strconv.Itoa(index + 1)
-	} else if err := CheckID(id); err != nil {
+// claim checks the id of an item, and returns it.
+func (ids idSet) claim(id string, item *node, r *report) string {
+	if err := CheckID(id); err != nil {
 		r.errorf(item.find("id").position, "id: %v", err)
 	}
 	if line, taken := ids[id]; taken {

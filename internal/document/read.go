@@ -9,7 +9,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Read returns the documents of a file, or [Errors]. It does not keep data.
+// Read returns the documents of a file. With [Errors] it still returns those that
+// have none, so that their rules can be checked in the same run. It does not keep data.
 func Read(file string, data []byte) ([]*Document, error) {
 	r := &report{file: file}
 	if len(data) > MaxSize {
@@ -44,7 +45,10 @@ func read(source Source) ([]*Document, error) {
 	r := &report{file: source.File}
 	var docs []*Document
 	named := map[string]*Document{}
-	for _, part := range parse(source.Text, source.Line, r) {
+	parts := parse(source.Text, source.Line, r)
+	unparsed := r.count > 0 // A tree may then have holes.
+	for _, part := range parts {
+		before := r.count
 		doc := decodeDocument(part.root, r)
 		doc.Source = Source{File: source.File, Line: part.line, Text: part.text}
 		if first := named[doc.Name]; first != nil && doc.Name != "" {
@@ -52,15 +56,17 @@ func read(source Source) ([]*Document, error) {
 		} else {
 			named[doc.Name] = doc
 		}
-		docs = append(docs, doc)
+		if r.count == before {
+			docs = append(docs, doc)
+		}
 	}
 	if len(docs) == 0 && r.count == 0 {
 		r.errorf(position{int32(source.Line), 1}, "the file is empty: expected a document with name, module and priority")
 	}
-	if err := r.Err(); err != nil {
-		return nil, err
+	if unparsed {
+		docs = nil
 	}
-	return docs, nil
+	return docs, r.Err()
 }
 
 // A part is one document's share of a file.

@@ -58,7 +58,7 @@ expect:
 		{ID: "2", Match: "0", Stage: 2, Priority: 3, Origin: "rules[1]"},
 	}, got)
 	assert.Equal(t, []document.Expectation{
-		{ID: "1", Match: "1", Line: 10}, {ID: "web", Match: "tcp", Port: "1", Line: 11},
+		{ID: "expect-1", Match: "1", Line: 10}, {ID: "web", Match: "tcp", Port: "1", Line: 11},
 	}, doc.Expect)
 
 	again := read(t, string(doc.JSON()))[0]

@@ -52,7 +52,11 @@ func (m *Manager) record(verdict *client.Report, err error) {
 	m.metrics.changes.WithLabelValues(outcome).Inc()
 	switch outcome {
 	case outcomeInvalid:
-		m.log.Info("change "+outcome, "reason", err)
+		message := "change " + outcome
+		if outcome == outcomeUnchanged {
+			message = "nothing to change"
+		}
+		m.log.Info(message, "reason", err)
 		return
 	case outcomeRefused, outcomeFailed:
 		m.log.Error("change "+outcome, "reason", err)

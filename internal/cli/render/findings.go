@@ -56,8 +56,14 @@ func (p Printer) finding(f *client.Finding) {
 	if f.Witness != "" {
 		p.Line("  witness: %s", f.Witness)
 	}
-	for i, advice := range f.Advice {
-		p.Line("  %s %s", choose(i == 0, "to fix:", "    or:"), advice)
+	label := "to fix:"
+	for _, advice := range f.Advice {
+		if command, ok := strings.CutPrefix(advice, "see it with: "); ok {
+			p.Line("  to see it: %s", command)
+			continue
+		}
+		p.Line("  %s %s", label, advice)
+		label = "    or:"
 	}
 }
 

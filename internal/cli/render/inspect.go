@@ -1,58 +1,17 @@
 package render
 
 import (
-	"fmt"
+	"cmp"
 	"strings"
 
 	"github.com/flowpact/flowpact/client"
 )
 
-// Trace writes a packet's way, stage by stage.
-func (p Printer) Trace(trace *client.Trace) {
-	p.Line("packet: %s", trace.Packet)
-	if len(trace.Switches) > 0 {
-		p.Line("on: %s", p.scope(trace.Switches))
-	}
-	shown, left := head(p, trace.Ways, maxItems)
-	for i, way := range shown {
-		if len(trace.Ways) > 1 {
-			p.Line("way %d of %d:", i+1, len(trace.Ways))
-		}
-		p.way(way, trace.Packet)
-	}
-	p.more("", left, "way")
-}
-
-func (p Printer) way(way client.Way, entered string) {
-	var rows [][]string
-	for _, step := range way.Steps {
-		stage := fmt.Sprintf("%s, stage %d", step.Transaction, step.Stage)
-		remark := func(text string) { rows = append(rows, []string{"", "", text}) }
-		if step.Rule == nil {
-			rows = append(rows, []string{stage, "no rule matches", ""})
-		} else {
-			rows = append(rows, []string{stage, fmt.Sprintf("%s (%s)", step.Rule.Name, place(*step.Rule)), p.ruleText(*step.Rule)})
-		}
-		if len(step.Edits) > 0 {
-			remark("edits: " + strings.Join(step.Edits, ", "))
-		}
-		if step.Note != "" {
-			remark(step.Note)
-		}
-	}
-	p.table("    ", rows)
-
-	end := way.End
-	if way.Port != "" {
-		end += " to " + way.Port
-	}
-	if way.Reason != "" {
-		end += ": " + way.Reason
-	}
-	p.Line("end: %s", end)
-	if way.Packet != "" && way.Packet != entered {
-		p.Line("  as: %s", way.Packet)
-	}
+// Standing writes a transaction with the findings that stand on its rules.
+func (p Printer) Standing(txn *client.TransactionDetail) {
+	p.Line("%s (%s:%d): module %s, priority %d, on %s", txn.Name, txn.File, txn.Line, txn.Module, txn.Priority, p.scope(txn.Switches))
+	p.findings(txn.Findings)
+	p.Line("%s, %s", count(txn.Rules, "rule"), cmp.Or(tallyFindings(txn.Findings), "no findings"))
 }
 
 // Explanation writes all that is known about a rule.
@@ -91,8 +50,9 @@ func (p Printer) overlaps(e *client.Explanation) {
 		return
 	}
 	p.Line("overlaps:")
-	shown, left := head(p, e.Overlaps, maxItems)
-	var rows [][]string
+	written, plumbing := prefer(p, e.Overlaps, func(o client.Overlap) bool { return o.Rule.Quiet })
+	shown, left := head(p, written, maxItems)
+	rows := [][]string{{"RULE", "WHERE", "MATCH", "RUNS", "DOES", "WITNESS"}}
 	for _, o := range shown {
 		rows = append(rows, []string{
 			o.Rule.Name, place(o.Rule), relation(o), choose(o.Earlier, "earlier", "later"),
@@ -101,6 +61,7 @@ func (p Printer) overlaps(e *client.Explanation) {
 	}
 	p.table("    ", rows)
 	p.more("    ", left, "overlap")
+	p.folded(plumbing, "rule", "the modules'")
 	if e.MoreOverlaps > 0 {
 		p.Line("    %d more are not listed", e.MoreOverlaps)
 	}

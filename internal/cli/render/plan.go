@@ -92,14 +92,18 @@ func (p Printer) flowChanges(changes []client.FlowChange) {
 	}
 	p.Line("flows:")
 	owned, plumbing := fold(p, changes, func(c client.FlowChange) bool { return c.Owner == "" })
-	shown, left := head(p, owned, maxItems)
+	written, quiet := prefer(p, owned, func(c client.FlowChange) bool { return c.Quiet })
+	shown, left := head(p, written, maxItems)
 	var rows [][]string
 	for _, change := range shown {
-		rows = append(rows, []string{signs[change.Op] + " " + cmp.Or(change.Owner, ownFlow), cmp.Or(change.After, change.Before)})
+		rows = append(rows, []string{signs[change.Op] + " " + cmp.Or(change.Owner, ownFlow), p.briefFlow(cmp.Or(change.After, change.Before))})
+		if change.Op == client.Changed {
+			rows = append(rows, []string{"", "was: " + p.briefFlow(change.Before)})
+		}
 	}
 	p.table("    ", rows)
 	p.more("    ", left, "flow")
-	p.folded(plumbing, "flow", "flowpact's")
+	p.folded(quiet+plumbing, "flow", choose(quiet > 0, "flowpact's and the modules'", "flowpact's"))
 }
 
 func (p Printer) groupChanges(changes []client.FlowChange) {
@@ -114,19 +118,12 @@ func (p Printer) groupChanges(changes []client.FlowChange) {
 	p.more("    ", left, "group")
 }
 
-// fold sets aside the plumbing that would bury what the operator wrote.
-func fold[T any](p Printer, items []T, isPlumbing func(T) bool) (rest []T, plumbing int) {
-	if p.All {
-		return items, 0
+// briefFlow leaves out the cookie, which only repeats the owner.
+func (p Printer) briefFlow(flow string) string {
+	if !p.All && strings.HasPrefix(flow, "cookie=") {
+		_, flow, _ = strings.Cut(flow, ",")
 	}
-	rest = slices.DeleteFunc(slices.Clone(items), isPlumbing)
-	return rest, len(items) - len(rest)
-}
-
-func (p Printer) folded(n int, noun, whose string) {
-	if n > 0 {
-		p.Line("    (%s of %s own; --all shows them)", count(n, noun), whose)
-	}
+	return flow
 }
 
 func (p Printer) traffic(traffic client.Traffic) {

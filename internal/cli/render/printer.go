@@ -7,6 +7,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -110,6 +111,31 @@ func (p Printer) names(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), left)
 	}
 	return strings.Join(shown, ", ")
+}
+
+// prefer sets aside the plumbing that would bury what the operator wrote. If
+// there is nothing else, it is what there is to see.
+func prefer[T any](p Printer, items []T, isPlumbing func(T) bool) (rest []T, plumbing int) {
+	if rest, plumbing = fold(p, items, isPlumbing); len(rest) == 0 {
+		return items, 0
+	}
+	return rest, plumbing
+}
+
+// fold sets aside all plumbing.
+func fold[T any](p Printer, items []T, isPlumbing func(T) bool) (rest []T, plumbing int) {
+	if p.All {
+		return items, 0
+	}
+	rest = slices.DeleteFunc(slices.Clone(items), isPlumbing)
+	return rest, len(items) - len(rest)
+}
+
+// folded owns up to what was set aside.
+func (p Printer) folded(n int, noun, whose string) {
+	if n > 0 {
+		p.Line("    (%s of %s own; --all shows them)", count(n, noun), whose)
+	}
 }
 
 // count returns "1 rule" or "2 rules".

@@ -72,7 +72,11 @@ func switchName(id, description string) string {
 // Problem writes why a request failed.
 func (p Printer) Problem(e *client.Error) {
 	for _, mistake := range e.Mistakes {
-		p.Line("%s: error: %s", cmp.Or(mistake.Place(), "flowpact"), mistake.Message)
+		if place := mistake.Place(); place != "" {
+			p.Line("%s: error: %s", place, mistake.Message)
+		} else {
+			p.Line("flowpact: %s", mistake.Message)
+		}
 	}
 	for _, refusal := range e.Refusals {
 		p.Line("switch %s: error: %s", switchName(refusal.ID, refusal.Description), refusal.Reason)

@@ -28,6 +28,11 @@ func (p Printer) Transactions(list *client.TransactionList) {
 		})
 	}
 	p.table("", rows)
+	for _, txn := range list.Transactions {
+		if txn.Errors > 0 {
+			p.Line(`%s has %s standing; "flowpact explain %[1]s" says why`, txn.Name, count(txn.Errors, "error"))
+		}
+	}
 }
 
 // Switches writes a table of switches, and then what needs attention.
@@ -60,7 +65,7 @@ func (p Printer) Switches(list *client.SwitchList) {
 // Flows writes a table of flows for each switch.
 func (p Printer) Flows(list *client.FlowList) {
 	if len(list.Flows) == 0 {
-		p.Line("No connected switch has such flows.")
+		p.Line(`No flows; "flowpact switches" shows what is connected, and what each runs.`)
 	}
 	p.flows("", list.Flows)
 }

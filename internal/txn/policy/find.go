@@ -1,11 +1,14 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/spell"
 )
 
 // A NotFoundError is a name that leads nowhere.
@@ -17,8 +20,13 @@ func (e *NotFoundError) Error() string { return e.Message }
 func NotFound(what, name string, choices []string) error {
 	const listable = 10
 	message := fmt.Sprintf("no %s is named %q", what, name)
-	if len(choices) > 0 && len(choices) <= listable {
-		message += "; " + document.Suggest(name, choices)
+	switch nearest := spell.Nearest(name, choices); {
+	case nearest != "":
+		message += fmt.Sprintf("; did you mean %q?", nearest)
+	case len(choices) == 1:
+		message += "; there is only " + choices[0]
+	case len(choices) > 1 && len(choices) <= listable:
+		message += "; there are " + strings.Join(choices, ", ")
 	}
 	return &NotFoundError{message}
 }
@@ -41,7 +49,11 @@ func (p *Policy) FindSwitches(selector string) ([]Switch, error) {
 	wanted := ParseSelector(selector)
 	switches = slices.DeleteFunc(switches, func(sw Switch) bool { return !wanted.Chooses(sw) })
 	if len(switches) == 0 {
-		return nil, NotFound("switch", selector, nil)
+		var names []string
+		for _, sw := range p.Switches() {
+			names = append(names, cmp.Or(sw.Description, FormatID(sw.ID)))
+		}
+		return nil, NotFound("switch", selector, names)
 	}
 	return switches, nil
 }

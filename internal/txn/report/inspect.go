@@ -1,13 +1,16 @@
 package report
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
@@ -19,9 +22,18 @@ func Trace(p *policy.Policy, packet, onSwitch string) (*client.Trace, error) {
 	}
 	trace, err := chain.Rules.Trace(packet)
 	if err != nil {
-		return nil, &document.Error{Message: "packet: " + err.Error()}
+		return nil, &document.Error{Message: "packet: " + packetMistake(packet, err)}
 	}
-	return &client.Trace{Packet: trace.Packet, Switches: scope(p, chain.Scopes), Ways: convert(trace.Ways, way)}, nil
+	return &client.Trace{
+		Packet: trace.Packet, Switches: scope(p, chain.Scopes), Ways: convert(trace.Ways, way), Hint: hint(chain, packet, trace),
+	}, nil
+}
+
+func packetMistake(packet string, err error) string {
+	if syntax, ok := errors.AsType[*lang.Error](err); ok {
+		return fmt.Sprintf("column %d: %s", syntax.Column, build.Describe(syntax, packet))
+	}
+	return err.Error()
 }
 
 func way(w conflict.Way) client.Way {
@@ -52,6 +64,10 @@ func Explain(p *policy.Policy, ruleName, onSwitch string) (*client.Explanation, 
 	}
 	e, ok := chain.Rules.Explain(txn, id)
 	if !ok {
+		if slices.ContainsFunc(entry.Transaction.Expect, func(e *conflict.Expectation) bool { return e.ID == id }) {
+			return nil, &policy.NotFoundError{Message: fmt.Sprintf(
+				"%s is an expectation, not a rule; if it is broken, that is among the findings of %s", ruleName, txn)}
+		}
 		return nil, policy.NotFound("rule of "+txn, id,
 			convert(entry.Transaction.Rules, func(r *conflict.Rule) string { return r.ID }))
 	}

@@ -1,11 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
@@ -65,7 +67,10 @@ func Count(changes []compile.FlowChange) client.Counts {
 }
 
 func flowChange(c compile.FlowChange) client.FlowChange {
-	return client.FlowChange{Op: op(c.Old != nil, c.New != nil), Before: text(c.Old), After: text(c.New), Owner: name(c.Owner)}
+	return client.FlowChange{
+		Op: op(c.Old != nil, c.New != nil), Before: text(c.Old), After: text(c.New),
+		Owner: name(c.Owner), Quiet: c.Owner.Rule != nil && c.Owner.Rule.Quiet,
+	}
 }
 
 func groupChange(c compile.GroupChange) client.FlowChange {
@@ -125,7 +130,24 @@ func sharingOf(chain *conflict.Chain) sharing {
 	return s
 }
 
+// urgency is lowest for what a reviewer must not miss: traffic that stops, then
+// traffic that moves, then traffic that starts; in each, written rules go first.
+func urgency(s conflict.Shift) (rank int) {
+	switch string(lang.Drop) {
+	case s.After:
+	case s.Before:
+		rank = 4
+	default:
+		rank = 2
+	}
+	if written := func(r conflict.Ref) bool { return r.Rule != nil && !r.Rule.Quiet }; !written(s.BeforeRule) && !written(s.AfterRule) {
+		rank++
+	}
+	return rank
+}
+
 func traffic(t conflict.Traffic) client.Traffic {
+	slices.SortStableFunc(t.Shifts, func(a, b conflict.Shift) int { return cmp.Compare(urgency(a), urgency(b)) })
 	return client.Traffic{More: t.More, Undecided: t.Undecided, Shifts: convert(t.Shifts, func(s conflict.Shift) client.Shift {
 		return client.Shift{
 			Before: s.Before, After: s.After, Witness: s.Witness,
