@@ -6,6 +6,9 @@ import (
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
+// smallChange is how many changed rules are worth following one by one, however short the chain.
+const smallChange = 8
+
 // judgeChain brings up to date the facts about each rule that the change may affect.
 func (a *admission) judgeChain() {
 	next := a.next
@@ -23,8 +26,11 @@ func (a *admission) judgeChain() {
 	}
 
 	next.region = fs.Everything()
-	if !everything && 4*changed <= next.size() {
+	small := !a.reordered && changed <= next.size()/4+smallChange
+	if small {
 		next.region = a.region()
+	}
+	if small && !everything {
 		if im, drops := a.impact(first); !im.overflowed() && !drops.overflowed() {
 			a.judgeImpact(im, drops)
 			return
@@ -109,7 +115,9 @@ func (a *admission) impact(first int) (rules, drops *impact) {
 			})
 			for _, t := range c.tables {
 				if slices.ContainsFunc(c.later(t), func(later *Table) bool { return later.rewritten&t.tested != 0 }) {
-					drops.add(next.byPlace[*t.Place], anyDrop, last.Free(pipelineFields|writtenBy(t.before())), origin)
+					for _, b := range last {
+						drops.add(next.byPlace[*t.Place], anyDrop, b.Free(pipelineFields|writtenBy(t.before())), origin)
+					}
 				}
 			}
 		}

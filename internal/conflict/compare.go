@@ -132,10 +132,16 @@ func (c *Chain) describe(p *fs.Packet, e exit, taken *step) (string, Ref) {
 	default:
 		text += " to " + lang.Quote(fs.PortName(left[fs.OutPort]))
 	}
-	for f := range (^headerFields).All() {
+	// A value that was copied or counted down holds for this packet alone.
+	derived := e.allEdits.Written() & headerFields &^ kindOf(lang.Editing(e.allEdits)).fixed
+	for f := range (derived | ^headerFields).All() {
 		left[f] = p[f]
 	}
-	if changes := lang.FormatChanges(p, &left); changes != nil {
+	changes := lang.FormatChanges(p, &left)
+	for _, name := range lang.FieldNames(derived, p) {
+		changes = append(changes, "a new "+name)
+	}
+	if changes != nil {
 		text += " with " + list(changes)
 	}
 	return strings.TrimSuffix(text, ","), c.Ref(e.rule)

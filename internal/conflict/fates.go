@@ -80,53 +80,6 @@ func (q *inquiry) search(s scope, avoid fs.Match) {
 	}
 }
 
-// survey rules facts out by the kinds of rule that the earlier tables hold. To
-// prove that no packet shows a fact takes every path, so this saves the most.
-func (q *inquiry) survey() {
-	txn := q.table.txn
-	earlier, tested := q.chain.tables[:txn.tables[0].at], testedBy(txn.tables)
-	arriving := servedHere | reached
-	for _, t := range earlier {
-		switch seen := t.written & tested; {
-		case seen == 0:
-		case txn.expects(t.Txn):
-			arriving |= lostToAfter
-		default:
-			arriving |= diverted | ledIn
-		}
-		if t.written&fs.Registers != 0 && !txn.expects(t.Txn) {
-			arriving |= ledInByRegister
-		}
-		if q.mayEditAlike(t) {
-			arriving |= servedEarlier
-		}
-	}
-	if arriving&ledIn == 0 {
-		arriving &^= ledInByRegister
-	}
-	q.ahead = make([]fact, len(earlier)+1)
-	q.ahead[len(earlier)] = arriving
-	for i, t := range slices.Backward(earlier) {
-		q.ahead[i] = q.ahead[i+1]
-		for _, class := range endingClasses {
-			if t.rules.Holds(class) {
-				q.ahead[i] |= q.possible(&journey{}, t, class)
-			}
-		}
-	}
-}
-
-// mayEditAlike reports whether t may hold a rule that goes on after the rule's own edits.
-func (q *inquiry) mayEditAlike(t *Table) bool {
-	if q.rule.class()&anyEdit == 0 {
-		return false
-	}
-	same, _ := t.does(q.rule.class(), q.rule.Actions)
-	return same
-}
-
-var endingClasses = [...]fs.Class{expiringEdits, drops, overridingDrops, forwards, overridingForwards}
-
 func (q *inquiry) done() bool { return q.want&^bypassed == 0 || q.Exhausted() }
 
 // prove reports whether there is no need to look further for f.
@@ -192,31 +145,6 @@ func (j *journey) follow(made fs.Edits, expected bool) {
 		made = slices.DeleteFunc(slices.Clone(made), func(e fs.Edit) bool { return fs.Registers.Has(e.Dst.Field) })
 	}
 	j.sober = j.sober.Then(made)
-}
-
-// possible returns the facts that a packet can show by ending at a rule of some class in t.
-func (q *inquiry) possible(j *journey, t *Table, class fs.Class) (f fact) {
-	same, others := t.does(class, q.rule.Actions)
-	switch {
-	case j.servedBy != nil:
-		f = servedEarlier
-	case !others && !reportsToModule(q.rule.Actions):
-	case class&(overridingDrops|overridingForwards) != 0 || q.rule.fallback || q.rule.Actions.IsPass():
-		f = ceded
-	case class == forwards:
-		f = dropped | rewritten | taken
-	case class == expiringEdits:
-		f = dropped | ceded
-	default:
-		f = dropped
-	}
-	if same {
-		f |= servedEarlier
-	}
-	if len(j.expected) > 0 {
-		f |= lostToAfter
-	}
-	return f
 }
 
 // end follows the packets whose way ends in t, before the rule's transaction.
@@ -296,8 +224,8 @@ func (q *inquiry) proveLost(j *journey, p path) {
 	if q.want&lostToAfter == 0 || j.expected.Written()&testedBy(q.table.txn.tables) == 0 {
 		return
 	}
-	q.claiming(p, q.table, nil, q.rule, func(p path, _ fs.Edits) bool {
-		return q.missing(p, q.table, j.expected, q.rule, func(p path) bool { return q.prove(lostToAfter, p, q.editors(j, true)...) })
+	q.claiming(p, q.table, nil, q.rule, func(p path, own fs.Edits) bool {
+		return q.missing(p, q.table, j.expected, q.rule, own, func(p path) bool { return q.prove(lostToAfter, p, q.editors(j, true)...) })
 	})
 }
 
@@ -328,15 +256,16 @@ func (q *inquiry) arrive(j *journey) {
 	if q.want&(reached|led) == 0 {
 		return
 	}
-	q.claiming(j.path, q.table, j.real, q.rule, func(p path, _ fs.Edits) bool {
+	q.claiming(j.path, q.table, j.real, q.rule, func(p path, own fs.Edits) bool {
 		if !q.solve(p) {
 			return false
 		}
+		hitsAs := j.real.Then(own)
 		q.prove(reached, p)
-		return q.want&led == 0 || q.missing(p, q.table, j.expected, q.rule, func(p path) bool {
+		return q.want&led == 0 || q.missing(p, q.table, j.expected, q.rule, hitsAs, func(p path) bool {
 			q.prove(ledIn, p, editors...)
 			if q.want&led&ledInByRegister != 0 {
-				q.missing(p, q.table, j.sober, q.rule, func(p path) bool { return q.prove(ledInByRegister, p, editors...) })
+				q.missing(p, q.table, j.sober, q.rule, hitsAs, func(p path) bool { return q.prove(ledInByRegister, p, editors...) })
 			}
 			return q.want&led == 0
 		})

@@ -101,30 +101,40 @@ func (o *originSearch) editsInto(m fs.Match, at int) (found []*Entry) {
 }
 
 // spread calls visit for each table with a box that holds all that the packets
-// of b can have become on their way to it, and returns one for after the last.
-func (l pipeline) spread(b fs.Box, visit func(*Table, fs.Box)) fs.Box {
+// of b can have become on their way to it. It returns boxes that hold all that
+// they can become in the end.
+func (l pipeline) spread(b fs.Box, visit func(*Table, fs.Box)) (last fs.Match) {
 	for _, t := range l.tables {
 		visit(t, b)
-		edited := t.written | t.edited&headerFields
-		if edited&b.Fields() == 0 {
-			continue
+		if t.rewritten != 0 {
+			last = append(last, t.widen(b, anyForward, t.edited&headerFields))
 		}
-		const many = 16
-		next, seen := b, 0
-		few := t.rules.Overlapping(b, anyEdit|anyForward, func(e *fs.Entry[*Entry]) bool {
-			if a := e.Item.Actions; a.Written&b.Fields()&edited != 0 {
-				for _, outcome := range a.Outcomes {
-					next = next.Hull(outcome.Image(b))
-				}
-				seen++
-			}
-			return seen < many
-		})
-		if b = next; !few {
-			b = b.Free(edited)
-		}
+		b = t.widen(b, anyEdit, t.written)
 	}
-	return b
+	return append(last, b)
+}
+
+// widen returns a box that holds b, and what t's rules of some classes make of
+// it by their edits to the given fields.
+func (t *Table) widen(b fs.Box, classes fs.Class, edited fs.Fields) fs.Box {
+	if edited &= b.Fields(); edited == 0 {
+		return b
+	}
+	const many = 16
+	wider, seen := b, 0
+	few := t.rules.Overlapping(b, classes, func(e *fs.Entry[*Entry]) bool {
+		if a := e.Item.Actions; a.Written&edited != 0 {
+			for _, outcome := range a.Outcomes {
+				wider = wider.Hull(outcome.Image(b))
+			}
+			seen++
+		}
+		return seen < many
+	})
+	if !few {
+		return b.Free(edited)
+	}
+	return wider
 }
 
 // A scope is where a rule's facts may have changed. The nil scope is everywhere.
@@ -146,7 +156,7 @@ func (im *impact) add(t *Table, classes fs.Class, b, origin fs.Box) {
 		return
 	}
 	t.rules.Overlapping(b, classes, func(found *fs.Entry[*Entry]) bool {
-		const widest = 16
+		const widest = 256
 		e := found.Item
 		switch s, listed := im.scopes[e]; {
 		case !listed:

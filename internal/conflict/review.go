@@ -49,7 +49,7 @@ func (a *admission) review(reviews []review, t *Table, rec *record, want fact, s
 	case !rec.stage.live():
 		return reviews
 	case t.at > 0:
-		if !r.was.known || r.was.undecided {
+		if !r.was.known {
 			r.want, r.scope = allFacts, nil
 		}
 	// Nothing is ahead of the first table, so only a bypass can happen to it.
@@ -67,7 +67,8 @@ func (a *admission) judgeFacts(reviews []review) {
 	ask := func(w *walker, i int) chainVerdict { return reviews[i].run(w, a.next) }
 	decideAll(a, len(reviews), ask, func(i int, v chainVerdict, decided bool) {
 		r := &reviews[i]
-		v.undecided = !decided
+		// Asking again what could not be answered would make every small change slow.
+		v.undecided = !decided || r.was.undecided && (r.scope != nil || r.want != allFacts)
 		was := &r.rec.chain
 		if r.scope == nil || v.known != was.known || v.undecided != was.undecided || !slices.EqualFunc(v.evidence, was.evidence, evidence.same) {
 			rec := r.rec

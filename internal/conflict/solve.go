@@ -174,6 +174,7 @@ func (w *walker) widestEarlier(d *demand, p *fs.Packet, b fs.Box) (widest *fs.En
 // accepted yields the packets of the rules that d accepts and that come before above.
 func (w *walker) accepted(d *demand, within fs.Box, above *Entry) iter.Seq[fs.Box] {
 	return func(yield func(fs.Box) bool) {
+		seen := 0
 		d.table.rules.OverlappingUpTo(d.view.Image(within), d.classes, d.table.upTo(above), func(e *fs.Entry[*Entry]) bool {
 			if (above == nil || e.Item.Before(above)) && (d.among == nil || d.among(e.Item)) && d.accept(e.Item) {
 				for _, b := range d.view.Preimage(fs.Match{e.Box}) {
@@ -182,7 +183,8 @@ func (w *walker) accepted(d *demand, within fs.Box, above *Entry) iter.Seq[fs.Bo
 					}
 				}
 			}
-			return w.Spend(1)
+			seen++
+			return seen%8 != 0 || w.Spend(1)
 		})
 	}
 }

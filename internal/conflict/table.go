@@ -56,6 +56,8 @@ type actionCount struct {
 	class  fs.Class
 	digest uint64
 	rules  int
+	// example has those actions. It may have left the table.
+	example *Entry
 }
 
 func (a actionCount) less(b actionCount) bool {
@@ -63,7 +65,7 @@ func (a actionCount) less(b actionCount) bool {
 }
 
 func (t *Table) countActions(e *Entry, by int) {
-	count := actionCount{class: e.class(), digest: e.Actions.Digest()}
+	count := actionCount{class: e.class(), digest: e.Actions.Digest(), example: e}
 	was, _ := t.actions.Get(count)
 	if count.rules = was.rules + by; count.rules > 0 {
 		t.actions.ReplaceOrInsert(count)

@@ -123,7 +123,12 @@ func (a *admission) bringsIn(m mark, t *Table, rec *record, wasIn *Table, was *r
 			return found, ok
 		}
 	}
-	if a.worsensRegion(ask(t, rec.Entry, m.wrong(rec), true), ask(wasIn, was.Entry, stood, false)) {
+	wrong, worsens := m.wrong(rec), a.worsensRegion
+	if wrong&^stood&rec.chain.facts() != 0 {
+		// A fate that was harmless counts now, also for packets that the change has not touched.
+		worsens = func(now, before question) bool { return a.worsens(nil, now, before) }
+	}
+	if worsens(ask(t, rec.Entry, wrong, true), ask(wasIn, was.Entry, stood, false)) {
 		return true, &latest
 	}
 	return false, nil

@@ -1,6 +1,9 @@
 package conflict
 
 import (
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 )
@@ -15,8 +18,8 @@ type crossing struct {
 	// single makes a branch for a rule even so, and barred leaves a rule out. Either may be nil.
 	single, barred func(*Entry) bool
 	noMiss         bool
-	// anonymous says that only the edits matter, and not which rule made them. Many
-	// rules with the same actions, such as routes to one gateway, then make one branch.
+	// anonymous says that only a rule's actions matter, also to barred. Where rules
+	// outnumber their actions, as routes do gateways, each action then makes one branch.
 	anonymous bool
 }
 
@@ -29,8 +32,11 @@ func (c *crossing) branches(e *Entry) bool {
 func (w *walker) through(p path, c crossing, then func(path, *Entry, fs.Edits) bool) bool {
 	open := func(e *Entry) bool { return c.barred == nil || !c.barred(e) }
 	passing := demand{
-		table: c.table, view: c.view, classes: passes | edits, miss: !c.noMiss,
+		table: c.table, view: c.view, classes: passes, miss: !c.noMiss,
 		accept: func(e *Entry) bool { return !e.ends() && !c.branches(e) && open(e) },
+	}
+	if slices.ContainsFunc(c.table.editKinds, func(k editKind) bool { return k.written&c.live == 0 }) {
+		passing.classes |= edits
 	}
 	if !w.Spend(1) || then(p.demanding(passing), nil, nil) {
 		return true
@@ -45,24 +51,23 @@ func (w *walker) through(p path, c crossing, then func(path, *Entry, fs.Edits) b
 		})
 	}
 
-	const together = 3
-	var met map[*lang.Actions]int
-	return w.candidates(p, c.table, c.view, classes, func(found *fs.Entry[*Entry]) bool {
-		e := found.Item
-		if !c.branches(e) || !open(e) {
-			return false
-		}
-		if c.anonymous {
-			if met == nil {
-				met = map[*lang.Actions]int{}
-			}
-			if met[e.Actions]++; met[e.Actions] >= together {
-				alike := func(other *Entry) bool { return other.Actions == e.Actions && open(other) }
-				return met[e.Actions] == together && follow(p.demanding(demand{table: c.table, view: c.view, classes: classes, accept: alike}), e)
-			}
-		}
-		return w.hittingBox(p, c.table, c.view, found, follow)
+	seen, tooMany := 0, false
+	stopped := w.candidates(p, c.table, c.view, classes, func(found *fs.Entry[*Entry]) bool {
+		seen++
+		tooMany = c.anonymous && seen > c.table.actions.Len()+1
+		return tooMany || c.branches(found.Item) && open(found.Item) && w.hittingBox(p, c.table, c.view, found, follow)
 	})
+	if !tooMany {
+		return stopped
+	}
+	for count := range cow.All(c.table.actions) {
+		e := count.example
+		alike := demand{table: c.table, view: c.view, classes: count.class, accept: func(hit *Entry) bool { return hit.Actions.Same(e.Actions) }}
+		if count.class&classes != 0 && c.branches(e) && open(e) && follow(p.demanding(alike), e) {
+			return true
+		}
+	}
+	return false
 }
 
 // eachOutcome follows each option of a choice. A path that has met the same
@@ -195,32 +200,6 @@ func writtenBy(tables []*Table) (fields fs.Fields) {
 		fields |= t.written
 	}
 	return fields
-}
-
-// before returns the tables of t's transaction that come before it.
-func (t *Table) before() []*Table { return t.txn.tables[:t.at-t.txn.tables[0].at] }
-
-// claiming follows the packets that hit e when they enter its transaction with
-// the edits in view. then gets the edits of the earlier stages.
-func (w *walker) claiming(p path, t *Table, view fs.Edits, e *Entry, then func(p path, own fs.Edits) bool) bool {
-	return w.across(p, t.before(), view, t.tested, func(p path, all fs.Edits) bool {
-		return w.hitting(p, t, all, e, func(p path) bool { return then(p, all[len(view):]) })
-	})
-}
-
-// missing follows the packets that claiming does not.
-func (w *walker) missing(p path, t *Table, view fs.Edits, e *Entry, then func(path) bool) bool {
-	var from func(p path, tables []*Table, view fs.Edits) bool
-	from = func(p path, tables []*Table, view fs.Edits) bool {
-		if len(tables) == 0 {
-			other := func(hit *Entry) bool { return hit != e }
-			return then(p.demanding(demand{table: t, view: view, accept: other, classes: fs.AnyClass, miss: true}))
-		}
-		c := crossing{table: tables[0], view: view, live: t.tested | testedBy(tables[1:]), anonymous: true}
-		return w.stopping(p, c.table, view, anyRule, then) ||
-			w.through(p, c, func(p path, _ *Entry, made fs.Edits) bool { return from(p, tables[1:], view.Then(made)) })
-	}
-	return from(p, t.before(), view)
 }
 
 // An exit is how a packet leaves the chain.

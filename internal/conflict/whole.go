@@ -91,10 +91,28 @@ func (x *Expectation) outcome() string {
 	return "output to " + lang.Quote(x.Port)
 }
 
+// Any stateful filter drops invalid packets and passes the answers to what it has
+// admitted. An expectation is not about those unless it names connection state.
+var (
+	invalid = lang.MustMatch("ct.inv")
+	answers = lang.MustMatch("(ct.rpl || ct.rel) && ct.admitted")
+)
+
+func (x *Expectation) exempt() fs.Match {
+	switch {
+	case x.Match.Fields()&lang.ConnectionFields != 0:
+		return nil
+	case x.Port == "":
+		return answers
+	}
+	return invalid
+}
+
 // breaking asks for a packet that does not do what x expects.
 func (w *walker) breaking(x *Expectation) question {
 	port := fs.PortValue(x.Port)
 	return func(c *Chain, s scope, avoid fs.Match) (path, bool) {
+		avoid = slices.Concat(avoid, x.exempt())
 		from := within(x.Match.Intersect(fs.Match{entering(testedBy(c.tables) | x.Match.Fields())}), s)
 		return w.first(from, avoid, func(start path, goal func(path) bool) {
 			w.leaving(start, c.tables, nil, 0, x.Port != "", func(p path, e exit) bool {

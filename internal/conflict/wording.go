@@ -34,7 +34,7 @@ var messages = [...]string{
 	allShared:      "{rule} is already done by {by}",
 	someCeded:      "{rule} leaves some of its packets to {by}",
 	lostAll:        "{rule} is never hit: {txn} runs after {by}, which has changed the {field} of all its packets",
-	lostSome:       "{rule} does not drop the packets whose {field} was changed by {by}",
+	lostSome:       "{rule} lets packets pass because {by} changes their {field} first",
 	ledByRegister:  "{rule} is hit because of what {by} left in {field}: both use that register",
 	led:            "{rule} also takes packets that match it only once {by} has changed their {field}",
 	bypass:         "{rule} can be bypassed: {by} changes the {field} of other packets to what it forbids",
@@ -159,11 +159,14 @@ func (c *Chain) appendUnmet(findings []Finding, txn *transaction, x *expectation
 	ways := c.ways(packet)
 	way := ways[max(0, slices.IndexFunc(ways, func(w Way) bool { return w.outcome() != x.outcome() }))]
 	f.By = way.causes()
-	f.Message = fmt.Sprintf("%s expects %s, and a packet gets %s", f.Rule, x.outcome(), way.outcome())
-	if way.Reason != "" {
-		f.Message += " (" + way.Reason + ")"
-	} else {
-		f.Message += " from " + f.By[0].String()
+	f.Message = fmt.Sprintf("%s expects %s, but ", f.Rule, x.outcome())
+	switch {
+	case way.Reason != "":
+		f.Message += "a packet is dropped: " + way.Reason
+	case way.End == string(lang.Drop):
+		f.Message += f.By[0].String() + " drops a packet"
+	default:
+		f.Message += fmt.Sprintf("%s ends a packet with %s", f.By[0], way.outcome())
 	}
 	f.Advice = []string{"change the rules that this packet meets, or narrow the expectation if it is not meant for such packets"}
 	return append(findings, f)

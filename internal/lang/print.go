@@ -100,9 +100,12 @@ func FormatChanges(before, after *fs.Packet) (changes []string) {
 // FieldNames returns what the language calls the given fields in packet p.
 func FieldNames(fields fs.Fields, p *fs.Packet) (found []string) {
 	for _, s := range headers {
-		if fields.Has(s.slice.Field) && s.slice.Field != fs.CtState && s.requires.Has(p) {
+		if f := s.slice.Field; fields.Has(f) && f != fs.CtState && f != fs.Flags && s.requires.Has(p) {
 			found = append(found, s.name)
 		}
+	}
+	if fields.Has(fs.Flags) {
+		found = append(found, "flags")
 	}
 	if fields.Has(fs.CtState) && len(found) == 0 {
 		return []string{"ct_state"}
