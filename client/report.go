@@ -27,6 +27,8 @@ type Report struct {
 	Plans []Plan `json:"plans,omitempty"`
 	// Switches are those that an applied change concerns.
 	Switches []Install `json:"switches,omitempty"`
+	// UnknownSwitches are named by the submitted documents, and have never connected.
+	UnknownSwitches []string `json:"unknown_switches,omitempty"`
 }
 
 // Severity says how much a finding matters.
@@ -121,6 +123,10 @@ type Install struct {
 	Committed bool   `json:"committed"`
 	Reason    string `json:"reason,omitempty"`
 	Flows     Counts `json:"flows"`
+	// EmptyChain is set if it is left with no transaction, and so drops every packet.
+	EmptyChain bool `json:"empty_chain,omitempty"`
+	// MissingPorts are as in [Switch].
+	MissingPorts []string `json:"missing_ports,omitempty"`
 }
 
 // A Plan is what a change would do to the switches that run one chain.
@@ -159,7 +165,7 @@ type FlowChange struct {
 	Quiet bool `json:"quiet,omitempty"`
 }
 
-// Traffic lists the packets whose fate a change alters, those now dropped first.
+// Traffic lists the packets whose fate a change alters, the riskiest first.
 type Traffic struct {
 	Shifts []Shift `json:"shifts" nullable:"false"`
 	// More is set if the list was cut short.

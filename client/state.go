@@ -38,6 +38,8 @@ type TransactionDetail struct {
 // A SwitchList holds every switch that has ever connected, by datapath id.
 type SwitchList struct {
 	Switches []Switch `json:"switches" nullable:"false"`
+	// UnknownSwitches are named by documents, and have never connected.
+	UnknownSwitches []string `json:"unknown_switches,omitempty"`
 }
 
 // A Switch is an Open vSwitch bridge.

@@ -32,7 +32,7 @@ func New(manager *txn.Manager, token string, metrics prometheus.Gatherer) http.H
 	api.UseMiddleware(requireToken(api, token))
 	registerChanges(api, manager)
 	registerQueries(api, manager)
-	return mux
+	return forgiving(mux)
 }
 
 func openAPIConfig() huma.Config {

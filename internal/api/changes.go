@@ -21,6 +21,8 @@ const (
 	bodyTimeout = 2 * time.Minute
 )
 
+const changesPath = "/v1/changes"
+
 // unnamedFile is what errors call a file that came without a name.
 const unnamedFile = "request"
 
@@ -62,7 +64,7 @@ func registerChanges(api huma.API, manager *txn.Manager) {
 		}
 	}
 
-	register(api, operation("change", http.MethodPost, "/v1/changes", "Create, replace and delete transactions as one change"),
+	register(api, operation("change", http.MethodPost, changesPath, "Create, replace and delete transactions as one change"),
 		func(ctx context.Context, in *changeInput) (*client.Report, error) {
 			if len(in.Body.Files)+len(in.Body.Delete) == 0 {
 				return nil, report.BadInput(client.Mistake{Location: "body", Message: `expected "files" or "delete"`})

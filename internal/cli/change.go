@@ -33,7 +33,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Long: `Create or replace the transactions in files: all of them, or none. It returns once
 the connected switches have committed. Transactions that the files do not name stay.`,
 		Example: `  flowpact apply -f firewall.yaml -f router.yaml
-  flowpact apply -f examples/web-cluster/`,
+  flowpact apply -f policy/`,
 	})
 }
 

@@ -99,6 +99,9 @@ func TestPlainFileAsTheBody(t *testing.T) {
 		{"POST /v1/transactions", `{"name": "j", "module": "flows", "priority": 7, "rules": []}`, http.StatusOK, `"revision":2`},
 		{"POST /v1/transactions", "", http.StatusBadRequest, "body"},
 		{"DELETE /v1/transactions/routes", "", http.StatusOK, `"op":"removed"`},
+		{"POST /v1/changes", `{"delete": ["j"]}`, http.StatusOK, `"op":"removed"`},
+		{"GET /v1/transaction", "", http.StatusNotFound, `"detail":"there is no route GET /v1/transaction;`},
+		{"PUT /v1/switches", "", http.StatusMethodNotAllowed, `"status":405`},
 	} {
 		status, reply := curl(t, c, step.line, strings.NewReader(step.body),
 			"X-Auth-Token: "+c.Server.Token(), "Content-Type: application/x-www-form-urlencoded")

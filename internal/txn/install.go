@@ -64,7 +64,8 @@ func (m *Manager) install(ctx context.Context, proposal *policy.Proposal, pureRe
 		if i.err != nil {
 			installs[n].Reason = i.err.Error()
 		} else {
-			installs[n].Flows = i.counts
+			installs[n].Flows, installs[n].MissingPorts = i.counts, i.datapath.MissingPorts()
+			installs[n].EmptyChain = len(i.after.Entries) == 0
 		}
 	}
 	return installs, nil

@@ -105,6 +105,7 @@ func (m *Manager) propose(change policy.Change) (*policy.Proposal, *client.Repor
 	}
 	verdict := report.Verdict(change, proposal)
 	verdict.Revision = proposal.Before.Revision
+	verdict.UnknownSwitches = proposal.Before.UnknownSwitches(change.Put)
 	return proposal, verdict, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/ofconn"
@@ -16,8 +15,7 @@ import (
 // Switches lists every switch that has ever connected.
 func (m *Manager) Switches() *client.SwitchList {
 	p := m.Policy()
-	list := &client.SwitchList{Switches: []client.Switch{}}
-	portsUsed := map[*policy.Chain][]string{}
+	list := &client.SwitchList{Switches: []client.Switch{}, UnknownSwitches: p.UnknownSwitches(p.Entries())}
 	for _, known := range p.Switches() {
 		chain := p.ChainOf(known)
 		sw := client.Switch{ID: policy.FormatID(known.ID), Description: known.Description, Chain: []string{}, Ports: []client.Port{}}
@@ -32,10 +30,7 @@ func (m *Manager) Switches() *client.SwitchList {
 			for _, port := range d.Ports() {
 				sw.Ports = append(sw.Ports, client.Port{Name: port.Name, Number: port.Number, Up: port.Up})
 			}
-			if _, listed := portsUsed[chain]; !listed {
-				portsUsed[chain] = chain.Program.Ports()
-			}
-			sw.MissingPorts = slices.DeleteFunc(slices.Clone(portsUsed[chain]), d.Binds)
+			sw.MissingPorts = d.MissingPorts()
 		}
 		list.Switches = append(list.Switches, sw)
 	}

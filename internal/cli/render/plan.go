@@ -34,6 +34,7 @@ func (p Printer) Plan(r *client.Report) {
 		p.traffic(plan.Traffic)
 		p.Line("%s to add, %d to change, %d to remove.", count(plan.Counts.Added, "flow"), plan.Counts.Changed, plan.Counts.Removed)
 	}
+	p.unknownSwitches(r.UnknownSwitches)
 	if slices.ContainsFunc(r.Transactions, func(t client.TransactionChange) bool { return t.Op != client.Removed }) {
 		p.Line(`Nothing was changed; "flowpact apply" installs this.`)
 	} else {

@@ -38,7 +38,12 @@ func (p Printer) Apply(r *client.Report) {
 			p.Line("switch %s committed: %s added, %d changed, %d removed",
 				name, count(sw.Flows.Added, "flow"), sw.Flows.Changed, sw.Flows.Removed)
 		}
+		if sw.EmptyChain {
+			p.Line("switch %s now has an empty chain, and drops every packet", name)
+		}
+		p.missingPorts(name, sw.MissingPorts)
 	}
+	p.unknownSwitches(r.UnknownSwitches)
 	switch {
 	case !changes(r):
 		p.Line("nothing changed: still revision %d", r.Revision)

@@ -56,9 +56,20 @@ func (p Printer) Switches(list *client.SwitchList) {
 		if sw.Connected && !sw.InSync {
 			p.Line("switch %s has yet to catch up: %s", name, sw.Reason)
 		}
-		if len(sw.MissingPorts) > 0 {
-			p.Line("switch %s lacks ports that rules name, and drops what is sent to them: %s", name, p.names(sw.MissingPorts))
-		}
+		p.missingPorts(name, sw.MissingPorts)
+	}
+	p.unknownSwitches(list.UnknownSwitches)
+}
+
+func (p Printer) missingPorts(sw string, ports []string) {
+	if len(ports) > 0 {
+		p.Line("switch %s lacks ports that rules name, and drops what is sent to them: %s", sw, p.names(ports))
+	}
+}
+
+func (p Printer) unknownSwitches(selectors []string) {
+	if len(selectors) > 0 {
+		p.Line("documents name switches that have never connected: %s", p.names(selectors))
 	}
 }
 

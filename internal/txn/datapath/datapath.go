@@ -195,10 +195,15 @@ func (d *Datapath) followPorts() {
 // Ports returns the ports that the switch's flows were last bound to.
 func (d *Datapath) Ports() []wire.Port { return d.view.Load().ports }
 
-// Binds reports whether exactly one port has a name.
-func (d *Datapath) Binds(name string) bool {
-	_, bound := d.view.Load().binding.Ports[name]
-	return bound
+// MissingPorts returns the names in the chain's rules that not exactly one port has.
+func (d *Datapath) MissingPorts() (missing []string) {
+	v := d.view.Load()
+	for _, name := range v.chain.Program.Ports() {
+		if _, bound := v.binding.Ports[name]; !bound {
+			missing = append(missing, name)
+		}
+	}
+	return missing
 }
 
 // A signal wakes one goroutine. Raising it again before that is free.

@@ -31,6 +31,27 @@ func (p *Policy) Switches() []Switch {
 	return slices.SortedFunc(maps.Values(p.switches), func(a, b Switch) int { return cmp.Compare(a.ID, b.ID) })
 }
 
+// UnknownSwitches returns the selectors of entries that choose no known switch.
+// That is no mistake, as a switch may come later, but it is how a misspelling shows.
+func (p *Policy) UnknownSwitches(entries []*Entry) []string {
+	known := map[Scope]bool{}
+	for _, sw := range p.switches {
+		for _, selector := range sw.scope().selectors() {
+			known[selector] = true
+		}
+	}
+	var unknown []string
+	for _, entry := range entries {
+		for _, selector := range entry.Selectors {
+			if !known[selector] {
+				unknown = append(unknown, selector.String())
+			}
+		}
+	}
+	slices.Sort(unknown)
+	return slices.Compact(unknown)
+}
+
 // Meet proposes to remember a switch, or its new description. Its chain is
 // taken whatever the verdict: each of those transactions is already live.
 func (p *Policy) Meet(id uint64, description string) (*Proposal, error) {

@@ -130,21 +130,24 @@ func sharingOf(chain *conflict.Chain) sharing {
 	return s
 }
 
-// urgency is lowest for what a reviewer must not miss: traffic that stops, then
-// traffic that moves, then traffic that starts; in each, written rules go first.
-func urgency(s conflict.Shift) (rank int) {
-	switch string(lang.Drop) {
-	case s.After:
-	case s.Before:
-		rank = 4
-	default:
-		rank = 2
+// urgency is lowest for what a reviewer must not miss: traffic that a written rule
+// no longer drops, then traffic that stops, that moves, and that starts.
+func urgency(s conflict.Shift) int {
+	const drop = string(lang.Drop)
+	switch {
+	case s.Before == drop && isWritten(s.BeforeRule):
+		return 0
+	case s.After == drop:
+		return 1
+	case s.Before != drop:
+		return 2
+	case isWritten(s.AfterRule):
+		return 3
 	}
-	if written := func(r conflict.Ref) bool { return r.Rule != nil && !r.Rule.Quiet }; !written(s.BeforeRule) && !written(s.AfterRule) {
-		rank++
-	}
-	return rank
+	return 4
 }
+
+func isWritten(ref conflict.Ref) bool { return ref.Rule != nil && !ref.Rule.Quiet }
 
 func traffic(t conflict.Traffic) client.Traffic {
 	slices.SortStableFunc(t.Shifts, func(a, b conflict.Shift) int { return cmp.Compare(urgency(a), urgency(b)) })
