@@ -178,7 +178,7 @@ func ask[T any](request func(*client.Client) (*T, error)) (*T, error) {
 	}
 	advice := `Start one with "flowpact serve", or set FLOWPACT_SERVER.`
 	if brokeOff(err) {
-		advice = `The connection broke. A change is made whole or not at all, and is safe to apply again; "flowpact list" shows which.`
+		advice = `The connection broke. A change is made whole or not at all: see "flowpact list", or apply it again.`
 	}
 	return nil, report.NewProblem(http.StatusServiceUnavailable, err.Error()+"\n"+advice)
 }
