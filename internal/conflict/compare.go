@@ -31,15 +31,30 @@ type Shift struct {
 // in how or where they end, or in the headers that they leave with.
 func Compare(before, after *Chain, limit int) Traffic {
 	c := comparison{before: before, after: after, limit: limit, seen: map[[2]Ref]bool{}}
-	c.Budget = poolWork + 8*(before.size()+after.size())
+	c.Budget = newBudget(before.size() + after.size()).perRule
 	region := fs.Everything()
 	if after.Follows(before) {
 		region = after.region
 	}
-	for _, b := range region.Intersect(fs.Match{entering(testedBy(before.tables) | testedBy(after.tables))}) {
-		if c.leaving(path{box: b}, before.tables, nil, headerFields, true, func(p path, was exit) bool {
-			return c.solve(p) && c.leaving(p, after.tables, nil, headerFields, was.forwarded, func(p path, now exit) bool {
-				return c.differ(p, was, now) && c.note(p, was, now)
+
+	// Only the tables between the first and the last that differ need walking twice.
+	old, now := before.tables, after.tables
+	var head []*Table
+	for len(old) > 0 && len(now) > 0 && old[0].rules == now[0].rules {
+		head, old, now = append(head, now[0]), old[1:], now[1:]
+	}
+	for len(old) > 0 && len(now) > 0 && old[len(old)-1].rules == now[len(now)-1].rules {
+		old, now = old[:len(old)-1], now[:len(now)-1]
+	}
+	c.tail = after.tables[len(head)+len(now):]
+	tested := testedBy(before.tables) | testedBy(after.tables)
+	live := tested | headerFields
+	for _, b := range region.Intersect(fs.Match{entering(tested)}) {
+		if len(old)+len(now) == 0 || c.across(path{box: b}, head, nil, live, func(p path, view fs.Edits) bool {
+			return c.leaving(p, old, view, live, true, func(p path, was exit) bool {
+				return c.solve(p) && c.leaving(p, now, view, live, was.forwarded || was.onward, func(p path, is exit) bool {
+					return c.finish(p, was, is)
+				})
 			})
 		}) {
 			break
@@ -49,10 +64,30 @@ func Compare(before, after *Chain, limit int) Traffic {
 	return c.Traffic
 }
 
+// finish takes packets on through the tables that both chains end in, unless
+// they get there alike, and reports whether to stop.
+func (c *comparison) finish(p path, was, now exit) bool {
+	if was.onward && now.onward && slices.Equal(was.allEdits, now.allEdits) {
+		return false
+	}
+	onward := func(p path, e exit, dropsToo bool, then func(path, exit) bool) bool {
+		if !e.onward {
+			return then(p, e)
+		}
+		return c.solve(p) && c.leaving(p, c.tail, e.allEdits, headerFields, dropsToo, then)
+	}
+	return onward(p, was, now.forwarded || now.onward, func(p path, was exit) bool {
+		return onward(p, now, was.forwarded, func(p path, now exit) bool {
+			return (was.forwarded || now.forwarded) && c.differ(p, was, now) && c.note(p, was, now)
+		})
+	})
+}
+
 type comparison struct {
 	walker
 	Traffic
 	before, after *Chain
+	tail          []*Table
 	limit         int
 	seen          map[[2]Ref]bool
 }

@@ -202,18 +202,20 @@ func writtenBy(tables []*Table) (fields fs.Fields) {
 	return fields
 }
 
-// An exit is how a packet leaves the chain.
+// An exit is how a packet leaves some tables: forwarded by a rule, dropped, or
+// on to what follows them. At the end of the chain that is a drop too.
 type exit struct {
-	rule      *Entry // nil if it is dropped
+	rule      *Entry // that forwards it
 	allEdits  fs.Edits
 	forwarded bool
+	onward    bool
 }
 
 // leaving follows packets through the tables to their ends. It looks at drops
 // only if asked, and at edits only if they are tested later or are in live.
 func (w *walker) leaving(p path, tables []*Table, view fs.Edits, live fs.Fields, dropsToo bool, then func(path, exit) bool) bool {
 	if len(tables) == 0 {
-		return dropsToo && then(p, exit{})
+		return then(p, exit{allEdits: view, onward: true})
 	}
 	t, classes := tables[0], anyForward
 	if dropsToo {
@@ -226,7 +228,7 @@ func (w *walker) leaving(p path, tables []*Table, view fs.Edits, live fs.Fields,
 	return w.eachHit(p, t, view, classes, anyRule, func(p path, e *Entry) bool {
 		return w.ending(p, view, e, func(p path, forwarded bool) bool {
 			if forwarded {
-				return then(p, exit{e, view.Then(e.Actions.Edits), true})
+				return then(p, exit{rule: e, allEdits: view.Then(e.Actions.Edits), forwarded: true})
 			}
 			return dropsToo && then(p, exit{})
 		})

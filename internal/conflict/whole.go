@@ -116,7 +116,10 @@ func (w *walker) breaking(x *Expectation) question {
 		from := within(x.Match.Intersect(fs.Match{entering(testedBy(c.tables) | x.Match.Fields())}), s)
 		return w.first(from, avoid, func(start path, goal func(path) bool) {
 			w.leaving(start, c.tables, nil, 0, x.Port != "", func(p path, e exit) bool {
-				if x.Port == "" || !e.forwarded || e.rule.Actions.End != lang.Output {
+				if !e.forwarded {
+					return x.Port != "" && goal(p)
+				}
+				if x.Port == "" || e.rule.Actions.End != lang.Output {
 					return goal(p)
 				}
 				switch outport(e.allEdits) {
