@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
 	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/conflict"
@@ -19,7 +18,7 @@ import (
 // This file carries documents to the engine, and its answers back.
 
 // transactionOf takes d the way that a user's file goes.
-func transactionOf(t *rapid.T, d oracle.Document) *conflict.Transaction {
+func transactionOf(t require.TestingT, d oracle.Document) *conflict.Transaction {
 	registry, err := build.NewRegistry(flows.Module())
 	require.NoError(t, err)
 	read, err := document.Read(d.Name+".yaml", []byte(oracle.YAML(d)))
@@ -30,7 +29,7 @@ func transactionOf(t *rapid.T, d oracle.Document) *conflict.Transaction {
 }
 
 // admitAll judges the documents from scratch.
-func admitAll(t *rapid.T, docs documents) (*conflict.Chain, conflict.Report) {
+func admitAll(t require.TestingT, docs documents) (*conflict.Chain, conflict.Report) {
 	var all conflict.Change
 	for _, d := range docs {
 		all.Put = append(all.Put, transactionOf(t, d))
@@ -39,7 +38,7 @@ func admitAll(t *rapid.T, docs documents) (*conflict.Chain, conflict.Report) {
 }
 
 // forEngine returns the change as the engine takes it.
-func (c change) forEngine(t *rapid.T, live documents) conflict.Change {
+func (c change) forEngine(t require.TestingT, live documents) conflict.Change {
 	converted := conflict.Change{Delete: c.delete}
 	for _, d := range c.put {
 		txn := transactionOf(t, d)

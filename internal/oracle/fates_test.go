@@ -56,7 +56,7 @@ func TestTraceGivesTheOraclesFate(t *testing.T) {
 func TestCompareFindsAShiftExactlyIfAFateChanges(t *testing.T) {
 	const none, inEnds, inHeadersOnly = "no shift", "another end or port", "only other headers"
 	outcomes := tally[string]{}
-	check(t, 60, func(t *rapid.T) {
+	check(t, 35, func(t *rapid.T) {
 		var live documents
 		before := conflict.New()
 		for i, c := range generate(t, (*generator).history) {

@@ -38,7 +38,7 @@ func TestFindingsAreTheOracles(t *testing.T) {
 
 // requireFindings also holds the engine to "no false alarm": the witness of
 // every error is a packet that goes wrong.
-func requireFindings(t *rapid.T, want *oracle.Judgement, chain *conflict.Chain) {
+func requireFindings(t require.TestingT, want *oracle.Judgement, chain *conflict.Chain) {
 	findings := chain.Findings()
 	require.Equal(t, summaries(want.Findings), engineSummaries(findings), "the findings")
 	for _, f := range findings {
