@@ -206,9 +206,10 @@ func (t *Table) delete(rec *record) {
 
 // first returns the rule that takes p, or nil.
 func (t *Table) first(p *fs.Packet) (hit *Entry) {
-	t.rules.Holding(p, fs.AnyClass, func(e *fs.Entry[*Entry]) bool {
+	maxRank := t.upTo(nil)
+	t.rules.HoldingUpTo(p, fs.AnyClass, &maxRank, func(e *fs.Entry[*Entry]) bool {
 		if hit == nil || e.Item.Before(hit) {
-			hit = e.Item
+			hit, maxRank = e.Item, t.upTo(e.Item)
 		}
 		return true
 	})

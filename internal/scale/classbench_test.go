@@ -3,11 +3,12 @@ package scale
 import (
 	"bufio"
 	"compress/gzip"
-	"encoding/json"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,10 +17,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/internal/cli"
 	"github.com/flowpact/flowpact/internal/conflict"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/modules"
 )
 
 // The ClassBench sets (Taylor and Turner, 2007) are not ours to ship, so they
@@ -141,27 +142,25 @@ func TestClassBenchInAnyOrder(t *testing.T) {
 	}
 }
 
-// BenchmarkCheck goes from a JSON file's bytes to the JSON report, as "flowpact check --json" does.
+// BenchmarkCheck runs "flowpact check --json" on a file.
 func BenchmarkCheck(b *testing.B) {
 	for _, set := range []string{"fw1_10k", "fw1_100k"} {
 		b.Run(set, func(b *testing.B) {
-			files := []policy.File{{Name: set + ".json", Content: list("acl", 100, classBench(b, set)).json(b)}}
+			file := filepath.Join(b.TempDir(), set+".json")
+			require.NoError(b, os.WriteFile(file, list("acl", 100, classBench(b, set)).json(b), 0o600))
 			b.ReportAllocs()
 			for b.Loop() {
-				entries, err := policy.Read(registry, files)
-				require.NoError(b, err)
-				change := policy.Change{Put: entries}
-				proposal, err := policy.Empty().Propose(change)
-				require.NoError(b, err)
-				require.NoError(b, proposal.Fits())
-				_, err = json.Marshal(report.Verdict(change, proposal))
-				require.NoError(b, err)
+				// Each run starts with no heap, as a new process does.
+				b.StopTimer()
+				debug.FreeOSMemory()
+				b.StartTimer()
+				require.Zero(b, cli.Run(b.Context(), []string{"check", "--json", file}, cli.Streams{Out: io.Discard, Err: os.Stderr}, modules.All()))
 			}
 		})
 	}
 }
 
-// BenchmarkScan is the baseline alone, without reading or reporting.
+// BenchmarkScan is the baseline alone, without reading or reporting. It takes minutes.
 func BenchmarkScan(b *testing.B) {
 	txn := list("acl", 100, classBench(b, "fw1_100k")).build(b)
 	b.ReportAllocs()
