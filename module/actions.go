@@ -1,6 +1,7 @@
 package module
 
 import (
+	"fmt"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -38,6 +39,38 @@ func Do(actions ...Actions) Actions {
 // OutputTo sends the packet out of a port.
 func OutputTo(port PortName) Actions { return Do(OutPort.Set(port), Output) }
 
+// Loop is a port that every switch has. What is sent out of it enters the chain
+// again by it, as a new packet that keeps only its headers and its [TunnelID].
+const Loop PortName = "@loop"
+
+// Clone runs actions on a copy of the packet.
+func Clone(actions ...Actions) Actions { return nested("clone", actions) }
+
+// ICMPError runs actions on a new ICMP message that quotes the packet. It has the
+// packet's addresses, not yet swapped, and says that the host is unreachable.
+func (f Family) ICMPError(actions ...Actions) Actions {
+	return nested(pick(f, "icmp4", "icmp6"), actions)
+}
+
+// TCPReset runs actions on a new segment that resets the packet's connection. Its
+// ports are swapped, and its addresses not yet.
+func TCPReset(actions ...Actions) Actions { return nested("tcp_reset", actions) }
+
+// Advertise runs actions on the answer to a neighbour solicitation.
+func Advertise(asRouter bool, actions ...Actions) Actions {
+	if asRouter {
+		return nested("nd_na_router", actions)
+	}
+	return nested("nd_na", actions)
+}
+
+func nested(name string, actions []Actions) Actions {
+	return Actions(name+" { ") + Do(actions...) + " };"
+}
+
+// Meter drops the rule's packets beyond so many a second.
+func Meter(rate, burst uint32) Actions { return Actions(fmt.Sprintf("meter(%d, %d);", rate, burst)) }
+
 // A Method is a way to choose for each new connection.
 type Method string
 
@@ -58,6 +91,12 @@ type Choice[V any] struct {
 // DNAT translates the destination of a connection and goes on. As with [SNAT]
 // and [Balance], the controller adds the rule that translates replies back.
 func DNAT(to Endpoint) Actions { return Actions("ct_dnat(" + to.String() + ");") }
+
+// DNATRange is [DNAT] for a range of destination ports: the first goes to to.Port,
+// and the others follow in step.
+func DNATRange(from PortRange, to Endpoint) Actions {
+	return Actions(fmt.Sprintf("ct_dnat(%s; from = %d..%d);", to, from.First, from.Last))
+}
 
 // SNAT translates the source address of a connection and goes on.
 func SNAT(to netip.Addr) Actions { return Actions("ct_snat(" + constant(to) + ");") }

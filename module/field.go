@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"strings"
 )
 
 // A Value is what a field holds. Whatever it contains, it is written into a
@@ -26,6 +27,12 @@ const (
 	// neighbour in [Family.NextHop] instead of routing it by its destination.
 	UseNextHop Field[uint32] = "flags.nexthop"
 
+	// TunnelID is the 24-bit network identifier of a Geneve or VXLAN packet. It and
+	// TunnelDst say where output to a flow-based tunnel port goes.
+	TunnelID  Field[uint32]     = "tun.id"
+	TunnelSrc Field[netip.Addr] = "tun.src"
+	TunnelDst Field[netip.Addr] = "tun.dst"
+
 	EthSrc Field[MAC] = "eth.src"
 	EthDst Field[MAC] = "eth.dst"
 
@@ -47,13 +54,7 @@ const (
 )
 
 // Is matches any of the values, and so nothing if there is none.
-func (f Field[V]) Is(values ...V) Match {
-	texts := make([]string, len(values))
-	for i, v := range values {
-		texts[i] = constant(v)
-	}
-	return oneOf(string(f), texts)
-}
+func (f Field[V]) Is(values ...V) Match { return oneOf(string(f), constants(values)) }
 
 // Between matches the values from first to last, both included.
 func (f Field[V]) Between(first, last V) Match {
@@ -68,6 +69,19 @@ func (f Field[V]) Copy(from Field[V]) Actions { return Actions(f + " = " + from 
 
 // Swap exchanges the values of two fields.
 func (f Field[V]) Swap(with Field[V]) Actions { return Actions(f + " <-> " + with + ";") }
+
+// Each sends a copy of the packet on for each value, with the field set to it.
+func (f Field[V]) Each(values ...V) Actions {
+	return Actions(string(f) + " = each(" + strings.Join(constants(values), ", ") + ");")
+}
+
+func constants[V Value](values []V) []string {
+	texts := make([]string, len(values))
+	for i, v := range values {
+		texts[i] = constant(v)
+	}
+	return texts
+}
 
 func constant[V Value](value V) string {
 	switch v := any(value).(type) {

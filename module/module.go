@@ -56,6 +56,14 @@ type Transaction struct {
 	// Sets holds the address sets that matches name as $name. A member is an
 	// address or a prefix.
 	Sets map[string][]string
+	// PortGroups holds the sets of ports that matches name as @name.
+	PortGroups map[string][]string
+
+	// Zones keep apart the connections of networks that use the same addresses.
+	Zones []Zone
+
+	// Datapaths follow the last stage of Rules.
+	Datapaths []Datapath
 
 	// After names the transactions whose edits the rules expect, or [Any]. The
 	// document's own "after" adds to it.
@@ -67,6 +75,21 @@ type Transaction struct {
 	// React, if set, is called once for each connected switch that runs the
 	// transaction, and again when the switch reconnects or the document changes.
 	React func(Switch) Reactor
+
+	// On, if set, gives the transaction of each known switch in place of this one,
+	// which stays that of any other. It runs again whenever the fabric changes,
+	// and like Build it must be pure.
+	On func(here Host, fabric Fabric) (*Transaction, error)
+}
+
+// A Zone is a conntrack zone for the packets of a match, as they enter the chain.
+// Both directions of a connection must fall in one. The first that matches
+// counts, in the order of the chain; other packets are in the switch's own zone.
+type Zone struct {
+	// Name may repeat: it is the zone's identity on a switch.
+	Name   string
+	Match  Match
+	Origin Path
 }
 
 // Any in [Transaction.After] expects the edits of every earlier transaction.

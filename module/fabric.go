@@ -1,0 +1,48 @@
+package module
+
+import "net/netip"
+
+// A Fabric is every switch that the controller knows, as it last saw them. It
+// is stored, so it is the same after a restart. It never changes: a new one
+// takes its place.
+type Fabric struct {
+	// Hosts are sorted by ID.
+	Hosts []Host
+}
+
+// A Host is one switch of a [Fabric].
+type Host struct {
+	// ID is the datapath id, as 16 hex digits.
+	ID string
+	// Name is that of its switch document, or else its description, or else its ID.
+	Name string
+	// Ports holds the ports that it has. A switch that is away keeps its last ones.
+	Ports map[PortName]HostPort
+
+	// Tunnel, Uplinks and Gateway come from its switch document.
+	Tunnel Tunnel
+	// Uplinks gives the port that leads to each physical network.
+	Uplinks map[string]PortName
+	// Gateway says that routers may put their central parts here.
+	Gateway bool
+
+	// Alive is false once the switch has stopped forwarding. One that has only
+	// lost the controller is alive.
+	Alive bool
+	// Since is the moment at which it last came alive. Moments only order events.
+	Since uint64
+}
+
+// A HostPort is a port of a [Host].
+type HostPort struct {
+	Up bool
+	// Since is the moment at which it appeared or last came up. Of two ports with
+	// one name, the later is the one that a machine has moved to.
+	Since uint64
+}
+
+// A Tunnel is a host's one flow-based Geneve or VXLAN port. The zero Tunnel is none.
+type Tunnel struct {
+	Port    PortName
+	Address netip.Addr
+}
