@@ -240,16 +240,28 @@ func NAT(kind NATKind, addr netip.Addr, port uint16) Actions {
 // CTClear makes the packet untracked again.
 func CTClear() Actions { return finishAction(new(actionRoom).nicira(nxCTClear)) }
 
-const controllerUserdata = 3
+// Properties of the controller action.
+const (
+	controllerUserdata = 3
+	controllerMeter    = 5
+)
 
 // Controller sends the whole packet to the controller, which gets userdata
 // back in the PacketIn.
-func Controller(userdata []byte) Actions {
+func Controller(userdata []byte) Actions { return MeteredController(userdata, 0) }
+
+// MeteredController is Controller for as many packets as a meter lets through.
+// The actions that follow run either way. Meter 0 is no limit.
+func MeteredController(userdata []byte, meter uint32) Actions {
 	b := appendZeros(new(actionRoom).nicira(nxController), 6)
 	if len(userdata) > 0 {
 		b = be.AppendUint16(b, controllerUserdata)
 		b = be.AppendUint16(b, uint16(4+len(userdata)))
-		b = append(b, userdata...)
+		b = pad(append(b, userdata...), 0)
+	}
+	if meter != 0 {
+		b = be.AppendUint16(b, controllerMeter)
+		b = be.AppendUint32(be.AppendUint16(b, 8), meter)
 	}
 	return finishAction(b)
 }

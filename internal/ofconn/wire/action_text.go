@@ -188,12 +188,16 @@ func natText(d *decoder) string {
 
 func controllerText(d *decoder) string {
 	d.skip(6)
-	if !d.more() {
-		return "controller()"
+	var args []string
+	for d.more() {
+		switch kind, value := d.tlv(); kind {
+		case controllerUserdata:
+			args = append(args, "userdata="+strings.ReplaceAll(fmt.Sprintf("% x", value.rest), " ", "."))
+		case controllerMeter:
+			args = append(args, fmt.Sprint("meter_id=", value.uint32()))
+		default:
+			return ""
+		}
 	}
-	kind, userdata := d.tlv()
-	if kind != controllerUserdata || d.more() {
-		return ""
-	}
-	return "controller(userdata=" + strings.ReplaceAll(fmt.Sprintf("% x", userdata.rest), " ", ".") + ")"
+	return "controller(" + strings.Join(args, ",") + ")"
 }

@@ -19,6 +19,7 @@ const (
 	errorFlowMod      = 5
 	errorGroupMod     = 6
 	errorConfig       = 10
+	errorMeterMod     = 12
 	errorExperimenter = 0xffff
 )
 
@@ -60,7 +61,7 @@ func (e Error) Error() string {
 var errorSubjects = map[uint16]string{
 	errorHello: "the greeting", errorRequest: "the request", errorAction: "an action",
 	errorInstruction: "an instruction", errorMatch: "the match", errorFlowMod: "the flow",
-	errorGroupMod: "the group", errorConfig: "the configuration",
+	errorGroupMod: "the group", errorConfig: "the configuration", errorMeterMod: "the meter",
 }
 
 // reasons covers the errors that the messages of this package can provoke.
@@ -113,6 +114,13 @@ var reasons = map[Error]struct{ name, words string }{
 	standardError(errorGroupMod, 3): {"OFPGMFC_OUT_OF_GROUPS", "there is no room for another group"},
 	standardError(errorGroupMod, 4): {"OFPGMFC_OUT_OF_BUCKETS", "there is no room for so many buckets"},
 	standardError(errorGroupMod, 8): {"OFPGMFC_UNKNOWN_GROUP", "the group does not exist"},
+
+	standardError(errorMeterMod, 1):  {"OFPMMFC_METER_EXISTS", "the meter exists already"},
+	standardError(errorMeterMod, 2):  {"OFPMMFC_INVALID_METER", "the meter does not exist, or the datapath has no such meter to give"},
+	standardError(errorMeterMod, 3):  {"OFPMMFC_UNKNOWN_METER", "the meter does not exist"},
+	standardError(errorMeterMod, 6):  {"OFPMMFC_BAD_RATE", "a meter cannot have this rate"},
+	standardError(errorMeterMod, 7):  {"OFPMMFC_BAD_BURST", "a meter cannot have this burst"},
+	standardError(errorMeterMod, 10): {"OFPMMFC_OUT_OF_METERS", "there is no room for another meter"},
 
 	standardError(errorConfig, 0): {"OFPSCFC_BAD_FLAGS", "the switch cannot match on fragments"},
 

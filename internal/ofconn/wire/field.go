@@ -11,6 +11,9 @@ const (
 	InPort   Field = iota + 1 // 32 bits, as matched
 	InPort16                  // the same port in 16 bits, as moved, loaded and output
 	ConjID
+	TunID
+	TunSrc // of an IPv4 tunnel, like TunDst
+	TunDst
 	Metadata
 	Reg0
 	Reg1
@@ -172,6 +175,9 @@ var fields = withRegisters([fieldEnd]fieldInfo{
 	InPort:     {"in_port_oxm", 32, 4, classBasic, classBasic, writable, asPort},
 	InPort16:   {"in_port", 16, 2, classOF, classOF, writable, asPort},
 	ConjID:     {"conj_id", 32, 4, classNX | 37, classNX | 37, 0, asDecimal},
+	TunID:      {"tun_id", 64, 8, classBasic | 38, classNX | 16, maskable | writable, asHex},
+	TunSrc:     {"tun_src", 32, 4, classNX | 31, classNX | 31, maskable | writable, asIP},
+	TunDst:     {"tun_dst", 32, 4, classNX | 32, classNX | 32, maskable | writable, asIP},
 	Metadata:   {"metadata", 64, 8, classBasic | 2, classBasic | 2, maskable | writable, asHex},
 	CTState:    {"ct_state", 8, 4, classNX | 105, classNX | 105, maskable, asCTState},
 	CTZone:     {"ct_zone", 16, 2, classNX | 106, classNX | 106, 0, asDecimal},

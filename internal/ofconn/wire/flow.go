@@ -36,6 +36,7 @@ type Flow struct {
 	Priority uint16
 	Match    Match
 	Cookie   uint64
+	Meter    uint32  // drops what exceeds its rate, before Actions; 0 means none
 	Actions  Actions // applied at once, in order
 	Goto     uint8   // the later table to go on in; 0 means none
 
@@ -52,6 +53,9 @@ func (f Flow) Size() int {
 	size := flowModSize + f.Match.size()
 	if f.Actions != "" {
 		size += instructionSize + len(f.Actions)
+	}
+	if f.Meter != 0 {
+		size += instructionSize
 	}
 	if f.Goto != 0 {
 		size += instructionSize
@@ -98,13 +102,15 @@ func (f Flow) String() string {
 	if f.expires() {
 		s.WriteString(",send_flow_rem")
 	}
-	switch {
-	case f.Goto == 0:
-		fmt.Fprintf(&s, " actions=%s", f.Actions)
-	case f.Actions == "":
-		fmt.Fprintf(&s, " actions=goto_table:%d", f.Goto)
-	default:
-		fmt.Fprintf(&s, " actions=%s,goto_table:%d", f.Actions, f.Goto)
+	var steps []string
+	if f.Meter != 0 {
+		steps = append(steps, fmt.Sprint("meter:", f.Meter))
 	}
-	return s.String()
+	if f.Actions != "" || f.Meter == 0 && f.Goto == 0 {
+		steps = append(steps, f.Actions.String())
+	}
+	if f.Goto != 0 {
+		steps = append(steps, fmt.Sprint("goto_table:", f.Goto))
+	}
+	return s.String() + " actions=" + strings.Join(steps, ",")
 }

@@ -5,6 +5,7 @@ import "time"
 const (
 	instructionGoto  = 1
 	instructionApply = 4
+	instructionMeter = 6
 
 	flowAdd          = 0
 	flowModifyStrict = 2
@@ -20,8 +21,8 @@ const (
 // hands on its packet and byte counters.
 type AddFlow Flow
 
-// ModifyFlow changes only the Actions and Goto of the flow with the same key,
-// if there is one. Its cookie and its age stay as they are.
+// ModifyFlow changes only the Meter, Actions and Goto of the flow with the same
+// key, if there is one. Its cookie and its age stay as they are.
 type ModifyFlow Flow
 
 // DeleteFlow deletes the flow with this key, if there is one.
@@ -60,6 +61,11 @@ func (f Flow) appendMod(b []byte, xid uint32, command uint8) []byte {
 	b = appendZeros(be.AppendUint16(b, flags), 2)
 	b = f.Match.appendTo(b)
 
+	if f.Meter != 0 {
+		b = be.AppendUint16(b, instructionMeter)
+		b = be.AppendUint16(b, instructionSize)
+		b = be.AppendUint32(b, f.Meter)
+	}
 	if f.Actions != "" {
 		b = be.AppendUint16(b, instructionApply)
 		b = be.AppendUint16(b, uint16(instructionSize+len(f.Actions)))
@@ -116,6 +122,8 @@ func (d *decoder) flowStats() (s FlowStats) {
 		case instructionApply:
 			instruction.skip(4)
 			f.Actions = Actions(instruction.takeAll())
+		case instructionMeter:
+			f.Meter = instruction.uint32()
 		case instructionGoto:
 			f.Goto = instruction.uint8()
 		default:

@@ -29,6 +29,7 @@ const (
 	typeMultipartReply   = 19
 	typeBarrierRequest   = 20
 	typeBarrierReply     = 21
+	typeMeterMod         = 29
 )
 
 // Kinds of multipart request and reply.
@@ -36,12 +37,14 @@ const (
 	multipartDescription = 0
 	multipartFlows       = 1
 	multipartGroups      = 7
+	multipartMeters      = 10
 	multipartPorts       = 13
 )
 
 // Subtypes of experimenter messages.
 const (
 	nxSetPacketInFormat = 16
+	nxFlushZone         = 29
 	nxPacketIn2         = 30
 	onfBundleControl    = 2300
 	onfBundleAdd        = 2301
@@ -145,6 +148,8 @@ func (d *decoder) multipartReply() Incoming {
 		return FlowsReply{part, repeat(d, (*decoder).flowStats)}
 	case multipartGroups:
 		return GroupsReply{part, repeat(d, (*decoder).groupDescription)}
+	case multipartMeters:
+		return MetersReply{part, repeat(d, (*decoder).meterDescription)}
 	case multipartPorts:
 		return PortsReply{part, repeat(d, (*decoder).port)}
 	}
@@ -187,4 +192,5 @@ func (PortStatus) incoming()   {}
 func (FlowsReply) incoming()   {}
 func (FlowRemoved) incoming()  {}
 func (GroupsReply) incoming()  {}
+func (MetersReply) incoming()  {}
 func (PacketIn) incoming()     {}
