@@ -5,6 +5,8 @@ LINT_DIR := $(CURDIR)/.tools/golangci-lint/bin
 
 SWITCH_TOOLS := ovs-vswitchd ovsdb-server ovsdb-tool ovs-vsctl ovs-ofctl ovs-appctl
 DEMO_TOOLS := $(SWITCH_TOOLS) ip ethtool curl
+# ovn-northd is never run: its package holds the southbound schema.
+TEST_TOOLS := $(DEMO_TOOLS) busybox ovn-sbctl ovn-trace ovn-northd
 
 .PHONY: build test lint demo clean
 
@@ -13,7 +15,7 @@ build:
 
 # The race detector needs cgo, and so a C compiler.
 test:
-	@scripts/need.sh gcc $(DEMO_TOOLS)
+	@scripts/need.sh gcc $(TEST_TOOLS)
 	CGO_ENABLED=1 $(GO) test -race ./...
 
 lint:

@@ -35,7 +35,9 @@ packages_for() {
 	ovs-* | ovsdb-*) echo openvswitch-switch ;;
 	gcc) echo gcc libc6-dev ;;
 	ip) echo iproute2 ;;
-	curl | ethtool | make) echo "$1" ;;
+	ovn-sbctl | ovn-trace) echo ovn-common ;;
+	ovn-northd) echo ovn-central ;;
+	busybox | curl | ethtool | make) echo "$1" ;;
 	*) die "no package is known for $1" ;;
 	esac
 }
@@ -66,30 +68,38 @@ apt_install() {
 		apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 $packages
 }
 
-# Only the programs are wanted: no system switch, now or at the next boot.
-apt_install_with_switch() {
+# leave_off SERVICE... keeps services from starting at the next boot.
+leave_off() {
+	for service; do
+		if have systemctl; then
+			as_root systemctl --quiet disable "$service"
+		elif [ -e "/etc/init.d/$service" ]; then
+			as_root update-rc.d "$service" disable
+		fi
+	done
+	say "the $1 service is left off; \"systemctl enable --now $1\" turns it on"
+}
+
+wants() {
+	case "$packages " in
+	*" $1 "*) ;;
+	*) return 1 ;;
+	esac
+}
+
+# Only the programs are wanted: no system switch and no OVN, now or at the next boot.
+install_packages() {
+	have apt-get || die "please install what Debian calls:$packages"
+	if wants openvswitch-switch && have ovs-vswitchd; then
+		die "Open vSwitch is only partly installed; please repair it, as this script leaves an existing switch alone"
+	fi
+	say "installing$packages"
+	as_root apt-get update -qq || say "some package lists are out of date; trying anyway"
 	forbid_services
 	apt_install
 	allow_services
-	if have systemctl; then
-		as_root systemctl --quiet disable openvswitch-switch
-	else
-		as_root update-rc.d openvswitch-switch disable
-	fi
-	say "the Open vSwitch service is left off; \"systemctl enable --now openvswitch-switch\" turns it on"
-}
-
-install_packages() {
-	have apt-get || die "please install what Debian calls:$packages"
-	say "installing$packages"
-	as_root apt-get update -qq || say "some package lists are out of date; trying anyway"
-	case $packages in
-	*openvswitch-switch*)
-		! have ovs-vswitchd || die "Open vSwitch is only partly installed; please repair it, as this script leaves an existing switch alone"
-		apt_install_with_switch
-		;;
-	*) apt_install ;;
-	esac
+	! wants openvswitch-switch || leave_off openvswitch-switch
+	! wants ovn-central || leave_off ovn-central ovn-ovsdb-server-nb ovn-ovsdb-server-sb
 }
 
 install_linter() {
@@ -110,9 +120,6 @@ for program; do
 		continue
 	fi
 	wanted=$(packages_for "$program")
-	case "$packages " in
-	*" $wanted "*) ;;
-	*) packages="$packages $wanted" ;;
-	esac
+	wants "$wanted" || packages="$packages $wanted"
 done
 [ -z "$packages" ] || install_packages
