@@ -1,0 +1,101 @@
+// Package network carries isolated Ethernet networks across the hosts of a fabric.
+//
+// It is no module by itself. A module puts the rules of a [Layer] around its own:
+// Classify first, then its filters and routers, then Lookup, and Deliver last.
+package network
+
+import (
+	"cmp"
+
+	"github.com/flowpact/flowpact/internal/topology"
+	"github.com/flowpact/flowpact/module"
+)
+
+// A Layout says on which host each port of a topology is. Every host works out the same one.
+type Layout struct {
+	topology *topology.Topology
+	hosts    map[string]module.Host
+	networks map[string]*topology.Network
+	// plugged gives the id of the host of each port that has one.
+	plugged map[string]string
+}
+
+// Lay plugs each port in where a host has its interface. Of several hosts, the
+// one that got it last has the port.
+func Lay(t *topology.Topology, fabric module.Fabric) *Layout {
+	l := &Layout{
+		topology: t,
+		hosts:    make(map[string]module.Host, len(fabric.Hosts)),
+		networks: make(map[string]*topology.Network, len(t.Networks)),
+		plugged:  make(map[string]string, len(t.Ports)),
+	}
+	for i := range t.Networks {
+		l.networks[t.Networks[i].ID] = &t.Networks[i]
+	}
+	type place struct {
+		host  string
+		since uint64
+	}
+	latest := map[module.PortName]place{}
+	for _, host := range fabric.Hosts {
+		l.hosts[host.ID] = host
+		for name, port := range host.Ports {
+			if other, seen := latest[name]; !seen || port.Since > other.since {
+				latest[name] = place{host.ID, port.Since}
+			}
+		}
+	}
+	for i := range t.Ports {
+		// An interface is one port's: the oldest that names it.
+		if at, found := latest[t.Ports[i].Interface]; found {
+			l.plugged[t.Ports[i].ID] = at.host
+			delete(latest, t.Ports[i].Interface)
+		}
+	}
+	return l
+}
+
+// HostOf returns the host that a port is plugged in on, even if the port is disabled.
+func (l *Layout) HostOf(port string) (host module.Host, plugged bool) {
+	id, plugged := l.plugged[port]
+	return l.hosts[id], plugged
+}
+
+// Network returns the network with an id, or nil.
+func (l *Layout) Network(id string) *topology.Network { return l.networks[id] }
+
+// Carries reports whether a port has traffic: it is plugged in, and neither it nor its network is disabled.
+func (l *Layout) Carries(p *topology.Port) bool {
+	_, plugged := l.plugged[p.ID]
+	return plugged && !p.Disabled && !l.networks[p.Network].Disabled
+}
+
+// Uplink returns the port by which a host reaches a network's physical network:
+// the one that its switch document names, or else the one that is named like it.
+func Uplink(host module.Host, n *topology.Network) (name module.PortName, present bool) {
+	if n.Physical == "" {
+		return "", false
+	}
+	name = cmp.Or(host.Uplinks[n.Physical], module.PortName(n.Physical))
+	_, present = host.Ports[name]
+	return name, present
+}
+
+// A Station is a MAC on a network that is no port's, such as a router's.
+type Station struct {
+	Network string
+	MAC     module.MAC
+	// Host is the id of the host that takes this host's frames for the MAC.
+	Host string
+	// Zone, if set, names the conntrack zone of the frames to and from the MAC.
+	Zone string
+}
+
+// Keys is a range of network keys, both ends included.
+type Keys struct{ First, Last uint32 }
+
+// A tunnel port is shared, so those who make networks divide its 24-bit keys.
+var (
+	NeutronKeys  = Keys{1, 1<<23 - 1}
+	DocumentKeys = Keys{1 << 23, 1<<24 - 1}
+)
