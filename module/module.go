@@ -56,6 +56,8 @@ type Transaction struct {
 	// Sets holds the address sets that matches name as $name. A member is an
 	// address or a prefix.
 	Sets map[string][]string
+	// SetsOrigin is the mapping of the spec that holds Sets. The default is "sets".
+	SetsOrigin Path
 	// PortGroups holds the sets of ports that matches name as @name.
 	PortGroups map[string][]string
 

@@ -43,6 +43,7 @@ func (e *SpecError) Unwrap() error { return e.Err }
 
 // A RuleList is what a document of raw rules holds in place of a spec.
 type RuleList struct {
-	Rules []Rule
-	Sets  map[string][]string
+	Rules      []Rule
+	Sets       map[string][]string
+	PortGroups map[string][]string
 }

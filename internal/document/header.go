@@ -24,6 +24,7 @@ type (
 		Shadowed module.Shadowed     `json:"shadowed" enum:"promote,keep,reject"`
 		Rules    node                `json:"rules"`
 		Sets     map[string][]string `json:"sets"`
+		Groups   map[string][]string `json:"port_groups"`
 		Spec     node                `json:"spec"`
 		Expect   node                `json:"expect"`
 	}
@@ -101,13 +102,13 @@ func decodeDocument(root *node, r *report) *Document {
 		} else if rules == nil && r.count == 0 {
 			r.errorf(root.position, `missing key "rules"`)
 		}
-		doc.raw.Sets = keys.Sets
+		doc.raw.Sets, doc.raw.PortGroups = keys.Sets, keys.Groups
 		doc.raw.Rules, doc.ruleLines = decodeRules(keys.Rules.items(), r)
 	case doc.Module == "":
 	case spell.Nearest(doc.Module, []string{RawModule}) != "" && rules != nil:
 		r.errorf(root.find("module").position, "unknown module %q; did you mean %q?", doc.Module, RawModule)
 	default:
-		for _, name := range []string{"rules", "sets"} {
+		for _, name := range []string{"rules", "sets", "port_groups"} {
 			if key, value := root.entry(name); key != nil && value.kind != null {
 				r.errorf(key.position, `only module %s takes %q here; the keys of module %s go under "spec"`,
 					RawModule, name, doc.Module)

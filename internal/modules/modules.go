@@ -7,11 +7,12 @@ import (
 	"github.com/flowpact/flowpact/internal/modules/flows"
 	"github.com/flowpact/flowpact/internal/modules/l2"
 	"github.com/flowpact/flowpact/internal/modules/lb"
+	"github.com/flowpact/flowpact/internal/modules/logical"
 	"github.com/flowpact/flowpact/internal/modules/router"
 	"github.com/flowpact/flowpact/module"
 )
 
 // All returns the built-in modules.
 func All() []module.Module {
-	return []module.Module{flows.Module(), firewall.Module(), lb.Module(), router.Module(), l2.Module()}
+	return []module.Module{flows.Module(), firewall.Module(), lb.Module(), router.Module(), l2.Module(), logical.Module()}
 }
