@@ -41,9 +41,8 @@ func (n *Namespace) Do(f func() error) error { return inNamespace(n.file, f) }
 func (n *Namespace) path() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), n.file.Fd()) }
 
 func (n *Namespace) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(ovstest.Tool(program), args...)
+	cmd := ovstest.Command(program, args...)
 	cmd.Env = append(os.Environ(), n.env...)
-	cmd.SysProcAttr = dieWithParent()
 	return cmd
 }
 

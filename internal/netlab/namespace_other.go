@@ -5,9 +5,7 @@ package netlab
 import (
 	"errors"
 	"os"
-	"syscall"
 )
 
 func newNamespace() (*os.File, error)          { return nil, errors.ErrUnsupported }
 func inNamespace(*os.File, func() error) error { return errors.ErrUnsupported }
-func dieWithParent() *syscall.SysProcAttr      { return nil }
