@@ -1,7 +1,9 @@
 package module
 
 import (
+	"context"
 	"log/slog"
+	"net/netip"
 	"time"
 )
 
@@ -12,7 +14,7 @@ const MaxLearnt = 1 << 18
 // one at a time. Embed [Ignore], so that it keeps compiling as events are added.
 //
 // It lasts, with what it has learnt, until the switch disconnects or the
-// document's spec changes.
+// transaction changes. An [Heir] outlives a change.
 type Reactor interface {
 	// PacketIn receives a packet from a "controller" or "notify" action.
 	PacketIn(Packet)
@@ -20,6 +22,18 @@ type Reactor interface {
 	Expired(key string)
 	// PortDown tells that a port has lost its link or left the switch.
 	PortDown(name string)
+}
+
+// An Heir is a [Reactor] that carries on when its transaction changes. The new
+// transaction's reactor is made with the same [Switch], so the context, the
+// learnt rules and the packets that are waiting all stay. Timers do not.
+//
+// A learnt rule whose declared rule has gone is reported as expired. Those that
+// the change has made wrong are the heir's to forget.
+type Heir interface {
+	Reactor
+	// Inherit is called before any event, with the reactor that this one replaces.
+	Inherit(previous Reactor)
 }
 
 // Ignore is a [Reactor] that does nothing.
@@ -38,17 +52,20 @@ func (Ignore) PortDown(string) {}
 type Packet struct {
 	// Rule is the id of that rule.
 	Rule string
-	// InPort names the port that the frame came in by.
+	// InPort names the port that the frame came in by, which may be [Loop].
 	InPort string
 	// Frame is the whole Ethernet frame, with the edits made so far.
 	Frame []byte
 	// Registers holds reg0 to reg9.
 	Registers [10]uint32
+	// TunnelID and TunnelSrc are tun.id and tun.src. Without one, TunnelSrc is not valid.
+	TunnelID  uint32
+	TunnelSrc netip.Addr
 	// Time is when the controller received it.
 	Time time.Time
 }
 
-// Switch is what a [Reactor] may do to its switch.
+// Switch is what a [Reactor] may do to its switch. Any goroutine may use it.
 type Switch interface {
 	// Learn installs a learnt rule, or replaces the one with its key. It does not
 	// wait for the switch.
@@ -57,6 +74,15 @@ type Switch interface {
 	Forget(key string)
 	// Send puts a frame out of a port, past the chain.
 	Send(port string, frame []byte) error
+	// SendTunnel is Send for a flow-based tunnel port.
+	SendTunnel(port string, tunnelID uint32, to netip.Addr, frame []byte) error
+	// Reenter puts a frame into the chain, by [Loop].
+	Reenter(tunnelID uint32, frame []byte) error
+	// After makes a call once the wait is over, in turn with the reactor's
+	// methods. A call that is cancelled from one of those is never made.
+	After(wait time.Duration, call func()) (cancel func())
+	// Context ends when the reactor does.
+	Context() context.Context
 	// Log is tagged with the switch and the transaction.
 	Log() *slog.Logger
 }

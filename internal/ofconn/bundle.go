@@ -23,6 +23,8 @@ type Bundle struct {
 	// xids numbers the open, each of mods, the barrier and the commit.
 	xids xidRange
 	done bool
+	// undo takes back the meters that were put, and tidy follows the commit.
+	undo, tidy []wire.Mod
 }
 
 // Apply makes a change atomically. Its errors are those of Stage and Commit.
@@ -71,11 +73,14 @@ func (s *Switch) stage(ctx context.Context, d Delta) (*Bundle, error) {
 		return nil, err
 	}
 	b := &Bundle{sw: s, mods: mods}
-	if len(mods) == 0 {
-		return b, nil
+	for _, id := range d.DeleteMeters {
+		b.tidy = append(b.tidy, wire.DeleteMeter(id))
 	}
 	s.conn.grace.Store(int64(timePerMod) * int64(len(mods)))
-	if err := b.fill(ctx); err != nil {
+	if err = b.putMeters(ctx, d.PutMeters); err == nil && len(mods) > 0 {
+		err = b.fill(ctx)
+	}
+	if err != nil {
 		b.Discard()
 		return nil, err
 	}
@@ -132,7 +137,7 @@ func (b *Bundle) Commit(ctx context.Context) error {
 		return errBundleDone
 	}
 	if len(b.mods) == 0 {
-		b.finish()
+		b.finish(b.tidy)
 		return nil
 	}
 
@@ -156,7 +161,7 @@ func (b *Bundle) Commit(ctx context.Context) error {
 			delete(b.sw.groups, uint32(mod))
 		}
 	}
-	b.finish()
+	b.finish(b.tidy)
 	return nil
 }
 
@@ -176,20 +181,25 @@ func (b *Bundle) commit(ctx context.Context) error {
 	return c.err()
 }
 
-// Discard abandons the change, without waiting for the switch. After Commit or
-// Discard it does nothing, so it can be deferred.
+// Discard abandons the change, waiting for the switch only if there are meters to
+// take back. After Commit or Discard it does nothing, so it can be deferred.
 func (b *Bundle) Discard() {
 	if b.done {
 		return
 	}
-	if len(b.mods) > 0 {
+	if b.id != 0 {
 		// Should the message not get out, the switch expires the bundle itself.
 		b.sw.conn.trySend(wire.BundleControl{ID: b.id, Op: wire.BundleDiscard})
 	}
-	b.finish()
+	b.finish(b.undo)
 }
 
-func (b *Bundle) finish() {
+// finish ends the bundle with some changes to meters. The outcome does not hang
+// on those: a meter that is left over does no harm until the next Sync takes it.
+func (b *Bundle) finish(meters []wire.Mod) {
+	if err := b.sw.modifyMeters(context.Background(), meters); err != nil && b.sw.Err() == nil {
+		b.sw.conn.log.Warn("a meter is left over", "reason", err)
+	}
 	b.done, b.mods = true, nil
 	b.sw.endTurn()
 }

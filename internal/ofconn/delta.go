@@ -5,17 +5,21 @@ import "github.com/flowpact/flowpact/internal/ofconn/wire"
 // Delta is a change to a switch. A put adds or replaces, and a replaced flow
 // keeps its counters. Deleting what is absent is not an error.
 //
-// The parts take effect in an order that leaves no flow without its group:
-// PutGroups, DeleteFlows, PutFlows, DeleteGroups.
+// The parts take effect in an order that leaves no flow without its group or
+// meter: PutMeters, PutGroups, DeleteFlows, PutFlows, DeleteGroups, DeleteMeters.
+// Meters cannot be in a bundle, so they are put as the change is staged, and put
+// back if it is not made.
 type Delta struct {
 	PutFlows     []wire.Flow
 	DeleteFlows  []wire.FlowKey
 	PutGroups    []wire.Group
 	DeleteGroups []uint32
+	PutMeters    []wire.Meter
+	DeleteMeters []uint32
 }
 
 // Empty reports whether d changes nothing.
-func (d Delta) Empty() bool { return d.size() == 0 }
+func (d Delta) Empty() bool { return d.size()+len(d.PutMeters)+len(d.DeleteMeters) == 0 }
 
 func (d Delta) size() int {
 	return len(d.PutFlows) + len(d.DeleteFlows) + len(d.PutGroups) + len(d.DeleteGroups)

@@ -29,7 +29,8 @@ type Switch struct {
 
 	// turn is held from the start of a change to its end, and guards what follows.
 	turn       chan struct{}
-	groups     map[uint32]bool // the ids of the groups on the switch
+	groups     map[uint32]bool   // the ids of the groups on the switch
+	stuck      map[wire.Mod]bool // deletions that the switch has refused
 	lastBundle uint32
 
 	flowMods, groupMods atomic.Uint64
@@ -41,6 +42,7 @@ func newSwitch(c *conn, packetInQueue int) *Switch {
 		events:  newEventQueue(packetInQueue),
 		retired: make(chan struct{}),
 		ports:   make(map[uint32]wire.Port),
+		stuck:   make(map[wire.Mod]bool),
 		turn:    make(chan struct{}, 1),
 	}
 }
@@ -135,6 +137,23 @@ func (s *Switch) PacketOut(ctx context.Context, p wire.PacketOut) error {
 		return err
 	}
 	return s.conn.send(ctx, wire.Append(nil, s.conn.reserve(1).first, p))
+}
+
+// Echo returns once the switch has answered a question, which shows that it is at work.
+func (s *Switch) Echo(ctx context.Context) error {
+	return request[wire.BarrierReply](ctx, s.conn, nil, wire.BarrierRequest{})
+}
+
+// FlushZones makes the switch forget every connection in some conntrack zones.
+func (s *Switch) FlushZones(ctx context.Context, zones []uint16) error {
+	var messages []wire.Outgoing
+	for _, zone := range zones {
+		messages = append(messages, wire.FlushZone(zone))
+	}
+	if err := request[wire.BarrierReply](ctx, s.conn, nil, append(messages, wire.BarrierRequest{})...); err != nil {
+		return fmt.Errorf("flush conntrack zones: %w", err)
+	}
+	return nil
 }
 
 // FlowStats returns every flow on the switch, with its counters.

@@ -2,6 +2,7 @@ package ofconn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -14,17 +15,49 @@ import (
 type Counts struct {
 	FlowsAdded, FlowsChanged, FlowsDeleted    int
 	GroupsAdded, GroupsChanged, GroupsDeleted int
+	MetersAdded, MetersChanged, MetersDeleted int
 }
 
-// Sync makes the switch hold exactly the given flows and groups. It reads the
-// switch back and sends the difference as one atomic change, or nothing if
-// there is none. Its errors are those of Stage and Commit.
-func (s *Switch) Sync(ctx context.Context, flows iter.Seq[wire.Flow], groups []wire.Group) (Counts, error) {
-	if err := s.takeTurn(ctx); err != nil {
-		return Counts{}, err
+// maxStuck bounds how often one Sync starts again without a refused deletion.
+const maxStuck = 100
+
+// Sync makes the switch hold exactly the given flows, groups and meters. It
+// reads the switch back and sends the difference as one atomic change, or
+// nothing if there is none. A stray that the switch will not delete is logged
+// once and left. Its errors are those of Stage and Commit.
+func (s *Switch) Sync(ctx context.Context, flows iter.Seq[wire.Flow], groups []wire.Group, meters ...wire.Meter) (Counts, error) {
+	var refusedDeletion *RefusedError
+	for range maxStuck {
+		if err := s.takeTurn(ctx); err != nil {
+			return Counts{}, err
+		}
+		if refusedDeletion != nil {
+			s.stuck[refusedDeletion.Mod] = true
+			s.conn.log.Warn("a stray is left on the switch", "reason", refusedDeletion)
+		}
+		counts, err := s.sync(ctx, flows, groups, meters)
+		if !errors.As(err, &refusedDeletion) || !isDeletion(refusedDeletion.Mod) {
+			return counts, err
+		}
 	}
+	return Counts{}, refusedDeletion
+}
+
+func isDeletion(mod wire.Mod) bool {
+	switch mod.(type) {
+	case wire.DeleteFlow, wire.DeleteGroup:
+		return true
+	}
+	return false
+}
+
+// sync takes over the caller's turn.
+func (s *Switch) sync(ctx context.Context, flows iter.Seq[wire.Flow], groups []wire.Group, meters []wire.Meter) (Counts, error) {
 	var diff difference
-	err := diff.compareFlows(ctx, s, flows)
+	err := diff.compareMeters(ctx, s, meters)
+	if err == nil {
+		err = diff.compareFlows(ctx, s, flows)
+	}
 	if err == nil {
 		err = diff.compareGroups(ctx, s, groups)
 	}
@@ -46,6 +79,8 @@ func (s *Switch) Sync(ctx context.Context, flows iter.Seq[wire.Flow], groups []w
 type difference struct {
 	delta  Delta
 	counts Counts
+	// newMeters are those that the switch lacks.
+	newMeters map[uint32]bool
 }
 
 func (d *difference) compareFlows(ctx context.Context, s *Switch, flows iter.Seq[wire.Flow]) error {
@@ -64,9 +99,11 @@ func (d *difference) compareFlows(ctx context.Context, s *Switch, flows iter.Seq
 	inPlace := make([]bool, len(wanted))
 	err := s.readFlows(ctx, func(held wire.FlowStats) {
 		switch i, isWanted := index[held.Flow.Key()]; {
+		case !isWanted && s.stuck[wire.DeleteFlow(held.Flow.Key())]:
 		case !isWanted:
 			d.delta.DeleteFlows = append(d.delta.DeleteFlows, held.Flow.Key())
-		case held.Foreign || held.Flow != wanted[i]:
+		// A controller action is tied to its meter as the flow is added, and outlives it.
+		case held.Foreign || held.Flow != wanted[i] || len(d.newMeters) > 0 && held.Flow.Actions.MayUseMeter(d.newMeters):
 			d.counts.FlowsChanged++
 		default:
 			inPlace[i] = true
@@ -107,6 +144,7 @@ func (d *difference) compareGroups(ctx context.Context, s *Switch, wanted []wire
 		}
 		d.delta.PutGroups = append(d.delta.PutGroups, group)
 	}
+	maps.DeleteFunc(unclaimed, func(id uint32, _ wire.GroupDescription) bool { return s.stuck[wire.DeleteGroup(id)] })
 	d.delta.DeleteGroups = slices.Sorted(maps.Keys(unclaimed))
 	d.counts.GroupsDeleted = len(unclaimed)
 	return nil

@@ -1,9 +1,14 @@
 package moduletest
 
 import (
+	"cmp"
+	"context"
 	"log/slog"
+	"net/netip"
 	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/module"
@@ -19,13 +24,24 @@ type Switch struct {
 	t           testing.TB
 	transaction *module.Transaction
 	parser      *lang.Parser
-	sent        []Frame
+
+	mu     sync.Mutex // for a reactor that has goroutines of its own
+	sent   []Frame
+	clock  time.Duration
+	timers []*timer
 }
 
-// A Frame is what a reactor sent out of a port.
+type timer struct {
+	due  time.Duration
+	call func()
+}
+
+// A Frame is what a reactor sent out of a port, or into the chain by [module.Loop].
 type Frame struct {
-	Port string
-	Data []byte
+	Port      string
+	Data      []byte
+	TunnelID  uint32
+	TunnelDst netip.Addr
 }
 
 // NewSwitch starts a transaction's reactor on a new switch.
@@ -43,7 +59,7 @@ func NewSwitch(t testing.TB, transaction *module.Transaction) *Switch {
 // Learn implements [module.Switch]. A rule that a controller would refuse fails the test.
 func (s *Switch) Learn(rule module.Learnt) error {
 	s.t.Helper()
-	i := slices.IndexFunc(s.transaction.Rules, func(r module.Rule) bool { return r.Learns && r.ID == rule.Refines })
+	i := s.refined(rule)
 	if i < 0 {
 		s.t.Fatalf("learnt rule %q: there is no rule %q with Learns", rule.Key, rule.Refines)
 	}
@@ -59,14 +75,94 @@ func (s *Switch) Learn(rule module.Learnt) error {
 	return nil
 }
 
+// refined returns the index of the declared rule that a learnt one refines, or -1.
+func (s *Switch) refined(rule module.Learnt) int {
+	return slices.IndexFunc(s.transaction.Rules, func(r module.Rule) bool { return r.Learns && r.ID == rule.Refines })
+}
+
 // Forget implements [module.Switch].
 func (s *Switch) Forget(key string) { delete(s.Learnt, key) }
 
 // Send implements [module.Switch].
 func (s *Switch) Send(port string, frame []byte) error {
-	s.sent = append(s.sent, Frame{port, slices.Clone(frame)})
+	return s.SendTunnel(port, 0, netip.Addr{}, frame)
+}
+
+// SendTunnel implements [module.Switch].
+func (s *Switch) SendTunnel(port string, tunnelID uint32, to netip.Addr, frame []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sent = append(s.sent, Frame{port, slices.Clone(frame), tunnelID, to})
 	return nil
 }
+
+// Reenter implements [module.Switch].
+func (s *Switch) Reenter(tunnelID uint32, frame []byte) error {
+	return s.SendTunnel(string(module.Loop), tunnelID, netip.Addr{}, frame)
+}
+
+// After implements [module.Switch]. Time passes only in [Switch.Advance].
+func (s *Switch) After(wait time.Duration, call func()) (cancel func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := &timer{s.clock + max(wait, 0), call}
+	s.timers = append(s.timers, t)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.timers = slices.DeleteFunc(s.timers, func(other *timer) bool { return other == t })
+	}
+}
+
+// Advance lets time pass, and makes the calls that fall due, in order.
+func (s *Switch) Advance(by time.Duration) {
+	s.mu.Lock()
+	end := s.clock + by
+	s.mu.Unlock()
+	for t := s.nextTimer(end); t != nil; t = s.nextTimer(end) {
+		t.call()
+	}
+}
+
+func (s *Switch) nextTimer(end time.Duration) *timer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	slices.SortStableFunc(s.timers, func(a, b *timer) int { return cmp.Compare(a.due, b.due) })
+	if len(s.timers) == 0 || s.timers[0].due > end {
+		s.clock = end
+		return nil
+	}
+	t := s.timers[0]
+	s.clock, s.timers = t.due, s.timers[1:]
+	return t
+}
+
+// Change replaces the transaction, as a controller does when its document changes.
+func (s *Switch) Change(transaction *module.Transaction) {
+	previous, inherits := s.Reactor.(module.Heir)
+	s.mu.Lock()
+	s.transaction, s.timers = transaction, nil
+	s.mu.Unlock()
+	var lost []string
+	for key, rule := range s.Learnt {
+		if !inherits || s.refined(rule) < 0 {
+			delete(s.Learnt, key)
+			lost = append(lost, key)
+		}
+	}
+	s.Reactor = transaction.React(s)
+	if heir, ok := s.Reactor.(module.Heir); ok && inherits {
+		heir.Inherit(previous)
+		for _, key := range lost {
+			if _, again := s.Learnt[key]; !again {
+				heir.Expired(key)
+			}
+		}
+	}
+}
+
+// Context implements [module.Switch]. It ends with the test.
+func (s *Switch) Context() context.Context { return s.t.Context() }
 
 // Log implements [module.Switch]. It writes to the test's output.
 func (s *Switch) Log() *slog.Logger { return slog.New(slog.NewTextHandler(s.t.Output(), nil)) }
@@ -79,6 +175,8 @@ func (s *Switch) Expire(key string) {
 
 // Sent returns the frames sent since the last call.
 func (s *Switch) Sent() []Frame {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	sent := s.sent
 	s.sent = nil
 	return sent

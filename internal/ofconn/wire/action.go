@@ -250,6 +250,20 @@ const (
 // back in the PacketIn.
 func Controller(userdata []byte) Actions { return MeteredController(userdata, 0) }
 
+// meterProperty is the type and length that come before a meter's id.
+const meterProperty = controllerMeter<<16 | 8
+
+// MayUseMeter reports whether a might hold a MeteredController with one of some
+// meters. It looks only for the aligned bytes, so it can err towards yes.
+func (a Actions) MayUseMeter(ids map[uint32]bool) bool {
+	for ; len(a) >= 8; a = a[8:] {
+		if word := valueOf(a[:8]).Lo; word>>32 == meterProperty && ids[uint32(word)] {
+			return true
+		}
+	}
+	return false
+}
+
 // MeteredController is Controller for as many packets as a meter lets through.
 // The actions that follow run either way. Meter 0 is no limit.
 func MeteredController(userdata []byte, meter uint32) Actions {
@@ -260,8 +274,7 @@ func MeteredController(userdata []byte, meter uint32) Actions {
 		b = pad(append(b, userdata...), 0)
 	}
 	if meter != 0 {
-		b = be.AppendUint16(b, controllerMeter)
-		b = be.AppendUint32(be.AppendUint16(b, 8), meter)
+		b = be.AppendUint32(be.AppendUint32(b, meterProperty), meter)
 	}
 	return finishAction(b)
 }

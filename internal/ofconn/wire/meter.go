@@ -115,6 +115,9 @@ func (d *decoder) meterDescription() (desc MeterDescription) {
 		m.Rate, m.Burst = band.uint32(), band.uint32()
 		desc.Foreign = desc.Foreign || kind != bandDrop
 	}
+	if flags&meterFlagBurst == 0 {
+		m.Burst = 0 // the switch shows the one that it chose
+	}
 	desc.Foreign = desc.Foreign || bands != 1 || flags != m.flags()
 	return desc
 }

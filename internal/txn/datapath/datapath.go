@@ -35,6 +35,8 @@ type Datapath struct {
 	life    context.Context
 	end     context.CancelFunc
 	stopped chan struct{}
+	// readBack is closed once the switch has been brought up to its chain, or has refused.
+	readBack chan struct{}
 
 	jobs          chan func()
 	portsChanged  signal
@@ -61,7 +63,7 @@ type Datapath struct {
 func Start(sw *ofconn.Switch, zone uint16, chain *policy.Chain, log *slog.Logger) *Datapath {
 	d := &Datapath{
 		sw: sw, zone: zone, log: log.With("switch", sw.String()),
-		stopped: make(chan struct{}), jobs: make(chan func()),
+		stopped: make(chan struct{}), readBack: make(chan struct{}), jobs: make(chan func()),
 		portsChanged: newSignal(), learntChanged: newSignal(),
 		learnt: newLearntSet(), retry: time.NewTimer(0), turns: map[string]uint64{},
 	}
@@ -85,6 +87,7 @@ func (d *Datapath) run() {
 	defer close(d.stopped)
 	defer d.retry.Stop()
 	d.catchUp()
+	close(d.readBack)
 	for {
 		select {
 		case job := <-d.jobs:
@@ -169,6 +172,37 @@ func (d *Datapath) fallBehind(reason error) {
 		d.retry.Reset(d.backoff)
 		d.log.Error("switch does not hold its chain", "reason", reason, "retry", d.backoff)
 	}
+}
+
+// Sweep reads the switch back and puts right what has strayed from its chain. It
+// returns how many flows, groups and meters had no business there.
+func (d *Datapath) Sweep(ctx context.Context) (removed int, err error) {
+	err = d.do(ctx, func() error {
+		d.flushLearnt() // What has timed out is not to be put back.
+		counts, err := d.sync(d.view.Load(), d.learnt)
+		if err != nil {
+			d.fallBehind(err)
+			return d.explain(err)
+		}
+		if counts != (ofconn.Counts{}) {
+			d.log.Warn("switch had strayed from its chain", "added", counts.FlowsAdded, "changed", counts.FlowsChanged, "removed", counts.FlowsDeleted)
+		}
+		d.caughtUp()
+		removed = counts.FlowsDeleted + counts.GroupsDeleted + counts.MetersDeleted
+		return nil
+	})
+	return removed, err
+}
+
+// FlushZones makes the switch forget the connections of some conntrack zones.
+func (d *Datapath) FlushZones(ctx context.Context, zones []uint16) error {
+	// In turn with changes, so that the flows that used the zones have gone.
+	return d.do(ctx, func() error {
+		if err := d.Behind(); err != nil {
+			return err
+		}
+		return d.sw.FlushZones(ctx, zones)
+	})
 }
 
 // PortsChanged has the switch's ports bound to their names again.

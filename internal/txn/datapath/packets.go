@@ -1,6 +1,8 @@
 package datapath
 
 import (
+	"encoding/binary"
+	"net/netip"
 	"time"
 
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
@@ -28,7 +30,12 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 	}
 	r := v.reactors[call.Rule.Txn.Name]
 	port, present := findPort(v.ports, in.InPort)
-	return r != nil && present && r.offer(module.Packet{
+	packet := module.Packet{
 		Rule: call.Rule.Rule.ID, InPort: port.Name, Frame: in.Packet, Registers: call.Registers, Time: time.Now(),
-	})
+		TunnelID: uint32(wire.Lookup(in.Metadata, wire.TunID).Lo),
+	}
+	if from := uint32(wire.Lookup(in.Metadata, wire.TunSrc).Lo); from != 0 {
+		packet.TunnelSrc, _ = netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, from))
+	}
+	return r != nil && present && r.offer(packet)
 }

@@ -2,17 +2,12 @@ package datapath
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
-	"fmt"
 	"log/slog"
-	"math"
 	"runtime/debug"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/flowpact/flowpact/internal/compile"
-	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/module"
 )
@@ -20,37 +15,46 @@ import (
 // packetQueue is how many packets may wait for one reactor.
 const packetQueue = 256
 
-var errStopped = errors.New("the transaction has changed, or the switch has gone")
-
-// A reactor runs a module's [module.Reactor] on a goroutine of its own, so that
-// a slow one delays nothing else. It is also that Reactor's [module.Switch].
+// A reactor runs a module's [module.Reactor], and its heirs, on a goroutine of
+// its own, so that a slow one delays nothing else. It is also their [module.Switch].
 type reactor struct {
 	datapath *Datapath
 	txn      string
-	reactsAs [sha256.Size]byte
-	start    func(module.Switch) module.Reactor
 	log      *slog.Logger
 
 	life    context.Context
 	stop    context.CancelFunc
 	packets chan module.Packet
+	calls   chan func()
 	noticed signal
+	// bequeaths is set while the target is a [module.Heir].
+	bequeaths atomic.Bool
+	// target belongs to the goroutine.
+	target module.Reactor
 
 	mu sync.Mutex
-	// keys are those of the rules that the module believes to be installed.
-	keys map[string]bool
+	// Only the goroutine writes term.
+	term *term
+	// keys are those of the rules that the module believes to be installed, with when it learnt them.
+	keys map[string]*term
 	// pending waits for the next flush. A nil rule is to be removed.
 	pending map[string]*compile.Learnt
 	// Unlike packets, these are never dropped. As sets, they are bounded.
 	expired, portsDown map[string]bool
 }
 
-func newReactor(d *Datapath, entry *policy.Entry) *reactor {
+// A term is the time in which one version of a transaction reacts.
+type term struct {
+	entry *policy.Entry
+	life  context.Context
+	end   context.CancelFunc
+}
+
+func newReactor(d *Datapath, txn string) *reactor {
 	return &reactor{
-		datapath: d, txn: entry.Name(), reactsAs: entry.ReactsAs, start: entry.React,
-		log:     d.log.With("transaction", entry.Name()),
-		packets: make(chan module.Packet, packetQueue), noticed: newSignal(),
-		keys: map[string]bool{}, pending: map[string]*compile.Learnt{},
+		datapath: d, txn: txn, log: d.log.With("transaction", txn),
+		packets: make(chan module.Packet, packetQueue), calls: make(chan func()), noticed: newSignal(),
+		keys: map[string]*term{}, pending: map[string]*compile.Learnt{},
 		expired: map[string]bool{}, portsDown: map[string]bool{},
 	}
 }
@@ -58,24 +62,77 @@ func newReactor(d *Datapath, entry *policy.Entry) *reactor {
 // launch starts the reactor, which then runs until it or its datapath is stopped.
 func (r *reactor) launch() {
 	r.life, r.stop = context.WithCancel(r.datapath.life)
+	r.noticed.raise()
 	go r.run()
 }
 
 func (r *reactor) run() {
-	var target module.Reactor
-	if r.guard(func() { target = r.start(r) }); target == nil {
-		target = module.Ignore{}
+	// What a reactor sends into the chain as it starts must find the flows there.
+	select {
+	case <-r.datapath.readBack:
+	case <-r.life.Done():
 	}
-	for r.life.Err() == nil {
+	for {
+		event := func() {}
 		select {
 		case packet := <-r.packets:
-			r.deliverNotices(target) // The packet may have come because of one.
-			r.guard(func() { target.PacketIn(packet) })
+			event = func() { r.target.PacketIn(packet) }
+		case event = <-r.calls:
 		case <-r.noticed:
-			r.deliverNotices(target)
 		case <-r.life.Done():
 		}
+		v := r.datapath.view.Load()
+		if r.life.Err() != nil || v.reactors[r.txn] != r {
+			return
+		}
+		r.follow(v.reacting[r.txn])
+		r.deliverNotices() // The event may have come because of one.
+		r.guard(event)
 	}
+}
+
+// follow makes the target that of an entry, unless it is already.
+func (r *reactor) follow(entry *policy.Entry) {
+	if r.term != nil {
+		if r.term.entry.ReactsAs == entry.ReactsAs {
+			return
+		}
+		r.term.end()
+	}
+	next := &term{entry: entry}
+	next.life, next.end = context.WithCancel(r.life)
+	r.mu.Lock()
+	r.term = next
+	r.mu.Unlock()
+
+	previous := r.target
+	r.target = nil
+	if r.guard(func() { r.target = entry.React(r) }); r.target == nil {
+		r.target = module.Ignore{}
+	}
+	heir, inherits := r.target.(module.Heir)
+	r.bequeaths.Store(inherits)
+	switch {
+	case previous == nil:
+	case inherits:
+		r.guard(func() { heir.Inherit(previous) })
+	default:
+		r.disinherit()
+	}
+}
+
+// disinherit removes what was learnt in earlier terms.
+func (r *reactor) disinherit() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.expired)
+	for key, learntIn := range r.keys {
+		if learntIn != r.term {
+			delete(r.keys, key)
+			r.pending[key] = nil
+		}
+	}
+	r.datapath.learntChanged.raise()
 }
 
 func (r *reactor) guard(call func()) {
@@ -87,12 +144,12 @@ func (r *reactor) guard(call func()) {
 	call()
 }
 
-func (r *reactor) deliverNotices(target module.Reactor) {
+func (r *reactor) deliverNotices() {
 	for name, ok := r.take(r.portsDown); ok; name, ok = r.take(r.portsDown) {
-		r.guard(func() { target.PortDown(name) })
+		r.guard(func() { r.target.PortDown(name) })
 	}
 	for key, ok := r.take(r.expired); ok; key, ok = r.take(r.expired) {
-		r.guard(func() { target.Expired(key) })
+		r.guard(func() { r.target.Expired(key) })
 	}
 }
 
@@ -142,66 +199,3 @@ func (r *reactor) takePending() map[string]*compile.Learnt {
 	r.pending = map[string]*compile.Learnt{}
 	return pending
 }
-
-// Learn implements [module.Switch].
-func (r *reactor) Learn(rule module.Learnt) error {
-	if r.life.Err() != nil {
-		return errStopped
-	}
-	idle, idleErr := seconds(rule.Idle)
-	hard, hardErr := seconds(rule.Life)
-	learnt := compile.Learnt{
-		Refines: rule.Refines, Match: string(rule.Match), Actions: string(rule.Actions), Idle: idle, Hard: hard,
-	}
-	v := r.datapath.view.Load()
-	_, err := v.chain.Program.Learnt(v.binding, r.txn, learnt)
-	if err := errors.Join(idleErr, hardErr, err); err != nil {
-		return fmt.Errorf("learn %s: %w", rule.Key, err)
-	}
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	// Forgotten rules take room too, until the switch has been told.
-	if !r.keys[rule.Key] && (len(r.keys) >= module.MaxLearnt || len(r.pending) >= 2*module.MaxLearnt) {
-		return fmt.Errorf("learn %s: the limit is %d learnt rules", rule.Key, module.MaxLearnt)
-	}
-	r.keys[rule.Key], r.pending[rule.Key] = true, &learnt
-	delete(r.expired, rule.Key)
-	r.datapath.learntChanged.raise()
-	return nil
-}
-
-// seconds rounds up, as zero would mean never.
-func seconds(timeout time.Duration) (uint16, error) {
-	if timeout < 0 || timeout > math.MaxUint16*time.Second {
-		return 0, fmt.Errorf("timeout %v is not within 0 to %d seconds", timeout, math.MaxUint16)
-	}
-	return uint16((timeout + time.Second - 1) / time.Second), nil
-}
-
-// Forget implements [module.Switch].
-func (r *reactor) Forget(key string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.expired, key)
-	if r.keys[key] {
-		delete(r.keys, key)
-		r.pending[key] = nil
-		r.datapath.learntChanged.raise()
-	}
-}
-
-// Send implements [module.Switch].
-func (r *reactor) Send(port string, frame []byte) error {
-	if r.life.Err() != nil {
-		return errStopped
-	}
-	number, bound := r.datapath.view.Load().binding.Ports[port]
-	if !bound {
-		return fmt.Errorf("the switch has no port %q", port)
-	}
-	return r.datapath.sw.PacketOut(r.life, wire.PacketOut{Actions: wire.Output(number), Packet: frame})
-}
-
-// Log implements [module.Switch].
-func (r *reactor) Log() *slog.Logger { return r.log }

@@ -16,8 +16,9 @@ type view struct {
 	ports   []wire.Port
 	binding compile.Switch
 	edge    []wire.Flow
-	// reactors are by the name of their transaction.
+	// reactors, and the entries that they run, are by the name of their transaction.
 	reactors map[string]*reactor
+	reacting map[string]*policy.Entry
 }
 
 // A step leads from the current view to another. Nothing has happened until it is adopted.
@@ -35,18 +36,19 @@ type step struct {
 // goes or changes.
 func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) step {
 	old := d.view.Load()
-	v := &view{chain: chain, ports: ports, binding: old.binding, edge: old.edge, reactors: map[string]*reactor{}}
+	v := &view{chain: chain, ports: ports, binding: old.binding, edge: old.edge}
+	v.reactors, v.reacting = map[string]*reactor{}, map[string]*policy.Entry{}
 	for _, entry := range chain.Entries {
 		if entry.React == nil {
 			continue
 		}
-		r := old.reactors[entry.Name()]
-		if r == nil || r.reactsAs != entry.ReactsAs {
-			r, rebind = newReactor(d, entry), true
-		} else if !slices.Contains(old.chain.Entries, entry) {
-			rebind = true // Its tables may have moved.
+		name := entry.Name()
+		r, was := old.reactors[name], old.reacting[name]
+		if r == nil || was.Document.Module != entry.Document.Module || was.ReactsAs != entry.ReactsAs && !r.bequeaths.Load() {
+			r = newReactor(d, name)
 		}
-		v.reactors[entry.Name()] = r
+		v.reactors[name], v.reacting[name] = r, entry
+		rebind = rebind || was != entry // Its tables may have moved.
 	}
 	s := step{view: v, learnt: d.learnt}
 	if !rebind && len(v.reactors) == len(old.reactors) {
@@ -72,6 +74,8 @@ func (d *Datapath) adopt(s step) {
 	for name, r := range s.view.reactors {
 		if old.reactors[name] != r {
 			r.launch()
+		} else {
+			r.noticed.raise() // It may have an heir to make.
 		}
 	}
 	for _, id := range s.lost {
