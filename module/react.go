@@ -78,6 +78,9 @@ type Switch interface {
 	SendTunnel(port string, tunnelID uint32, to netip.Addr, frame []byte) error
 	// Reenter puts a frame into the chain, by [Loop].
 	Reenter(tunnelID uint32, frame []byte) error
+	// Disconnect forgets the connections of a [Zone] that have an address at either
+	// end, before or after translation. The name "" is the switch's own zone.
+	Disconnect(zone string, address netip.Addr) error
 	// After makes a call once the wait is over, in turn with the reactor's
 	// methods. A call that is cancelled from one of those is never made.
 	After(wait time.Duration, call func()) (cancel func())

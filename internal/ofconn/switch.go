@@ -144,18 +144,6 @@ func (s *Switch) Echo(ctx context.Context) error {
 	return request[wire.BarrierReply](ctx, s.conn, nil, wire.BarrierRequest{})
 }
 
-// FlushZones makes the switch forget every connection in some conntrack zones.
-func (s *Switch) FlushZones(ctx context.Context, zones []uint16) error {
-	var messages []wire.Outgoing
-	for _, zone := range zones {
-		messages = append(messages, wire.FlushZone(zone))
-	}
-	if err := request[wire.BarrierReply](ctx, s.conn, nil, append(messages, wire.BarrierRequest{})...); err != nil {
-		return fmt.Errorf("flush conntrack zones: %w", err)
-	}
-	return nil
-}
-
 // FlowStats returns every flow on the switch, with its counters.
 func (s *Switch) FlowStats(ctx context.Context) ([]wire.FlowStats, error) {
 	var flows []wire.FlowStats

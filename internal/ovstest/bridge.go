@@ -110,6 +110,17 @@ func (b *Bridge) Groups() []string {
 	return sortedLines(b.Ofctl("dump-groups"))
 }
 
+// Meters returns the meters as ovs-ofctl prints them, each on one line, sorted.
+func (b *Bridge) Meters() []string {
+	b.lab.t.Helper()
+	var meters []string
+	for _, meter := range strings.Split(b.Ofctl("dump-meters"), "meter=")[1:] {
+		meters = append(meters, "meter="+strings.Join(strings.Fields(meter), " "))
+	}
+	slices.Sort(meters)
+	return meters
+}
+
 func sortedLines(dump string) []string {
 	var lines []string
 	for line := range strings.Lines(dump) {

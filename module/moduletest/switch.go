@@ -20,6 +20,8 @@ type Switch struct {
 	Reactor module.Reactor
 	// Learnt holds the learnt rules by key.
 	Learnt map[string]module.Learnt
+	// Disconnected holds, by zone, the addresses whose connections were cut.
+	Disconnected map[string][]netip.Addr
 
 	t           testing.TB
 	transaction *module.Transaction
@@ -52,6 +54,7 @@ func NewSwitch(t testing.TB, transaction *module.Transaction) *Switch {
 		t.Fatal("the transaction has no reactor")
 	}
 	s := &Switch{Learnt: map[string]module.Learnt{}, t: t, transaction: transaction, parser: parser}
+	s.Disconnected = map[string][]netip.Addr{}
 	s.Reactor = transaction.React(s)
 	return s
 }
@@ -99,6 +102,14 @@ func (s *Switch) SendTunnel(port string, tunnelID uint32, to netip.Addr, frame [
 // Reenter implements [module.Switch].
 func (s *Switch) Reenter(tunnelID uint32, frame []byte) error {
 	return s.SendTunnel(string(module.Loop), tunnelID, netip.Addr{}, frame)
+}
+
+// Disconnect implements [module.Switch].
+func (s *Switch) Disconnect(zone string, address netip.Addr) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Disconnected[zone] = append(s.Disconnected[zone], address)
+	return nil
 }
 
 // After implements [module.Switch]. Time passes only in [Switch.Advance].

@@ -12,7 +12,7 @@ import (
 )
 
 // Module returns the module "firewall".
-func Module() module.Module { return module.New("firewall", build) }
+func Module() module.Module { return module.New("firewall", Build) }
 
 // Invalid packets go in a stage of their own, since link control must escape
 // that drop and still meet the list.
@@ -40,7 +40,8 @@ var linkControl = module.Or(
 	module.And(module.ICMP6Type.Is(130, 131, 132, 143), module.TTL.Is(1)),
 )
 
-func build(spec Spec) (*module.Transaction, error) {
+// Build turns a list into rules, for modules that filter as this one does.
+func Build(spec Spec) (*module.Transaction, error) {
 	sets, members := readSets(spec.Sets)
 	l := list{sets: sets, ids: map[string]int{}, fragments: map[module.Match]bool{}}
 	if spec.Stateful == nil || *spec.Stateful {

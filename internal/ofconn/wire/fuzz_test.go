@@ -28,6 +28,7 @@ func FuzzRead(f *testing.F) {
 		f.Add(setLength(appendZeros(appendHeader(nil, kind, 1), 80), 0))
 	}
 	f.Add(unhex(f, "04 13 0028 00000001 0007 0000 00000000 0018 01 00 00000001 0010 0001 ffffffff ffffffff 00000000"))
+	f.Add(unhex(f, "04 13 0028 00000001 000a 0000 00000000 0018 000a 00000001 0001 0010 00000064 00000000 00000000"))
 
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, m, err := Read(bytes.NewReader(data))

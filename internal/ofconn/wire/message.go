@@ -46,6 +46,7 @@ const (
 	nxSetPacketInFormat = 16
 	nxFlushZone         = 29
 	nxPacketIn2         = 30
+	nxFlushTuple        = 32
 	onfBundleControl    = 2300
 	onfBundleAdd        = 2301
 )

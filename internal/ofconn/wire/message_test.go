@@ -80,6 +80,24 @@ func TestOpenVSwitchDecodesEveryMessage(t *testing.T) {
 			"OFPT_GROUP_MOD (OF1.3) (xid=0x2a): ADD group_id=7,type=select," +
 				"bucket=weight:2,actions=output:1,bucket=weight:3,actions=resubmit(,9)",
 		},
+		{MetersRequest{}, "OFPST_METER_CONFIG request (OF1.3) (xid=0x2a): meter=all"},
+		{AddMeter{ID: 3, Rate: 10}, "OFPT_METER_MOD (OF1.3) (xid=0x2a): ADD meter=3 pktps stats bands= type=drop rate=10"},
+		{
+			ModifyMeter{ID: 3, Rate: 10, Burst: 4, Kbps: true},
+			"OFPT_METER_MOD (OF1.3) (xid=0x2a): MOD meter=3 kbps burst stats bands= type=drop rate=10 burst_size=4",
+		},
+		{DeleteMeter(3), "OFPT_METER_MOD (OF1.3) (xid=0x2a): DEL meter=3 bands="},
+		{FlushZone(9), "NXT_CT_FLUSH_ZONE (OF1.3) (xid=0x2a): zone_id=9"},
+		{
+			FlushAddress{Zone: 9, Address: backend4},
+			"NXT_CT_FLUSH (OF1.3) (xid=0x2a): zone=9 'ct_nw_src=10.0.1.2,ct_nw_dst=::,ct_tp_src=0,ct_tp_dst=0,ct_nw_proto=0' " +
+				"'ct_nw_src=::,ct_nw_dst=::,ct_tp_src=0,ct_tp_dst=0'",
+		},
+		{
+			FlushAddress{Zone: 9, Address: backend6, Reply: true, Destination: true},
+			"NXT_CT_FLUSH (OF1.3) (xid=0x2a): zone=9 'ct_ipv6_src=::,ct_ipv6_dst=::,ct_tp_src=0,ct_tp_dst=0,ct_nw_proto=0' " +
+				"'ct_ipv6_src=::,ct_ipv6_dst=fd00::2,ct_tp_src=0,ct_tp_dst=0'",
+		},
 		{ModifyGroup{ID: 7}, "OFPT_GROUP_MOD (OF1.3) (xid=0x2a): MOD group_id=7,type=select"},
 		{DeleteGroup(7), "OFPT_GROUP_MOD (OF1.3) (xid=0x2a): DEL group_id=7,type=select"},
 		{

@@ -121,6 +121,8 @@ var sampleGroups = []Group{
 	}},
 }
 
+var sampleMeters = []Meter{{ID: 1, Rate: 100}, {ID: 2, Rate: 100, Burst: 100}, {ID: MaxMeterID, Rate: 8000, Burst: 64, Kbps: true}}
+
 func sampleFlows() []Flow {
 	var flows []Flow
 	for _, match := range sampleMatches() {
@@ -142,6 +144,7 @@ func sampleFlows() []Flow {
 		CT(CTSpec{ZoneField: Reg13, ZoneOffset: 16, Table: 5, Actions: NAT(NATExisting, netip.Addr{}, 0)}),
 		CT(CTSpec{Commit: true, Actions: NAT(NATSource, backend4, 0) + Load(CTMark, Uint(1), Uint(1))}),
 		commitNAT(NATDestination, backend4, 8080),
+		MeteredController(nil, 1) + MeteredController([]byte{1}, 2) + MeteredController([]byte{1, 2, 3, 4}, MaxMeterID),
 		commitNAT(NATSource, netip.Addr{}, 0),
 		commitNAT(NATSource, netip.IPv4Unspecified(), 0),
 		Controller(nil) + Controller([]byte{1}) + Controller([]byte{1, 2, 3, 4}) + Controller([]byte("more than eight")),
@@ -151,6 +154,8 @@ func sampleFlows() []Flow {
 	flows = append(flows,
 		Flow{Match: NewMatch(ipv6, tcp), Actions: commitNAT(NATSource, backend6, 0) + commitNAT(NATDestination, backend6, 443)},
 		Flow{Goto: 1},
+		Flow{Meter: 1},
+		Flow{Meter: 2, Actions: Output(1), Goto: 1},
 		Flow{Table: 7, Cookie: 1 << 63, Actions: Output(1), Goto: MaxTable},
 		Flow{Table: MaxTable, IdleTimeout: 300},
 		Flow{HardTimeout: 600},

@@ -103,11 +103,3 @@ func (BarrierRequest) encode(b []byte, xid uint32) []byte {
 
 // BarrierReply answers a BarrierRequest.
 type BarrierReply struct{}
-
-// FlushZone makes the connection tracker forget every connection of a zone.
-type FlushZone uint16
-
-func (m FlushZone) encode(b []byte, xid uint32) []byte {
-	b = appendZeros(appendExperimenterHeader(b, xid, experimenterNicira, nxFlushZone), 6)
-	return be.AppendUint16(b, uint16(m))
-}

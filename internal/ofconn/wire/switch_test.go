@@ -55,6 +55,9 @@ func (s *realSwitch) exchange(messages ...Outgoing) (replies []Incoming) {
 
 func (s *realSwitch) addSamples() {
 	s.t.Helper()
+	for _, meter := range sampleMeters {
+		require.Empty(s.t, s.exchange(AddMeter(meter)), meter.String())
+	}
 	for _, group := range sampleGroups {
 		require.NoError(s.t, group.Check())
 		require.Empty(s.t, s.exchange(AddGroup(group)), group.String())
@@ -114,16 +117,32 @@ func TestTextMeansWhatTheBytesDo(t *testing.T) {
 	}
 	file := t.TempDir() + "/flows"
 	require.NoError(t, os.WriteFile(file, []byte(text.String()), 0o600))
+	for _, meter := range sampleMeters {
+		fromText.Ofctl("add-meter", meter.String())
+	}
 	fromText.Ofctl("add-flows", file)
 
 	assert.Equal(t, fromBytes.Flows(), fromText.Flows())
 	assert.Equal(t, fromBytes.Groups(), fromText.Groups())
+	assert.Equal(t, fromBytes.Meters(), fromText.Meters())
+}
+
+func TestMetersComeBackAsSent(t *testing.T) {
+	s := dialSwitch(t)
+	s.Ofctl("add-meter", "meter=7,pktps,bands=type=drop,rate=5")
+	s.Ofctl("add-meter", "meter=8,pktps,stats,bands=type=drop,rate=5,type=drop,rate=9")
+	want := []MeterDescription{{Meter{ID: 7, Rate: 5}, true}, {Meter{ID: 8, Rate: 9}, true}}
+	for _, meter := range sampleMeters {
+		require.Empty(t, s.exchange(AddMeter(meter)))
+		want = append(want, MeterDescription{Meter: meter})
+	}
+	assert.ElementsMatch(t, want, s.exchange(MetersRequest{})[0].(MetersReply).Meters)
 }
 
 func TestForeignFlowsCanBeDeleted(t *testing.T) {
 	s := dialSwitch(t)
 	for _, flow := range []string{
-		"priority=1,tun_id=5,ip,nw_dst=10.0.0.1 actions=NORMAL",
+		"priority=1,pkt_mark=5,ip,nw_dst=10.0.0.1 actions=NORMAL",
 		"priority=2,mpls,mpls_label=9 actions=pop_mpls:0x800",
 		"priority=3,tcp,tcp_flags=0x2/0xfff actions=learn(table=1,eth_dst=eth_src,output:in_port)",
 		"priority=4,ct_state=+trk+est,ip,ct_nw_src=10.0.0.1,ct_nw_proto=6 actions=ct(force,commit)",
@@ -137,7 +156,7 @@ func TestForeignFlowsCanBeDeleted(t *testing.T) {
 	}
 	dump := s.dump()
 	require.Len(t, dump, 9)
-	assert.Equal(t, "table=0,priority=1,ip,ip_dst=10.0.0.1,field(0x8000:38)=0x0000000000000005 actions=NORMAL", dump[0].Flow.String())
+	assert.Equal(t, "table=0,priority=1,ip,ip_dst=10.0.0.1,field(0x1:33)=0x00000005 actions=NORMAL", dump[0].Flow.String())
 	assert.Equal(t, "unknown(0x0014000808000000)", dump[1].Flow.Actions.String())
 	for _, held := range dump {
 		assert.Equal(t, held.Flow.Priority >= 8, held.Foreign, held.Flow.String())

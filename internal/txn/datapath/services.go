@@ -95,6 +95,17 @@ func (r *reactor) send(actions wire.Actions, frame []byte) error {
 	return r.datapath.sw.PacketOut(r.life, wire.PacketOut{Actions: actions, Packet: frame})
 }
 
+// Disconnect implements [module.Switch].
+func (r *reactor) Disconnect(zone string, address netip.Addr) error {
+	first, known := r.datapath.view.Load().zones[zone]
+	if zone == "" {
+		first = r.datapath.zone
+	} else if !known {
+		return fmt.Errorf("the switch has no zone %q", zone)
+	}
+	return r.datapath.sw.FlushAddress(r.life, address, first, first+1)
+}
+
 // After implements [module.Switch].
 func (r *reactor) After(wait time.Duration, call func()) (cancel func()) {
 	r.mu.Lock()

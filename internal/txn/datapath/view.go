@@ -16,6 +16,7 @@ type view struct {
 	ports   []wire.Port
 	binding compile.Switch
 	edge    []wire.Flow
+	zones   map[string]uint16
 	// reactors, and the entries that they run, are by the name of their transaction.
 	reactors map[string]*reactor
 	reacting map[string]*policy.Entry
