@@ -3,7 +3,7 @@ package client
 // A Change creates, replaces and deletes transactions, all or none.
 type Change struct {
 	Files  []File   `json:"files,omitempty" doc:"Files whose documents create or replace transactions."`
-	Delete []string `json:"delete,omitempty" doc:"Names of transactions to remove."`
+	Delete []string `json:"delete,omitempty" doc:"Names of documents to remove, or of absent switches to forget."`
 }
 
 // A File holds one or more documents, in YAML or JSON.
@@ -29,6 +29,8 @@ type Report struct {
 	Switches []Install `json:"switches,omitempty"`
 	// UnknownSwitches are named by the submitted documents, and have never connected.
 	UnknownSwitches []string `json:"unknown_switches,omitempty"`
+	// Forgotten holds the datapath ids of the switches that the change forgets.
+	Forgotten []string `json:"forgotten,omitempty"`
 }
 
 // Severity says how much a finding matters.

@@ -6,6 +6,31 @@ import "time"
 type TransactionList struct {
 	Revision     uint64        `json:"revision"`
 	Transactions []Transaction `json:"transactions" nullable:"false"`
+	// SwitchDocuments are sorted by name.
+	SwitchDocuments []SwitchDocument `json:"switch_documents" nullable:"false"`
+}
+
+// A SwitchDocument gives a switch its part in the fabric.
+type SwitchDocument struct {
+	Name string `json:"name"`
+	// Switch is a datapath id or a description.
+	Switch string `json:"switch"`
+	Role
+	Revision uint64 `json:"revision"`
+}
+
+// A Role is what a switch document says of its switch.
+type Role struct {
+	Tunnel *Tunnel `json:"tunnel,omitempty"`
+	// Uplinks gives the port that leads to each physical network.
+	Uplinks map[string]string `json:"uplinks,omitempty"`
+	Gateway bool              `json:"gateway,omitempty"`
+}
+
+// A Tunnel is a switch's flow-based tunnel port, and the address that others reach it at.
+type Tunnel struct {
+	Port    string `json:"port"`
+	Address string `json:"address"`
 }
 
 // A Transaction sums up a live transaction.
@@ -14,7 +39,12 @@ type Transaction struct {
 	Module   string `json:"module"`
 	Priority int    `json:"priority"`
 	Switches Scope  `json:"switches,omitempty"`
-	Rules    int    `json:"rules"`
+	// Rules is the most that one switch has.
+	Rules int `json:"rules"`
+	// Owner is the service whose resources it is made from. It then has no document.
+	Owner string `json:"owner,omitempty"`
+	// Status is what its module has to say, such as which gateway is active.
+	Status []string `json:"status,omitempty"`
 	// Errors, Warnings and Notes count the findings that stand on its rules.
 	Errors   int `json:"errors"`
 	Warnings int `json:"warnings"`
@@ -47,7 +77,12 @@ type Switch struct {
 	// ID is the datapath id, as 16 hex digits.
 	ID          string `json:"id"`
 	Description string `json:"description,omitempty"`
-	Connected   bool   `json:"connected"`
+	// Name and Role come from its switch document.
+	Name string `json:"name,omitempty"`
+	Role
+	Connected bool `json:"connected"`
+	// Dead is set for a gateway that has stopped forwarding.
+	Dead bool `json:"dead,omitempty"`
 	// InSync is set while the switch holds exactly the wanted flows. If it is
 	// connected and does not, Reason says why.
 	InSync bool   `json:"in_sync"`

@@ -10,6 +10,19 @@ type Fabric struct {
 	Hosts []Host
 }
 
+// Locate returns the host that a port is on. While a machine moves, two have it:
+// one where it is up counts before one where it is not, and then the later.
+func (f Fabric) Locate(port PortName) (host Host, found bool) {
+	var best HostPort
+	for _, candidate := range f.Hosts {
+		p, has := candidate.Ports[port]
+		if has && (!found || p.Up && !best.Up || p.Up == best.Up && p.Since > best.Since) {
+			host, best, found = candidate, p, true
+		}
+	}
+	return host, found
+}
+
 // A Host is one switch of a [Fabric].
 type Host struct {
 	// ID is the datapath id, as 16 hex digits.
@@ -27,7 +40,7 @@ type Host struct {
 	Gateway bool
 
 	// Alive is false once the switch has stopped forwarding. One that has only
-	// lost the controller is alive.
+	// lost the controller is alive. Only gateways with a tunnel are watched.
 	Alive bool
 	// Since is the moment at which it last came alive. Moments only order events.
 	Since uint64

@@ -77,10 +77,18 @@ type Transaction struct {
 	// React, if set, is called once for each connected switch that runs the
 	// transaction, and again when the switch reconnects or the document changes.
 	React func(Switch) Reactor
+	// ReactKey, if set, decides instead: a running reactor stays, with what it has
+	// learnt, for as long as the key is the same. Without one, the reactor of a
+	// transaction that On gave also ends when its rules or sets change.
+	ReactKey string
+
+	// Status holds lines for the operator, such as which gateway is active. Those
+	// of all switches are shown together, and equal ones once.
+	Status []string
 
 	// On, if set, gives the transaction of each known switch in place of this one,
 	// which stays that of any other. It runs again whenever the fabric changes,
-	// and like Build it must be pure.
+	// and like Build it must be pure. The fabric has the switches that the document is for.
 	On func(here Host, fabric Fabric) (*Transaction, error)
 }
 

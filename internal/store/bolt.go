@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +26,8 @@ import (
 //	documents/NAME/text     its text
 //	layouts/CHAIN/KEY       the compiler's value
 //	switches/ID             JSON of a Switch; ID is 8 bytes, big-endian
+//	owners/NAME/header      JSON of an Owner
+//	owners/NAME/records/KEY the owner's value
 //
 // Each document has its own bucket because bbolt rewrites a whole leaf: beside
 // a large text, a change to a small one would copy both.
@@ -37,6 +38,8 @@ var (
 	documentsBucket = []byte("documents")
 	layoutsBucket   = []byte("layouts")
 	switchesBucket  = []byte("switches")
+	ownersBucket    = []byte("owners")
+	recordsBucket   = []byte("records")
 
 	formatKey   = []byte("format")
 	revisionKey = []byte("revision")
@@ -82,9 +85,12 @@ func prepare(tx *bbolt.Tx) error {
 		if err == nil && found > format {
 			err = fmt.Errorf("it has state format %d, and this flowpact reads formats up to %d: run a newer flowpact", found, format)
 		}
+		if err == nil {
+			_, err = tx.CreateBucketIfNotExists(ownersBucket)
+		}
 		return err
 	}
-	for _, name := range [][]byte{metaBucket, documentsBucket, layoutsBucket, switchesBucket} {
+	for _, name := range [][]byte{metaBucket, documentsBucket, layoutsBucket, switchesBucket, ownersBucket} {
 		if _, err := tx.CreateBucket(name); err != nil {
 			return err
 		}
@@ -104,6 +110,7 @@ func (b *Bolt) Load(context.Context) (*State, error) {
 		return errors.Join(err,
 			state.loadDocuments(tx.Bucket(documentsBucket)),
 			state.loadLayouts(tx.Bucket(layoutsBucket)),
+			state.loadOwners(tx.Bucket(ownersBucket)),
 			state.loadSwitches(tx.Bucket(switchesBucket)))
 	})
 	if err != nil {
@@ -135,20 +142,6 @@ func (s *State) loadLayouts(layouts *bbolt.Bucket) error {
 	})
 }
 
-func (s *State) loadSwitches(switches *bbolt.Bucket) error {
-	return switches.ForEach(func(id, value []byte) error {
-		if len(id) != 8 {
-			return fmt.Errorf("switch %x: not a datapath id", id)
-		}
-		sw := Switch{ID: binary.BigEndian.Uint64(id)}
-		if err := json.Unmarshal(value, &sw); err != nil {
-			return fmt.Errorf("switch %x: %w", id, err)
-		}
-		s.Switches = append(s.Switches, sw)
-		return nil
-	})
-}
-
 // Commit writes an update and waits for the disk.
 func (b *Bolt) Commit(_ context.Context, u Update) error {
 	err := b.db.Update(func(tx *bbolt.Tx) error {
@@ -156,6 +149,7 @@ func (b *Bolt) Commit(_ context.Context, u Update) error {
 			putNumber(tx.Bucket(metaBucket), revisionKey, u.Revision),
 			u.writeDocuments(tx.Bucket(documentsBucket)),
 			u.writeLayouts(tx.Bucket(layoutsBucket)),
+			u.writeOwners(tx.Bucket(ownersBucket)),
 			u.writeSwitches(tx.Bucket(switchesBucket)))
 	})
 	if err != nil {
@@ -208,27 +202,19 @@ func (u LayoutUpdate) write(layouts *bbolt.Bucket) error {
 	if err != nil {
 		return err
 	}
+	return writeEntries(bucket, u.Entries)
+}
+
+// writeEntries deletes the keys whose value is nil.
+func writeEntries(bucket *bbolt.Bucket, entries map[string][]byte) (err error) {
 	// bbolt splits a leaf only at commit, so keys out of order take quadratic time.
-	for _, key := range slices.Sorted(maps.Keys(u.Entries)) {
-		if value := u.Entries[key]; value == nil {
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if value := entries[key]; value == nil {
 			err = bucket.Delete([]byte(key))
 		} else {
 			err = bucket.Put([]byte(key), value)
 		}
 		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (u Update) writeSwitches(switches *bbolt.Bucket) error {
-	for _, sw := range u.Switches {
-		value, err := json.Marshal(sw)
-		if err != nil {
-			return err
-		}
-		if err := switches.Put(binary.BigEndian.AppendUint64(nil, sw.ID), value); err != nil {
 			return err
 		}
 	}

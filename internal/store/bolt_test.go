@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
+
+	"github.com/flowpact/flowpact/module"
 )
 
 func open(t testing.TB, dir string) *Bolt {
@@ -22,13 +24,15 @@ func TestUpdatesSurviveReopening(t *testing.T) {
 	dir := t.TempDir()
 	when := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	fw := Document{Name: "fw", Text: "name: fw\r\n\xff", File: "fw.yaml", Line: 3, Revision: 1, Time: when}
-	sw := Switch{ID: 1 << 63, Description: "edge-1", Zone: 40}
+	sw := Switch{ID: 1 << 63, Description: "edge-1", Zone: 40, Zones: map[string]uint16{"net": 42}, Released: []uint16{44},
+		Ports: map[module.PortName]module.HostPort{"cut\xc3": {Up: true, Since: 3}}, Dead: true, Since: 2}
 
 	b := open(t, dir)
 	require.NoError(t, b.Commit(t.Context(), Update{
 		Revision: 1,
 		Put:      []Document{fw, {Name: "lb"}},
-		Switches: []Switch{sw},
+		Switches: []Switch{sw, {ID: 7}},
+		Owners:   map[string]Owner{"cloud": {Revision: 1, Records: map[string][]byte{"stays": {1}, "goes": {2}}}},
 		Layouts: []LayoutUpdate{
 			{Chain: "edited", Entries: Layout{"stays": {1}, "goes": {2}}},
 			{Chain: "replaced", Entries: Layout{"old": {3}}},
@@ -38,6 +42,8 @@ func TestUpdatesSurviveReopening(t *testing.T) {
 	require.NoError(t, b.Commit(t.Context(), Update{
 		Revision: 2,
 		Delete:   []string{"lb"},
+		Forget:   []uint64{7},
+		Owners:   map[string]Owner{"cloud": {Revision: 2, Time: when, Records: map[string][]byte{"goes": nil, "empty": {}}}},
 		Layouts: []LayoutUpdate{
 			{Chain: "edited", Entries: Layout{"goes": nil, "new": {5}}},
 			{Chain: "replaced", Reset: true, Entries: Layout{"new": {6}}},
@@ -52,6 +58,7 @@ func TestUpdatesSurviveReopening(t *testing.T) {
 		Revision:  2,
 		Documents: []Document{fw},
 		Switches:  []Switch{sw},
+		Owners:    map[string]Owner{"cloud": {Revision: 2, Time: when, Records: map[string][]byte{"stays": {1}, "empty": {}}}},
 		Layouts:   map[string]Layout{"edited": {"stays": {1}, "new": {5}}, "replaced": {"new": {6}}},
 	}, state)
 }
@@ -67,7 +74,7 @@ func TestFailedUpdateLeavesNothing(t *testing.T) {
 
 	state, err := b.Load(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, &State{Layouts: map[string]Layout{}}, state)
+	require.Equal(t, &State{Layouts: map[string]Layout{}, Owners: map[string]Owner{}}, state)
 }
 
 func TestSecondControllerIsRefused(t *testing.T) {

@@ -7,6 +7,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/flowpact/flowpact/module"
 )
 
 // A Store is durable state with one writer.
@@ -29,6 +31,17 @@ type State struct {
 	Layouts map[string]Layout
 	// Switches are those that have ever connected, sorted by id.
 	Switches []Switch
+	// Owners holds what each service has stored, by its name.
+	Owners map[string]Owner
+}
+
+// An Owner is the resources of a service in the controller.
+type Owner struct {
+	// Revision and Time are those of its last change.
+	Revision uint64    `json:"revision"`
+	Time     time.Time `json:"time"`
+	// Records are the service's business. In an update, a nil value deletes its key.
+	Records map[string][]byte `json:"-"`
 }
 
 // A Document is one transaction as it was submitted.
@@ -53,6 +66,14 @@ type Switch struct {
 	Description string `json:"description"`
 	// Zone is the first of its two conntrack zones.
 	Zone uint16 `json:"zone"`
+	// Zones are those that rules name, and Released those that wait to be emptied.
+	Zones    map[string]uint16 `json:"zones,omitempty"`
+	Released []uint16          `json:"released,omitempty"`
+
+	// Ports, Dead and Since are as they were last seen.
+	Ports map[module.PortName]module.HostPort `json:"-"`
+	Dead  bool                                `json:"dead,omitempty"`
+	Since uint64                              `json:"since"`
 }
 
 // An Update is one atomic write.
@@ -63,6 +84,10 @@ type Update struct {
 	Layouts  []LayoutUpdate
 	// Switches are added, or replace those with their ids.
 	Switches []Switch
+	// Forget removes the switches with these ids.
+	Forget []uint64
+	// Owners hold only the records that change.
+	Owners map[string]Owner
 }
 
 // A LayoutUpdate edits the layout of one chain.

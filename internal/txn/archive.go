@@ -18,11 +18,12 @@ import (
 // An archive keeps a policy in a store. It writes the difference from what the
 // store is known to hold, so one failed write spoils no later one.
 type archive struct {
-	store store.Store
-	held  *policy.Policy
+	store  store.Store
+	held   *policy.Policy
+	ledger ledger
 }
 
-func openArchive(ctx context.Context, s store.Store, registry *build.Registry) (*archive, error) {
+func openArchive(ctx context.Context, s store.Store, registry *build.Registry, owners []Owner) (*archive, error) {
 	state, err := s.Load(ctx)
 	if err != nil {
 		return nil, err
@@ -35,6 +36,11 @@ func openArchive(ctx context.Context, s store.Store, registry *build.Registry) (
 				"\nNothing was changed. Start the flowpact that applied it, and delete or replace it there.")
 		}
 	}
+	owned, err := restoreOwners(owners, state)
+	if err != nil {
+		return nil, err
+	}
+	entries = append(entries, owned...)
 	switches := make([]policy.Switch, len(state.Switches))
 	for i, sw := range state.Switches {
 		switches[i] = policy.Switch(sw)
@@ -53,10 +59,15 @@ func openArchive(ctx context.Context, s store.Store, registry *build.Registry) (
 			update.Layouts = append(update.Layouts, whole)
 		}
 	}
-	if update.Layouts != nil {
+	for i, sw := range p.Switches() {
+		if !sw.Equal(switches[i]) {
+			update.Switches = append(update.Switches, store.Switch(sw))
+		}
+	}
+	if update.Layouts != nil || update.Switches != nil {
 		err = s.Commit(ctx, update)
 	}
-	return &archive{store: s, held: p}, err
+	return &archive{store: s, held: p, ledger: newLedger(state.Owners)}, err
 }
 
 func restoreEntry(registry *build.Registry, stored store.Document) (*policy.Entry, error) {
@@ -72,12 +83,12 @@ func restoreEntry(registry *build.Registry, stored store.Document) (*policy.Entr
 	return entry, nil
 }
 
-// save makes the store hold p. The proposal that led to p, if there is one, saves
-// writing whole layouts.
+// save makes the store hold p, and what the ledger has pending. The proposal that
+// led to p, if there is one, saves writing whole layouts.
 func (a *archive) save(ctx context.Context, p *policy.Policy, proposal *policy.Proposal) error {
-	update := store.Update{Revision: p.Revision, Layouts: a.layoutUpdates(p, proposal)}
-	for _, entry := range p.Entries() {
-		if old := a.held.Entry(entry.Name()); old == nil || !sameRecord(old, entry) {
+	update := store.Update{Revision: p.Revision, Layouts: a.layoutUpdates(p, proposal), Owners: a.ledger.pending}
+	for _, entry := range p.Documents() {
+		if old := a.held.Entry(entry.Name()); entry.Owner == "" && (old == nil || !sameRecord(old, entry)) {
 			source := entry.Document.Source
 			update.Put = append(update.Put, store.Document{
 				Name: entry.Name(), Text: string(source.Text), File: source.File, Line: source.Line,
@@ -85,23 +96,29 @@ func (a *archive) save(ctx context.Context, p *policy.Policy, proposal *policy.P
 			})
 		}
 	}
-	for _, old := range a.held.Entries() {
-		if p.Entry(old.Name()) == nil {
+	for _, old := range a.held.Documents() {
+		if now := p.Entry(old.Name()); old.Owner == "" && (now == nil || now.Owner != "") {
 			update.Delete = append(update.Delete, old.Name())
 		}
 	}
 	for _, sw := range p.Switches() {
-		if old, known := a.held.Switch(sw.ID); !known || old != sw {
+		if old, known := a.held.Switch(sw.ID); !known || !old.Equal(sw) {
 			update.Switches = append(update.Switches, store.Switch(sw))
 		}
 	}
+	for _, old := range a.held.Switches() {
+		if _, stays := p.Switch(old.ID); !stays {
+			update.Forget = append(update.Forget, old.ID)
+		}
+	}
 
-	if p.Revision != a.held.Revision || len(update.Put)+len(update.Delete)+len(update.Layouts)+len(update.Switches) > 0 {
+	size := len(update.Put) + len(update.Delete) + len(update.Layouts) + len(update.Switches) + len(update.Forget) + len(update.Owners)
+	if p.Revision != a.held.Revision || size > 0 {
 		if err := a.store.Commit(ctx, update); err != nil {
 			return fmt.Errorf("store the change: %w", err)
 		}
 	}
-	a.held = p
+	a.held, a.ledger.pending = p, map[string]store.Owner{}
 	return nil
 }
 

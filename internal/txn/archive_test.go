@@ -106,8 +106,10 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 				require.NoError(t, m.archive.save(ctx, proposal.Before, nil))
 			},
 			"meet": func(t *rapid.T) {
-				_, err := m.meet(rapid.Uint64Range(1, 2).Draw(t, "id"), rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "description"))
-				require.NoError(t, err)
+				require.NoError(t, m.hear(policy.News{Seen: []policy.Sighting{{
+					ID:          rapid.Uint64Range(1, 2).Draw(t, "id"),
+					Description: rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "description"),
+				}}}))
 			},
 			"": func(t *rapid.T) {
 				restarted, err := Open(ctx, &fullDisk{Store: db, full: true}, registry, log)

@@ -19,7 +19,7 @@ type installation struct {
 	sw            policy.Switch
 	before, after *policy.Chain
 	// datapath and diff are nil for a switch that is away.
-	datapath *datapath.Datapath
+	datapath *link
 	diff     *compile.Diff
 
 	staged *datapath.Staged
@@ -36,6 +36,7 @@ var errAway = errors.New("it is not connected")
 func (m *Manager) install(ctx context.Context, proposal *policy.Proposal, pureRemoval bool) ([]client.Install, error) {
 	all := m.installations(proposal)
 	inParallel(all, func(i *installation) {
+		<-i.datapath.idle()
 		i.staged, i.err = i.datapath.Stage(ctx, i.after, i.diff)
 	})
 	if err := refusal(all); err != nil {
@@ -76,13 +77,17 @@ func (m *Manager) installations(proposal *policy.Proposal) []*installation {
 	var all []*installation
 	diffs := map[[2]*compile.Program]*compile.Diff{}
 	for _, sw := range proposal.After.Switches() {
-		i := &installation{sw: sw, before: proposal.Before.ChainOf(sw), after: proposal.After.ChainOf(sw)}
+		was, known := proposal.Before.Switch(sw.ID)
+		if !known {
+			continue // It is connecting, and starts from the outcome.
+		}
+		i := &installation{sw: sw, before: proposal.Before.ChainFor(was), after: proposal.After.ChainFor(sw)}
 		programs := [2]*compile.Program{i.before.Program, i.after.Program}
-		if programs[0] == programs[1] {
+		if i.before.RunsLike(i.after) {
 			continue
 		}
 		all = append(all, i)
-		if i.datapath = m.datapath(sw.ID); i.datapath == nil {
+		if i.datapath = m.link(sw.ID); i.datapath == nil {
 			i.err = errAway
 			continue
 		}

@@ -29,6 +29,7 @@ type Manager struct {
 	registry *build.Registry
 	log      *slog.Logger
 	metrics  *metrics
+	owners   []string
 
 	// published is what readers see: a change shows once it has been made.
 	published atomic.Pointer[publication]
@@ -38,32 +39,40 @@ type Manager struct {
 	archive *archive
 	closed  bool
 
-	datapathsMu sync.Mutex
-	datapaths   map[uint64]*datapath.Datapath
+	queue  queue
+	notice notice
+
+	linksMu sync.Mutex
+	links   map[uint64]*link
 	// retired sums the totals of connections that have ended.
 	retired datapath.Totals
 }
 
 // Open loads the transactions in a store. It fails if one no longer builds, as
 // to go on without it would take its flows off the switches.
-func Open(ctx context.Context, s store.Store, registry *build.Registry, log *slog.Logger) (*Manager, error) {
-	archive, err := openArchive(ctx, s, registry)
+func Open(ctx context.Context, s store.Store, registry *build.Registry, log *slog.Logger, owners ...Owner) (*Manager, error) {
+	archive, err := openArchive(ctx, s, registry, owners)
 	if err != nil {
 		return nil, err
 	}
 	m := &Manager{
 		registry: registry, log: log, metrics: newMetrics(registry.Names()),
-		archive: archive, datapaths: map[uint64]*datapath.Datapath{},
+		archive: archive, links: map[uint64]*link{}, queue: newQueue(),
+	}
+	for _, owner := range owners {
+		m.owners = append(m.owners, owner.Name())
 	}
 	m.publish(archive.held)
+	m.notice.post(m.notice.draw(), archive.held.Fabric())
 	return m, nil
 }
 
 // Close waits for the change in hand and refuses later ones. The store stays open.
 func (m *Manager) Close() {
 	m.writer.Lock()
-	defer m.writer.Unlock()
 	m.closed = true
+	m.writer.Unlock()
+	m.queue.stop()
 }
 
 // A publication is a policy, with the summary that every scrape of the metrics
@@ -91,11 +100,16 @@ type Request struct {
 
 func (m *Manager) read(request Request) (policy.Change, error) {
 	entries, err := policy.Read(m.registry, request.Files)
-	return policy.Change{Put: entries, Delete: request.Delete, Time: time.Now().UTC().Truncate(time.Second)}, err
+	return policy.Change{Put: entries, Delete: request.Delete, Time: now()}, err
 }
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
 // propose judges a change and, if it is accepted, compiles it.
 func (m *Manager) propose(change policy.Change) (*policy.Proposal, *client.Report, error) {
+	for _, l := range m.allLinks() {
+		change.Connected = append(change.Connected, l.conn.ID())
+	}
 	proposal, err := m.Policy().Propose(change)
 	if err == nil && proposal.Accepted {
 		err = proposal.Compile()
@@ -135,10 +149,20 @@ func (m *Manager) apply(ctx context.Context, request Request) (*client.Report, e
 	if err != nil {
 		return nil, err
 	}
+	return m.write(ctx, nil, func(*policy.Policy) (policy.Change, error) { return change, nil })
+}
+
+// write takes the writer's turn, for a change and the records of its owner.
+func (m *Manager) write(ctx context.Context, records map[string][]byte, draft func(*policy.Policy) (policy.Change, error)) (*client.Report, error) {
 	m.writer.Lock()
 	defer m.writer.Unlock()
 	if m.closed {
 		return nil, errClosed
+	}
+	m.hearFirst()
+	change, err := draft(m.Policy())
+	if err != nil {
+		return nil, err
 	}
 	proposal, verdict, err := m.propose(change)
 	if err != nil || !verdict.Accepted {
@@ -150,16 +174,24 @@ func (m *Manager) apply(ctx context.Context, request Request) (*client.Report, e
 
 	// From here the change goes to its end, whether or not its submitter waits.
 	ctx = context.WithoutCancel(ctx)
+	undoRecords := func() {}
+	if change.Owner != "" {
+		undo := m.archive.ledger.enter(change.Owner, store.Owner{Revision: proposal.After.Revision, Time: change.Time, Records: records})
+		undoRecords = func() { m.archive.ledger.enter(change.Owner, undo) }
+	}
 	if err := m.archive.save(ctx, proposal.After, proposal); err != nil {
+		undoRecords()
 		return nil, err
 	}
 	if verdict.Switches, err = m.install(ctx, proposal, len(change.Put) == 0); err != nil {
+		undoRecords()
 		if undoErr := m.archive.save(ctx, proposal.Before, nil); undoErr != nil {
 			m.log.Error("the store still holds a refused change, which a restart before the next change would install", "error", undoErr)
 		}
 		return nil, err
 	}
 	m.publish(proposal.After)
+	m.announce()
 	verdict.Revision = proposal.After.Revision
 	return verdict, nil
 }

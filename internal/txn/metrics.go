@@ -52,18 +52,16 @@ func (m *Manager) record(verdict *client.Report, err error) {
 	m.metrics.changes.WithLabelValues(outcome).Inc()
 	switch outcome {
 	case outcomeInvalid:
-		message := "change " + outcome
-		if outcome == outcomeUnchanged {
-			message = "nothing to change"
-		}
-		m.log.Info(message, "reason", err)
+		m.log.Info("change "+outcome, "reason", err)
 		return
 	case outcomeRefused, outcomeFailed:
 		m.log.Error("change "+outcome, "reason", err)
 		return
 	case outcomeRejected:
+		counted := map[[2]string]bool{} // Each switch may have its own witness of one error.
 		for _, finding := range verdict.Findings {
-			if finding.Severity == client.SeverityError {
+			if key := [2]string{finding.Rule, finding.Kind}; finding.Severity == client.SeverityError && !counted[key] {
+				counted[key] = true
 				m.metrics.rejected.WithLabelValues(finding.Sources[0].Module, finding.Kind).Inc()
 			}
 		}
@@ -88,7 +86,7 @@ func outcomeOf(verdict *client.Report, err error) string {
 	switch {
 	case !verdict.Accepted:
 		return outcomeRejected
-	case slices.ContainsFunc(verdict.Transactions, func(t client.TransactionChange) bool { return t.Op != client.Unchanged }):
+	case len(verdict.Forgotten) > 0, slices.ContainsFunc(verdict.Transactions, func(t client.TransactionChange) bool { return t.Op != client.Unchanged }):
 		return outcomeApplied
 	}
 	return outcomeUnchanged

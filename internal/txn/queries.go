@@ -1,10 +1,12 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/ofconn"
@@ -15,14 +17,18 @@ import (
 // Switches lists every switch that has ever connected.
 func (m *Manager) Switches() *client.SwitchList {
 	p := m.Policy()
-	list := &client.SwitchList{Switches: []client.Switch{}, UnknownSwitches: p.UnknownSwitches(p.Entries())}
+	list := &client.SwitchList{Switches: []client.Switch{}, UnknownSwitches: p.UnknownSwitches(p.Documents())}
 	for _, known := range p.Switches() {
 		chain := p.ChainOf(known)
 		sw := client.Switch{ID: policy.FormatID(known.ID), Description: known.Description, Chain: []string{}, Ports: []client.Port{}}
+		if entry := p.SwitchDocument(known.ID); entry != nil {
+			sw.Name, sw.Role = entry.Name(), report.Role(entry.Role)
+		}
+		sw.Dead = known.Dead
 		for _, entry := range chain.Entries {
 			sw.Chain = append(sw.Chain, entry.Name())
 		}
-		if d := m.datapath(known.ID); d != nil {
+		if d := m.link(known.ID); d != nil {
 			sw.Connected, sw.InSync = true, true
 			if reason := d.Behind(); reason != nil {
 				sw.InSync, sw.Reason = false, reason.Error()
@@ -58,7 +64,7 @@ func (m *Manager) Flows(ctx context.Context, filter client.FlowFilter) (*client.
 func (m *Manager) flows(ctx context.Context, switches []policy.Switch, filter report.Filter) ([]client.Flow, error) {
 	flows := []client.Flow{}
 	for _, sw := range switches {
-		d := m.datapath(sw.ID)
+		d := m.link(sw.ID)
 		if d == nil {
 			continue
 		}
@@ -77,7 +83,8 @@ func (m *Manager) flows(ctx context.Context, switches []policy.Switch, filter re
 // are none, it lists the flows that a switch would get.
 func (m *Manager) Explain(ctx context.Context, rule, onSwitch string) (*client.Explanation, error) {
 	p := m.Policy()
-	explanation, err := report.Explain(p, rule, onSwitch)
+	txn, id, _ := strings.Cut(rule, "/")
+	explanation, err := report.Explain(p, rule, cmp.Or(onSwitch, p.SwitchWith(txn, id)))
 	if err != nil {
 		return nil, err
 	}

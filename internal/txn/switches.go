@@ -1,12 +1,14 @@
 package txn
 
 import (
-	"context"
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
 
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/txn/datapath"
-	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
 // Connected implements [ofconn.Handler]. It takes the writer's turn, so that a
@@ -14,97 +16,87 @@ import (
 func (m *Manager) Connected(conn *ofconn.Switch) {
 	m.writer.Lock()
 	defer m.writer.Unlock()
-	sw, err := m.meet(conn.ID(), conn.Description())
-	if err != nil {
+	news := m.news()
+	news.Seen = append(news.Seen, sighting(conn))
+	err := m.hear(news)
+	defer m.announce()
+	sw, known := m.Policy().Switch(conn.ID())
+	if errors.Is(err, errClosed) || !known || sw.Description != conn.Description() {
 		m.log.Error("switch turned away, with its flows as they were", "switch", conn.String(), "reason", err)
 		conn.Close()
 		return
 	}
-	d := datapath.Start(conn, sw.Zone, m.Policy().ChainOf(sw), m.log)
+	l := startLink(conn, sw.Zone, m.Policy().ChainFor(sw), m.log)
 
-	m.datapathsMu.Lock()
-	defer m.datapathsMu.Unlock()
-	m.datapaths[sw.ID] = d
-}
-
-// meet remembers a switch that is new, or has a new description.
-func (m *Manager) meet(id uint64, description string) (policy.Switch, error) {
-	if m.closed {
-		return policy.Switch{}, errClosed
-	}
-	if sw, known := m.Policy().Switch(id); known && sw.Description == description {
-		return sw, nil
-	}
-	proposal, err := m.Policy().Meet(id, description)
+	m.linksMu.Lock()
+	m.links[sw.ID] = l
+	m.linksMu.Unlock()
+	m.queue.start(m.attend)
 	if err != nil {
-		return policy.Switch{}, err
+		m.queue.raise() // Its ports are still news.
 	}
-	if err := proposal.Compile(); err != nil {
-		return policy.Switch{}, err
-	}
-	if err := m.archive.save(context.Background(), proposal.After, proposal); err != nil {
-		return policy.Switch{}, err
-	}
-	m.publish(proposal.After)
-	if !proposal.Accepted {
-		m.log.Warn("transactions that name this switch by id conflict with those that name it by description; "+
-			"they are installed, and the errors stand", "switch", policy.FormatID(id))
-	}
-	sw, _ := proposal.After.Switch(id)
-	return sw, nil
 }
 
 // Disconnected implements [ofconn.Handler].
 func (m *Manager) Disconnected(conn *ofconn.Switch) {
-	d := m.datapath(conn.ID())
+	d := m.link(conn.ID())
 	if d == nil {
 		return
 	}
 	d.Stop()
-	m.datapathsMu.Lock()
-	defer m.datapathsMu.Unlock()
-	delete(m.datapaths, conn.ID())
+	<-d.idle()
+	m.linksMu.Lock()
+	defer m.linksMu.Unlock()
+	delete(m.links, conn.ID())
 	m.retired = m.retired.Plus(d.Totals())
 }
 
 // PortsChanged implements [ofconn.Handler].
 func (m *Manager) PortsChanged(conn *ofconn.Switch) {
-	if d := m.datapath(conn.ID()); d != nil {
+	if d := m.link(conn.ID()); d != nil {
 		d.PortsChanged()
+		m.queue.raise()
 	}
 }
 
 // PacketIn implements [ofconn.Handler].
 func (m *Manager) PacketIn(conn *ofconn.Switch, in wire.PacketIn) {
-	if d := m.datapath(conn.ID()); d != nil {
+	if d := m.link(conn.ID()); d != nil {
 		d.PacketIn(in)
 	}
 }
 
 // FlowRemoved implements [ofconn.Handler].
 func (m *Manager) FlowRemoved(conn *ofconn.Switch, removed wire.FlowRemoved) {
-	if d := m.datapath(conn.ID()); d != nil {
+	if d := m.link(conn.ID()); d != nil {
 		d.FlowRemoved(removed)
 	}
 }
 
-// datapath returns nil for a switch that is away.
-func (m *Manager) datapath(id uint64) *datapath.Datapath {
-	m.datapathsMu.Lock()
-	defer m.datapathsMu.Unlock()
-	return m.datapaths[id]
+// allLinks returns those of the connected switches, by datapath id.
+func (m *Manager) allLinks() []*link {
+	m.linksMu.Lock()
+	defer m.linksMu.Unlock()
+	return slices.SortedFunc(maps.Values(m.links), func(a, b *link) int { return cmp.Compare(a.conn.ID(), b.conn.ID()) })
+}
+
+// link returns nil for a switch that is away.
+func (m *Manager) link(id uint64) *link {
+	m.linksMu.Lock()
+	defer m.linksMu.Unlock()
+	return m.links[id]
 }
 
 // census counts the connected switches, and what has crossed every connection so far.
 func (m *Manager) census() (connected, behind int, totals datapath.Totals) {
-	m.datapathsMu.Lock()
-	defer m.datapathsMu.Unlock()
+	m.linksMu.Lock()
+	defer m.linksMu.Unlock()
 	totals = m.retired
-	for _, d := range m.datapaths {
+	for _, d := range m.links {
 		totals = totals.Plus(d.Totals())
 		if d.Behind() != nil {
 			behind++
 		}
 	}
-	return len(m.datapaths), behind, totals
+	return len(m.links), behind, totals
 }

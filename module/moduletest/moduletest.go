@@ -22,6 +22,14 @@ const fileName = "test.yaml"
 // Build returns what m makes of the first document. It fails where the
 // controller would: on a mistake in the spec, or a rule that does not parse.
 func Build(m module.Module, documents string) (*module.Transaction, error) {
+	parsed, err := parse(m, documents)
+	if err != nil {
+		return nil, err
+	}
+	return parsed.Submitted, nil
+}
+
+func parse(m module.Module, documents string) (*build.Parsed, error) {
 	docs, err := document.Read(fileName, []byte(documents))
 	if err != nil {
 		return nil, err
@@ -30,15 +38,16 @@ func Build(m module.Module, documents string) (*module.Transaction, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := registry.Build(docs[0]); err != nil {
-		return nil, err
-	}
-	return m.Build(docs[0].Spec())
+	return registry.Parse(docs[0])
 }
 
 // Check judges documents as "flowpact check" does, with the built-in modules
 // and the extra ones. A conflict is in the report; an error means bad input.
 func Check(documents string, extra ...module.Module) (*client.Report, error) {
+	return check(policy.Empty(), documents, extra)
+}
+
+func check(p *policy.Policy, documents string, extra []module.Module) (*client.Report, error) {
 	registry, err := build.NewRegistry(slices.Concat(modules.All(), extra)...)
 	if err != nil {
 		return nil, err
@@ -48,7 +57,7 @@ func Check(documents string, extra ...module.Module) (*client.Report, error) {
 		return nil, err
 	}
 	change := policy.Change{Put: entries}
-	proposal, err := policy.Empty().Propose(change)
+	proposal, err := p.Propose(change)
 	if err == nil && proposal.Accepted {
 		err = proposal.Fits()
 	}

@@ -12,23 +12,57 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// An Entry is a transaction and the switches that it is for.
+// An Entry is a transaction and the switches that it is for, or a switch document.
 type Entry struct {
-	*build.Built
+	*build.Parsed
 	// Selectors is empty for a transaction that runs on every switch.
 	Selectors []Scope
-	// Revision and Updated are those of the last change to its text.
+	// Revision and Updated are those of the last change to its text, or by its owner.
 	Revision uint64
 	Updated  time.Time
+	// Owner is the service that made it, and is empty for a document.
+	Owner string
+	// Role is set for a switch document, which has no rules and is in no chain.
+	Role *Role
+
+	// base is set in the variant for one switch.
+	base *Entry
+	// Fault says why a variant could not follow the fabric, and has its old rules.
+	Fault error
+}
+
+// An Owned transaction is made by a service in the controller, out of its resources.
+type Owned struct {
+	// Module is what reports and metrics attribute its rules to.
+	Name, Module string
+	Priority     int
+	Transaction  *module.Transaction
+}
+
+// Own builds an owner's transaction, to take the place of p's with its name.
+func (p *Policy) Own(owner string, owned Owned) (*Entry, error) {
+	doc := &document.Document{Name: owned.Name, Module: owned.Module, Priority: owned.Priority, File: owner}
+	var like *build.Parsed
+	if old := p.entries[doc.Name]; old != nil && old.Owner == owner && old.Document.Module == doc.Module && old.Document.Priority == doc.Priority {
+		doc, like = old.Document, old.Parsed
+	}
+	parsed, err := build.Again(doc, func() (*module.Transaction, error) { return owned.Transaction, nil }, like)
+	if err != nil {
+		return nil, err
+	}
+	return &Entry{Parsed: parsed, Owner: owner}, nil
 }
 
 // NewEntry builds a document.
 func NewEntry(registry *build.Registry, doc *document.Document) (*Entry, error) {
-	built, err := registry.Build(doc)
+	if doc.Module == SwitchModule {
+		return newSwitchEntry(doc)
+	}
+	parsed, err := registry.Parse(doc)
 	if err != nil {
 		return nil, err
 	}
-	entry := &Entry{Built: built}
+	entry := &Entry{Parsed: parsed}
 	for _, text := range doc.Switches {
 		if selector := ParseSelector(text); !slices.Contains(entry.Selectors, selector) {
 			entry.Selectors = append(entry.Selectors, selector)
@@ -72,7 +106,14 @@ func (e *Entry) Name() string { return e.Document.Name }
 
 // SameText reports whether the two documents say the same, wherever they were written.
 func (e *Entry) SameText(other *Entry) bool {
-	return bytes.Equal(bytes.TrimSpace(e.Document.Source.Text), bytes.TrimSpace(other.Document.Source.Text))
+	return e.Owner == "" && bytes.Equal(bytes.TrimSpace(e.Document.Source.Text), bytes.TrimSpace(other.Document.Source.Text))
+}
+
+func (e *Entry) origin() string {
+	if e.Owner != "" {
+		return "owned by " + e.Owner
+	}
+	return fmt.Sprintf("%s:%d", e.Document.File, e.Document.Line)
 }
 
 func (e *Entry) runsIn(scope Scope) bool {
@@ -82,4 +123,9 @@ func (e *Entry) runsIn(scope Scope) bool {
 // blame places a mistake at a key of a document's header.
 func blame(doc *document.Document, key module.Path, format string, args ...any) error {
 	return doc.Spec().BlameHeader(key, 0, fmt.Sprintf(format, args...))
+}
+
+// blameSpec places a mistake inside a document's spec.
+func blameSpec(doc *document.Document, path module.Path, format string, args ...any) error {
+	return doc.Spec().Blame(path, 0, fmt.Sprintf(format, args...))
 }

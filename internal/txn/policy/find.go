@@ -33,13 +33,22 @@ func NotFound(what, name string, choices []string) error {
 
 // Find returns the named transaction.
 func (p *Policy) Find(name string) (*Entry, error) {
+	entry, err := p.FindDocument(name)
+	if err == nil && entry.Role != nil {
+		return nil, &NotFoundError{name + " is a switch document, which has no rules"}
+	}
+	return entry, err
+}
+
+// FindDocument returns the named transaction or switch document.
+func (p *Policy) FindDocument(name string) (*Entry, error) {
 	if entry := p.entries[name]; entry != nil {
 		return entry, nil
 	}
 	return nil, NotFound("transaction", name, slices.Sorted(maps.Keys(p.entries)))
 }
 
-// FindSwitches returns the known switches that a selector names, at least one.
+// FindSwitches returns the known switches that a selector or a switch document names, at least one.
 // The empty selector names all, of which there may be none.
 func (p *Policy) FindSwitches(selector string) ([]Switch, error) {
 	switches := p.Switches()
@@ -47,6 +56,11 @@ func (p *Policy) FindSwitches(selector string) ([]Switch, error) {
 		return switches, nil
 	}
 	wanted := ParseSelector(selector)
+	if entry := p.entries[selector]; entry != nil && entry.Role != nil {
+		if sw, found := p.described(entry); found {
+			return []Switch{sw}, nil
+		}
+	}
 	switches = slices.DeleteFunc(switches, func(sw Switch) bool { return !wanted.Chooses(sw) })
 	if len(switches) == 0 {
 		var names []string
@@ -70,7 +84,7 @@ func (p *Policy) FindChain(selector string) (*Chain, error) {
 	}
 	var candidates []*Chain
 	for _, sw := range switches {
-		if chain := p.ChainOf(sw); !slices.Contains(candidates, chain) {
+		if chain := p.ChainOf(sw); !slices.ContainsFunc(candidates, chain.sameRules) {
 			candidates = append(candidates, chain)
 		}
 	}
@@ -92,4 +106,15 @@ func (p *Policy) FindChain(selector string) (*Chain, error) {
 	}
 	return nil, &document.Error{Message: fmt.Sprintf(
 		"the switches run different chains: name one switch, such as %s", example.selectors()[0])}
+}
+
+// SwitchWith returns the id of the first switch whose own variant of a
+// transaction has a rule, or "".
+func (p *Policy) SwitchWith(txn, rule string) string {
+	for _, sw := range p.Switches() {
+		if p.Variant(sw.ID, txn) != nil && p.ChainOf(sw).Rules.Find(txn, rule) != nil {
+			return FormatID(sw.ID)
+		}
+	}
+	return ""
 }

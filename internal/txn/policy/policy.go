@@ -14,12 +14,16 @@ import (
 
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/module"
 )
 
 // A Policy is the live transactions, the known switches and their chains.
 //
 // It has a chain for the zero scope, for each selector in a document, and for
-// each known switch that is named both by id and by description.
+// each known switch that is named both by id and by description. A switch with
+// variants has a chain to itself, so that its layout never depends on another's;
+// equal ones share their rules.
 type Policy struct {
 	// Revision counts the changes to the transactions.
 	Revision uint64
@@ -28,6 +32,11 @@ type Policy struct {
 	switches map[uint64]Switch
 	chains   []*Chain
 	byScope  map[Scope]*Chain
+
+	// These follow from the entries and switches.
+	roles    map[uint64]*Entry
+	fabric   *module.Fabric
+	variants map[placing]*Entry
 }
 
 // A Chain is a set of transactions and the switches that run exactly that set.
@@ -39,6 +48,15 @@ type Chain struct {
 	Rules   *conflict.Chain
 	// Program is nil in a proposal that has not been compiled.
 	Program *compile.Program
+
+	// Zones and Local are those of one switch, and only [Policy.ChainFor] sets them.
+	Zones map[string]uint16
+	// Local flows are the controller's own, beside those of the program.
+	Local []wire.Flow
+
+	// own is set if the chain has the variants of the switch with the id of.
+	own bool
+	of  uint64
 }
 
 // Name is what the chain's layout is stored under. It follows from the
@@ -59,6 +77,7 @@ func Empty() *Policy {
 	return &Policy{
 		entries:  map[string]*Entry{},
 		switches: map[uint64]Switch{},
+		fabric:   &module.Fabric{},
 		chains:   []*Chain{chain},
 		byScope:  map[Scope]*Chain{{}: chain},
 	}
@@ -69,6 +88,11 @@ func (p *Policy) Entry(name string) *Entry { return p.entries[name] }
 
 // Entries returns every transaction, highest priority first.
 func (p *Policy) Entries() []*Entry {
+	return slices.DeleteFunc(p.Documents(), func(e *Entry) bool { return e.Role != nil })
+}
+
+// Documents is [Policy.Entries] with the switch documents.
+func (p *Policy) Documents() []*Entry {
 	return slices.SortedFunc(maps.Values(p.entries), func(a, b *Entry) int {
 		return cmp.Or(cmp.Compare(b.Document.Priority, a.Document.Priority), strings.Compare(a.Name(), b.Name()))
 	})
@@ -79,6 +103,23 @@ func (p *Policy) Chains() []*Chain { return p.chains }
 
 // ChainOf returns the chain that a known switch runs.
 func (p *Policy) ChainOf(sw Switch) *Chain { return p.nearest(sw.scope()) }
+
+// ChainFor returns the chain of a switch, with what is that switch's alone.
+func (p *Policy) ChainFor(sw Switch) *Chain {
+	chain := *p.ChainOf(sw)
+	chain.Zones = sw.Zones
+	return &chain
+}
+
+// RunsLike reports whether a switch that goes from one chain to the other has nothing to do.
+func (c *Chain) RunsLike(other *Chain) bool {
+	return c.Program == other.Program && maps.Equal(c.Zones, other.Zones) && slices.Equal(c.Local, other.Local) &&
+		slices.EqualFunc(c.Entries, other.Entries, func(a, b *Entry) bool { return a.ReactsAs == b.ReactsAs })
+}
+
+func (c *Chain) sameRules(other *Chain) bool {
+	return slices.EqualFunc(c.Entries, other.Entries, func(a, b *Entry) bool { return a.Transaction == b.Transaction })
+}
 
 // nearest returns the chain of the narrowest scope that holds the given one.
 func (p *Policy) nearest(scope Scope) *Chain {
@@ -91,12 +132,15 @@ func (p *Policy) nearest(scope Scope) *Chain {
 }
 
 // scopes returns, in order, the scopes that need a chain.
-func (p *Policy) scopes() []Scope {
+func (p *Policy) scopes(own map[Scope]uint64) []Scope {
 	needed := map[Scope]bool{{}: true}
 	for _, entry := range p.entries {
 		for _, selector := range entry.Selectors {
 			needed[selector] = true
 		}
+	}
+	for scope := range own {
+		needed[scope] = true
 	}
 	for _, sw := range p.switches {
 		scope := sw.scope()
@@ -108,22 +152,36 @@ func (p *Policy) scopes() []Scope {
 }
 
 // arrange groups the scopes by their transactions, into chains without rules.
-func (p *Policy) arrange() {
+// It takes over from old what has not changed.
+func (p *Policy) arrange(old *Policy, unfit map[uint64]error) {
+	p.survey(old)
+	p.vary(old, unfit)
+	own := map[Scope]uint64{}
+	for at := range p.variants {
+		own[p.switches[at.sw].scope()] = at.sw
+	}
 	entries := p.Entries()
 	bySet := map[string]*Chain{}
 	p.chains, p.byScope = nil, map[Scope]*Chain{}
-	for _, scope := range p.scopes() {
+	for _, scope := range p.scopes(own) {
 		var members []*Entry
 		var set strings.Builder
+		id, isOwn := own[scope]
+		if isOwn {
+			set.WriteString("/" + scope.ID)
+		}
 		for _, entry := range entries {
 			if entry.runsIn(scope) {
+				if isOwn {
+					entry = cmp.Or(p.Variant(id, entry.Name()), entry)
+				}
 				members = append(members, entry)
 				set.WriteString(entry.Name() + "/") // No name has a slash.
 			}
 		}
 		chain := bySet[set.String()]
 		if chain == nil {
-			chain = &Chain{Entries: members}
+			chain = &Chain{Entries: members, own: isOwn, of: id}
 			bySet[set.String()] = chain
 			p.chains = append(p.chains, chain)
 		}
@@ -136,7 +194,7 @@ func (p *Policy) arrange() {
 func (c *Chain) changeFrom(old *Chain) conflict.Change {
 	var change conflict.Change
 	for _, entry := range c.Entries {
-		if !slices.Contains(old.Entries, entry) {
+		if !slices.ContainsFunc(old.Entries, func(e *Entry) bool { return e.Transaction == entry.Transaction }) {
 			change.Put = append(change.Put, entry.Transaction)
 		}
 	}

@@ -39,9 +39,8 @@ func propose(t *testing.T, p *Policy, files ...File) *Proposal {
 
 func meet(t *testing.T, p *Policy, id uint64, description string) *Policy {
 	t.Helper()
-	proposal, err := p.Meet(id, description)
+	proposal, err := p.Hear(News{Seen: []Sighting{{ID: id, Description: description}}})
 	require.NoError(t, err)
-	require.NoError(t, proposal.Compile())
 	return proposal.After
 }
 
@@ -74,5 +73,6 @@ func TestEachSwitchKeepsZonesOfItsOwn(t *testing.T) {
 	moved, _ := p.Switch(1)
 	require.Equal(t, first.Zone+2, moved.Zone)
 	renamed, _ := meet(t, p, 1, "edge").Switch(1)
-	require.Equal(t, Switch{ID: 1, Description: "edge", Zone: moved.Zone}, renamed)
+	moved.Description = "edge"
+	require.Equal(t, moved, renamed)
 }

@@ -3,22 +3,12 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"time"
 
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/document"
 )
-
-// A Change creates, replaces and deletes transactions.
-type Change struct {
-	// Put is taken over by the policy.
-	Put    []*Entry
-	Delete []string
-	Time   time.Time
-}
 
 // A Proposal is a change that has been judged.
 type Proposal struct {
@@ -50,64 +40,26 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	next.arrange()
-	if err := next.checkPriorities(change.Put); err != nil {
+	next.arrange(p, nil)
+	inevitable := p.onlyLosesSwitches(change)
+	err = errors.Join(next.checkPriorities(change.Put), next.checkRoles(change.Put))
+	if err == nil && !inevitable {
+		err = next.newFaults(p, change.Put)
+	}
+	if err != nil {
 		return nil, err
 	}
-	return p.judge(next), nil
+	proposal := p.judge(next)
+	proposal.Accepted = proposal.Accepted || inevitable
+	return proposal, nil
 }
 
-// edit returns p with the change made to its entries, and without chains.
-func (p *Policy) edit(change Change) (*Policy, error) {
-	next := &Policy{Revision: p.Revision, entries: maps.Clone(p.entries), switches: p.switches}
-	for _, name := range change.Delete {
-		if _, err := p.Find(name); err != nil {
-			return nil, err
-		}
-		delete(next.entries, name)
-		next.Revision = p.Revision + 1
-	}
-	for _, entry := range change.Put {
-		if slices.Contains(change.Delete, entry.Name()) {
-			return nil, blame(entry.Document, "name", "the same change also deletes %q", entry.Name())
-		}
-		if old := p.entries[entry.Name()]; old != nil && old.SameText(entry) {
-			entry.Revision, entry.Updated = old.Revision, old.Updated
-		} else {
-			next.Revision = p.Revision + 1
-			entry.Revision, entry.Updated = next.Revision, change.Time
-		}
-		next.entries[entry.Name()] = entry
-	}
-	return next, nil
-}
-
-// checkPriorities refuses a submitted transaction that shares its priority and
-// a switch with another.
-func (p *Policy) checkPriorities(submitted []*Entry) error {
-	var errs []error
-	for i, entry := range submitted {
-		clashes := func(other *Entry) bool {
-			// Of two submitted ones, the later takes the blame.
-			return other.Document.Priority == entry.Document.Priority && !slices.Contains(submitted[i:], other)
-		}
-		for _, chain := range p.chains {
-			if at := slices.IndexFunc(chain.Entries, clashes); at >= 0 && chain.Runs(entry.Name()) {
-				errs = append(errs, duplicatePriority(entry.Document, chain.Entries[at].Document, chain.Scopes[0]))
-				break
-			}
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func duplicatePriority(doc, other *document.Document, scope Scope) error {
-	where := ""
-	if scope != (Scope{}) {
-		where = " on switch " + scope.String()
-	}
-	return blame(doc, "priority", "duplicate priority %d: transaction %s (%s:%d) has it too%s; give %s another",
-		doc.Priority, other.Name, other.File, other.Line, where, doc.Name)
+// Forgotten returns the switches that the proposal forgets.
+func (p *Proposal) Forgotten() []Switch {
+	return slices.DeleteFunc(p.Before.Switches(), func(sw Switch) bool {
+		_, stays := p.After.switches[sw.ID]
+		return stays
+	})
 }
 
 // judge gives rules to the chains of next. What counts as a new error depends on
@@ -118,7 +70,10 @@ func (p *Policy) judge(next *Policy) *Proposal {
 		moves := p.movesTo(chain)
 		for _, move := range moves {
 			move.Rules = move.From.Rules
-			if change := chain.changeFrom(move.From); len(change.Put)+len(change.Delete) > 0 {
+			alike := func(m *Move) bool { return m.From.Rules == move.From.Rules && m.To.sameRules(chain) }
+			if twin := slices.IndexFunc(proposal.Moves, alike); twin >= 0 {
+				move.Rules, move.Findings = proposal.Moves[twin].Rules, proposal.Moves[twin].Findings
+			} else if change := chain.changeFrom(move.From); len(change.Put)+len(change.Delete) > 0 {
 				var verdict conflict.Report
 				move.Rules, verdict = move.From.Rules.Admit(change)
 				move.Findings = verdict.Findings
@@ -135,6 +90,9 @@ func (p *Policy) judge(next *Policy) *Proposal {
 // inherits the layout of the first move, so scopes that already had a chain of
 // their own come first.
 func (p *Policy) movesTo(chain *Chain) []*Move {
+	if sw, known := p.switches[chain.of]; chain.own && known {
+		return []*Move{{From: p.ChainOf(sw), To: chain, Scopes: chain.Scopes}} // Its description may be new.
+	}
 	var old, fresh []Scope
 	for _, scope := range chain.Scopes {
 		if p.byScope[scope] != nil {
@@ -162,7 +120,7 @@ func (p *Proposal) Departures() []*Move {
 	var moves []*Move
 	for _, from := range p.Before.chains {
 		for _, scope := range from.Scopes {
-			if p.After.byScope[scope] != nil {
+			if _, known := p.After.switches[from.of]; p.After.byScope[scope] != nil || from.own && !known {
 				continue
 			}
 			to := p.After.nearest(scope)
@@ -187,21 +145,33 @@ func (p *Proposal) Fits() error {
 	return nil
 }
 
-// Compile gives each chain of After its program. Before must have its own.
+// Compile gives each chain of After its program, and each switch its zones.
+// Before must have its own.
 func (p *Proposal) Compile() error {
-	for _, move := range p.Moves {
+	_, err := p.compile()
+	return err
+}
+
+// compile also returns the switch whose own chain or zones do not fit, if it is one's.
+func (p *Proposal) compile() (uint64, error) {
+	for i, move := range p.Moves {
+		twin := slices.IndexFunc(p.Moves[:i], func(m *Move) bool {
+			return m.diff != nil && m.From.Program == move.From.Program && m.Rules == move.Rules
+		})
 		switch {
 		case move.To.Program != nil:
 		case move.Rules == move.From.Rules:
 			move.To.Program = move.From.Program
+		case twin >= 0:
+			move.To.Program, move.diff = p.Moves[twin].To.Program, p.Moves[twin].diff
 		default:
 			var err error
 			if move.To.Program, move.diff, err = move.From.Program.Next(move.Rules); err != nil {
-				return placeLimit(err)
+				return move.To.of, placeLimit(err)
 			}
 		}
 	}
-	return nil
+	return p.After.allotZones()
 }
 
 // placeLimit turns a limit that a rule exceeds into a mistake at that rule.

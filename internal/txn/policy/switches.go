@@ -2,11 +2,10 @@ package policy
 
 import (
 	"cmp"
-	"encoding/binary"
-	"errors"
-	"hash/crc32"
 	"maps"
 	"slices"
+
+	"github.com/flowpact/flowpact/module"
 )
 
 // A Switch is a datapath that has connected at least once.
@@ -16,6 +15,22 @@ type Switch struct {
 	// Zone and the one after it are its conntrack zones. Bridges of one host
 	// share a conntrack table, so no two switches have the same.
 	Zone uint16
+	// Zones are the first of the pairs that its rules name. Released ones are no
+	// longer named, and may still hold connections.
+	Zones    map[string]uint16
+	Released []uint16
+
+	// Ports, Dead and Since are its part of the fabric.
+	Ports map[module.PortName]module.HostPort
+	Dead  bool
+	Since uint64
+}
+
+// Equal reports whether all that is known of two switches is the same.
+func (sw Switch) Equal(other Switch) bool {
+	return sw.ID == other.ID && sw.Description == other.Description && sw.Zone == other.Zone &&
+		sw.Dead == other.Dead && sw.Since == other.Since &&
+		maps.Equal(sw.Zones, other.Zones) && slices.Equal(sw.Released, other.Released) && maps.Equal(sw.Ports, other.Ports)
 }
 
 func (sw Switch) scope() Scope { return Scope{ID: FormatID(sw.ID), Description: sw.Description} }
@@ -42,7 +57,11 @@ func (p *Policy) UnknownSwitches(entries []*Entry) []string {
 	}
 	var unknown []string
 	for _, entry := range entries {
-		for _, selector := range entry.Selectors {
+		selectors := entry.Selectors
+		if entry.Role != nil {
+			selectors = []Scope{entry.Role.Selector}
+		}
+		for _, selector := range selectors {
 			if !known[selector] {
 				unknown = append(unknown, selector.String())
 			}
@@ -50,42 +69,4 @@ func (p *Policy) UnknownSwitches(entries []*Entry) []string {
 	}
 	slices.Sort(unknown)
 	return slices.Compact(unknown)
-}
-
-// Meet proposes to remember a switch, or its new description. Its chain is
-// taken whatever the verdict: each of those transactions is already live.
-func (p *Policy) Meet(id uint64, description string) (*Proposal, error) {
-	sw, known := p.switches[id]
-	if !known {
-		zone, err := p.freeZone(id)
-		if err != nil {
-			return nil, err
-		}
-		sw = Switch{ID: id, Zone: zone}
-	}
-	sw.Description = description
-
-	next := &Policy{Revision: p.Revision, entries: p.entries, switches: maps.Clone(p.switches)}
-	next.switches[id] = sw
-	next.arrange()
-	return p.judge(next), nil
-}
-
-// zonePairs counts the pairs from zone 2 up; zone 0 is the host's own.
-const zonePairs = 1<<15 - 1
-
-// freeZone starts from a hash of the id, so that a switch most likely keeps its
-// connections even if the controller's state is lost.
-func (p *Policy) freeZone(id uint64) (uint16, error) {
-	taken := make(map[uint16]bool, len(p.switches))
-	for _, sw := range p.switches {
-		taken[sw.Zone] = true
-	}
-	start := crc32.ChecksumIEEE(binary.BigEndian.AppendUint64(nil, id)) % zonePairs
-	for offset := range uint32(zonePairs) {
-		if zone := uint16(2 + 2*((start+offset)%zonePairs)); !taken[zone] {
-			return zone, nil
-		}
-	}
-	return 0, errors.New("no conntrack zone is left for another switch")
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/flowpact/flowpact/client"
@@ -13,20 +14,25 @@ func Transactions(p *policy.Policy) *client.TransactionList {
 	return &client.TransactionList{
 		Revision: p.Revision,
 		Transactions: convert(p.Entries(), func(entry *policy.Entry) client.Transaction {
-			return transaction(entry, standing[entry.Name()])
+			return transaction(p, entry, standing[entry.Name()])
+		}),
+		SwitchDocuments: convert(p.SwitchDocuments(), func(entry *policy.Entry) client.SwitchDocument {
+			return client.SwitchDocument{
+				Name: entry.Name(), Switch: entry.Role.Selector.String(), Role: Role(entry.Role), Revision: entry.Revision,
+			}
 		}),
 	}
 }
 
 // Transaction describes one transaction of a policy.
 func Transaction(p *policy.Policy, name string) (*client.TransactionDetail, error) {
-	entry, err := p.Find(name)
+	entry, err := p.FindDocument(name)
 	if err != nil {
 		return nil, err
 	}
 	standing := append([]client.Finding{}, byTransaction(Standing(p))[name]...)
 	return &client.TransactionDetail{
-		Transaction: transaction(entry, standing),
+		Transaction: transaction(p, entry, standing),
 		Document:    string(entry.Document.Source.Text),
 		Findings:    standing,
 	}, nil
@@ -41,13 +47,14 @@ func byTransaction(findings []client.Finding) map[string][]client.Finding {
 	return grouped
 }
 
-func transaction(entry *policy.Entry, standing []client.Finding) client.Transaction {
+func transaction(p *policy.Policy, entry *policy.Entry, standing []client.Finding) client.Transaction {
 	doc := entry.Document
 	txn := client.Transaction{
 		Name: doc.Name, Module: doc.Module, Priority: doc.Priority, Switches: selectors(entry.Selectors),
-		Rules: len(entry.Transaction.Rules), File: doc.File, Line: doc.Line,
-		Revision: entry.Revision, Updated: entry.Updated,
+		File: doc.File, Line: doc.Line,
+		Revision: entry.Revision, Updated: entry.Updated, Owner: entry.Owner,
 	}
+	txn.Rules, txn.Status = onSwitches(p, entry)
 	for _, finding := range standing {
 		switch finding.Severity {
 		case client.SeverityError:
@@ -59,4 +66,45 @@ func transaction(entry *policy.Entry, standing []client.Finding) client.Transact
 		}
 	}
 	return txn
+}
+
+// onSwitches sums up the variants of a transaction: the most rules that a switch
+// has, and the status lines of all. Without variants they are its own.
+func onSwitches(p *policy.Policy, entry *policy.Entry) (rules int, status []string) {
+	varies, seen := false, map[string]bool{}
+	for i, sw := range p.Switches() {
+		variant := p.Variant(sw.ID, entry.Name())
+		if variant == nil {
+			continue
+		}
+		varies, rules = true, max(rules, len(variant.Transaction.Rules))
+		lines := variant.Submitted.Status
+		if variant.Fault != nil {
+			lines = []string{fmt.Sprintf("switch %s keeps its old rules: %v", p.Fabric().Hosts[i].Name, variant.Fault)}
+		}
+		for _, line := range lines {
+			if !seen[line] {
+				seen[line], status = true, append(status, line)
+			}
+		}
+	}
+	if !varies {
+		return len(entry.Transaction.Rules), entry.Submitted.Status
+	}
+	return rules, status
+}
+
+// Role words what a switch document says.
+func Role(role *policy.Role) client.Role {
+	worded := client.Role{Gateway: role.Gateway}
+	if role.Tunnel.Port != "" {
+		worded.Tunnel = &client.Tunnel{Port: string(role.Tunnel.Port), Address: role.Tunnel.Address.String()}
+	}
+	if len(role.Uplinks) > 0 {
+		worded.Uplinks = map[string]string{}
+	}
+	for network, port := range role.Uplinks {
+		worded.Uplinks[network] = string(port)
+	}
+	return worded
 }

@@ -26,9 +26,12 @@ func Verdict(change policy.Change, proposal *policy.Proposal) *client.Report {
 		report.Transactions = append(report.Transactions, transactionChange(op, entry))
 	}
 	for i, name := range change.Delete {
-		if !slices.Contains(change.Delete[:i], name) {
+		if proposal.Before.Entry(name) != nil && !slices.Contains(change.Delete[:i], name) {
 			report.Transactions = append(report.Transactions, transactionChange(client.Removed, proposal.Before.Entry(name)))
 		}
+	}
+	for _, sw := range proposal.Forgotten() {
+		report.Forgotten = append(report.Forgotten, policy.FormatID(sw.ID))
 	}
 	return report
 }

@@ -1,0 +1,139 @@
+package txn
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/flowpact/flowpact/internal/ofconn"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/module"
+)
+
+// patience is how long a switch that stalls may hold back the news of a fabric.
+const patience = 2 * time.Second
+
+// Fabric returns the known switches, and a channel that is closed when they are
+// next different. A change shows here once the switches have its flows.
+func (m *Manager) Fabric() (fabric module.Fabric, changed <-chan struct{}) {
+	m.notice.mu.Lock()
+	defer m.notice.mu.Unlock()
+	return m.notice.fabric, m.notice.changed
+}
+
+// news looks at the connected switches.
+func (m *Manager) news() policy.News {
+	var news policy.News
+	for _, l := range m.allLinks() {
+		news.Seen = append(news.Seen, sighting(l.conn))
+	}
+	return news
+}
+
+// sighting leaves out a name that several ports have, as the flows do.
+func sighting(conn *ofconn.Switch) policy.Sighting {
+	seen := policy.Sighting{ID: conn.ID(), Description: conn.Description(), Ports: map[module.PortName]bool{}}
+	count := map[module.PortName]int{}
+	for _, port := range conn.Ports() {
+		name := module.PortName(port.Name)
+		seen.Ports[name] = port.Up
+		if count[name]++; count[name] > 1 {
+			delete(seen.Ports, name)
+		}
+	}
+	return seen
+}
+
+// hear stores what is new, and has each switch follow at its own pace. The
+// caller is the writer.
+func (m *Manager) hear(news policy.News) error {
+	if m.closed {
+		return errClosed
+	}
+	proposal, err := m.Policy().Hear(news)
+	if proposal == nil {
+		return err
+	}
+	if err := m.archive.save(context.Background(), proposal.After, proposal); err != nil {
+		return err
+	}
+	for _, i := range m.installations(proposal) {
+		if i.datapath != nil {
+			i.datapath.follow(i.after, i.diff)
+		}
+	}
+	m.publish(proposal.After)
+	if !proposal.Accepted {
+		m.log.Warn("a change among the switches has uncovered a conflict; the rules are installed, and the errors stand")
+	}
+	for _, sw := range proposal.After.Switches() {
+		for _, entry := range proposal.After.ChainOf(sw).Entries {
+			if was := proposal.Before.Variant(sw.ID, entry.Name()); entry.Fault != nil && (was == nil || was.Fault == nil) {
+				m.log.Error("transaction could not follow the fabric, and keeps its rules",
+					"transaction", entry.Name(), "switch", policy.FormatID(sw.ID), "reason", entry.Fault)
+			}
+		}
+	}
+	return nil
+}
+
+// announce shows owners the live fabric, once the switches are no longer busy
+// with it. The caller is the writer.
+func (m *Manager) announce() {
+	if m.closed {
+		return
+	}
+	var busy []<-chan struct{}
+	for _, l := range m.allLinks() {
+		busy = append(busy, l.idle())
+	}
+	turn, fabric := m.notice.draw(), m.Policy().Fabric()
+	m.queue.workers.Go(func() {
+		ctx, cancel := context.WithTimeout(m.queue.life, patience)
+		defer cancel()
+		for _, done := range busy {
+			select {
+			case <-done:
+			case <-ctx.Done():
+			}
+		}
+		m.notice.post(turn, fabric)
+	})
+}
+
+// A notice is the fabric as owners see it.
+type notice struct {
+	mu            sync.Mutex
+	fabric        module.Fabric
+	changed       chan struct{}
+	drawn, posted uint64
+}
+
+// draw returns a turn, by which a fabric that is posted late gives way to a newer one.
+func (n *notice) draw() uint64 {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.drawn++
+	return n.drawn
+}
+
+func (n *notice) post(turn uint64, fabric module.Fabric) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if turn < n.posted {
+		return
+	}
+	n.posted = turn
+	if n.changed != nil {
+		if sameFabric(n.fabric, fabric) {
+			return
+		}
+		close(n.changed)
+	}
+	n.fabric, n.changed = fabric, make(chan struct{})
+}
+
+// sameFabric relies on a policy keeping the fabric of the one before, if it is equal.
+func sameFabric(a, b module.Fabric) bool {
+	return len(a.Hosts) == len(b.Hosts) && (len(a.Hosts) == 0 || &a.Hosts[0] == &b.Hosts[0])
+}

@@ -1,0 +1,131 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/store"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+)
+
+// An Owner is a service in the controller that keeps resources, and makes
+// transactions of them. The store has the resources only.
+type Owner interface {
+	Name() string
+	// Restore is called once, before any switch is touched, with all of the
+	// owner's records. It returns the transactions that it last submitted.
+	Restore(records map[string][]byte) ([]Owned, error)
+}
+
+// Owned is a transaction of an [Owner].
+type Owned = policy.Owned
+
+// A Submission is one change by an [Owner]. Nothing in it may be changed afterwards.
+type Submission struct {
+	Owner string
+	// Records holds those that change. A nil value deletes its key.
+	Records map[string][]byte
+	// Transactions are all that the owner has from now on.
+	Transactions []Owned
+}
+
+// Submit is [Manager.Apply] for an owner: its records are stored if, and only
+// if, its transactions are taken.
+func (m *Manager) Submit(ctx context.Context, submission Submission) (*client.Report, error) {
+	verdict, err := m.write(ctx, submission.Records, func(p *policy.Policy) (policy.Change, error) {
+		if !slices.Contains(m.owners, submission.Owner) {
+			return policy.Change{}, fmt.Errorf("%q is no owner of this controller", submission.Owner)
+		}
+		entries, err := own(p, submission.Owner, submission.Transactions)
+		change := policy.Change{Put: entries, Owner: submission.Owner, Time: now()}
+		for _, old := range p.Entries() {
+			if old.Owner == change.Owner && !slices.ContainsFunc(submission.Transactions, func(t Owned) bool { return t.Name == old.Name() }) {
+				change.Delete = append(change.Delete, old.Name())
+			}
+		}
+		return change, err
+	})
+	m.record(verdict, err)
+	return verdict, err
+}
+
+func own(p *policy.Policy, owner string, transactions []Owned) ([]*policy.Entry, error) {
+	entries := make([]*policy.Entry, len(transactions))
+	for i, owned := range transactions {
+		if slices.ContainsFunc(transactions[:i], func(t Owned) bool { return t.Name == owned.Name }) {
+			return nil, fmt.Errorf("%s made two transactions named %s", owner, owned.Name)
+		}
+		var err error
+		if entries[i], err = p.Own(owner, owned); err != nil {
+			// Not wrapped: the mistake is in nobody's input.
+			return nil, errors.New("transaction " + owned.Name + " does not build:\n" + err.Error())
+		}
+	}
+	return entries, nil
+}
+
+func restoreOwners(owners []Owner, state *store.State) (all []*policy.Entry, err error) {
+	for name, stored := range state.Owners {
+		if len(stored.Records) > 0 && !slices.ContainsFunc(owners, func(o Owner) bool { return o.Name() == name }) {
+			return nil, fmt.Errorf("the state has resources of %s, which this flowpact lacks. Nothing was changed", name)
+		}
+	}
+	for _, owner := range owners {
+		stored := state.Owners[owner.Name()]
+		transactions, err := owner.Restore(maps.Clone(stored.Records))
+		if err != nil {
+			return nil, fmt.Errorf("stored resources of %s: %w", owner.Name(), err)
+		}
+		entries, err := own(policy.Empty(), owner.Name(), transactions)
+		if err != nil {
+			return nil, fmt.Errorf("stored resources of %s: %w", owner.Name(), err)
+		}
+		for _, entry := range entries {
+			if slices.ContainsFunc(state.Documents, func(d store.Document) bool { return d.Name == entry.Name() }) {
+				return nil, fmt.Errorf("%s needs the name %s, which a stored document has. Nothing was changed", owner.Name(), entry.Name())
+			}
+			entry.Revision, entry.Updated = stored.Revision, stored.Time
+		}
+		all = append(all, entries...)
+	}
+	return all, nil
+}
+
+// A ledger has the owners' records, so that a change to them can be undone.
+type ledger struct {
+	owners map[string]store.Owner
+	// pending is what the store has yet to be told.
+	pending map[string]store.Owner
+}
+
+func newLedger(stored map[string]store.Owner) ledger {
+	l := ledger{owners: map[string]store.Owner{}, pending: map[string]store.Owner{}}
+	maps.Copy(l.owners, stored)
+	return l
+}
+
+// enter makes a change, and returns the one that undoes it.
+func (l ledger) enter(name string, change store.Owner) (undo store.Owner) {
+	undo = l.owners[name]
+	held, pending := l.owners[name].Records, l.pending[name].Records
+	if held == nil {
+		held = map[string][]byte{}
+	}
+	if pending == nil {
+		pending = map[string][]byte{}
+	}
+	undo.Records = make(map[string][]byte, len(change.Records))
+	for key, value := range change.Records {
+		undo.Records[key], pending[key] = held[key], value
+		if held[key] = value; value == nil {
+			delete(held, key)
+		}
+	}
+	l.owners[name] = store.Owner{Revision: change.Revision, Time: change.Time, Records: held}
+	l.pending[name] = store.Owner{Revision: change.Revision, Time: change.Time, Records: pending}
+	return undo
+}
