@@ -7,7 +7,7 @@ type TransactionList struct {
 	Revision     uint64        `json:"revision"`
 	Transactions []Transaction `json:"transactions" nullable:"false"`
 	// SwitchDocuments are sorted by name.
-	SwitchDocuments []SwitchDocument `json:"switch_documents" nullable:"false"`
+	SwitchDocuments []SwitchDocument `json:"switch_documents,omitempty"`
 }
 
 // A SwitchDocument gives a switch its part in the fabric.

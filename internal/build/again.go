@@ -26,8 +26,7 @@ func (r *Registry) Parse(doc *document.Document) (*Parsed, error) {
 	b := &builder{doc: doc, spec: doc.Spec()}
 	m := r.modules[doc.Module]
 	if m == nil {
-		choices := append(r.Names(), "switch")
-		message := fmt.Sprintf("unknown module %q; %s", doc.Module, document.Suggest(doc.Module, choices))
+		message := fmt.Sprintf("unknown module %q; %s", doc.Module, document.Suggest(doc.Module, r.Names()))
 		return nil, document.Errors{b.spec.BlameHeader("module", 0, message)}
 	}
 	return b.parse(m, nil)

@@ -81,9 +81,12 @@ func asUTF8(file policy.File) (string, error) {
 func (a *app) deleteCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "delete NAME...",
-		Short: "Remove transactions, as one change",
+		Short: "Remove transactions or forget switches, as one change",
 		Long: `Remove transactions. No conflict refuses a removal: an error that it uncovers is
-reported, and stands until it is fixed.`,
+reported, and stands until it is fixed.
+
+A switch that is away is forgotten, with its ports, when you delete its switch
+document, its datapath id or its dp-desc.`,
 		Example: `  flowpact delete fw
   flowpact delete --dry-run fw lb`,
 		Args: takes(1, -1, "the name of at least one transaction"),

@@ -10,7 +10,7 @@ import (
 	"github.com/flowpact/flowpact/internal/cli/render"
 )
 
-const switchUsage = "a datapath id or dp-desc"
+const switchUsage = "a datapath id, a dp-desc or the name of a switch document"
 
 // query prints the controller's answer to a request.
 func query[T any](a *app, text func(render.Printer, *T), request func(*client.Client) (*T, error)) error {
@@ -55,9 +55,12 @@ applied again. With --json, print it with the findings that stand on its rules.`
 // printDocument escapes a document for a terminal, and gives a file or a pipe
 // the very text.
 func (a *app) printDocument(p render.Printer, txn *client.TransactionDetail) {
-	if isTerminal(a.Out) {
+	switch {
+	case txn.Owner != "":
+		p.Owned(txn)
+	case isTerminal(a.Out):
 		p.Lines(txn.Document)
-	} else {
+	default:
 		p.Verbatim(txn.Document)
 	}
 }

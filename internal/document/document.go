@@ -26,6 +26,9 @@ const (
 // RawModule names the module whose documents hold "rules" instead of a "spec".
 const RawModule = "flows"
 
+// SwitchModule marks a document that describes a switch, and has no priority.
+const SwitchModule = "switch"
+
 // A Document asks a module for one transaction. It does not change once read.
 type Document struct {
 	Name     string

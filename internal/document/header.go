@@ -28,6 +28,11 @@ type (
 		Spec     node                `json:"spec"`
 		Expect   node                `json:"expect"`
 	}
+	switchKeys struct {
+		Name   name `json:"name" required:"true"`
+		Module name `json:"module" required:"true"`
+		Spec   node `json:"spec"`
+	}
 	ruleKeys struct {
 		ID       string         `json:"id"`
 		Stage    int32          `json:"stage" minimum:"0"`
@@ -77,7 +82,13 @@ func decodeDocument(root *node, r *report) *Document {
 		return doc
 	}
 	var keys headerKeys
-	r.decode(root, reflect.ValueOf(&keys).Elem(), anyValue("document"))
+	if _, kind := root.entry("module"); kind != nil && kind.text == SwitchModule {
+		var few switchKeys
+		r.decode(root, reflect.ValueOf(&few).Elem(), anyValue("switch document"))
+		keys.Name, keys.Module = few.Name, few.Module
+	} else {
+		r.decode(root, reflect.ValueOf(&keys).Elem(), anyValue("document"))
+	}
 	doc.Name, doc.Module, doc.Priority = string(keys.Name), string(keys.Module), int(keys.Priority)
 	doc.Switches, doc.Shadowed = keys.Switches, keys.Shadowed
 	for _, earlier := range keys.After {
@@ -104,7 +115,7 @@ func decodeDocument(root *node, r *report) *Document {
 		}
 		doc.raw.Sets, doc.raw.PortGroups = keys.Sets, keys.Groups
 		doc.raw.Rules, doc.ruleLines = decodeRules(keys.Rules.items(), r)
-	case doc.Module == "":
+	case doc.Module == "", doc.Module == SwitchModule:
 	case spell.Nearest(doc.Module, []string{RawModule}) != "" && rules != nil:
 		r.errorf(root.find("module").position, "unknown module %q; did you mean %q?", doc.Module, RawModule)
 	default:

@@ -59,7 +59,7 @@ func CheckOn(fabric module.Fabric, documents string, extra ...module.Module) (*c
 }
 
 func switchDocument(host module.Host) (*policy.Entry, error) {
-	entry, err := policy.NewEntry(nil, &document.Document{Name: host.Name, Module: policy.SwitchModule})
+	entry, err := policy.NewEntry(nil, &document.Document{Name: host.Name, Module: document.SwitchModule})
 	if err != nil {
 		return nil, err
 	}

@@ -36,15 +36,15 @@ func withSeverity(findings []client.Finding, severity client.Severity) []*client
 
 // finding reads like a compiler's message. A note takes one line.
 func (p Printer) finding(f *client.Finding) {
-	place := f.Rule
+	at := f.Rule
 	if len(f.Sources) > 0 {
-		place = fmt.Sprintf("%s:%d", f.Sources[0].File, f.Sources[0].Line)
+		at = place(f.Sources[0])
 	}
 	where := ""
 	if len(f.Switches) > 0 {
 		where = " (on " + p.scope(f.Switches) + ")"
 	}
-	p.Line("%s: %s: %s: %s%s", place, f.Severity, f.Kind, f.Message, where)
+	p.Line("%s: %s: %s: %s%s", at, f.Severity, f.Kind, f.Message, where)
 	if f.Severity == client.SeverityNote && !p.All {
 		return
 	}
@@ -89,7 +89,10 @@ func (p Printer) sources(sources []client.Rule) {
 	p.more("    ", left, "rule")
 }
 
-func place(rule client.Rule) string { return fmt.Sprintf("%s:%d", rule.File, rule.Line) }
+// place is just the owner for a rule that no document holds.
+func place(rule client.Rule) string {
+	return client.Mistake{File: rule.File, Line: rule.Line}.Place()
+}
 
 func (p Printer) ruleText(rule client.Rule) string {
 	return p.brief(rule.Match) + "  =>  " + p.brief(rule.Actions)

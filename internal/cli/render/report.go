@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/document"
 )
 
 // Check writes the verdict on files.
@@ -25,7 +26,11 @@ func (p Printer) Apply(r *client.Report) {
 	}
 	done := map[client.Op]string{client.Added: "created", client.Changed: "replaced", client.Removed: "deleted"}
 	for _, txn := range r.Transactions {
-		p.Line("transaction %s %s", txn.Name, cmp.Or(done[txn.Op], string(txn.Op)))
+		kind := choose(txn.Module == document.SwitchModule, "switch document", "transaction")
+		p.Line("%s %s %s", kind, txn.Name, cmp.Or(done[txn.Op], string(txn.Op)))
+	}
+	for _, id := range r.Forgotten {
+		p.Line("switch %s forgotten", id)
 	}
 	for _, sw := range r.Switches {
 		name := switchName(sw.ID, sw.Description)
@@ -47,15 +52,17 @@ func (p Printer) Apply(r *client.Report) {
 	switch {
 	case !changes(r):
 		p.Line("nothing changed: still revision %d", r.Revision)
-	case len(r.Switches) == 0:
+	case len(r.Switches) == 0 && slices.ContainsFunc(r.Transactions, hasRules):
 		p.Line("revision %d is stored; it concerns no switch that has connected so far", r.Revision)
 	default:
 		p.Line("revision %d", r.Revision)
 	}
 }
 
+func hasRules(t client.TransactionChange) bool { return t.Module != document.SwitchModule }
+
 func changes(r *client.Report) bool {
-	return slices.ContainsFunc(r.Transactions, func(t client.TransactionChange) bool { return t.Op != client.Unchanged })
+	return len(r.Forgotten) > 0 || slices.ContainsFunc(r.Transactions, func(t client.TransactionChange) bool { return t.Op != client.Unchanged })
 }
 
 func (p Printer) rejection(r *client.Report) {

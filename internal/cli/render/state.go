@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ const ownFlow = "(flowpact)"
 
 // Transactions writes a table of transactions.
 func (p Printer) Transactions(list *client.TransactionList) {
+	defer p.switchDocuments(list.SwitchDocuments)
 	if len(list.Transactions) == 0 {
 		p.Line("There are no transactions, so switches drop every packet.")
 		return
@@ -29,9 +31,46 @@ func (p Printer) Transactions(list *client.TransactionList) {
 	}
 	p.table("", rows)
 	for _, txn := range list.Transactions {
+		for _, line := range txn.Status {
+			p.Line("%s: %s", txn.Name, line)
+		}
 		if txn.Errors > 0 {
 			p.Line(`%s has %s standing; "flowpact explain %[1]s" says why`, txn.Name, count(txn.Errors, "error"))
 		}
+	}
+}
+
+func (p Printer) switchDocuments(documents []client.SwitchDocument) {
+	if len(documents) == 0 {
+		return
+	}
+	rows := [][]string{{"SWITCH DOCUMENT", "SWITCH", "TUNNEL", "UPLINKS", "GATEWAY", "REVISION"}}
+	for _, doc := range documents {
+		rows = append(rows, slices.Concat([]string{doc.Name, doc.Switch}, role(doc.Role), []string{strconv.FormatUint(doc.Revision, 10)}))
+	}
+	p.Line("")
+	p.table("", rows)
+}
+
+// role returns the cells for the tunnel, the uplinks and the gateway.
+func role(r client.Role) []string {
+	tunnel := "-"
+	if r.Tunnel != nil {
+		tunnel = fmt.Sprintf("%s (%s)", r.Tunnel.Address, r.Tunnel.Port)
+	}
+	var uplinks []string
+	for _, network := range slices.Sorted(maps.Keys(r.Uplinks)) {
+		uplinks = append(uplinks, network+"="+r.Uplinks[network])
+	}
+	return []string{tunnel, cmp.Or(strings.Join(uplinks, ","), "-"), choose(r.Gateway, "yes", "no")}
+}
+
+// Owned writes what stands in for the document of a transaction that has none.
+func (p Printer) Owned(txn *client.TransactionDetail) {
+	p.Line("# %s has no document: %s makes it of its resources.", txn.Name, txn.Owner)
+	p.Line("# module %s, priority %d, %s, revision %d", txn.Module, txn.Priority, count(txn.Rules, "rule"), txn.Revision)
+	for _, line := range txn.Status {
+		p.Line("# %s", line)
 	}
 }
 
@@ -42,13 +81,21 @@ func (p Printer) Switches(list *client.SwitchList) {
 		return
 	}
 	rows := [][]string{{"DATAPATH ID", "DESCRIPTION", "STATE", "PORTS", "CHAIN"}}
+	described := slices.ContainsFunc(list.Switches, func(sw client.Switch) bool { return sw.Name != "" })
+	if described {
+		rows[0] = slices.Insert(rows[0], 2, "NAME", "TUNNEL", "UPLINKS", "GATEWAY")
+	}
 	for _, sw := range list.Switches {
 		state, ports := "away", "-"
 		if sw.Connected {
 			state, ports = choose(sw.InSync, "connected", "connected, behind"), strconv.Itoa(len(sw.Ports))
 		}
 		chain := cmp.Or(strings.Join(sw.Chain, " > "), "empty: drops every packet")
-		rows = append(rows, []string{sw.ID, cmp.Or(sw.Description, "-"), state, ports, chain})
+		row := []string{sw.ID, cmp.Or(sw.Description, "-"), state + choose(sw.Dead, ", dead", ""), ports, chain}
+		if described {
+			row = slices.Insert(row, 2, append([]string{cmp.Or(sw.Name, "-")}, role(sw.Role)...)...)
+		}
+		rows = append(rows, row)
 	}
 	p.table("", rows)
 	for _, sw := range list.Switches {

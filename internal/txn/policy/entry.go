@@ -55,7 +55,7 @@ func (p *Policy) Own(owner string, owned Owned) (*Entry, error) {
 
 // NewEntry builds a document.
 func NewEntry(registry *build.Registry, doc *document.Document) (*Entry, error) {
-	if doc.Module == SwitchModule {
+	if doc.Module == document.SwitchModule {
 		return newSwitchEntry(doc)
 	}
 	parsed, err := registry.Parse(doc)

@@ -14,9 +14,6 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// SwitchModule is what a switch document writes after "module:".
-const SwitchModule = "switch"
-
 // A Role is what a switch document says of its switch.
 type Role struct {
 	Selector Scope
