@@ -1,5 +1,5 @@
 // Package answer makes the packets that a switch cannot make itself: those of
-// the actions arp, nd_ns, nd_na, icmp4, icmp6, tcp_reset and put_dhcp_opts.
+// the actions arp, nd_ns, nd_na, icmp4, icmp6, tcp_reset, reject and put_dhcp_opts.
 // It works on bytes alone, and trusts none of them.
 package answer
 
@@ -15,6 +15,7 @@ const (
 	ICMP4                    // icmp4
 	ICMP6                    // icmp6
 	Reset                    // tcp_reset
+	Reject                   // reject: Reset or else ICMP, already addressed to the sender
 )
 
 // Make returns the packet that an action makes of frame, as its nested actions
@@ -34,9 +35,11 @@ func Make(k Kind, frame []byte) ([]byte, bool) {
 	case (k == Advert || k == RouterAdvert) && !v4:
 		return p.advertisement(k == RouterAdvert)
 	case k == ICMP4 && v4, k == ICMP6 && !v4:
-		return p.unreachable()
+		return p.unreachable(codeDefault)
 	case k == Reset:
 		return p.reset()
+	case k == Reject:
+		return p.rejection()
 	}
 	return nil, false
 }

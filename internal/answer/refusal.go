@@ -1,17 +1,46 @@
 package answer
 
-import "slices"
+import (
+	"net/netip"
+	"slices"
+)
+
+// Codes of "destination unreachable".
+const (
+	codeDefault = 1 // the host for IPv4, and prohibited for IPv6
+	codePort4   = 3
+	codePort6   = 4
+)
+
+// rejection tells the sender that p will not be delivered. Only a packet from
+// one host to another is answered (RFC 1122 3.2.2, RFC 4443 2.4).
+func (p packet) rejection() ([]byte, bool) {
+	if (p.ethSrc[0]|p.ethDst[0])&1 != 0 || !isHost(p.src) || !isHost(p.dst) {
+		return nil, false
+	}
+	p.ethSrc, p.ethDst, p.src, p.dst = p.ethDst, p.ethSrc, p.dst, p.src
+	switch {
+	case p.proto == protoTCP:
+		return p.reset()
+	case p.proto != protoUDP:
+		return p.unreachable(codeDefault)
+	case p.src.Is4(): // a socket takes any other code for a passing fault, and waits on
+		return p.unreachable(codePort4)
+	}
+	return p.unreachable(codePort6)
+}
+
+func isHost(a netip.Addr) bool { return a.IsGlobalUnicast() || a.IsLinkLocalUnicast() }
 
 // unreachable returns an ICMP error that quotes as much of p as fits in the
 // packet that every host must accept (RFC 1812 4.3.2.3, RFC 4443 2.4).
-func (p packet) unreachable() ([]byte, bool) {
+func (p packet) unreachable(code uint8) ([]byte, bool) {
 	if p.later || p.isICMPError() {
 		return nil, false
 	}
-	const hostUnreachable, prohibited = 1, 1
-	proto, header, room := uint8(protoICMP4), [icmpSize]byte{3, hostUnreachable}, 576-ipv4Size-icmpSize
+	proto, header, room := uint8(protoICMP4), [icmpSize]byte{3, code}, 576-ipv4Size-icmpSize
 	if !p.src.Is4() {
-		proto, header, room = protoICMP6, [icmpSize]byte{1, prohibited}, 1280-ipv6Size-icmpSize
+		proto, header, room = protoICMP6, [icmpSize]byte{1, code}, 1280-ipv6Size-icmpSize
 	}
 	return p.carrying(proto, topTTL, slices.Concat(header[:], p.ip[:min(len(p.ip), room)])), true
 }
