@@ -1,0 +1,197 @@
+package secgroup
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/flowpact/flowpact/internal/topology"
+	"github.com/flowpact/flowpact/module"
+)
+
+// A direction is one of the two ways through a port.
+type direction struct {
+	name   string
+	egress bool
+	// profile holds the number of the port's profile, and 0 if it is not secured.
+	profile module.Field[uint32]
+	port    module.Field[module.PortName]
+	// peerMAC and peer are the fields of the far end.
+	peerMAC module.Field[module.MAC]
+	peer    func(module.Family) module.Field[netip.Addr]
+}
+
+// With a register each, the engine need not follow the sender's profile past its own filter.
+var (
+	outbound = direction{"egress", true, "reg2", module.InPort, module.EthDst, module.Family.Dst}
+	inbound  = direction{"ingress", false, "reg3", module.OutPort, module.EthSrc, module.Family.Src}
+)
+
+func (d direction) bit(n int) module.Match { return module.Match(fmt.Sprintf("%s[%d]", d.profile, n)) }
+
+// A filter adds the rules of one direction to a transaction, which must keep their order.
+type filter struct {
+	*Policy
+	direction
+	profiles
+	into  *module.Transaction
+	stage int
+}
+
+func (p *Policy) filter(t *module.Transaction, d direction, stage int, ports []*topology.Port) *filter {
+	return &filter{Policy: p, direction: d, profiles: p.profilesOf(ports), into: t, stage: stage}
+}
+
+// Egress adds what checks the frames from some ports, in three stages from the one given.
+func (p *Policy) Egress(t *module.Transaction, stage int, ports []*topology.Port) {
+	p.filter(t, outbound, stage, ports).checkSenders(module.Never)
+}
+
+// Ingress adds what checks the frames whose output port is one of ports, in two stages from the one given.
+func (p *Policy) Ingress(t *module.Transaction, stage int, ports []*topology.Port) {
+	f := p.filter(t, inbound, stage, ports)
+	f.selectByPort()
+	f.checkReceivers()
+}
+
+// checkSenders does not check the source of the packets that match trusted.
+func (f *filter) checkSenders(trusted module.Match) {
+	if len(f.all) == 0 {
+		return
+	}
+	f.selectByPort()
+	f.stage++
+	f.checkSources(trusted)
+	f.stage++
+	f.passSendersControl()
+	f.applyGroups()
+}
+
+func (f *filter) checkReceivers() {
+	if len(f.all) == 0 {
+		return
+	}
+	f.stage++
+	f.pass("link-control", f.secured(receiversControl))
+	f.applyGroups()
+}
+
+func (f *filter) selectByPort() {
+	for _, p := range f.all {
+		names := make([]module.PortName, len(p.ports))
+		for i, port := range p.ports {
+			names[i] = port.Interface
+		}
+		f.plumb(p.id(), f.port.Is(names...), module.Do(f.profile.Set(p.number), module.Next))
+	}
+}
+
+func (f *filter) applyGroups() {
+	if f.stateful {
+		stateful := f.bit(statefulBit)
+		f.deny("invalid", module.And(stateful, module.CTInvalid))
+		// A later fragment shows no ports, so only its connection can vouch for it.
+		f.pass("replies", module.And(stateful, module.CTAdmitted, module.Or(module.CTReply, module.CTRelated, module.LaterFragment)))
+		// Or a rule for the other direction would keep half of a cut connection alive.
+		f.deny("cut", module.And(stateful, module.CTReply))
+	}
+	for i := range f.groups {
+		if numbers := f.byGroup[f.groups[i].ID]; numbers != nil {
+			members := f.profile.Is(numbers...)
+			for _, r := range f.groups[i].Rules {
+				if r.Egress == f.egress {
+					f.allow(members, r)
+				}
+			}
+		}
+	}
+	f.deny("default", f.secured(module.Always))
+}
+
+func (f *filter) allow(members module.Match, r topology.SecurityRule) {
+	add := func(id string, peers module.Match) {
+		if match := module.And(members, peers, service(r)); match != module.Never {
+			f.into.Rules = append(f.into.Rules, module.Rule{
+				ID: id, Stage: f.stage, Origin: f.origins[r.ID], Match: match, Actions: module.Next,
+			})
+		}
+	}
+	peer := f.peer(r.Family)
+	switch {
+	case r.RemoteGroup != "" || r.RemoteAddressGroup != "":
+		set := setOf(r)
+		remote := f.remotes[set]
+		if remote == nil {
+			return
+		}
+		if remote.has(r.Family) {
+			if f.into.Sets == nil {
+				f.into.Sets = map[string][]string{}
+			}
+			f.into.Sets[string(set)] = remote.prefixes
+			add(r.ID, module.InSet(peer, set))
+		}
+		add(r.ID+":pairs", f.widePairs(remote, r.Family))
+	case r.RemotePrefix.Bits() > 0:
+		add(r.ID, module.In(peer, r.RemotePrefix))
+	default:
+		add(r.ID, r.Family.Match())
+	}
+}
+
+func (f *filter) widePairs(r *remote, family module.Family) module.Match {
+	var pairs []module.Match
+	for _, w := range r.wide {
+		if module.FamilyOf(w.prefix.Addr()) != family {
+			continue
+		}
+		pair := module.And(f.peerMAC.Is(w.macs...), module.In(f.peer(family), w.prefix))
+		if key := f.keys[w.network]; key != 0 { // another network may have the same MAC
+			pair = module.And(topology.OnNetwork.Is(key), pair)
+		}
+		pairs = append(pairs, pair)
+	}
+	return module.Or(pairs...)
+}
+
+// service matches a rule's protocol, and its ports or ICMP type.
+func service(r topology.SecurityRule) module.Match {
+	if r.Protocol == nil {
+		return module.Always
+	}
+	protocol := module.Protocol(*r.Protocol)
+	switch {
+	case r.Ports != nil && protocol.HasPorts():
+		return module.InRanges(protocol.DstPort(), *r.Ports)
+	case r.Ports != nil:
+		return module.Never // the switch cannot see this protocol's ports
+	case r.ICMPType != nil:
+		icmp := module.Field[uint32]("icmp4")
+		if r.Family == module.IPv6 {
+			icmp = "icmp6"
+		}
+		match := (icmp + ".type").Is(uint32(*r.ICMPType))
+		if r.ICMPCode != nil {
+			match = module.And(match, (icmp + ".code").Is(uint32(*r.ICMPCode)))
+		}
+		if *r.ICMPType == 0 { // which is what a later fragment shows
+			match = module.And(match, module.Not(module.LaterFragment))
+		}
+		return match
+	}
+	return module.IPProto.Is(uint32(protocol))
+}
+
+func (f *filter) secured(match module.Match) module.Match { return module.And(f.bit(securedBit), match) }
+
+func (f *filter) pass(id string, match module.Match) { f.plumb(id, match, module.Next) }
+
+func (f *filter) deny(id string, match module.Match) { f.plumb(id, match, module.Drop) }
+
+func (f *filter) plumb(id string, match module.Match, actions module.Actions) {
+	if match != module.Never {
+		f.into.Rules = append(f.into.Rules, module.Rule{
+			ID: f.name + ":" + id, Stage: f.stage, Origin: f.origins[""], Match: match, Actions: actions,
+			Quiet: true, Override: actions == module.Drop,
+		})
+	}
+}
