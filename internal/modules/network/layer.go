@@ -1,7 +1,6 @@
 package network
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
 
@@ -20,112 +19,103 @@ type Layer struct {
 	idle []module.PortName
 }
 
-// A segment is a host's part of one network.
-type segment struct {
-	*topology.Network
-	ports  []*topology.Port
-	uplink module.PortName
-	// stations lists all of the network's, and own the MACs of those on this host.
-	stations []Station
-	own      []module.MAC
-	// peers gives the MACs behind each tunnel address.
-	peers map[netip.Addr][]module.MAC
-}
-
 // On returns the layer of one host. Tunnelled frames that have one of keys but
 // belong to no network of the host are dropped; the zero Keys leaves them alone.
 func (l *Layout) On(here module.Host, stations []Station, keys Keys) *Layer {
 	y := &Layer{here: here, keys: keys, byID: map[string]*segment{}}
-	need := func(id string) *segment {
-		if y.byID[id] == nil {
-			y.byID[id] = &segment{Network: l.networks[id], peers: map[netip.Addr][]module.MAC{}}
-		}
-		return y.byID[id]
-	}
-	// No port may take the place of the tunnel or of an uplink.
-	taken := map[module.PortName]bool{here.Tunnel.Port: true}
-	for _, n := range l.networks {
-		if uplink, present := Uplink(here, n); present {
-			taken[uplink] = true
-		}
-	}
-	var elsewhere, unused []*topology.Port
-	for i := range l.topology.Ports {
-		p := &l.topology.Ports[i]
-		if l.Carries(p) && l.plugged[p.ID] == here.ID && !taken[p.Interface] {
-			s := need(p.Network)
-			s.ports, taken[p.Interface] = append(s.ports, p), true
-			continue
-		}
-		if l.Carries(p) && l.plugged[p.ID] != here.ID {
-			elsewhere = append(elsewhere, p)
-		}
-		if _, present := here.Ports[p.Interface]; present {
-			unused = append(unused, p)
-		}
-	}
-	for _, p := range unused {
-		if !taken[p.Interface] {
-			y.idle, taken[p.Interface] = append(y.idle, p.Interface), true
-		}
-	}
+	y.takePorts(l)
 	for _, st := range stations {
-		if st.Host == here.ID && !l.networks[st.Network].Disabled {
-			s := need(st.Network)
-			s.own = append(s.own, st.MAC)
+		if n := l.networks[st.Network]; st.Host == here.ID && !n.Disabled {
+			y.need(n).own = append(y.need(n).own, st.MAC)
 		}
 	}
-
 	for i := range l.topology.Networks {
-		n := &l.topology.Networks[i]
-		uplink, present := Uplink(here, n)
-		if s := y.byID[n.ID]; s != nil {
+		if s := y.byID[l.topology.Networks[i].ID]; s != nil {
 			y.segments = append(y.segments, s)
-			if present {
+			if uplink, present := Uplink(here, s.Network); present {
 				s.uplink = uplink
 			}
 		}
 	}
-	for _, p := range elsewhere {
-		y.reach(p.Network, p.MAC, l.hosts[l.plugged[p.ID]])
-	}
-	for _, st := range stations {
-		if s := y.byID[st.Network]; s != nil {
-			s.stations = append(s.stations, st)
-			if st.Host != here.ID {
-				y.reach(st.Network, st.MAC, l.hosts[st.Host])
-			}
-		}
-	}
+	y.findOthers(l, stations)
 	return y
 }
 
-// reach notes a MAC on another host. Hosts that both have the network's uplink
-// talk over that, and others through their tunnels.
-func (y *Layer) reach(network string, mac module.MAC, there module.Host) {
-	s := y.byID[network]
-	if s == nil || y.here.Tunnel.Port == "" || !there.Tunnel.Address.IsValid() {
-		return
+func (y *Layer) need(n *topology.Network) *segment {
+	if y.byID[n.ID] == nil {
+		y.byID[n.ID] = &segment{Network: n, places: map[module.MAC]*place{}}
 	}
-	if _, present := Uplink(there, s.Network); !present || s.uplink == "" {
-		s.peers[there.Tunnel.Address] = append(s.peers[there.Tunnel.Address], mac)
+	return y.byID[n.ID]
+}
+
+// takePorts sorts the host's interfaces into those with traffic and the idle.
+func (y *Layer) takePorts(l *Layout) {
+	// No port may take the place of the tunnel or of an uplink.
+	taken := map[module.PortName]bool{y.here.Tunnel.Port: true}
+	for _, n := range l.networks {
+		if uplink, present := Uplink(y.here, n); present {
+			taken[uplink] = true
+		}
+	}
+	for i := range l.topology.Ports {
+		p := &l.topology.Ports[i]
+		if _, present := y.here.Ports[p.Interface]; !present || taken[p.Interface] {
+			continue
+		}
+		taken[p.Interface] = true
+		if l.Carries(p) && l.plugged[p.ID] == y.here.ID {
+			s := y.need(l.networks[p.Network])
+			s.ports = append(s.ports, p)
+			s.plug(p, p.Interface, netip.Addr{})
+		} else {
+			y.idle = append(y.idle, p.Interface)
+		}
 	}
 }
 
-func (s *segment) peerAddresses() []netip.Addr {
-	return slices.SortedFunc(maps.Keys(s.peers), netip.Addr.Compare)
+// findOthers notes where the ports and stations of other hosts are.
+func (y *Layer) findOthers(l *Layout, stations []Station) {
+	present := map[Station]bool{}
+	for _, st := range stations {
+		s := y.byID[st.Network]
+		if s == nil {
+			continue
+		}
+		s.stations = append(s.stations, st)
+		mac := Station{Network: st.Network, MAC: st.MAC}
+		if peer, tunnelled := y.peer(s, l.hosts[st.Host]); tunnelled {
+			s.everyone.add("", peer)
+			if !present[mac] && !slices.Contains(s.own, st.MAC) {
+				s.locate(st.MAC, "", peer)
+			}
+		}
+		present[mac] = true
+	}
+	for i := range l.topology.Ports {
+		p := &l.topology.Ports[i]
+		if s := y.byID[p.Network]; s != nil && !l.Carries(p) {
+			s.absent = append(s.absent, p.MAC)
+		} else if peer, tunnelled := y.peer(s, l.hosts[l.plugged[p.ID]]); tunnelled {
+			s.plug(p, "", peer)
+		}
+	}
+	for _, r := range l.topology.Routers {
+		for _, link := range r.Interfaces {
+			if s := y.byID[link.Network]; s != nil && !present[Station{Network: link.Network, MAC: link.MAC}] {
+				s.absent = append(s.absent, link.MAC)
+			}
+		}
+	}
 }
 
-// attached lists the switch's ports that belong to the segment alone.
-func (s *segment) attached() []module.PortName {
-	names := make([]module.PortName, 0, len(s.ports)+2)
-	for _, p := range s.ports {
-		names = append(names, p.Interface)
+// peer returns the tunnel address by which a segment reaches another host. Two
+// hosts that both have the network's uplink talk over that instead.
+func (y *Layer) peer(s *segment, there module.Host) (address netip.Addr, tunnelled bool) {
+	if s == nil || there.ID == y.here.ID || y.here.Tunnel.Port == "" || !there.Tunnel.Address.IsValid() {
+		return address, false
 	}
-	if s.uplink != "" {
-		names = append(names, s.uplink)
-	}
-	return names
+	_, present := Uplink(there, s.Network)
+	return there.Tunnel.Address, !present || s.uplink == ""
 }
 
 // Ports lists the ports that have traffic on this host, network by network.

@@ -20,8 +20,8 @@ type Layout struct {
 	plugged map[string]string
 }
 
-// Lay plugs each port in where a host has its interface. Of several hosts, the
-// one that got it last has the port.
+// Lay plugs each port in where a host has its interface. Of several, one that
+// is up counts first, and then the latest.
 func Lay(t *topology.Topology, fabric module.Fabric) *Layout {
 	l := &Layout{
 		topology: t,
@@ -32,16 +32,16 @@ func Lay(t *topology.Topology, fabric module.Fabric) *Layout {
 	for i := range t.Networks {
 		l.networks[t.Networks[i].ID] = &t.Networks[i]
 	}
-	type place struct {
-		host  string
-		since uint64
+	type socket struct {
+		module.HostPort
+		host string
 	}
-	latest := map[module.PortName]place{}
+	latest := map[module.PortName]socket{}
 	for _, host := range fabric.Hosts {
 		l.hosts[host.ID] = host
 		for name, port := range host.Ports {
-			if other, seen := latest[name]; !seen || port.Since > other.since {
-				latest[name] = place{host.ID, port.Since}
+			if other, seen := latest[name]; !seen || port.Up && !other.Up || port.Up == other.Up && port.Since > other.Since {
+				latest[name] = socket{port, host.ID}
 			}
 		}
 	}

@@ -41,8 +41,14 @@ func (p *Policy) filter(t *module.Transaction, d direction, stage int, ports []*
 	return &filter{Policy: p, direction: d, profiles: p.profilesOf(ports), into: t, stage: stage}
 }
 
-// Egress adds what checks the frames from some ports, in three stages from the one given.
-func (p *Policy) Egress(t *module.Transaction, stage int, ports []*topology.Port) {
+// Egress adds what checks the frames from some ports, in three stages from the one
+// given. Services go at the head of the third, where sources have been checked and
+// the groups have had no say.
+func (p *Policy) Egress(t *module.Transaction, stage int, ports []*topology.Port, services ...module.Rule) {
+	for _, rule := range services {
+		rule.Stage = stage + 2
+		t.Rules = append(t.Rules, rule)
+	}
 	p.filter(t, outbound, stage, ports).checkSenders(module.Never)
 }
 
