@@ -8,11 +8,13 @@ import (
 	"github.com/flowpact/flowpact/internal/modules/l2"
 	"github.com/flowpact/flowpact/internal/modules/lb"
 	"github.com/flowpact/flowpact/internal/modules/logical"
+	"github.com/flowpact/flowpact/internal/modules/portforward"
 	"github.com/flowpact/flowpact/internal/modules/router"
+	"github.com/flowpact/flowpact/internal/modules/secgroup"
 	"github.com/flowpact/flowpact/module"
 )
 
 // All returns the built-in modules.
 func All() []module.Module {
-	return []module.Module{flows.Module(), firewall.Module(), lb.Module(), router.Module(), l2.Module(), logical.Module()}
+	return []module.Module{flows.Module(), firewall.Module(), lb.Module(), portforward.Module(), secgroup.Module(), router.Module(), l2.Module(), logical.Module()}
 }

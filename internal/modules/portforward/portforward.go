@@ -90,7 +90,9 @@ func isHost(address netip.Addr) bool { return !address.IsUnspecified() && !addre
 
 // overlaps blames the later listed of two forwardings that take the same port.
 func overlaps(all []listed) []error {
-	service := func(a, b listed) int { return cmp.Or(a.address.Compare(b.address), cmp.Compare(a.Protocol, b.Protocol)) }
+	service := func(a, b listed) int {
+		return cmp.Or(a.address.Compare(b.address), cmp.Compare(a.Protocol, b.Protocol))
+	}
 	slices.SortStableFunc(all, func(a, b listed) int { return cmp.Or(service(a, b), cmp.Compare(a.External.First, b.External.First)) })
 	var errs []error
 	var furthest listed

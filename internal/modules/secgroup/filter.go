@@ -187,7 +187,9 @@ func service(r topology.SecurityRule) module.Match {
 	return module.IPProto.Is(uint32(protocol))
 }
 
-func (f *filter) secured(match module.Match) module.Match { return module.And(f.bit(securedBit), match) }
+func (f *filter) secured(match module.Match) module.Match {
+	return module.And(f.bit(securedBit), match)
+}
 
 func (f *filter) pass(id string, match module.Match) { f.plumb(id, match, module.Next) }
 

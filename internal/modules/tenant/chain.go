@@ -1,22 +1,61 @@
 package tenant
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/flowpact/flowpact/internal/modules/network"
+	"github.com/flowpact/flowpact/internal/modules/secgroup"
+	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
 )
 
+// The stages of the egress transaction.
+const (
+	stageClassify = 0
+	stageFilter   = 1
+	stageAnswer   = 4
+)
+
+// chains holds what the chains of all hosts have in common.
+type chains struct {
+	*Builder
+	topology *topology.Topology
+	policy   *secgroup.Policy
+	offers   offers
+
+	mu     sync.Mutex
+	fabric module.Fabric
+	layout *network.Layout
+}
+
+// lay lays each fabric out once. Fabrics never change, so their identity tells them apart.
+func (c *chains) lay(fabric module.Fabric) *network.Layout {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if a, b := c.fabric.Hosts, fabric.Hosts; len(a) == 0 || len(a) != len(b) || &a[0] != &b[0] {
+		c.fabric, c.layout = fabric, network.Lay(c.topology, fabric)
+	}
+	return c.layout
+}
+
 // build makes the transactions of one host.
-func (c *chains) build(here module.Host) chain {
-	layer := c.layout.On(here, nil, network.NeutronKeys)
-	made := chain{
-		egress:   {Rules: layer.Classify(0), Zones: layer.Zones()},
-		nat:      {After: []string{c.builder.places[egress].Name}},
+func (c *chains) build(here module.Host, fabric module.Fabric) ([]*module.Transaction, error) {
+	layout := c.lay(fabric)
+	layer := layout.On(here, nil, network.NeutronKeys)
+	ports := layer.Ports()
+	made := []*module.Transaction{
+		egress:   {Rules: layer.Classify(stageClassify), Zones: layer.Zones()},
+		nat:      {After: []string{c.places[egress].Name}},
 		routing:  {After: []string{module.Any}},
 		ingress:  {After: []string{module.Any}, Rules: layer.Lookup(0)},
 		delivery: {After: []string{module.Any}, Rules: layer.Deliver(0)},
 	}
+	services := slices.Concat(c.serveDHCP(made[egress], ports), c.serveMetadata(made[egress], ports))
+	c.policy.Egress(made[egress], stageFilter, ports, services...)
+	c.policy.Ingress(made[ingress], network.LookupStages, ports)
 	for _, t := range made {
 		t.Shadowed = module.Keep
 	}
-	return made
+	return made, nil
 }

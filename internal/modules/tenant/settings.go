@@ -1,9 +1,6 @@
 package tenant
 
-import (
-	"net/netip"
-	"net/url"
-)
+import "github.com/flowpact/flowpact/internal/modules/metadata"
 
 // Settings are the operator's choices. The zero Settings are the defaults.
 type Settings struct {
@@ -19,10 +16,4 @@ type Place struct {
 }
 
 // Metadata sets up the metadata proxy, which is off unless it has an address and an upstream.
-type Metadata struct {
-	// Address is the IPv4 address and port that machines ask.
-	Address  netip.AddrPort
-	Upstream *url.URL
-	// Secret is the key of X-Instance-ID-Signature.
-	Secret string
-}
+type Metadata = metadata.Settings

@@ -1,0 +1,132 @@
+package tenant
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/modules/dhcp"
+	"github.com/flowpact/flowpact/internal/modules/metadata"
+	"github.com/flowpact/flowpact/internal/topology"
+	"github.com/flowpact/flowpact/module"
+)
+
+// DHCP and metadata are served at the port, on its own host: so they need no
+// router, and a request is known by where it came in, which cannot be forged.
+
+// serviceMAC is the source of their frames on every network.
+var serviceMAC = module.MAC{0x02, 'f', 'p', 'a', 'c', 't'}
+
+var sendBack = module.Do(
+	module.EthDst.Copy(module.EthSrc), module.EthSrc.Set(serviceMAC),
+	module.OutPort.Copy(module.InPort), module.Loopback.Set(1), module.Output)
+
+func serviceRule(id string, match module.Match, actions ...module.Actions) module.Rule {
+	return module.Rule{ID: id, Match: match, Actions: module.Do(actions...), Quiet: true, Override: true, Fallback: true}
+}
+
+// offers gives the options of the subnets with DHCP, by network.
+type offers map[string][]dhcp.Options
+
+func (b *Builder) offers(t *topology.Topology) (offers, error) {
+	all := offers{}
+	for _, n := range t.Networks {
+		for _, subnet := range n.Subnets {
+			if !subnet.DHCP || !subnet.Prefix.Addr().Is4() {
+				continue
+			}
+			options := dhcp.Options{Subnet: subnet, MTU: n.MTU, OnLink: b.metadata.Address.Addr()}
+			if err := options.Validate(); err != nil {
+				return nil, fmt.Errorf("subnet %s: %w", subnet.ID, err)
+			}
+			all[n.ID] = append(all[n.ID], options)
+		}
+	}
+	return all, nil
+}
+
+// The register of the sender's profile has done its work by then.
+const (
+	dhcpState module.Field[uint32] = "reg2"
+	answered  module.Field[uint32] = "reg2[1]"
+
+	stateAsked, stateAnswered = 1, 3
+)
+
+// serveDHCP returns a rule for each port with an address to offer, and adds to t
+// the stage that sends the answers.
+func (c *chains) serveDHCP(t *module.Transaction, ports []*topology.Port) (rules []module.Rule) {
+	for _, port := range ports {
+		subnets := c.offers[port.Network]
+		for _, address := range port.Addresses {
+			if at := slices.IndexFunc(subnets, func(o dhcp.Options) bool { return o.Prefix.Contains(address) }); at >= 0 {
+				rules = append(rules, serviceRule("dhcp:"+port.ID,
+					module.And(module.InPort.Is(port.Interface), module.EthSrc.Is(port.MAC), dhcp.Request),
+					dhcpState.Set(stateAsked), subnets[at].Offer(address, answered), module.Next))
+				break
+			}
+		}
+	}
+	if len(rules) > 0 {
+		for _, rule := range []module.Rule{
+			serviceRule("dhcp:answer", dhcpState.Is(stateAnswered), sendBack),
+			serviceRule("dhcp:no-answer", dhcpState.Is(stateAsked), module.Drop),
+		} {
+			rule.Stage = stageAnswer
+			t.Rules = append(t.Rules, rule)
+		}
+	}
+	return rules
+}
+
+// metadataRate is the most packets a second that a host sends to the proxy.
+const metadataRate = 5000
+
+// serveMetadata returns the rules that lead to the proxy, and makes that t's reactor.
+func (c *chains) serveMetadata(t *module.Transaction, ports []*topology.Port) []module.Rule {
+	if !c.metadata.On() || len(ports) == 0 {
+		return nil
+	}
+	names := make([]module.PortName, len(ports))
+	clients, fingerprint := make(map[string]metadata.Client, len(ports)), sha256.New()
+	for i, port := range ports {
+		names[i] = port.Interface
+		clients[string(port.Interface)] = metadata.Client{Place: port.ID, Instance: port.Device, Project: port.Project}
+		_, _ = fmt.Fprintf(fingerprint, "%q%q%q%q", port.Interface, port.ID, port.Device, port.Project)
+	}
+	t.ReactKey = string(fingerprint.Sum(nil))
+	t.React = func(sw module.Switch) module.Reactor {
+		return &doorman{sw: sw, clients: clients, proxy: metadata.New(sw.Context(), c.metadata)}
+	}
+
+	const request, reply = 1, 2
+	fromPorts := module.InPort.Is(names...)
+	return []module.Rule{
+		serviceRule("metadata:arp", module.And(fromPorts, module.ARPOp.Is(request), module.ARPTargetIP.Is(c.metadata.Address.Addr())),
+			module.ARPOp.Set(reply), module.ARPTargetMAC.Copy(module.ARPSenderMAC), module.ARPSenderMAC.Set(serviceMAC),
+			module.ARPTargetIP.Swap(module.ARPSenderIP), sendBack),
+		serviceRule("metadata:request", module.And(fromPorts, c.metadata.Requests()),
+			module.Meter(metadataRate, metadataRate), module.Controller),
+	}
+}
+
+// A doorman tells the proxy whose each frame is.
+type doorman struct {
+	module.Ignore
+	sw      module.Switch
+	clients map[string]metadata.Client
+	proxy   *metadata.Proxy
+}
+
+// Inherit keeps the open connections as ports come and go.
+func (d *doorman) Inherit(previous module.Reactor) {
+	if previous, ok := previous.(*doorman); ok {
+		d.proxy = previous.proxy
+	}
+}
+
+func (d *doorman) PacketIn(p module.Packet) {
+	if client, known := d.clients[p.InPort]; known {
+		d.proxy.Receive(client, p.Frame, func(frame []byte) error { return d.sw.Send(p.InPort, frame) }, d.sw.Log())
+	}
+}
