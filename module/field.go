@@ -75,6 +75,12 @@ func (f Field[V]) Each(values ...V) Actions {
 	return Actions(string(f) + " = each(" + strings.Join(constants(values), ", ") + ");")
 }
 
+// Spread assigns one of the values, by a hash of the packet's addresses and ports,
+// and goes on. Nothing remembers the choice, so it suits equal-cost routes.
+func (f Field[V]) Spread(values ...V) Actions {
+	return Actions(string(f) + " = select(" + strings.Join(constants(values), ", ") + ");")
+}
+
 func constants[V Value](values []V) []string {
 	texts := make([]string, len(values))
 	for i, v := range values {

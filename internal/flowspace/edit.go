@@ -27,6 +27,8 @@ const (
 	Copy
 	// Decrement takes one from Dst, which must be above zero.
 	Decrement
+	// Shift adds To.Value to Dst, a field of at most 16 bits, and wraps around.
+	Shift
 )
 
 // An Edit changes one field of a packet.
@@ -95,6 +97,8 @@ func (es Edits) Apply(p *Packet) {
 			*dst = dst.AndNot(e.To.Mask).Or(e.To.Value)
 		case e.Op == Decrement:
 			*dst = dst.Prev()
+		case e.Op == Shift:
+			*dst = V(dst.Lo + e.To.Value.Lo).And(e.Dst.Mask())
 		case e.wholeCopy():
 			*dst = p[e.Src.Field]
 		default:
@@ -138,6 +142,8 @@ func (e *Edit) preimage(b Box, out Match) Match {
 		}
 	case e.Op == Decrement:
 		keep(rest, f, want.shifted(f.Width(), +1))
+	case e.Op == Shift:
+		keep(rest, f, want.rotated(f.Width(), 1<<f.Width()-int(e.To.Value.Lo)))
 	case e.wholeCopy():
 		keep(rest, e.Src.Field, want)
 	case e.Op == Assign:
@@ -156,7 +162,19 @@ func (e *Edit) preimage(b Box, out Match) Match {
 	return out
 }
 
-// shifted moves every member of a set on a narrow field up or down by one, and
+// rotated is shifted upwards, with what falls off the top coming in at the bottom.
+func (s Set) rotated(width, by int) Set {
+	var all []Span
+	for _, part := range [...]Set{s.shifted(width, by), s.shifted(width, by-1<<width)} {
+		if !part.IsEmpty() {
+			spans, _ := part.Spans()
+			all = append(all, spans...)
+		}
+	}
+	return FromSpans(all)
+}
+
+// shifted moves every member of a set on a narrow field up or down, and
 // leaves out those that fall off an end.
 func (s Set) shifted(width, by int) Set {
 	spans, exact := s.Spans()
@@ -192,6 +210,8 @@ func (es Edits) Image(b Box) Box {
 			if after = b.Get(f); after != domains[f] {
 				after = after.shifted(f.Width(), -1)
 			}
+		case e.Op == Shift:
+			after = b.Get(f).rotated(f.Width(), int(e.To.Value.Lo))
 		case e.wholeCopy():
 			after = b.Get(e.Src.Field)
 		default:

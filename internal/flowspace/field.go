@@ -55,8 +55,15 @@ const (
 
 	// Scratch carries a value between the copies that make up a swap.
 	Scratch = Reg0 + 16
-	// Spare and the fields after it are 128 bits wide and have no fixed meaning.
+	// Spare and the fields after it are 128 bits wide. A flow dump uses them as it
+	// needs, and rules as follows. A shorter value is kept in the top bits.
 	Spare = Scratch + 1
+
+	TunID    = Spare
+	TunSrc   = Spare + 1
+	TunDst   = Spare + 2
+	Datapath = Spare + 3 // a name, like a port's
+	Bound    = Spare + 4 // the MAC address that a look-up of a neighbour would find
 
 	NumFields = 64
 )

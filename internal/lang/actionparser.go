@@ -1,56 +1,101 @@
 package lang
 
 import (
-	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/flowpact/flowpact/internal/answer"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
-var actionNames = []string{
-	"next", "drop", "output", "flood", "controller", "notify",
-	"ct_next", "ct_commit", "ct_dnat", "ct_snat", "ct_lb",
-}
+var (
+	sharedActions = []string{
+		"next", "drop", "output", "clone", "meter", "set_meter",
+		"ct_next", "ct_commit", "ct_dnat", "ct_snat", "ct_lb",
+		"arp", "nd_ns", "nd_na", "nd_na_router", "icmp4", "icmp6", "tcp_reset",
+		"get_arp", "put_arp", "get_nd", "put_nd",
+	}
+	actionNames        = slices.Concat(sharedActions, []string{"flood", "controller", "notify"})
+	logicalActionNames = slices.Concat(sharedActions, []string{"ct_clear"})
+)
 
 type actionParser struct {
 	scanner
-	Actions
-	needs []string
+	context
+	meter  Meter
+	tracks bool
+	hashes bool // a choice needs the rule's group
+	count  int
 }
 
-// ParseActions reads a list of actions. The empty list drops.
-func ParseActions(text string) (a *Actions, err error) {
+// A context is one list of actions, and the packet that it runs on.
+type context struct {
+	script   Script
+	requires fs.Match
+	needs    []string
+	depth    int
+	made     bool // the packet is a new one
+}
+
+func parseActions(s scanner) (a *Actions, err error) {
 	defer finish(&err)
-	p := actionParser{scanner: scanner{part: "actions", source: text}}
-	p.requires = everything
-	if p.take(); p.token.text == "" {
-		p.End = Drop
+	s.part = "actions"
+	p := actionParser{scanner: s, context: context{requires: everything}}
+	p.take()
+	p.list("")
+	if a = new(Actions); p.isLogical() {
+		a = Scripted(p.script)
+	} else {
+		a.Tracks = p.tracks
+		a.summarise(p.script)
 	}
-	for n := 0; p.End == ""; n++ {
+	a.Meter, a.requires, a.requiresText = p.meter, p.requires, strings.Join(p.needs, " && ")
+	return a.normalise(), nil
+}
+
+func (p *actionParser) isLogical() bool { return p.table.Datapath != nil }
+
+func (p *actionParser) add(step Step) { p.script = append(p.script, step) }
+
+// list reads actions up to a closing token, which it leaves.
+func (p *actionParser) list(closing string) {
+	for p.token.text != closing {
 		switch {
 		case p.token.text == "":
-			p.fail(p.token, `the actions must end in "next", "output" or "drop"`)
-		case n == MaxActions:
+			p.expect(closing)
+		case p.endsIn(OpDrop, OpChoose, OpEach, OpSelect):
+			p.fail(p.token, "nothing can follow the action that ends a rule; put %s before it, or in a later stage", p.token)
+		case p.count == MaxActions:
 			p.fail(p.token, "a rule has at most %d actions", MaxActions)
 		}
+		p.count++
+		name := p.token.text
 		p.action()
-		p.endOfAction()
+		p.endOfAction(closing)
+		// In the chain these imply "next", and it is harmless to spell out.
+		implied := p.endsIn(OpChoose, OpEach, OpSelect) || p.endsIn(OpNext) && name != "next"
+		if implied && p.accept("next") {
+			p.endOfAction(closing)
+		}
 	}
-	if p.Tracks && p.End == Next && p.accept("next") { // implied, and harmless to spell out
-		p.endOfAction()
+	unfinished := p.endsIn(OpEdit, OpLookUp, OpDHCP, OpNotify, OpCommit) || p.script == nil && p.depth == 0 && p.count > 0
+	if unfinished && !p.isLogical() {
+		p.fail(p.token, `the actions must end in "next", "output" or "drop"`)
 	}
-	if p.token.text != "" {
-		p.fail(p.token, "nothing can follow the action that ends a rule; put %s before it, or in a later stage", p.token)
+	// The controller writes a DHCP answer, so what follows one runs on the packet that it sends back.
+	for i := len(p.script) - 1; i >= 0; i-- {
+		if p.script[i].Op == OpDHCP {
+			p.script[i].Body, p.script = p.script[i+1:], p.script[:i+1:i+1]
+		}
 	}
-	p.requiresText = strings.Join(p.needs, " && ")
-	done := p.Actions // a copy, so that the parser can be collected
-	return done.normalise(), nil
 }
 
-func (p *actionParser) endOfAction() {
-	if p.token.text != "" {
+func (p *actionParser) endsIn(ops ...Op) bool {
+	return len(p.script) > 0 && slices.Contains(ops, p.script[len(p.script)-1].Op)
+}
+
+func (p *actionParser) endOfAction(closing string) {
+	if p.token.text != closing {
 		p.expect(";")
 	}
 }
@@ -73,231 +118,139 @@ func prerequisite(match string) fs.Match {
 	return MustMatch(match)
 }
 
+func (p *actionParser) actionNames() []string {
+	if p.isLogical() {
+		return logicalActionNames
+	}
+	return actionNames
+}
+
 func (p *actionParser) action() {
 	at := p.token
-	if !slices.Contains(actionNames, at.text) {
+	if !slices.Contains(p.actionNames(), at.text) {
 		p.edit()
 		return
 	}
 	p.take()
-	if strings.HasPrefix(at.text, "ct_") {
-		p.Tracks = true
-		p.require(at, "ip")
-	}
-	switch at.text {
-	case "notify":
-		p.Notify = true
-	case "ct_commit":
-		p.commit()
-	case "ct_next":
-		p.End = Next
-	case "ct_dnat", "ct_snat", "ct_lb":
-		// With no address they ask for what the core does anyway.
-		if p.End = Next; p.accept("(") && !p.accept(")") {
-			p.translate(at)
-		}
+	switch name := at.text; {
+	case strings.HasPrefix(name, "ct_"):
+		p.connection(at)
+	case strings.HasPrefix(name, "get_"), strings.HasPrefix(name, "put_"):
+		p.binding(at)
+	case strings.HasSuffix(name, "meter"):
+		p.limit(at)
+	case name == "next":
+		p.next(at)
+	case name == "output" && p.isLogical() && p.table.Egress:
+		p.add(Step{Op: OpCall, Stage: DeliveryStage})
+	case name == "output" && p.isLogical():
+		p.add(Step{Op: OpCall, Stage: OutputStage})
+	case name == "notify":
+		p.add(Step{Op: OpNotify})
+	case name == "clone":
+		inner := p.nested(context{requires: p.requires, needs: p.needs, made: p.made})
+		p.requires, p.needs = inner.requires, inner.needs
+		p.add(Step{Op: OpClone, Body: inner.script})
+	case makers[name].from != "":
+		p.make(at)
 	default:
-		p.End = End(at.text)
+		p.add(Step{Op: opOfEnd[End(name)]})
 	}
 }
 
-func (p *actionParser) edit() {
-	dst := p.reference(false, actionNames...)
-	op := p.take()
-	if op.text != "=" && op.text != "<->" && op.text != "--" {
-		p.fail(op, `expected "=" or "<->" after %s, found %s`, dst.name, op)
-	}
-	p.writing(dst)
-	switch {
-	case op.text == "--":
-		if dst.name != "ip.ttl" || !dst.isWhole() {
-			p.fail(op, "only ip.ttl can be decremented")
+// next reads what follows "next": nothing, (N), or in a logical flow (pipeline=P, table=N).
+func (p *actionParser) next(at token) {
+	if !p.isLogical() {
+		if !p.accept("(") {
+			p.add(Step{Op: OpNext})
+			return
 		}
-		p.Edits = append(p.Edits, fs.Edit{Op: fs.Decrement, Dst: dst.slice})
-	case op.text == "<->":
-		other := p.source(dst)
-		p.writing(other)
-		for _, pair := range p.paired(dst, other) {
-			p.Edits = append(p.Edits, fs.Swap(pair[0], pair[1])...)
-		}
-	case p.token.text == "ct_select":
-		p.selectValue(dst)
-	case p.token.isName() && (dst.notation != portName || symbols[p.token.text] != nil):
-		for _, pair := range p.paired(dst, p.source(dst)) {
-			p.Edits = append(p.Edits, fs.CopyOf(pair[0], pair[1]))
-		}
-	default:
-		to := p.fit(p.constant(), dst)
-		for _, c := range dst.pieces() {
-			p.Edits = append(p.Edits, fs.SetBits(c.Field, c.place(to)))
-		}
-	}
-}
-
-func (p *actionParser) writing(r reference) {
-	switch r.access {
-	case writable:
-		p.require(r.at, r.needs)
-	case commitOnly:
-		p.fail(r.at, "%s can only be set inside ct_commit", r.name)
-	default:
-		p.fail(r.at, "%s is read-only", r.name)
-	}
-}
-
-// source reads the field that dst is copied from or swapped with.
-func (p *actionParser) source(dst reference) reference {
-	src := p.reference(false)
-	switch {
-	case (src.notation == portName) != (dst.notation == portName):
-		p.fail(src.at, "%s holds %s, and %s holds %s", dst.name, dst.notation, src.name, src.notation)
-	case src.bits != dst.bits:
-		p.fail(src.at, "%s has %d bits here, and %s has %d", dst.name, dst.bits, src.name, src.bits)
-	}
-	p.require(src.at, src.needs)
-	p.Tracks = p.Tracks || ConnectionFields.Has(src.slice.Field)
-	return src
-}
-
-// ConnectionFields are the fields that connection tracking fills in.
-const ConnectionFields fs.Fields = 1<<fs.CtState | 1<<fs.CtMark | 1<<fs.CtLabel
-
-// paired cuts two references of one size into slices that each lie in one field.
-func (p *actionParser) paired(a, b reference) (pairs [][2]fs.Slice) {
-	var aFields, bFields fs.Fields
-	for a.bits > 0 {
-		x, y := a.pieces()[0].Slice, b.pieces()[0].Slice
-		n := min(x.Bits, y.Bits)
-		x.Bits, y.Bits = n, n
-		pairs, aFields, bFields = append(pairs, [2]fs.Slice{x, y}), aFields.With(x.Field), bFields.With(y.Field)
-		a.offset, b.offset, a.bits, b.bits = a.offset+n, b.offset+n, a.bits-n, b.bits-n
-	}
-	if len(pairs) > 1 && aFields&bFields != 0 {
-		p.fail(b.at, "%s and %s overlap here; go through another register", a.name, b.name)
-	}
-	return pairs
-}
-
-// commit reads ct_commit(ct_mark=1, ...) or ct_commit { ct_mark = 1; ... }.
-func (p *actionParser) commit() {
-	p.Commit = cmp.Or(p.Commit, new(Commit))
-	closing, separator := ")", ","
-	if p.accept("{") {
-		closing, separator = "}", ";"
-	} else if !p.accept("(") {
+		p.add(Step{Op: OpCall, Stage: p.number(0, 1<<31-1, "a stage")})
+		p.expect(")")
 		return
 	}
-	for !p.accept(closing) {
-		r := p.reference(false)
-		if r.access != commitOnly {
-			p.fail(r.at, "ct_commit sets ct_mark and ct_label, not %s", r.name)
+	egress, table := p.table.Egress, p.table.Number+1
+	if p.accept("(") {
+		for more := true; more; more = p.accept(",") {
+			if p.accept("pipeline") {
+				p.expect("=")
+				if egress = p.accept("egress"); !egress && !p.accept("ingress") {
+					p.fail(p.token, `expected "ingress" or "egress", found %s`, p.token)
+				}
+				continue
+			}
+			if p.accept("table") {
+				p.expect("=")
+			}
+			table = p.number(0, MaxTable, "a table")
 		}
-		p.expect("=")
-		to, stored := r.pieces()[0].place(p.fit(p.constant(), r)), &p.Commit.Label
-		if r.slice.Field == fs.CtMark {
-			stored = &p.Commit.Mark
-		}
-		*stored = fs.Pattern{Value: stored.Value.AndNot(to.Mask).Or(to.Value), Mask: stored.Mask.Or(to.Mask)}
-		p.accept(separator)
+		p.expect(")")
 	}
+	p.add(Step{Op: OpCall, Stage: p.logicalStage(at, egress, table)})
 }
 
-// translate reads what follows the "(" of ct_dnat, ct_snat or ct_lb.
-func (p *actionParser) translate(at token) {
-	c := &Choice{Kind: DNAT}
-	if at.text == "ct_snat" {
-		c.Kind = SNAT
+func (p *actionParser) logicalStage(at token, egress bool, table int) int {
+	if table > MaxTable {
+		p.fail(at, "%s cannot go past table %d, which is the last", at.text, MaxTable)
 	}
-	if at.text == "ct_lb" && p.accept("backends") {
-		p.expect("=")
-	}
-	p.options(at, c, func() Option {
-		start := p.token
-		address, port := p.endpoint()
-		if len(c.Options) > 0 && c.IPv6 != (address.notation == ip6Address) {
-			p.fail(start, "the backends mix IPv4 and IPv6")
-		}
-		if c.IPv6 = address.notation == ip6Address; c.IPv6 {
-			p.require(at, "ip6")
-		} else {
-			p.require(at, "ip4")
-		}
-		if port != 0 {
-			p.require(at, "(tcp || udp || sctp)")
-		}
-		return Option{Value: address.value, Port: port}
-	})
-	if at.text != "ct_lb" && len(c.Options) > 1 {
-		p.fail(at, "%s takes one address; ct_lb takes several", at.text)
-	}
+	return LogicalStage(egress, table)
 }
 
-// endpoint reads IP, IPV4:PORT or [IPV6]:PORT.
-func (p *actionParser) endpoint() (address constant, port uint16) {
-	bracketed := p.accept("[")
-	at := p.take()
-	host, portText, hasPort := at.text, "", false
-	if bracketed {
-		if p.expect("]"); strings.HasPrefix(p.token.text, ":") {
-			portText, hasPort = p.take().text[1:], true
-		}
-	} else if strings.Count(host, ":") == 1 {
-		host, portText, hasPort = strings.Cut(host, ":")
+// nested reads "{ ... }" in a context of its own, and returns that.
+func (p *actionParser) nested(inner context) context {
+	const deepest = 8
+	outer := p.context
+	if inner.depth = outer.depth + 1; inner.depth > deepest {
+		p.fail(p.token, "actions are nested more than %d deep", deepest)
 	}
-	var err error
-	if address.value, address.notation, err = parseWord(host); err != nil || address.notation != ip4Address && address.notation != ip6Address {
-		p.fail(at, "expected an IP address, found %s", at)
-	}
-	if address.value.IsZero() { // which the switch reads as "keep the address"
-		p.fail(at, "a connection cannot be translated to %s", host)
-	}
-	n, err := strconv.ParseUint(portText, 10, 16)
-	if hasPort && (err != nil || n == 0) {
-		p.fail(at, "expected a port from 1 to 65535, found %q", portText)
-	}
-	return address, uint16(n)
+	p.expect("{")
+	p.context = inner
+	p.list("}")
+	p.expect("}")
+	inner, p.context = p.context, outer
+	return inner
 }
 
-func (p *actionParser) selectValue(dst reference) {
-	at := p.take()
-	if dst.notation == portName {
-		p.fail(at, "ct_select cannot choose a port; choose a register, and match on it in the next stage")
+// makers lists the actions that make a packet: what they need, and what they make.
+var makers = map[string]struct {
+	kind        answer.Kind
+	from, makes string
+}{
+	"arp":          {answer.ARP, "ip4", "arp"},
+	"nd_ns":        {answer.Solicit, "ip6", "nd_ns"},
+	"nd_na":        {answer.Advert, "nd_ns", "nd_na"},
+	"nd_na_router": {answer.RouterAdvert, "nd_ns", "nd_na"},
+	"icmp4":        {answer.ICMP4, "ip4", "icmp4"},
+	"icmp6":        {answer.ICMP6, "ip6", "icmp6"},
+	"tcp_reset":    {answer.Reset, "tcp", "tcp"},
+}
+
+func (p *actionParser) make(at token) {
+	maker := makers[at.text]
+	p.require(at, maker.from)
+	inner := p.nested(context{requires: prerequisite(maker.makes), needs: []string{maker.makes}, made: true})
+	for _, need := range inner.needs {
+		// The new packet has the old one's VLAN tag, and a reset its version of IP.
+		if need == "vlan.present" || maker.kind == answer.Reset && (need == "ip4" || need == "ip6") {
+			p.require(at, need)
+		}
 	}
-	// A new address or port would be stored as another connection, which then never finds its choice.
-	if dst.needs != "1" {
-		p.fail(at, "ct_select sets a register or an Ethernet address, not %s; choose a register and copy it in the next stage, or use ct_lb", dst.name)
+	p.add(Step{Op: OpMake, Kind: maker.kind, Body: inner.script})
+}
+
+// limit reads meter(RATE[ kbps][, BURST]), or OVN's set_meter, whose rate is in kbps.
+func (p *actionParser) limit(at token) {
+	if p.depth > 0 || p.meter.Rate != 0 || slices.ContainsFunc(p.script, func(s Step) bool { return s.Op != OpEdit }) {
+		p.fail(at, "a rule has one meter, and it limits the whole rule: put it first")
 	}
-	c := &Choice{Kind: Select}
-	for _, piece := range dst.pieces() {
-		c.Target = append(c.Target, piece.Slice)
-	}
+	const most = 1<<32/1000 - 1 // the switch counts in thousandths
 	p.expect("(")
-	p.options(at, c, func() Option { return Option{Value: p.fit(p.plainConstant(), dst).Value} })
-}
-
-// options reads "A=3, B; round_robin)" and makes c the end of the rule.
-func (p *actionParser) options(at token, c *Choice, option func() Option) {
-	for more := true; more; more = p.accept(",") {
-		if len(c.Options) == MaxOptions {
-			p.fail(p.token, "%s chooses among at most %d", at.text, MaxOptions)
-		}
-		o := option()
-		if o.Weight = 1; p.accept("=") {
-			o.Weight = uint16(p.number(1, 0xffff, "a weight"))
-		}
-		c.Options = append(c.Options, o)
+	p.meter.Rate = uint32(p.number(1, most, "a rate"))
+	if p.meter.Kbps = at.text == "set_meter" || p.accept("kbps"); !p.meter.Kbps {
+		p.accept("pktps")
 	}
-	if p.accept(";") {
-		p.expect("round_robin")
-		c.RoundRobin = len(c.Options) > 1
+	if p.meter.Burst = p.meter.Rate; p.accept(",") {
+		p.meter.Burst = uint32(p.number(1, most, "a burst"))
 	}
 	p.expect(")")
-	if len(c.Options) == 1 {
-		c.Options[0].Weight = 1
-	}
-	slices.SortStableFunc(c.Options, func(a, b Option) int {
-		return cmp.Or(a.Value.Compare(b.Value), cmp.Compare(a.Port, b.Port))
-	})
-	p.require(at, "!ct.rpl && !ct.inv")
-	p.Choice, p.End, p.Tracks = c, Next, true
 }

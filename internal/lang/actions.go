@@ -18,7 +18,12 @@ const (
 	Output     End = "output"
 	Flood      End = "flood"
 	Controller End = "controller"
+	// Branch is any other way on: see [Actions.Script].
+	Branch End = "branch"
 )
+
+// Loop is the port by which a packet enters the chain again.
+const Loop = "@loop"
 
 // Actions is what a rule does, in this order: edits, a note to the controller,
 // a commit, a choice, and its end. It is immutable.
@@ -34,6 +39,16 @@ type Actions struct {
 	End    End
 	// Tracks says that the actions use connection tracking.
 	Tracks bool
+	Meter  Meter
+	// Copies holds further edits, of which a packet that goes on has had any one.
+	Copies []fs.Edits
+
+	// Script is set if the actions do more than the fields above can say. Those
+	// then tell what becomes of the packet itself.
+	Script Script
+	// Forks says that the packet also goes elsewhere, and Strays that it, or one
+	// made from it, goes on in the chain by a way that the fields above leave out.
+	Forks, Strays bool
 
 	// Outcomes holds all the edits that a packet can leave with: one list for
 	// each option of the choice, or else just Edits.
@@ -45,6 +60,15 @@ type Actions struct {
 	requires     fs.Match
 	requiresText string
 }
+
+// A Meter drops what exceeds a rate, in packets or kilobits a second. The zero Meter is none.
+type Meter struct {
+	Rate, Burst uint32
+	Kbps        bool
+}
+
+// IsPlain reports whether the actions have no effect but their edits, commit, choice and end.
+func (a *Actions) IsPlain() bool { return a.Script == nil && a.Meter == Meter{} }
 
 // A Commit stores a connection, and sets the masked bits of its mark and label.
 type Commit struct{ Mark, Label fs.Pattern }
@@ -72,6 +96,8 @@ type Choice struct {
 	IPv6       bool // of DNAT and SNAT
 	// Target is the field of a Select, in pieces from its lowest bit up.
 	Target []fs.Slice
+	// First and Last, if set, are the ports that a DNAT moves in step: First becomes the option's port.
+	First, Last uint16
 }
 
 // An Option is an address with an optional port, or a value to select.
@@ -105,7 +131,9 @@ func (c *Choice) Edits(o Option) (edits fs.Edits) {
 	}
 	address, port := c.Fields()
 	edits = append(edits, fs.SetTo(address, o.Value))
-	if o.Port != 0 {
+	if c.First != 0 {
+		edits = append(edits, fs.Edit{Op: fs.Shift, Dst: port.Whole(), To: fs.Pattern{Value: fs.V(uint64(o.Port - c.First))}})
+	} else if o.Port != 0 {
 		edits = append(edits, fs.SetTo(port, fs.V(uint64(o.Port))))
 	}
 	state := fs.V(fs.CtDNAT)
@@ -122,7 +150,7 @@ func (a *Actions) Same(b *Actions) bool {
 		return a == b
 	}
 	return a.End == b.End && a.Notify == b.Notify && slices.Equal(a.Edits, b.Edits) &&
-		reflect.DeepEqual(a.Commit, b.Commit) && reflect.DeepEqual(a.Choice, b.Choice)
+		a.Meter == b.Meter && reflect.DeepEqual(a.Script, b.Script) && reflect.DeepEqual(a.Commit, b.Commit) && reflect.DeepEqual(a.Choice, b.Choice)
 }
 
 // Digest returns a hash that is equal for the same actions, in every run.
@@ -150,7 +178,7 @@ func (a *Actions) normalise() *Actions {
 	if a.End == Drop && !a.Notify && a.Commit == nil {
 		a.Edits = nil
 	}
-	a.Edits = normaliseEdits(a.Edits)
+	a.Edits, a.Script = normaliseEdits(a.Edits), a.Script.normalise()
 
 	a.Expired, a.Survives = nil, everything
 	for i, e := range a.Edits {
@@ -164,11 +192,16 @@ func (a *Actions) normalise() *Actions {
 	}
 
 	a.Outcomes, a.Written = []fs.Edits{a.Edits}, a.Edits.Written()
-	if a.Choice != nil {
-		a.Outcomes = nil
+	alternatives := a.Copies
+	if a.Choice != nil && a.End == Next {
 		for _, o := range a.Choice.Options {
-			edits := a.Edits.Then(a.Choice.Edits(o))
-			a.Outcomes, a.Written = append(a.Outcomes, edits), a.Written|edits.Written()
+			alternatives = append(alternatives, a.Choice.Edits(o))
+		}
+	}
+	if alternatives != nil {
+		a.Outcomes = nil
+		for _, more := range alternatives {
+			a.Outcomes, a.Written = append(a.Outcomes, a.Edits.Then(more)), a.Written|more.Written()
 		}
 	}
 	a.digest = a.hash()
@@ -176,38 +209,6 @@ func (a *Actions) normalise() *Actions {
 }
 
 var everything = fs.Everything()
-
-func (a *Actions) hash() uint64 {
-	var h fs.Digest
-	add := func(numbers ...uint64) {
-		for _, n := range numbers {
-			h = h.Add(n)
-		}
-	}
-	addPattern := func(p fs.Pattern) { add(p.Value.Hi, p.Value.Lo, p.Mask.Hi, p.Mask.Lo) }
-	for i, set := range [...]bool{a.Notify, a.Commit != nil, a.Choice != nil && a.Choice.RoundRobin} {
-		if set {
-			add(uint64(i))
-		}
-	}
-	add(fs.FromBytes([]byte(a.End)).Lo)
-	for _, outcome := range a.Outcomes {
-		for _, e := range outcome {
-			add(uint64(e.Op), uint64(e.Dst.Field), uint64(e.Dst.Offset), uint64(e.Dst.Bits), uint64(e.Src.Field), uint64(e.Src.Offset))
-			addPattern(e.To)
-		}
-	}
-	if a.Commit != nil {
-		addPattern(a.Commit.Mark)
-		addPattern(a.Commit.Label)
-	}
-	if a.Choice != nil {
-		for _, o := range a.Choice.Options {
-			add(uint64(o.Weight))
-		}
-	}
-	return uint64(h)
-}
 
 // normaliseEdits joins the assignments to each field and sorts them by field,
 // with decrements last, as far as no other edit sees the difference.
@@ -229,7 +230,7 @@ func normaliseEdits(edits fs.Edits) (out fs.Edits) {
 			}
 			before := assigned[e.Dst.Field]
 			if !e.To.Mask.IsZero() {
-				assigned[e.Dst.Field] = fs.Pattern{Value: before.Value.AndNot(e.To.Mask).Or(e.To.Value), Mask: before.Mask.Or(e.To.Mask)}
+				assigned[e.Dst.Field] = overwrite(before, e.To)
 			}
 		case fs.Decrement:
 			decrements = append(decrements, e)

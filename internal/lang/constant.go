@@ -108,6 +108,13 @@ func (s *scanner) portValue(at token) fs.Value {
 	switch err := json.Unmarshal([]byte(at.text), &name); {
 	case err != nil || strings.ContainsFunc(name, unicode.IsControl):
 		s.fail(at, "a port name cannot have a control character or a stray backslash")
+	case s.table.Datapath != nil:
+		if ports := s.table.Ports; ports != nil && name != "" && !ports[name] {
+			s.fail(at, "datapath %s has no port or group %s%s", s.table.Name, at.text, suggestion(name, slices.Sorted(maps.Keys(ports))))
+		}
+		return s.names.Value(name)
+	case len(name) > fs.MaxPortName && s.inPacket:
+		return LogicalName(name)
 	case len(name) > fs.MaxPortName:
 		s.fail(at, "OpenFlow reports only the first %d bytes of a port's name: write %q", fs.MaxPortName, name[:fs.MaxPortName])
 	}

@@ -1,9 +1,7 @@
 package lang
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
@@ -13,14 +11,14 @@ import (
 // comparisons is what keeps their prerequisites positive.
 type matchParser struct {
 	scanner
-	sets     map[string]*addressSet
-	inPacket bool
-	depth    int
+	*library
+	depth int
 }
 
-func parseMatch(text string, sets map[string]*addressSet, inPacket bool) (m fs.Match, err error) {
+func parseMatch(s scanner, named *library) (m fs.Match, err error) {
 	defer finish(&err)
-	p := matchParser{scanner: scanner{part: "match", source: text}, sets: sets, inPacket: inPacket}
+	s.part = "match"
+	p := matchParser{scanner: s, library: named}
 	if p.take(); p.token.text == "" {
 		p.fail(p.token, `the match is empty; "1" matches every packet`)
 	}
@@ -143,7 +141,7 @@ func (p *matchParser) operand(negate bool) fs.Match {
 		}
 	case at.isName():
 		m = p.test(negate, false)
-	case at.isWord() || at.isString() || at.text == "{" || strings.HasPrefix(at.text, "$"):
+	case at.isWord() || at.isString() || at.text == "{" || at.isSetName():
 		m = p.valueFirst(negate)
 	default:
 		p.fail(at, "expected a field or a test, found %s", at)
@@ -169,7 +167,7 @@ func (t token) isComparison() bool {
 
 // test reads a predicate, a one-bit field or a comparison that starts with its field.
 func (p *matchParser) test(negate, afterNot bool) fs.Match {
-	if pred, ok := lookupPredicate(p.token.text); ok {
+	if pred, ok := lookupPredicate(p.token.text); ok && !p.knows(p.token.text) {
 		if p.take(); p.token.isComparison() {
 			negate = negate != p.predicateValue()
 		}
@@ -234,143 +232,4 @@ func (p *matchParser) valueFirst(negate bool) fs.Match {
 		return merge(slices.Concat(m, n))
 	}
 	return p.intersect(second, m, n)
-}
-
-// values is one side of a comparison: a constant, or a set.
-type values struct {
-	at      token
-	first   constant
-	isSet   bool
-	members []constant
-	named   []*addressSet
-}
-
-func (p *matchParser) values() values {
-	v := values{at: p.token, isSet: true}
-	switch {
-	case p.accept("{"):
-		for !p.accept("}") {
-			if p.member(&v); len(v.members)+len(v.named) > MaxMembers {
-				p.fail(v.at, "the set has more than %d members", MaxMembers)
-			}
-			p.accept(",")
-		}
-	case strings.HasPrefix(p.token.text, "$"):
-		p.member(&v)
-	default:
-		v.first, v.isSet = p.constant(), false
-	}
-	return v
-}
-
-func (p *matchParser) member(v *values) {
-	name, named := strings.CutPrefix(p.token.text, "$")
-	if !named {
-		v.members = append(v.members, p.constant())
-		return
-	}
-	at := p.take()
-	set, ok := p.sets[name]
-	if !ok {
-		p.fail(at, "unknown set %s%s", at, suggestion(name, slices.Sorted(maps.Keys(p.sets))))
-	}
-	v.named = append(v.named, set)
-}
-
-func (p *matchParser) compare(r reference, op string, v values, negate bool) fs.Match {
-	if negate {
-		op = opposite[op]
-	}
-	var sets []fs.Set
-	switch op {
-	case "==":
-		sets = p.members(r, v)
-	case "!=":
-		sets = p.complement(r, p.members(r, v))
-	default:
-		sets = []fs.Set{p.beyond(r, op, v)}
-	}
-
-	var m fs.Match
-	for _, s := range sets {
-		if r.isWhole() {
-			for _, b := range r.requires {
-				if b, ok := b.Narrow(r.slice.Field, s); ok {
-					m = append(m, b)
-				}
-			}
-			continue
-		}
-		for _, pattern := range s.Patterns(r.bits) {
-			m = append(m, r.fitting(pattern)...)
-		}
-	}
-	return p.bounded(v.at, merge(m))
-}
-
-// fitting returns the packets in which r fits a pattern.
-func (r reference) fitting(p fs.Pattern) fs.Match {
-	var b fs.Box
-	for _, c := range r.pieces() {
-		var ok bool
-		if b, ok = b.Narrow(c.Field, fs.Masked(c.place(p), c.Field.Width())); !ok {
-			return nil
-		}
-	}
-	return r.requires.Intersect(fs.Match{b})
-}
-
-func (p *matchParser) members(r reference, v values) []fs.Set {
-	if !v.isSet {
-		return []fs.Set{fs.Masked(p.fit(v.first, r), r.bits)}
-	}
-	if len(v.named) > 0 && (!r.notation.isAddress() || !r.isWhole()) {
-		p.fail(v.at, "a named set holds addresses, and %s is not an address", r.name)
-	}
-	if len(v.named) == 1 && len(v.members) == 0 {
-		return v.named[0][r.notation] // shared by every rule that names it
-	}
-	var all valueSet
-	for _, c := range v.members {
-		all.add(fs.Masked(p.fit(c, r), r.bits))
-	}
-	for _, named := range v.named {
-		for _, s := range named[r.notation] {
-			all.add(s)
-		}
-	}
-	return all.sets()
-}
-
-func (p *matchParser) complement(r reference, sets []fs.Set) []fs.Set {
-	rest := []fs.Set{fs.Range(fs.Value{}, fs.Ones(r.bits))}
-	for _, s := range sets {
-		var next []fs.Set
-		for _, piece := range rest {
-			next = append(next, piece.Minus(s)...)
-		}
-		if rest = next; len(rest) > MaxAlternatives {
-			p.tooMany(r.at)
-		}
-	}
-	return rest
-}
-
-// beyond returns the values on one side of a bound.
-func (p *matchParser) beyond(r reference, op string, v values) fs.Set {
-	if v.isSet || v.first.masked || r.notation == portName {
-		p.fail(v.at, `a set, a prefix or a port name can only be compared with "==" or "!="`)
-	}
-	bound, top := p.fit(v.first, r).Value, fs.Ones(r.bits)
-	switch {
-	case op == "<=":
-		return fs.Range(fs.Value{}, bound)
-	case op == ">=":
-		return fs.Range(bound, top)
-	case op == "<" && !bound.IsZero():
-		return fs.Range(fs.Value{}, bound.Prev())
-	case op == ">" && bound != top:
-		return fs.Range(bound.Next(), top)
-	}
-	return fs.Set{}
 }

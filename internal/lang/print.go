@@ -21,7 +21,7 @@ func format(v fs.Value, n notation) string {
 	case n == macAddress:
 		return net.HardwareAddr(b[10:]).String()
 	case n == portName:
-		return Quote(fs.PortName(v))
+		return Quote(Name(v))
 	case v.Hi != 0:
 		return fmt.Sprintf("%#x%016x", v.Hi, v.Lo)
 	case n == hex && v.Lo > 9:

@@ -2,6 +2,7 @@ package lang
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -60,13 +61,14 @@ func TestTheReferenceListsEveryName(t *testing.T) {
 func TestTheReferenceExamplesAreRead(t *testing.T) {
 	p, err := NewParser(map[string][]string{"office": {"10.0.0.0/24"}})
 	require.NoError(t, err)
+	p.SetPortGroups(map[string][]string{"guests": {"p1"}})
 	for _, row := range append(referenceTable(t, "Constants"), referenceTable(t, "Operators")...) {
 		m, err := p.Match(row[0])
 		assert.NoError(t, err, row[0])
 		assert.NotEmpty(t, m, row[0])
 	}
 	var shown string
-	for _, row := range append(referenceTable(t, "Actions"), referenceTable(t, "Connections")...) {
+	for _, row := range slices.Concat(referenceTable(t, "Actions"), referenceTable(t, "Answers"), referenceTable(t, "Connections")) {
 		_, _, err := p.Rule("1", row[0])
 		assert.NoError(t, err, row[0])
 		shown += row[0]

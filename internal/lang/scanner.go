@@ -17,6 +17,8 @@ type token struct {
 func (t token) isWord() bool   { return t.text != "" && isWordByte(t.text[0]) }
 func (t token) isString() bool { return strings.HasPrefix(t.text, `"`) }
 
+func (t token) isSetName() bool { return t.text != "" && (t.text[0] == '$' || t.text[0] == '@') }
+
 // isName tells a name from a constant, which starts with a digit or has a colon.
 func (t token) isName() bool {
 	return t.isWord() && (t.text[0] < '0' || t.text[0] > '9') && !strings.Contains(t.text, ":")
@@ -42,10 +44,19 @@ func isWordByte(c byte) bool {
 type scanner struct {
 	part, source string
 	token        token
+	// table has a datapath if the text is a logical flow's, whose long names then go in names.
+	table    Table
+	names    Names
+	inPacket bool
 }
 
 func (s *scanner) fail(at token, format string, args ...any) {
-	panic(&Error{s.part, at.offset + 1, fmt.Sprintf(format, args...)})
+	panic(&Error{Part: s.part, Column: at.offset + 1, Message: fmt.Sprintf(format, args...)})
+}
+
+// unknown fails at a word that a newer OVN may well have.
+func (s *scanner) unknown(at token, format string, args ...any) {
+	panic(&Error{Part: s.part, Column: at.offset + 1, Message: fmt.Sprintf(format, args...), Unknown: at.text})
 }
 
 func finish(err *error) {
@@ -113,7 +124,7 @@ func (s *scanner) tokenLength(start int) int {
 			n++
 		}
 		return n
-	case rest[0] == '$':
+	case rest[0] == '$' || rest[0] == '@':
 		n := 1
 		for n < len(rest) && (isWordByte(rest[n]) || rest[n] == '.' || rest[n] == '-') {
 			n++

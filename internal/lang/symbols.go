@@ -13,6 +13,7 @@ import (
 const (
 	FlagLoopback = 1 << iota
 	FlagNextHop
+	FlagTracked // in a logical datapath
 )
 
 // The ct_mark field: rules have the low bits, and the core keeps the rest.
@@ -63,12 +64,16 @@ func part(name string, f fs.Field, offset, bits int, n notation, a access, needs
 // headers lists the symbols that print a packet, in order. A prerequisite names
 // only what comes before it.
 var headers = append([]*symbol{
+	whole("datapath", fs.Datapath, portName, packetOnly, "1"),
 	whole("inport", fs.InPort, portName, writable, "1"),
 	whole("outport", fs.OutPort, portName, writable, "1"),
+	part("tun.id", fs.TunID, 128-24, 24, decimal, writable, "1"),
+	part("tun.src", fs.TunSrc, 128-32, 32, ip4Address, readOnly, "1"),
+	part("tun.dst", fs.TunDst, 128-32, 32, ip4Address, writable, "1"),
 	whole("eth.src", fs.EthSrc, macAddress, writable, "1"),
 	whole("eth.dst", fs.EthDst, macAddress, writable, "1"),
 	whole("eth.type", fs.EthType, hex, readOnly, "1"),
-	whole("vlan.tci", fs.VlanTCI, hex, readOnly, "1"),
+	whole("vlan.tci", fs.VlanTCI, hex, writable, "1"),
 	whole("ip4.src", fs.IP4Src, ip4Address, writable, "ip4"),
 	whole("ip4.dst", fs.IP4Dst, ip4Address, writable, "ip4"),
 	whole("ip6.src", fs.IP6Src, ip6Address, writable, "ip6"),
@@ -116,7 +121,13 @@ var headers = append([]*symbol{
 	whole("ct.tp.dst", fs.CtDstPort, decimal, packetOnly, "ip"),
 	part("flags.loopback", fs.Flags, 0, 1, decimal, writable, "1"),
 	part("flags.nexthop", fs.Flags, 1, 1, decimal, writable, "1"),
+	part("flags.tracked", fs.Flags, 2, 1, decimal, packetOnly, "1"),
+	{name: "bound.mac", slice: boundMAC, notation: macAddress, access: packetOnly, needs: "1"},
 }, registers()...)
+
+var boundMAC = fs.Slice{Field: fs.Bound, Offset: 128 - 48, Bits: 48}
+
+const tunnelFields fs.Fields = 1<<fs.TunID | 1<<fs.TunSrc | 1<<fs.TunDst
 
 // RuleRegisters is how many registers rules have. The core keeps the rest.
 const RuleRegisters = 10
@@ -134,8 +145,8 @@ func registers() (regs []*symbol) {
 
 // overlays are other names for bits that headers already has.
 var overlays = []*symbol{
-	part("vlan.vid", fs.VlanTCI, 0, 12, decimal, readOnly, "1"),
-	part("vlan.pcp", fs.VlanTCI, 13, 3, decimal, readOnly, "1"),
+	part("vlan.vid", fs.VlanTCI, 0, 12, decimal, writable, "vlan.present"),
+	part("vlan.pcp", fs.VlanTCI, 13, 3, decimal, writable, "vlan.present"),
 	whole("ct_state", fs.CtState, hex, readOnly, "ip"),
 	part("xxreg0", fs.Reg0+3, 0, 128, hex, writable, "1"),
 	part("xxreg1", fs.Reg0+7, 0, 128, hex, writable, "1"),
@@ -150,6 +161,7 @@ var predicateTexts = map[string]string{
 	"ip":            "eth.type == {0x800, 0x86dd}",
 	"arp":           "eth.type == 0x806",
 	"ip4.mcast":     "ip4.dst == 224.0.0.0/4",
+	"ip4.src_mcast": "ip4.src == 224.0.0.0/4",
 	"ip6.mcast":     "ip6.dst == ff00::/8",
 	"ip.is_frag":    "ip.frag[0]",
 	"ip.later_frag": "ip.frag[1]",
@@ -163,6 +175,12 @@ var predicateTexts = map[string]string{
 	"nd":            "icmp6.type == {135, 136} && icmp6.code == 0 && ip.ttl == 255",
 	"nd_ns":         "icmp6.type == 135 && icmp6.code == 0 && ip.ttl == 255",
 	"nd_na":         "icmp6.type == 136 && icmp6.code == 0 && ip.ttl == 255",
+	"nd_rs":         "icmp6.type == 133 && icmp6.code == 0 && ip.ttl == 255",
+	"nd_ra":         "icmp6.type == 134 && icmp6.code == 0 && ip.ttl == 255",
+	"igmp":          "ip4 && ip.proto == 2",
+	"mldv1":         "ip6.src == fe80::/10 && icmp6.type == {130, 131, 132}",
+	"mldv2":         "ip6.dst == ff02::16 && icmp6.type == 143",
+	"rarp":          "eth.type == 0x8035",
 	"ct.trk":        "ip", // the core tracks every IP packet
 }
 
@@ -188,6 +206,7 @@ func init() {
 		lookupPredicate(name)
 	}
 	names = append(names, slices.Sorted(maps.Keys(predicateTexts))...)
+	defineLogicalSymbols()
 }
 
 // lookupPredicate works a predicate out on first use, which is always in init.
@@ -215,68 +234,4 @@ func suggestion(word string, choices []string) string {
 		return ""
 	}
 	return fmt.Sprintf("; did you mean %q?", meant)
-}
-
-// A reference is a symbol as a rule uses it, perhaps cut down by [i] or [i..j].
-type reference struct {
-	*symbol
-	at           token
-	offset, bits int // in the symbol's field
-}
-
-// A piece is the part of a reference that lies in one field.
-type piece struct {
-	fs.Slice
-	shift int // where it starts in the reference
-}
-
-// pieces has one element, unless r spans registers of an xxreg.
-func (r reference) pieces() (pieces []piece) {
-	width := r.slice.Field.Width()
-	for done := 0; done < r.bits; {
-		at := r.offset + done
-		n := min(r.bits-done, width-at%width)
-		pieces = append(pieces, piece{fs.Slice{Field: r.slice.Field - fs.Field(at/width), Offset: at % width, Bits: n}, done})
-		done += n
-	}
-	return pieces
-}
-
-func (r reference) isWhole() bool { return r.offset == 0 && r.bits == r.slice.Field.Width() }
-
-// place returns the part of p, a pattern on a whole reference, that falls in this piece.
-func (c piece) place(p fs.Pattern) fs.Pattern {
-	move := func(v fs.Value) fs.Value { return v.Shr(c.shift).And(fs.Ones(c.Bits)).Shl(c.Offset) }
-	return fs.Pattern{Value: move(p.Value), Mask: move(p.Mask)}
-}
-
-// reference reads a symbol and its slice. others are more words that would fit here.
-func (s *scanner) reference(inPacket bool, others ...string) reference {
-	at := s.take()
-	sym, ok := symbols[at.text]
-	switch {
-	case !at.isName():
-		s.fail(at, "expected a field, found %s", at)
-	case !ok && predicateTexts[at.text] != "":
-		s.fail(at, "%s is a test, not a field", at)
-	case !ok && len(others) > 0:
-		s.fail(at, "unknown action or field %s%s", at, suggestion(at.text, slices.Concat(others, names)))
-	case !ok || sym.access == packetOnly && !inPacket:
-		s.fail(at, "unknown field %s%s", at, suggestion(at.text, names))
-	}
-	r := reference{sym, at, sym.slice.Offset, sym.slice.Bits}
-	if !s.accept("[") {
-		return r
-	}
-	low := s.number(0, sym.slice.Bits-1, "a bit of "+sym.name)
-	high := low
-	if s.accept("..") {
-		high = s.number(low, sym.slice.Bits-1, "the last bit")
-	}
-	s.expect("]")
-	if sym.notation == portName {
-		s.fail(at, "%s holds a name, so it has no bits to select", sym.name)
-	}
-	r.offset, r.bits = r.offset+low, high-low+1
-	return r
 }
