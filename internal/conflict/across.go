@@ -152,7 +152,7 @@ func (a *admission) judgeImpact(rules, drops *impact) {
 	}
 
 	for _, e := range rules.order {
-		if t := a.next.byPlace[*e.Place]; slices.ContainsFunc(t.record(e).marks(t.txn.Shadowed), mark.isError) {
+		if t := a.next.byPlace[*e.Place]; slices.ContainsFunc(t.record(e).marks(t.policy()), mark.isError) {
 			a.revisited = append(a.revisited, e)
 		}
 	}

@@ -34,12 +34,15 @@ func (c *Chain) Admit(change Change) (*Chain, Report) {
 			a.judgeStage(d)
 		}
 	}
+	all := a.deltas
+	a.deltas = slices.DeleteFunc(slices.Clone(all), func(d *delta) bool { return d.table.IsInner() })
 	for _, txn := range a.next.txns {
 		a.judgeStages(txn)
 	}
 	a.judgeChain()
 	a.judgeExpectations()
 	a.judgeTranslations()
+	a.deltas = all
 	a.noteTouched()
 	return a.next, a.report(change.Put)
 }
@@ -59,7 +62,7 @@ type admission struct {
 	revisited []*Entry
 
 	adds      bool                  // it is not a pure removal
-	reordered bool                  // a transaction's priority or "after" has changed
+	reordered bool                  // a transaction's priority or "after" has changed, or whether it strays
 	restaged  map[*transaction]bool // has gained or lost a table
 }
 
@@ -92,7 +95,7 @@ func (a *admission) remove(name string) {
 	if txn == nil {
 		return
 	}
-	for _, t := range txn.tables {
+	for _, t := range txn.allTables() {
 		d := a.delta(txn, t.Stage, t.undo)
 		d.removed = slices.Collect(t.all())
 		*t = *newTable(txn, *t.Place)
@@ -118,7 +121,7 @@ func (a *admission) applyDeltas() {
 			}
 			t.insert(d.added)
 		}
-		if was := a.old.byPlace[*t.Place]; (was == nil) != (t.records.Len() == 0) {
+		if was := a.old.byPlace[*t.Place]; (was == nil) != (t.records.Len() == 0) && !t.IsInner() {
 			a.restaged[t.txn] = true
 		}
 		if !t.undo {
@@ -131,6 +134,11 @@ func (a *admission) applyDeltas() {
 		a.adds = a.adds || len(d.added) > 0
 	}
 	a.next.arrange()
+	for _, txn := range slices.Concat(a.next.txns, a.gone) {
+		if txn.strays() != a.old.transaction(txn.Name).strays() {
+			a.reordered = true
+		}
+	}
 }
 
 // writable returns e's record in the new chain, ready to be changed, or nil if e has left.

@@ -3,6 +3,7 @@ package conflict
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/google/btree"
@@ -21,6 +22,8 @@ type Chain struct {
 	txns []*transaction
 	pipeline
 	byPlace map[Place]*Table
+	// open is the first table that packets may reach by ways that the engine does not follow.
+	open int
 
 	twice   proof // of a connection that meets two choices, and so needs a second zone
 	tooDeep proof // of a packet that needs too many recirculations
@@ -35,6 +38,7 @@ type Chain struct {
 type transaction struct {
 	*Header
 	tables       []*Table
+	inner        []*Table // the stages below zero
 	byID         *btree.BTreeG[listing]
 	expectations []expectation
 }
@@ -57,14 +61,34 @@ func (c *Chain) fork() *Chain {
 		for i, x := range txn.expectations {
 			txn.expectations[i].before, txn.expectations[i].fresh = x.judged, false
 		}
-		for _, t := range old.tables {
+		for _, t := range old.allTables() {
 			table := *t
 			table.txn, table.records, table.actions = txn, cow.Clone(t.records), cow.Clone(t.actions)
-			txn.tables = append(txn.tables, &table)
+			txn.add(&table)
 		}
 		next.txns = append(next.txns, txn)
 	}
 	return next
+}
+
+func (txn *transaction) allTables() []*Table {
+	if txn.inner == nil {
+		return txn.tables
+	}
+	return slices.Concat(txn.tables, txn.inner)
+}
+
+func (txn *transaction) add(t *Table) {
+	if t.IsInner() {
+		txn.inner = append(txn.inner, t)
+	} else {
+		txn.tables = append(txn.tables, t)
+	}
+}
+
+// strays reports whether packets may go on from the transaction by ways that the engine does not follow.
+func (txn *transaction) strays() bool {
+	return txn != nil && slices.ContainsFunc(txn.tables, func(t *Table) bool { return t.strays > 0 })
 }
 
 // arrange puts transactions and tables in order, once they have changed.
@@ -75,19 +99,30 @@ func (c *Chain) arrange() {
 	c.byPlace = map[Place]*Table{}
 	var tables []*Table
 	for _, txn := range c.txns {
-		txn.tables = slices.DeleteFunc(txn.tables, func(t *Table) bool { return t.records.Len() == 0 })
-		slices.SortFunc(txn.tables, func(a, b *Table) int {
-			if a.Stage == b.Stage && a.undo {
-				return -1
-			}
-			return cmp.Compare(a.Stage, b.Stage)
-		})
+		txn.tables, txn.inner = inOrder(txn.tables), inOrder(txn.inner)
+		for _, t := range txn.inner {
+			c.byPlace[*t.Place] = t
+		}
 		for _, t := range txn.tables {
 			t.at, c.byPlace[*t.Place] = len(tables), t
 			tables = append(tables, t)
 		}
 	}
-	c.pipeline = newPipeline(tables)
+	c.pipeline, c.open = newPipeline(tables), math.MaxInt
+	if i := slices.IndexFunc(c.txns, (*transaction).strays); i >= 0 {
+		c.open = c.txns[i].tables[0].at
+	}
+}
+
+func inOrder(tables []*Table) []*Table {
+	tables = slices.DeleteFunc(tables, func(t *Table) bool { return t.records.Len() == 0 })
+	slices.SortFunc(tables, func(a, b *Table) int {
+		if a.Stage == b.Stage && a.undo {
+			return -1
+		}
+		return cmp.Compare(a.Stage, b.Stage)
+	})
+	return tables
 }
 
 func (c *Chain) transaction(name string) *transaction {
@@ -98,7 +133,11 @@ func (c *Chain) transaction(name string) *transaction {
 }
 
 func (txn *transaction) table(stage int, undo bool) *Table {
-	for _, t := range txn.tables {
+	tables := txn.tables
+	if stage < 0 {
+		tables = txn.inner
+	}
+	for _, t := range tables {
 		if t.Stage == stage && t.undo == undo {
 			return t
 		}
@@ -121,7 +160,7 @@ func (txn *transaction) find(id string) (*Table, *record) {
 
 // records yields the rules that the transaction's author wrote.
 func (txn *transaction) records(yield func(*Table, *record) bool) {
-	for _, t := range txn.tables {
+	for _, t := range txn.allTables() {
 		if t.undo {
 			continue
 		}
@@ -134,7 +173,7 @@ func (txn *transaction) records(yield func(*Table, *record) bool) {
 }
 
 func (c *Chain) size() (rules int) {
-	for _, t := range c.tables {
+	for _, t := range c.byPlace {
 		rules += t.records.Len()
 	}
 	return rules
@@ -200,9 +239,14 @@ type Touch struct{ Old, New *Entry }
 // admitted this one.
 func (c *Chain) Touched() []Touch { return c.touched }
 
-// Tables returns the stages of all transactions, in the order that a packet crosses them.
+// Tables returns the stages of all transactions, in the order that a packet crosses them,
+// and then those below zero.
 func (c *Chain) Tables() []*Table {
-	return slices.DeleteFunc(slices.Clone(c.tables), func(t *Table) bool { return t.undo })
+	tables := slices.DeleteFunc(slices.Clone(c.tables), func(t *Table) bool { return t.undo })
+	for _, txn := range c.txns {
+		tables = append(tables, txn.inner...)
+	}
+	return tables
 }
 
 // TranslatesTwice reports whether some connection may meet two choices on its way.
@@ -222,7 +266,7 @@ func (t *Table) Settled() (settled []Settled) {
 			settled = append(settled, rec.settled())
 		}
 	}
-	if t.txn.Shadowed == Promote {
+	if t.policy() == Promote {
 		slices.SortFunc(settled, func(a, b Settled) int { return a.Order(b.Entry) })
 	}
 	return settled

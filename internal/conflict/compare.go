@@ -1,9 +1,11 @@
 package conflict
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 )
@@ -14,7 +16,7 @@ type Traffic struct {
 	Shifts []Shift
 	// More says that there are shifts past the limit.
 	More bool
-	// Undecided says that the search ran out of work.
+	// Undecided says that the search ran out of work, or that rules differ whose effects it does not follow.
 	Undecided bool
 }
 
@@ -60,8 +62,28 @@ func Compare(before, after *Chain, limit int) Traffic {
 			break
 		}
 	}
-	c.Undecided = c.Exhausted()
+	c.Undecided = c.Exhausted() || !maps.Equal(before.unfollowed(), after.unfollowed())
 	return c.Traffic
+}
+
+// unfollowed returns the rules that do more than a comparison sees. Past a rule that strays, all do.
+func (c *Chain) unfollowed() map[*Entry]bool {
+	entries := map[*Entry]bool{}
+	for _, t := range c.byPlace {
+		whole, some := t.IsInner() || t.at >= c.open, false
+		for count := range cow.All(t.actions) {
+			some = some || !count.example.Actions.IsPlain()
+		}
+		if !whole && !some {
+			continue
+		}
+		for rec := range t.all() {
+			if whole || !rec.Actions.IsPlain() {
+				entries[rec.Entry] = true
+			}
+		}
+	}
+	return entries
 }
 
 // finish takes packets on through the tables that both chains end in, unless
@@ -159,6 +181,8 @@ func (c *Chain) describe(p *fs.Packet, e exit, taken *step) (string, Ref) {
 	e.allEdits.Apply(&left)
 	text := string(e.rule.Actions.End)
 	switch {
+	case e.rule.Actions.End == lang.Branch:
+		text = "taken by " + c.Ref(e.rule).String()
 	case e.rule.Actions.End == lang.Flood && left[fs.Flags].Lo&lang.FlagLoopback != 0:
 		text += ", to the input port too,"
 	case e.rule.Actions.End != lang.Output:

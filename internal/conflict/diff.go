@@ -25,7 +25,7 @@ func (a *admission) delta(txn *transaction, stage int, undo bool) *delta {
 	t := txn.table(stage, undo)
 	if t == nil {
 		t = newTable(txn, Place{txn.Name, stage, undo})
-		txn.tables = append(txn.tables, t)
+		txn.add(t)
 	}
 	if a.deltaOf[t] == nil {
 		a.deltaOf[t] = &delta{table: t, heirs: map[*Entry]*record{}}
@@ -50,7 +50,7 @@ func (a *admission) put(submitted *Transaction) {
 	a.expect(txn, submitted.Expect)
 
 	stages := map[int][]*Rule{}
-	for _, t := range txn.tables {
+	for _, t := range txn.allTables() {
 		stages[t.Stage] = nil
 	}
 	for _, r := range submitted.Rules {

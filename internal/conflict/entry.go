@@ -14,6 +14,9 @@ type Place struct {
 	undo  bool // the table before a stage, where replies are translated back
 }
 
+// IsInner reports whether the table is off the chain's way, and run only when called.
+func (p *Place) IsInner() bool { return p.Stage < 0 }
+
 // A Position is where a rule is listed in its stage, before any promotion.
 type Position struct {
 	priority int
@@ -137,19 +140,25 @@ func (e *Entry) class() fs.Class {
 		return overridingDrops
 	case a.End == lang.Drop:
 		return drops
-	case e.override:
+	case e.overrides():
 		return overridingForwards
 	}
 	return forwards
 }
 
+// overrides reports whether later rules have no complaint about the packets that
+// e ends. Those that stray may well reach them.
+func (e *Entry) overrides() bool {
+	return e.override || e.Actions.End == lang.Branch && e.Actions.Strays
+}
+
 func (e *Entry) ends() bool { return e.Actions.End != lang.Next }
 
 // pipelineFields live only while a packet crosses the chain, and start at zero.
-const pipelineFields = fs.Registers | 1<<fs.OutPort | 1<<fs.Flags
+const pipelineFields = fs.Registers | 1<<fs.OutPort | 1<<fs.Flags | 1<<fs.Datapath
 
 // headerFields are those that leave with the packet.
-const headerFields = ^(pipelineFields | lang.ConnectionFields | 1<<fs.InPort)
+const headerFields = ^(pipelineFields | lang.ConnectionFields | 1<<fs.InPort | 1<<fs.Bound)
 
 // images yields boxes that hold what e makes of its packets, if a later rule or
 // an earlier drop could care.

@@ -40,7 +40,7 @@ func (c *Chain) Explain(txn, id string) (Explanation, bool) {
 	}
 	x := Explanation{Rule: c.Ref(rec.Entry), Installed: rec.installed(), ServedBy: c.refs(c.servers(t, rec))}
 	x.Serves = c.Sharers()[x.Rule]
-	for _, m := range rec.marks(t.txn.Shadowed) {
+	for _, m := range rec.marks(t.policy()) {
 		f := c.finding(t, rec, m, nil)
 		if x.Findings = append(x.Findings, f); f.Kind == Shadowing && f.Resolution != Promoted {
 			x.HiddenBy = f.By
@@ -49,6 +49,9 @@ func (c *Chain) Explain(txn, id string) (Explanation, bool) {
 
 	const listed = 200
 	for _, other := range c.Tables() {
+		if other != t && (t.IsInner() || other.IsInner()) {
+			continue
+		}
 		for _, e := range distinct(slices.Collect(other.Overlapping(rec.Match))) {
 			s := fs.Search{Budget: leastWork}
 			var p fs.Packet
@@ -59,8 +62,8 @@ func (c *Chain) Explain(txn, id string) (Explanation, bool) {
 			case s.Common(rec.Match, e.Match, &p):
 				x.Overlaps = append(x.Overlaps, Overlap{
 					Rule: c.Ref(e), Relation: s.Relate(rec.Match, e.Match), Wider: !s.Covers(rec.Match, e.Match) && s.Covers(e.Match, rec.Match),
-					Earlier: other.at < t.at || other == t && e.Before(rec.Entry), SameActions: e.Actions.Same(rec.Actions),
-					Witness: lang.FormatPacket(&p, (rec.Match.Fields()|e.Match.Fields())&headerFields),
+					Earlier: other != t && other.at < t.at || other == t && e.Before(rec.Entry), SameActions: e.Actions.Same(rec.Actions),
+					Witness: t.txn.names().Spell(lang.FormatPacket(&p, (rec.Match.Fields()|e.Match.Fields())&headerFields)),
 				})
 			}
 		}

@@ -100,13 +100,14 @@ func (q *inquiry) proveClaimed(f fact, j *journey, p path, by ...*Entry) {
 // servesEarlier reports whether e, of an earlier transaction, does the rule's work.
 func (q *inquiry) servesEarlier(e *Entry) bool {
 	a := q.rule.Actions
-	if a.IsPass() || !a.Same(e.Actions) {
+	if a.IsPass() || !a.Same(e.Actions) || a.Script.Has(lang.OpCall, lang.OpLookUp, lang.OpBind, lang.OpNotify) {
 		return false
 	}
-	return !reportsToModule(a) || !q.table.txn.Reacts && !q.chain.byPlace[*e.Place].txn.Reacts
+	return !a.Notify && a.End != lang.Controller && !a.Script.Has(lang.OpController) || !q.table.txn.Reacts && !q.chain.byPlace[*e.Place].txn.Reacts
 }
 
-func reportsToModule(a *lang.Actions) bool { return a.Notify || a.End == lang.Controller }
+// mayBeOwn reports whether the same actions in another transaction may not do the same.
+func mayBeOwn(a *lang.Actions) bool { return a.Notify || a.End == lang.Controller || a.Script != nil }
 
 // walk takes a journey through the tables from at on, up to the rule's transaction.
 func (q *inquiry) walk(j journey, at int) bool {
@@ -183,7 +184,7 @@ func (q *inquiry) ended(j *journey, p path, e *Entry, forwarded bool) {
 		q.proveClaimed(servedEarlier, j, p, j.servedBy)
 	case q.servesEarlier(e):
 		q.proveClaimed(servedEarlier, j, p, e)
-	case e.override || q.rule.fallback || q.rule.Actions.IsPass():
+	case e.overrides() || q.rule.fallback || q.rule.Actions.IsPass():
 		q.proveClaimed(ceded, j, p, e)
 	case !forwarded:
 		q.proveClaimed(dropped, j, p, e)

@@ -87,6 +87,8 @@ const (
 	bypass
 	merged
 	gaveUp
+	ties
+	strays
 )
 
 // A mark is a finding before it is put in words.
@@ -115,6 +117,8 @@ func (rec *record) marks(policy Policy) (marks []mark) {
 	switch row := rec.stage.row; {
 	case row == contradicted:
 		add(contradicts, Error, Shadowing, Rejected)
+	case row == tied:
+		add(ties, Warning, Intersection, Split)
 	case row == redundant:
 		add(repeats, Note, Redundancy, Shared)
 	case row == covered && rec.stage.by == nil:
@@ -135,7 +139,7 @@ func (rec *record) marks(policy Policy) (marks []mark) {
 	}
 
 	// While the search has not finished, only "some packet does" is known.
-	facts, sure := rec.chain.facts(), !rec.chain.undecided
+	facts, sure := rec.chain.facts(), !rec.chain.undecided && !rec.chain.open
 	switch met := facts & fates; {
 	case met&diverted != 0:
 		add(divertedAway, Error, Dependency, Rejected)
@@ -172,8 +176,10 @@ func (rec *record) marks(policy Policy) (marks []mark) {
 	if rec.feeders != nil {
 		add(merged, Note, Dependency, Merged)
 	}
-	if !sure || rec.stage.row == undecidedInStage {
+	if rec.chain.undecided || rec.stage.row == undecidedInStage {
 		add(gaveUp, Warning, Undecided, Kept)
+	} else if rec.Actions.Strays && rec.stage.live() {
+		add(strays, Warning, Undecided, Kept)
 	}
 	return marks
 }
@@ -210,7 +216,7 @@ func (c *Chain) Findings() []Finding {
 	var all []marked
 	for _, txn := range c.txns {
 		for t, rec := range txn.records {
-			for _, m := range rec.marks(txn.Shadowed) {
+			for _, m := range rec.marks(t.policy()) {
 				all = append(all, marked{t, rec, m, nil})
 			}
 		}
@@ -259,7 +265,7 @@ func (c *Chain) finding(t *Table, rec *record, m mark, shown *evidence) Finding 
 		ev = c.keptFrom(t, rec)
 	case m.cause == merged:
 		ev = evidence{packet: rec.arrival, by: rec.feeders}
-	case m.cause == gaveUp:
+	case m.cause == gaveUp, m.cause == strays:
 		ev = evidence{}
 	}
 
@@ -275,7 +281,7 @@ func (c *Chain) finding(t *Table, rec *record, m mark, shown *evidence) Finding 
 	w := wording{Finding: &f, cause: m.cause}
 	if ev.packet != "" {
 		p := ev.packet.Packet()
-		f.Witness = lang.FormatPacket(&p, named&headerFields)
+		f.Witness = t.txn.names().Spell(lang.FormatPacket(&p, named&headerFields))
 		w.edited = editedFields(t, rec, m.cause, ev.by, &p)
 	}
 	f.Message, f.Advice = w.message(), w.advice()

@@ -11,7 +11,7 @@ import (
 // came or went can get another, and it then counts as removed and added.
 func (a *admission) promote(d *delta) {
 	t := d.table
-	if t.txn.Shadowed != Promote {
+	if t.policy() != Promote {
 		return
 	}
 	queue, whole := slices.Clone(d.added), d.isLarge()

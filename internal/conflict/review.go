@@ -13,6 +13,8 @@ type chainVerdict struct {
 	// evidence had to be kept.
 	known     bool
 	undecided bool
+	// open says that more packets may come to it than the engine has followed.
+	open bool
 	// spare says that no packet reaches it and that it has a finding which says so.
 	spare bool
 }
@@ -70,7 +72,7 @@ func (a *admission) judgeFacts(reviews []review) {
 		// Asking again what could not be answered would make every small change slow.
 		v.undecided = !decided || r.was.undecided && (r.scope != nil || r.want != allFacts)
 		was := &r.rec.chain
-		if r.scope == nil || v.known != was.known || v.undecided != was.undecided || !slices.EqualFunc(v.evidence, was.evidence, evidence.same) {
+		if r.scope == nil || v.known != was.known || v.open != was.open || v.undecided != was.undecided || !slices.EqualFunc(v.evidence, was.evidence, evidence.same) {
 			rec := r.rec
 			if rec.version != a.next.version {
 				rec = a.writable(rec.Entry)
@@ -88,7 +90,7 @@ func (e evidence) same(f evidence) bool {
 // run keeps the evidence that lies outside the scope. For the other facts it
 // searches the scope, and everywhere else only if one has lost its evidence.
 func (r *review) run(w *walker, c *Chain) chainVerdict {
-	v := chainVerdict{known: r.table.at > 0}
+	v := chainVerdict{known: r.table.at > 0, open: r.table.at >= c.open}
 	var spoilt fact
 	for _, e := range r.was.evidence {
 		if e.facts&r.want != 0 && stale(e.packet, r.scope) {
@@ -130,5 +132,5 @@ func (a *admission) settleSpare(t *Table, rec *record) {
 	facts := v.facts()
 	afterChoice := slices.ContainsFunc(a.next.tables[:t.at], func(t *Table) bool { return t.choices > 0 })
 	dormant := rec.cutOff || facts&fates != 0
-	v.spare = v.known && !v.undecided && facts&reached == 0 && (facts&fates == servedEarlier || dormant && !afterChoice)
+	v.spare = v.known && !v.undecided && !v.open && facts&reached == 0 && (facts&fates == servedEarlier || dormant && !afterChoice)
 }

@@ -25,6 +25,8 @@ const (
 	Promote Policy = iota
 	Keep
 	Reject
+	// strict is Keep where the order within a priority means nothing, as in a logical table.
+	strict
 )
 
 func (p Policy) String() string { return [...]string{"promote", "keep", "reject"}[p] }
@@ -41,6 +43,37 @@ type Header struct {
 	// Reacts says that a module reads what the rules send to the controller, so
 	// that no other transaction can do that in their place.
 	Reacts bool
+	// Logical is nil unless it has logical datapaths.
+	Logical *Network
+}
+
+// A Network is what traces and findings need to know of a transaction's datapaths.
+type Network struct {
+	Names lang.Names
+	Ports map[fs.Value]LogicalPort
+	// Stages names the logical tables.
+	Stages map[LogicalTable]string
+}
+
+// NewNetwork returns a network with no port yet.
+func NewNetwork(names lang.Names) *Network {
+	return &Network{names, map[fs.Value]LogicalPort{}, map[LogicalTable]string{}}
+}
+
+// A LogicalPort belongs to a datapath, and may be bound to a switch port.
+type LogicalPort struct{ Datapath, Bind fs.Value }
+
+// A LogicalTable is one datapath's share of a stage.
+type LogicalTable struct {
+	Datapath fs.Value
+	Stage    int
+}
+
+func (h *Header) names() lang.Names {
+	if h.Logical == nil {
+		return nil
+	}
+	return h.Logical.Names
 }
 
 func (h *Header) expects(name string) bool {
@@ -56,7 +89,9 @@ type Transaction struct {
 
 // A Rule runs its actions on the packets that it matches.
 type Rule struct {
-	ID                     string
+	ID string
+	// A Stage below zero is off the chain's way: see [lang.LogicalStage]. Its rules
+	// are judged only against each other.
 	Stage, Priority, Line  int
 	Match                  fs.Match
 	Actions                *lang.Actions

@@ -15,6 +15,7 @@ const (
 	redundant                 // its packets get its actions without it
 	covered                   // earlier rules take all of its packets
 	crossed                   // it intersects an earlier rule with other actions
+	tied                      // it shares a packet and a priority with an earlier rule, where that is undefined
 	undecidedInStage          // the search gave up
 )
 
@@ -57,7 +58,7 @@ func (a *admission) judgeStage(d *delta) {
 // unsettles reports whether the coming or going of changed, which overlaps e,
 // may alter e's verdict. It spares a wide rule a search of all that it overlaps.
 func (a *admission) unsettles(t *Table, changed *Entry, came bool, e *Entry) bool {
-	if e.parent != nil {
+	if e.parent != nil || t.policy() == strict && (changed.priority == e.priority || changed.Before(e)) {
 		return true
 	}
 	if !changed.Before(e) && (came || changed.parent == nil) {
@@ -78,7 +79,13 @@ func (a *admission) unsettles(t *Table, changed *Entry, came bool, e *Entry) boo
 }
 
 func (a *admission) judgeRules(d *delta, recs []*record) {
-	ask := func(w *walker, i int) stageVerdict { return w.stageVerdict(d.table, recs[i].Entry) }
+	ask := func(w *walker, i int) stageVerdict {
+		v := w.stageVerdict(d.table, recs[i].Entry)
+		if d.table.policy() == strict {
+			w.findTie(d.table, recs[i].Entry, &v)
+		}
+		return v
+	}
 	decideAll(a, len(recs), ask, func(i int, v stageVerdict, decided bool) {
 		rec, was := recs[i], recs[i].stage
 		if rec.stage = v; !decided || rec.unplaced {
@@ -124,7 +131,7 @@ func (w *walker) stageVerdict(t *Table, e *Entry) (v stageVerdict) {
 		}
 		return v
 	}
-	if t.txn.Shadowed == Keep {
+	if t.policy() == Keep || t.policy() == strict {
 		return v
 	}
 	for _, b := range e.Match {
@@ -141,8 +148,22 @@ func (w *walker) stageVerdict(t *Table, e *Entry) (v stageVerdict) {
 }
 
 func (w *walker) crosses(t *Table, earlier, e *Entry) bool {
-	return t.txn.Shadowed != Keep && earlier.priority == e.priority && earlier.Before(e) &&
+	return t.policy() != Keep && earlier.priority == e.priority && earlier.Before(e) &&
 		!earlier.Actions.Same(e.Actions) && w.Relate(earlier.Match, e.Match) == fs.Intersect
+}
+
+// findTie looks for a packet of e that an earlier rule of its priority takes, and treats otherwise.
+func (w *walker) findTie(t *Table, e *Entry, v *stageVerdict) {
+	for other := range t.Overlapping(e.Match) {
+		if !w.Spend(1) {
+			return
+		}
+		if other.priority == e.priority && other.Before(e) && !other.Actions.Same(e.Actions) &&
+			w.solveIn(e.Match.Intersect(other.Match), demand{table: t, hit: other}) {
+			v.row, v.proof, v.by = tied, w.packet.Pack(), []*Entry{other}
+			return
+		}
+	}
 }
 
 // hiddenVerdict says why no packet gets to e, given earlier rules that cover it.
@@ -173,7 +194,7 @@ func (w *walker) hiddenVerdict(t *Table, e *Entry, cover []*Entry) stageVerdict 
 // firstEqual returns the first rule before e with its match, which holds p, if
 // the transaction promotes. Elsewhere such a rule hides e like any other.
 func (w *walker) firstEqual(t *Table, e *Entry, p *fs.Packet) (first *Entry) {
-	if t.txn.Shadowed != Promote {
+	if t.policy() != Promote {
 		return nil
 	}
 	maxRank := t.upTo(e)

@@ -62,7 +62,7 @@ func (q *inquiry) possible(j *journey, t *Table, class fs.Class) (f fact) {
 	switch {
 	case j.servedBy != nil:
 		f = servedEarlier
-	case !others && !reportsToModule(q.rule.Actions):
+	case !others && !mayBeOwn(q.rule.Actions):
 	case class&(overridingDrops|overridingForwards) != 0 || q.rule.fallback || q.rule.Actions.IsPass():
 		f = ceded
 	case class == forwards:

@@ -41,7 +41,8 @@ type Table struct {
 	results fs.Index[*Entry] // by the images of the rules that edit
 
 	actions *btree.BTreeG[actionCount]
-	choices int
+	// These count the rules that choose, and those that the engine cannot follow all the way.
+	choices, strays int
 	// These summaries only grow. They save work, and never decide an answer.
 	tested    fs.Fields // all that the table's behaviour depends on
 	written   fs.Fields // by rules that go on
@@ -65,6 +66,14 @@ func (a actionCount) less(b actionCount) bool {
 }
 
 func (t *Table) countActions(e *Entry, by int) {
+	a := e.Actions
+	// Like a choice, a look-up may give what the engine has not tried.
+	if a.Choice != nil || a.Script.Has(lang.OpLookUp) {
+		t.choices += by
+	}
+	if a.Strays {
+		t.strays += by
+	}
 	count := actionCount{class: e.class(), digest: e.Actions.Digest(), example: e}
 	was, _ := t.actions.Get(count)
 	if count.rules = was.rules + by; count.rules > 0 {
@@ -115,6 +124,16 @@ func newTable(txn *transaction, place Place) *Table {
 		records: cow.New(func(a, b *record) bool { return a.Compare(b.Position) < 0 }),
 		actions: cow.New(actionCount.less),
 	}
+}
+
+func (t *Table) policy() Policy {
+	switch {
+	case t.Stage == lang.ZoneStage || t.Stage == lang.OutputStage:
+		return Keep
+	case t.IsInner():
+		return strict
+	}
+	return t.txn.Shadowed
 }
 
 // recordAt returns the record at a position, or nil.
@@ -178,9 +197,6 @@ func (t *Table) summarise(e *Entry) {
 	case lang.Flood:
 		t.tested = t.tested.With(fs.Flags)
 	}
-	if a.Choice != nil {
-		t.choices++
-	}
 	if e.class()&anyEdit != 0 {
 		t.written |= a.Written
 		if kind := kindOf(a); !slices.Contains(t.editKinds, kind) {
@@ -199,9 +215,6 @@ func (t *Table) delete(rec *record) {
 		t.results = t.results.Delete(b, e)
 	}
 	t.countActions(e, -1)
-	if e.Actions.Choice != nil {
-		t.choices--
-	}
 }
 
 // first returns the rule that takes p, or nil.

@@ -1,7 +1,6 @@
 package conflict
 
 import (
-	"fmt"
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
@@ -12,7 +11,7 @@ import (
 type Trace struct {
 	// Packet is the packet as it was understood.
 	Packet string
-	// Ways has one element, unless a rule chooses among backends.
+	// Ways has one element, unless a rule chooses among backends or makes copies.
 	Ways []Way
 }
 
@@ -35,6 +34,8 @@ type Step struct {
 	Rule  *Rule // nil if none matched
 	Edits []string
 	Note  string
+	// Datapath is set in a logical datapath, and StageName if its flows name the table.
+	Datapath, StageName string
 }
 
 // Trace follows the packet that a match describes.
@@ -43,87 +44,60 @@ func (c *Chain) Trace(packet string) (Trace, error) {
 	if err != nil {
 		return Trace{}, err
 	}
-	return Trace{lang.FormatPacket(&p, 0), c.ways(p)}, nil
+	understood := lang.FormatPacket(&p, 0)
+	for _, txn := range c.txns {
+		understood = txn.names().Spell(understood)
+	}
+	return Trace{understood, c.ways(p)}, nil
 }
 
-// maxWays bounds a trace through several choices.
-const maxWays = 1024
-
+// ways follows a packet from where it comes in, which may be a logical port or datapath.
 func (c *Chain) ways(p fs.Packet) []Way {
-	t := tracer{chain: c, inPort: p[fs.InPort]}
-	t.follow(p, 0, nil)
-	return t.ways
-}
-
-type tracer struct {
-	chain  *Chain
-	inPort fs.Value
-	ways   []Way
-}
-
-func (tr *tracer) follow(p fs.Packet, at int, steps []Step) {
-	if len(tr.ways) == maxWays {
-		return
-	}
-	if at == len(tr.chain.tables) {
-		tr.finish(&p, steps, lang.Drop, "end of the chain")
-		return
-	}
-	t := tr.chain.tables[at]
-	step, hit := Step{Txn: t.txn.Header, Stage: t.Stage}, t.first(&p)
-	if hit == nil {
-		if !t.undo {
-			steps = append(slices.Clip(steps), step)
+	tr := tracer{chain: c, given: p, left: maxVisits}
+	logical := func(name fs.Value) fs.Value {
+		if lang.IsSwitchPort(name) {
+			return lang.LogicalName(fs.PortName(name))
 		}
-		tr.follow(p, at+1, steps)
-		return
+		return name
 	}
-	a := hit.Actions
-	step.Rule = tr.chain.Ref(hit).Rule
-	if a.Expired.Has(&p) {
-		tr.finish(&p, append(slices.Clip(steps), step), lang.Drop, "the TTL has run out")
-		return
-	}
-	for i, outcome := range a.Outcomes {
-		edited := p
-		outcome.Apply(&edited)
-		step.Edits = lang.FormatChanges(&p, &edited)
+	named := logical(p[fs.Datapath])
+	for _, txn := range c.txns {
+		if txn.Logical == nil || c.binds(p[fs.InPort]) && named.IsZero() {
+			continue
+		}
+		port, known := txn.Logical.Ports[logical(p[fs.InPort])]
+		if !named.IsZero() {
+			_, known = txn.Logical.Stages[LogicalTable{named, lang.LogicalStage(false, 0)}]
+			port = LogicalPort{Datapath: named}
+		}
 		switch {
-		case t.undo:
-			step.Note = "a reply, translated back"
-		case len(a.Outcomes) > 1:
-			step.Note = fmt.Sprintf("choice %d of %d", i+1, len(a.Outcomes))
-		case hit.Learns:
-			step.Note = "unless a learnt rule takes it"
+		case !known:
+			continue
+		case port.Bind.IsZero():
+			p[fs.Datapath], p[fs.InPort], p[fs.OutPort] = port.Datapath, logical(p[fs.InPort]), logical(p[fs.OutPort])
+			tr.call(&course{packet: p}, txn, lang.LogicalStage(false, 0))
+			return tr.ways
 		}
-		if steps := append(slices.Clip(steps), step); a.End == lang.Next {
-			tr.follow(edited, at+1, steps)
-		} else {
-			tr.finish(&edited, steps, a.End, "")
-		}
+		p[fs.InPort] = port.Bind
+		break
 	}
+	tr.follow(&course{packet: p, inPort: p[fs.InPort]}, 0)
+	return tr.ways
 }
 
-func (tr *tracer) finish(p *fs.Packet, steps []Step, end lang.End, reason string) {
-	way := Way{Steps: steps, End: string(end), Reason: reason}
-	switch port := p[fs.OutPort]; {
-	case end == lang.Flood && p[fs.Flags].Lo&lang.FlagLoopback != 0:
-		steps[len(steps)-1].Note = "to the input port too"
-	case end != lang.Output:
-	case port == tr.inPort && p[fs.Flags].Lo&lang.FlagLoopback == 0 && !port.IsZero():
-		way.End, way.Reason = string(lang.Drop), "output to the input port, without flags.loopback"
-	case port.IsZero():
-		way.End, way.Reason = string(lang.Drop), "output with no outport"
-	default:
-		way.Port = fs.PortName(port)
+// binds reports whether a logical port stands for a switch port.
+func (c *Chain) binds(name fs.Value) bool {
+	for _, txn := range c.txns {
+		if txn.Logical == nil {
+			continue
+		}
+		for _, port := range txn.Logical.Ports {
+			if port.Bind == name {
+				return true
+			}
+		}
 	}
-	// What lived only inside the chain does not leave with it.
-	left := *p
-	for f := range pipelineFields.All() {
-		left[f] = fs.Value{}
-	}
-	way.Packet = lang.FormatPacket(&left, 0)
-	tr.ways = append(tr.ways, way)
+	return false
 }
 
 func (w *Way) outcome() string {

@@ -46,7 +46,7 @@ func reverse(e *Entry) (m fs.Match, actions *lang.Actions) {
 	for _, o := range c.Options {
 		addresses = append(addresses, fs.Span{Lo: o.Value, Hi: o.Value})
 		if o.Port != 0 {
-			ports = append(ports, fs.Span{Lo: fs.V(uint64(o.Port)), Hi: fs.V(uint64(o.Port))})
+			ports = append(ports, fs.Span{Lo: fs.V(uint64(o.Port)), Hi: fs.V(uint64(o.Port + c.Last - c.First))})
 		}
 	}
 	back := fs.Edits{

@@ -55,14 +55,14 @@ type draft struct {
 
 // reportRule adds rec's findings: all of them, or those that are new.
 func (a *admission) reportRule(r *draft, t *Table, rec *record, all bool) {
-	marks := rec.marks(t.txn.Shadowed)
+	marks := rec.marks(t.policy())
 	if marks == nil {
 		return
 	}
 	var before []mark
 	wasIn, was := a.formerly(t, rec)
 	if was != nil {
-		before = was.marks(wasIn.txn.Shadowed)
+		before = was.marks(wasIn.policy())
 	}
 	for _, m := range marks {
 		brought, shown := false, (*evidence)(nil)
@@ -169,7 +169,7 @@ func (a *admission) reportExpectation(r *Report, txn *transaction, x *expectatio
 			brought, now.packet = true, a.packet.Pack()
 		}
 	}
-	if all || brought || now.undecided && !before.undecided {
+	if all || brought || now.undecided && !before.undecided || now.unfollowed && !before.unfollowed {
 		r.Findings = a.next.appendUnmet(r.Findings, txn, x, now)
 	}
 	r.Accepted = r.Accepted && (!brought || !a.adds)

@@ -153,6 +153,7 @@ func (w *walker) ending(p path, view fs.Edits, e *Entry, then func(p path, forwa
 
 var (
 	noLoopback = lang.MustMatch("!flags.loopback")
+	loop       = fs.PortValue(lang.Loop)
 	inputPort  = fs.Ones(128) // no name is this long
 )
 

@@ -12,6 +12,8 @@ type proof struct {
 	packet    fs.Witness // empty if there is no such packet
 	by        []*Entry
 	undecided bool
+	// unfollowed says that some of the packets go where the engine does not follow.
+	unfollowed bool
 }
 
 // A question looks in a chain for an entering packet within s and outside avoid.
@@ -51,89 +53,6 @@ func (w *walker) first(from fs.Match, avoid fs.Match, walk func(start path, goal
 	return found, ok
 }
 
-type expectation struct {
-	judged
-	rule   *Rule  // how it is shown in a finding
-	before judged // what had its id in the chain before
-	fresh  bool   // it came with the change that made this chain
-}
-
-type judged struct {
-	*Expectation
-	broken proof
-}
-
-func (x *Expectation) same(y *Expectation) bool {
-	return x.ID == y.ID && x.Port == y.Port && x.Match.Same(y.Match)
-}
-
-func (a *admission) expect(txn *transaction, submitted []*Expectation) {
-	live := make(map[string]expectation, len(txn.expectations))
-	for _, x := range txn.expectations {
-		live[x.ID] = x
-	}
-	txn.expectations = nil
-	for _, x := range submitted {
-		e := expectation{judged: judged{Expectation: x}, before: live[x.ID].judged, fresh: true, rule: &Rule{
-			ID: x.ID, Line: x.Line, Match: x.Match, MatchText: x.MatchText, ActionsText: "expect " + x.outcome(),
-		}}
-		if was, ok := live[x.ID]; ok && was.same(x) {
-			e.broken, e.fresh = was.broken, false
-		}
-		txn.expectations, a.adds = append(txn.expectations, e), a.adds || e.fresh
-	}
-}
-
-func (x *Expectation) outcome() string {
-	if x.Port == "" {
-		return "drop"
-	}
-	return "output to " + lang.Quote(x.Port)
-}
-
-// Any stateful filter drops invalid packets and passes the answers to what it has
-// admitted. An expectation is not about those unless it names connection state.
-var (
-	invalid = lang.MustMatch("ct.inv")
-	answers = lang.MustMatch("(ct.rpl || ct.rel) && ct.admitted")
-)
-
-func (x *Expectation) exempt() fs.Match {
-	switch {
-	case x.Match.Fields()&lang.ConnectionFields != 0:
-		return nil
-	case x.Port == "":
-		return answers
-	}
-	return invalid
-}
-
-// breaking asks for a packet that does not do what x expects.
-func (w *walker) breaking(x *Expectation) question {
-	port := fs.PortValue(x.Port)
-	return func(c *Chain, s scope, avoid fs.Match) (path, bool) {
-		avoid = slices.Concat(avoid, x.exempt())
-		from := within(x.Match.Intersect(fs.Match{entering(testedBy(c.tables) | x.Match.Fields())}), s)
-		return w.first(from, avoid, func(start path, goal func(path) bool) {
-			w.leaving(start, c.tables, nil, 0, x.Port != "", func(p path, e exit) bool {
-				if !e.forwarded {
-					return x.Port != "" && goal(p)
-				}
-				if x.Port == "" || e.rule.Actions.End != lang.Output {
-					return goal(p)
-				}
-				switch outport(e.allEdits) {
-				case port:
-					return false
-				case inputPort:
-					return goal(p.demanding(demand{avoid: fs.Match{{{Field: fs.InPort, Set: fs.Only(port)}}}}))
-				}
-				return goal(p)
-			})
-		})
-	}
-}
-
 // changedRegion returns the region as a scope, and whether any packet is in it.
 func (a *admission) changedRegion() (scope, bool) {
 	region := a.next.region
@@ -141,20 +60,6 @@ func (a *admission) changedRegion() (scope, bool) {
 		return nil, true
 	}
 	return region, len(region) > 0
-}
-
-func (a *admission) judgeExpectations() {
-	s, changed := a.changedRegion()
-	for _, txn := range a.next.txns {
-		for i := range txn.expectations {
-			x := &txn.expectations[i]
-			if x.fresh {
-				x.broken = a.reprove(proof{}, nil, a.breaking(x.Expectation))
-			} else if changed {
-				x.broken = a.reprove(x.broken, s, a.breaking(x.Expectation))
-			}
-		}
-	}
 }
 
 // A switch lets a packet recirculate 6 times. Entering takes one. A choice takes

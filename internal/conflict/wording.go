@@ -40,6 +40,8 @@ var messages = [...]string{
 	bypass:         "{rule} can be bypassed: {by} changes the {field} of other packets to what it forbids",
 	merged:         "{rule} gets all of its packets from {by}, so one flow does the work of both",
 	gaveUp:         "{rule} could not be judged within the work budget, and is installed as written",
+	ties:           "{rule} overlaps {by}, which has its priority and other actions; OVN leaves open which wins, and here it is {by}",
+	strays:         "{rule} sends packets on by a way that is not followed, so the rules that they meet are not checked against them, and are all installed",
 }
 
 func (w wording) message() string {
@@ -121,7 +123,7 @@ func (w wording) advice() (ways []string) {
 		offer("remove one of the two, or narrow its match")
 	case hidden:
 		offer("put %s ahead of %s, or remove it", rule, listRefs(w.By))
-	case crosses:
+	case crosses, ties:
 		offer("give one of the two a higher priority, to say which is meant to win")
 	case promoted:
 		offer(`set "shadowed: keep" on %s if the priorities are meant as written`, rule.Txn.Name)
@@ -147,6 +149,10 @@ func (w wording) advice() (ways []string) {
 func (c *Chain) appendUnmet(findings []Finding, txn *transaction, x *expectation, p proof) []Finding {
 	f := Finding{Severity: Error, Kind: Unmet, Resolution: Rejected, Rule: Ref{txn.Header, x.rule}}
 	switch {
+	case p.unfollowed:
+		f.Severity, f.Kind, f.Resolution = Warning, Undecided, Kept
+		f.Message = f.Rule.String() + ` cannot be proved: its packets meet a logical datapath, or a rule with several ways on; "trace" follows one packet`
+		return append(findings, f)
 	case p.undecided:
 		f.Severity, f.Kind, f.Resolution = Warning, Undecided, Kept
 		f.Message = f.Rule.String() + " could not be proved within the work budget"
