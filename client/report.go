@@ -79,11 +79,14 @@ type Rule struct {
 	File   string `json:"file"`
 	Line   int    `json:"line"`
 
-	TransactionPriority int    `json:"transaction_priority,omitempty"`
-	Stage               int    `json:"stage,omitempty"`
-	Priority            int    `json:"priority,omitempty"`
-	Match               string `json:"match,omitempty"`
-	Actions             string `json:"actions,omitempty"`
+	TransactionPriority int `json:"transaction_priority,omitempty"`
+	Stage               int `json:"stage,omitempty"`
+	// Pipeline and Table place a logical flow, as they do a [Step].
+	Pipeline string `json:"pipeline,omitempty"`
+	Table    *int   `json:"table,omitempty"`
+	Priority int    `json:"priority,omitempty"`
+	Match    string `json:"match,omitempty"`
+	Actions  string `json:"actions,omitempty"`
 	// Quiet marks a module's plumbing, which the operator did not write.
 	Quiet bool `json:"quiet,omitempty"`
 

@@ -167,6 +167,13 @@ type Step struct {
 	Rule  *Rule    `json:"rule,omitempty"`
 	Edits []string `json:"edits,omitempty"`
 	Note  string   `json:"note,omitempty"`
+
+	// Datapath and Pipeline are set inside a logical datapath. Between "ingress" and
+	// "egress" comes "output", and after them "delivery"; those two have no Table.
+	Datapath  string `json:"datapath,omitempty"`
+	Pipeline  string `json:"pipeline,omitempty"`
+	Table     *int   `json:"table,omitempty"`
+	StageName string `json:"stage_name,omitempty"`
 }
 
 // An Explanation is all that is known about one rule.

@@ -25,6 +25,7 @@ type builder struct {
 	doc      *document.Document
 	spec     *document.Spec
 	mistakes document.Collector
+	lines    map[string]int // of the rules so far, by id
 }
 
 func (b *builder) blame(path module.Path, column int, format string, args ...any) {
@@ -34,20 +35,25 @@ func (b *builder) blame(path module.Path, column int, format string, args ...any
 func (b *builder) transaction(submitted *module.Transaction) *conflict.Transaction {
 	parser, err := lang.NewParser(submitted.Sets)
 	if err != nil {
-		b.blameSets(submitted.Sets, err)
+		b.blameSets(submitted.Sets, cmp.Or(submitted.SetsOrigin, "sets"), err)
 		return nil
 	}
-	return &conflict.Transaction{
+	parser.SetPortGroups(submitted.PortGroups)
+	b.lines = make(map[string]int, len(submitted.Rules))
+	t := &conflict.Transaction{
 		Header: b.header(submitted),
 		Rules:  b.rules(parser, submitted.Rules),
 		Expect: b.expectations(parser),
 	}
+	b.addZones(t, parser, submitted.Zones)
+	b.addDatapaths(t, parser, submitted.Datapaths)
+	return t
 }
 
 // blameSets finds the members that the parser refused, by trying each alone.
-func (b *builder) blameSets(sets map[string][]string, whole error) {
+func (b *builder) blameSets(sets map[string][]string, origin module.Path, whole error) {
 	for _, name := range slices.Sorted(maps.Keys(sets)) {
-		path := module.Path("sets").Key(name)
+		path := origin.Key(name)
 		if _, err := lang.NewParser(map[string][]string{name: nil}); err != nil {
 			b.blame(path, 0, "%v", err)
 			continue
@@ -59,7 +65,7 @@ func (b *builder) blameSets(sets map[string][]string, whole error) {
 		}
 	}
 	if b.mistakes.Err() == nil {
-		b.blame("sets", 0, "%v", whole)
+		b.blame(origin, 0, "%v", whole)
 	}
 }
 
@@ -79,7 +85,6 @@ func (b *builder) header(submitted *module.Transaction) conflict.Header {
 
 func (b *builder) rules(parser *lang.Parser, submitted []module.Rule) []*conflict.Rule {
 	rules := make([]*conflict.Rule, len(submitted))
-	lines := make(map[string]int, len(submitted))
 	for i := range submitted {
 		from := &submitted[i]
 		rule := &conflict.Rule{
@@ -90,13 +95,7 @@ func (b *builder) rules(parser *lang.Parser, submitted []module.Rule) []*conflic
 		if rule.ID == "" {
 			rule.ID = strconv.Itoa(i + 1)
 		}
-		if err := document.CheckID(rule.ID); err != nil {
-			b.blame(from.Origin, 0, "id: %v", err)
-		} else if line, taken := lines[rule.ID]; taken {
-			b.blame(from.Origin, 0, "duplicate id %q: also on line %d", rule.ID, line)
-		} else {
-			lines[rule.ID] = rule.Line
-		}
+		b.claimID(rule, from.Origin)
 		if rule.Stage < 0 {
 			b.blame(from.Origin, 0, "rule %s has a negative stage", rule.ID)
 		}
@@ -109,12 +108,22 @@ func (b *builder) rules(parser *lang.Parser, submitted []module.Rule) []*conflic
 	return rules
 }
 
+func (b *builder) claimID(rule *conflict.Rule, origin module.Path) {
+	if err := document.CheckID(rule.ID); err != nil {
+		b.blame(origin, 0, "id: %v", err)
+	} else if line, taken := b.lines[rule.ID]; taken {
+		b.blame(origin, 0, "duplicate id %q: also on line %d", rule.ID, line)
+	} else {
+		b.lines[rule.ID] = rule.Line
+	}
+}
+
 func (b *builder) blameRule(rule *conflict.Rule, origin module.Path, err error) {
 	syntax, ok := errors.AsType[*lang.Error](err)
 	switch {
 	case !ok:
 		b.blame(origin, 0, "rule %s: %v", rule.ID, err)
-	case b.doc.Module == document.RawModule:
+	case b.doc.Module == document.RawModule || rule.Stage < 0 && rule.Stage != lang.ZoneStage:
 		text := rule.MatchText
 		if syntax.Part == "actions" {
 			text = rule.ActionsText
@@ -123,6 +132,25 @@ func (b *builder) blameRule(rule *conflict.Rule, origin module.Path, err error) 
 	default: // the operator has not seen this text, so show it
 		b.blame(origin, 0, "module %s made the invalid rule %s: %s: %s, in: %.200s => %.200s",
 			b.doc.Module, rule.ID, syntax.Part, syntax.Message, rule.MatchText, rule.ActionsText)
+	}
+}
+
+func (b *builder) addZones(t *conflict.Transaction, parser *lang.Parser, zones []module.Zone) {
+	seen := map[string]int{}
+	for _, z := range zones {
+		seen[z.Name]++
+		rule := &conflict.Rule{
+			ID: fmt.Sprintf("zone:%s:%d", z.Name, seen[z.Name]), Stage: lang.ZoneStage, Line: b.spec.Line(z.Origin), Quiet: true,
+			MatchText: string(z.Match), ActionsText: "track in zone " + strconv.Quote(z.Name),
+			Actions: lang.Scripted(lang.Script{{Op: lang.OpUseZone, Zone: lang.NamedZone(z.Name)}}),
+		}
+		var err error
+		if rule.Match, err = parser.Match(rule.MatchText); err != nil {
+			b.blameRule(rule, z.Origin, err)
+		} else if rule.Match.Fields()&lang.ConnectionFields != 0 {
+			b.blame(z.Origin, 0, "zone %s is chosen before tracking, so its match cannot name a connection's state", z.Name)
+		}
+		t.Rules = append(t.Rules, rule)
 	}
 }
 

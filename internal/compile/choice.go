@@ -1,11 +1,11 @@
 package compile
 
 import (
-	"encoding/binary"
-	"fmt"
+	"iter"
 	"net/netip"
 
 	"github.com/flowpact/flowpact/internal/conflict"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
@@ -26,7 +26,7 @@ func (enc *encoder) choose(sl *slot) instructions {
 	if c := sl.Does.Choice; enc.isInline(c) {
 		return instructions{actions: enc.take(c, c.Options[0])}
 	}
-	return instructions{wire.Set(regChoice, wire.Uint(uint64(sl.serial))), tableChoose}
+	return instructions{actions: wire.Set(regChoice, wire.Uint(uint64(sl.serial))), next: tableChoose}
 }
 
 func (enc *encoder) isInline(c *lang.Choice) bool {
@@ -52,6 +52,10 @@ func (enc *encoder) take(c *lang.Choice, o lang.Option) wire.Actions {
 		stored += wire.Load(wire.CTLabel, wire.Value(o.Value), wire.Ones(0, width))
 		return before + enc.edits(c.Edits(o), protocol{}) + commit(enc.number+1, stored)
 	}
+	return before + commit(enc.number+1, translation(c, o)+stored)
+}
+
+func translation(c *lang.Choice, o lang.Option) wire.Actions {
 	kind, bytes := wire.NATDestination, o.Value.Bytes()
 	if c.Kind == lang.SNAT {
 		kind = wire.NATSource
@@ -60,7 +64,38 @@ func (enc *encoder) take(c *lang.Choice, o lang.Option) wire.Actions {
 	if !c.IPv6 {
 		address = netip.AddrFrom4([4]byte(bytes[12:]))
 	}
-	return before + commit(enc.number+1, wire.NAT(kind, address, o.Port)+stored)
+	return wire.NAT(kind, address, o.Port)
+}
+
+// shifted returns the option that a translation in step gives one port.
+func shifted(c *lang.Choice, port int) lang.Option {
+	o := c.Options[0]
+	o.Port += uint16(port) - c.First
+	return o
+}
+
+func onePort(e *conflict.Entry, port uint16) *conflict.Entry {
+	narrowed := *e
+	narrowed.Match = e.Match.Intersect(fs.Match{{{Field: fs.DstPort, Set: fs.Of(uint64(port))}}})
+	return &narrowed
+}
+
+// portByPort yields the rule or, as the switch cannot add, one for each port that it moves in step.
+func (enc *encoder) portByPort(sl *slot) iter.Seq[*slot] {
+	return func(yield func(*slot) bool) {
+		c := sl.Does.Choice
+		if c == nil || c.First == 0 || !enc.isInline(c) {
+			yield(sl)
+			return
+		}
+		for port := int(c.First); port <= int(c.Last); port++ {
+			one, does := *sl, *sl.Does
+			does.Choice = &lang.Choice{Kind: c.Kind, IPv6: c.IPv6, Options: []lang.Option{shifted(c, port)}}
+			if one.Entry, one.Does = onePort(sl.Entry, uint16(port)), &does; !yield(&one) {
+				return
+			}
+		}
+	}
 }
 
 // keep gives a packet the option that its connection already has, whether or not that is still on offer.
@@ -90,6 +125,16 @@ func (enc *encoder) choiceFlows(sl *slot) (flows []wire.Flow) {
 		}
 		add(priorityKept, enc.keep(c), bits(wire.CTMark, enc.mark(c), markChoice))
 		switch {
+		case c.First != 0:
+			for _, number := range []uint64{fs.ProtoTCP, fs.ProtoUDP, fs.ProtoSCTP} {
+				if !sl.Match.Overlaps(fs.Match{{{Field: fs.IPProto, Set: fs.Of(number)}}}) {
+					continue
+				}
+				for port := int(c.First); port <= int(c.Last); port++ {
+					add(priorityPick, enc.take(c, shifted(c, port)),
+						wire.Exact(wire.IPProto, wire.Uint(number)), wire.Exact(protocol{ipProto: number}.field(fs.DstPort), wire.Uint(uint64(port))))
+				}
+			}
 		case len(c.Options) == 1:
 			add(priorityPick, enc.take(c, c.Options[0]))
 		case !c.RoundRobin:
@@ -104,98 +149,41 @@ func (enc *encoder) choiceFlows(sl *slot) (flows []wire.Flow) {
 	return flows
 }
 
-// group returns the group that hashes a rule's new connections, or nil.
+// hashing returns the one step of some actions that needs a group, or nil.
+func hashing(a *lang.Actions) *lang.Step {
+	hashes := func(c *lang.Choice) bool { return c != nil && len(c.Options) > 1 && !c.RoundRobin }
+	if hashes(a.Choice) {
+		return &lang.Step{Op: lang.OpChoose, Choice: a.Choice}
+	}
+	for step := range a.Script.All() {
+		if step.Op == lang.OpSelect || hashes(step.Choice) {
+			return step
+		}
+	}
+	return nil
+}
+
+// group returns the group that hashes a rule's packets, or nil.
 func (enc *encoder) group(sl *slot) *wire.Group {
-	c := sl.Does.Choice
-	if c == nil || len(c.Options) == 1 || c.RoundRobin {
+	step := hashing(sl.Does)
+	if step == nil {
 		return nil
 	}
 	g := &wire.Group{ID: sl.serial}
-	for _, o := range c.Options {
-		g.Buckets = append(g.Buckets, wire.Bucket{Weight: o.Weight, Actions: enc.take(c, o)})
+	for _, edits := range step.Copies {
+		g.Buckets = append(g.Buckets, wire.Bucket{Weight: 1, Actions: enc.edits(edits, protocol{}) + wire.Resubmit(enc.number+1)})
+	}
+	if step.Op == lang.OpSelect {
+		return g
+	}
+	for _, o := range step.Choice.Options {
+		bucket := wire.Bucket{Weight: o.Weight}
+		if step.Op == lang.OpChoose {
+			bucket.Actions = enc.take(step.Choice, o)
+		} else {
+			bucket.Actions = enc.explicit(step, true, translation(step.Choice, o))
+		}
+		g.Buckets = append(g.Buckets, bucket)
 	}
 	return g
-}
-
-// Why a packet comes to the controller.
-const (
-	callModule = iota
-	callForTurn
-)
-
-func call(serial, why uint32) wire.Actions {
-	return wire.Controller(binary.BigEndian.AppendUint32(nil, why<<serialBits|serial))
-}
-
-func callsController(a *lang.Actions) bool {
-	return a.Notify || a.End == lang.Controller || a.Choice != nil && a.Choice.RoundRobin
-}
-
-// A Call says why a packet came to the controller.
-type Call struct {
-	Rule      conflict.Ref
-	Registers [lang.RuleRegisters]uint32
-	// Resume is set for the first packet of a round-robin connection. Given how
-	// many came before it with the same Turn, it returns the actions of the
-	// packet-out that lets it go on.
-	Resume func(n uint64) wire.Actions
-	Turn   string
-}
-
-// Caller returns the rule that sent a packet-in, unless it has gone since.
-func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
-	if len(in.Userdata) != 4 {
-		return Call{}, false
-	}
-	data := binary.BigEndian.Uint32(in.Userdata)
-	sl, ok := p.callers.Get(&slot{serial: data & (1<<serialBits - 1)})
-	if !ok {
-		return Call{}, false
-	}
-	c := Call{Rule: p.chain.Ref(sl.Entry)}
-	for i := range c.Registers {
-		c.Registers[i] = uint32(wire.Lookup(in.Metadata, wire.Reg(i)).Lo)
-	}
-	if data>>serialBits == callModule {
-		return c, true
-	}
-	choice := sl.Does.Choice
-	if choice == nil {
-		return Call{}, false
-	}
-	c.Turn = fmt.Sprint(sl.serial)
-	c.Resume = func(n uint64) (actions wire.Actions) {
-		for i := range 16 {
-			if v := wire.Lookup(in.Metadata, wire.Reg(i)); v.Lo != 0 {
-				actions += wire.Set(wire.Reg(i), v)
-			}
-		}
-		// It is tracked again, in case a packet that came just before it has made the choice.
-		return actions + load(regChoice, uint64(turn(choice.Options, n))<<serialBits, 0xff<<serialBits) + raise(flagPicked) + track(tableChoose, "")
-	}
-	return c, true
-}
-
-// turn returns whose the n-th turn is. Each round serves every option that has
-// weight left, so a heavy one does not get all of its turns in a row.
-func turn(options []lang.Option, n uint64) int {
-	var total uint64
-	for _, o := range options {
-		total += uint64(o.Weight)
-	}
-	n %= total
-	for served := uint16(0); ; {
-		var waiting []int
-		lightest := uint16(0xffff)
-		for i, o := range options {
-			if o.Weight > served {
-				waiting, lightest = append(waiting, i), min(lightest, o.Weight)
-			}
-		}
-		turns := uint64(lightest-served) * uint64(len(waiting))
-		if n < turns {
-			return waiting[n%uint64(len(waiting))]
-		}
-		n, served = n-turns, lightest
-	}
 }

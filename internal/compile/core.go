@@ -1,82 +1,9 @@
 package compile
 
 import (
-	"hash/fnv"
-
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
-
-// The table map. A stage always goes on to the table after its own, which holds
-// the next stage or a link to it, so no rule's flow names another stage's table.
-const (
-	tableIngress    = 0
-	tableTrack      = 1
-	tableSecondZone = 2
-	tableChain      = 3 // where the chain starts: a link, or the first stage
-	tableLastStage  = 242
-
-	tableChoose  = 245
-	tableDeny    = 246
-	tableDeliver = 247
-	tableAdmit   = 248 // a subroutine
-	tableMark    = 249 // a subroutine
-
-	// MaxStages is how many stages with flows a chain can have.
-	MaxStages = tableLastStage - tableChain + 1
-)
-
-var coreTables = map[uint8]string{
-	tableIngress: "ingress", tableTrack: "track", tableSecondZone: "second zone",
-	tableChoose: "choose", tableDeny: "deny", tableDeliver: "deliver", tableAdmit: "admit", tableMark: "mark",
-}
-
-// The register map. Registers 0 to 9 belong to rules.
-const (
-	regFlags   = wire.Reg10
-	regChoice  = wire.Reg11 // the serial of the rule that is choosing, and above it the option that the controller picked
-	regMark    = wire.Reg12 // the serial of the last ct_commit that sets a mark; earlier ones are on the stack
-	regZones   = wire.Reg13 // the conntrack zone in use, and above it the second one
-	regInPort  = wire.Reg14
-	regOutPort = wire.Reg15
-
-	serialBits = 24
-)
-
-// The bits of regFlags, above those that rules have.
-const (
-	flagCommit     = 1 << (4 + iota) // a rule said ct_commit
-	flagTranslated                   // the zone in use has made or undone its one choice
-	flagSecondZone                   // the zone in use is the second
-	flagPicked                       // the controller has picked an option
-
-	mirrorProtoAt   = 8
-	mirrorEthTypeAt = 16
-)
-
-// The core's bits of ct_mark: the admitted bit, and below it whose choice the connection holds.
-const (
-	markAdmitted = 1 << lang.AdmittedBit
-	markSelected = markAdmitted >> 1 // the choice is in ct_label, and is no translation
-	markTagAt    = lang.MarkBits
-	maxTag       = markSelected>>markTagAt - 1
-	markChoice   = markSelected | maxTag<<markTagAt
-)
-
-// Rules get the priorities from lowestRule to highestRule.
-const (
-	priorityMiss = 0
-	lowestRule   = 1
-	highestRule  = 0xfffe
-	priorityUndo = 0xffff
-)
-
-// cookieOf returns the high half of the cookie of a transaction's flows. The low half is a rule's serial.
-func cookieOf(txn string) uint64 {
-	h := fnv.New32a()
-	h.Write([]byte(txn))
-	return uint64(h.Sum32()) << 32
-}
 
 func bits(f wire.Field, value, mask uint64) wire.Term {
 	return wire.Term{Field: f, Value: wire.Uint(value), Mask: wire.Uint(mask)}
@@ -136,6 +63,9 @@ func (n needs) denyTable() uint8 {
 func (p *Program) links(yield func(from, to uint8) bool) {
 	from := uint8(tableChain)
 	for _, s := range p.stages {
+		if s.IsInner() {
+			break
+		}
 		if from != s.number && !yield(from, s.number) {
 			return
 		}
@@ -152,7 +82,14 @@ func (p *Program) coreFlows() (l flowList) {
 	for from, to := range p.links {
 		l.add(from, priorityMiss, "", to)
 	}
+	var zones wire.Actions
 	for _, s := range p.stages {
+		if s.Stage == lang.ZoneStage {
+			zones = wire.Resubmit(s.number) + zones // the first in the chain has the last word
+		}
+		if s.IsInner() {
+			continue
+		}
 		first := len(l)
 		l.add(s.number, priorityMiss, "", s.number+1)
 		l.undo(s)
@@ -160,8 +97,9 @@ func (p *Program) coreFlows() (l flowList) {
 			l[first+i].Cookie = s.cookie
 		}
 	}
-	l.entry(p.needs)
+	l.entry(p.needs, zones)
 	l.exit(p.needs)
+	l.loop(p.needs)
 	return l
 }
 
@@ -181,11 +119,15 @@ func (l *flowList) undo(s *stage) {
 
 // entry prepares a packet for the chain. It is tracked but not translated, so
 // that policy sees the addresses as they were sent.
-func (l *flowList) entry(n needs) {
-	var forAll, forIP wire.Actions
-	if n&needMirror != 0 {
-		forAll = wire.Move(wire.EthType, 0, regFlags, mirrorEthTypeAt, 16)
-		forIP = forAll + wire.Move(wire.IPProto, 0, regFlags, mirrorProtoAt, 8)
+func (l *flowList) entry(n needs, zones wire.Actions) {
+	var forAll wire.Actions
+	if n&needTunnel != 0 {
+		forAll = wire.Move(wire.TunID, 0, regNetwork, 0, tunnelIDBits)
+	}
+	forIP := forAll + n.mirror(true)
+	forAll += n.mirror(false)
+	if n&needTracking != 0 {
+		forIP += zones
 	}
 	l.add(tableTrack, priorityMiss, forAll, tableChain)
 
@@ -204,9 +146,20 @@ func (l *flowList) entry(n needs) {
 		l.secondChoice(n)
 	case n&needTracking != 0:
 		l.addIP(tableTrack, 1, forIP+track(tableChain, ""), 0)
-	case forIP != "":
+	case forIP != forAll:
 		l.addIP(tableTrack, 1, forIP, tableChain)
 	}
+}
+
+// mirror copies the protocols to where they can be masked.
+func (n needs) mirror(isIP bool) (actions wire.Actions) {
+	if n&needMirror == 0 {
+		return ""
+	}
+	if actions = wire.Move(wire.EthType, 0, regFlags, mirrorEthTypeAt, 16); isIP {
+		actions += wire.Move(wire.IPProto, 0, regFlags, mirrorProtoAt, 8)
+	}
+	return actions
 }
 
 // secondChoice moves a packet that has met a choice before on to the second
@@ -230,22 +183,49 @@ func (l *flowList) secondChoice(n needs) {
 // cuts it once the chain drops one. Committing any sooner would let replies
 // past a later filter, and would stop a later rule from translating.
 func (l *flowList) exit(n needs) {
-	l.add(tableDeliver, 2, load(regFlags, 0, lang.FlagLoopback)+wire.Set(wire.InPort16, wire.Uint(0xffff))+wire.Resubmit(tableDeliver), 0,
+	l.add(tableDeliver, 2, wire.Clone(load(regFlags, 0, lang.FlagLoopback)+wire.Set(wire.InPort16, wire.Uint(noPort))+wire.Resubmit(tableDeliver)), 0,
 		bits(regFlags, lang.FlagLoopback, lang.FlagLoopback))
 	l.add(tableDeliver, 1, wire.Resubmit(tableAdmit)+wire.OutputField(regOutPort, 0, 16), 0, bits(regOutPort, 0, firstPortID))
 	l.add(tableDeliver, priorityMiss, "", 0)
 
 	// An ICMP error belongs to another connection, and has no say in its fate.
 	forward := state(0, wire.CTStateReply|wire.CTStateRelated|wire.CTStateInvalid)
-	var marks wire.Actions
+	var always wire.Actions
+	if n&needTunnel != 0 {
+		always = wire.Move(regNetwork, 0, wire.TunID, 0, tunnelIDBits)
+	}
 	if n&needCommits != 0 {
-		marks = wire.Resubmit(tableMark)
-		l.add(tableAdmit, priorityMiss, marks, 0)
-		l.addIP(tableAdmit, 1, commit(0, "")+marks, 0, state(wire.CTStateNew, 0), bits(regFlags, flagCommit, flagCommit))
+		always += wire.Resubmit(tableMark)
+		l.addIP(tableAdmit, 1, commit(0, "")+always, 0, state(wire.CTStateNew, 0), bits(regFlags, flagCommit, flagCommit))
+	}
+	if always != "" {
+		l.add(tableAdmit, priorityMiss, always, 0)
 	}
 	if n&needAdmission != 0 {
-		l.addIP(tableAdmit, 2, admit+marks, 0, forward, bits(wire.CTMark, 0, markAdmitted))
+		l.addIP(tableAdmit, 2, admit+always, 0, forward, bits(wire.CTMark, 0, markAdmitted))
 		l.addIP(tableDeny, 1, commit(0, load(wire.CTMark, 0, markAdmitted)), 0, forward, bits(wire.CTMark, markAdmitted, markAdmitted))
 		l.add(tableDeny, priorityMiss, "", 0)
 	}
+}
+
+// loop has what is sent out of [lang.Loop] enter the chain again.
+func (l *flowList) loop(n needs) {
+	if n&needTunnel == 0 {
+		return
+	}
+	fresh := wire.CTClear()
+	for _, f := range []wire.Field{wire.XXReg0, wire.XXReg1, wire.XXReg2, wire.XXReg3, wire.TunSrc, wire.TunDst} {
+		fresh += wire.Set(f, wire.Value{})
+	}
+	again, toLoop := wire.Resubmit(tableAdmit)+wire.Clone(fresh+enter), wire.Exact(regOutPort, wire.Uint(noPort))
+	l.add(tableDeliver, 5, again, 0, toLoop, bits(regFlags, lang.FlagLoopback, lang.FlagLoopback))
+	l.add(tableDeliver, 4, "", 0, toLoop, wire.Exact(regInPort, wire.Uint(noPort)))
+	l.add(tableDeliver, 3, again, 0, toLoop)
+}
+
+var enter = wire.Set(wire.InPort16, wire.Uint(noPort)) + wire.Resubmit(tableIngress)
+
+// Reenter returns the actions of a packet-out that comes in by [lang.Loop].
+func (p *Program) Reenter(tunnelID uint32) wire.Actions {
+	return wire.Set(wire.TunID, wire.Uint(uint64(tunnelID))) + enter
 }

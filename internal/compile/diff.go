@@ -12,6 +12,7 @@ import (
 type Diff struct {
 	Flows  []FlowChange
 	Groups []GroupChange
+	Meters []MeterChange
 	Layout []LayoutEntry
 	// EdgeChanged says that [Program.Edge] and [Program.Learnt] may give other flows now.
 	EdgeChanged bool
@@ -63,12 +64,16 @@ func (d *differ) groupComes(g *wire.Group) {
 func (b *build) diff() (*Diff, error) {
 	d := &differ{flowAt: map[wire.FlowKey]int{}, groupAt: map[uint32]int{}}
 	d.Layout = b.layoutChanges()
-	d.EdgeChanged = (len(b.old.stages) == 0) != (len(b.next.stages) == 0) || len(b.flippedPorts) > 0
+	d.Meters = b.meterChanges()
+	d.EdgeChanged = (len(b.old.stages) == 0) != (len(b.next.stages) == 0) || len(b.flippedPorts) > 0 ||
+		(b.old.needs^b.next.needs)&(needBindings|needTunnel) != 0
+	moved := !slices.EqualFunc(b.old.stages, b.next.stages, func(s, t *stage) bool { return s.Place == t.Place && s.number == t.number })
 
 	// The flows of all of a stage's rules change with its table number.
 	for _, s := range b.stages {
 		if was := s.was; was != nil && s.slots.Len() > 0 &&
-			(was.number != s.number || was.tag != s.tag && was.tag != 0 && s.tag != 0 || (b.old.needs^b.next.needs)&encodingNeeds != 0) {
+			(was.number != s.number || moved && was.needs()&needTables != 0 ||
+				was.tag != s.tag && was.tag != 0 && s.tag != 0 || (b.old.needs^b.next.needs)&encodingNeeds != 0) {
 			s.removed, s.added = slices.Collect(cow.All(was.slots)), slices.Collect(cow.All(s.slots))
 		}
 	}

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"cmp"
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
@@ -13,7 +12,8 @@ import (
 type encoder struct {
 	matcher
 	*stage
-	needs needs
+	program *Program
+	needs   needs
 	// plain holds the actions that do not depend on which rule has them.
 	plain map[actionsKey]instructions
 }
@@ -26,13 +26,14 @@ type actionsKey struct {
 type instructions struct {
 	actions wire.Actions
 	next    uint8
+	meter   uint16
 }
 
 // encodingNeeds are the needs of the chain that show in the flows of every rule.
 const encodingNeeds = needAdmission | needSecondZone
 
 func (p *Program) encoder(s *stage) *encoder {
-	return &encoder{matcher{func(name fs.Value) uint32 { return p.ports.ids[name] }}, s, p.needs & encodingNeeds, map[actionsKey]instructions{}}
+	return &encoder{matcher{p.ports.id}, s, p, p.needs & encodingNeeds, map[actionsKey]instructions{}}
 }
 
 // encoded is what one rule puts in the switch.
@@ -42,13 +43,18 @@ type encoded struct {
 }
 
 func (enc *encoder) flow(sl *slot, table uint8, priority uint16, m wire.Match, in instructions) wire.Flow {
-	return wire.Flow{Table: table, Priority: priority, Match: m, Cookie: enc.cookie | uint64(sl.serial), Actions: in.actions, Goto: in.next}
+	return wire.Flow{
+		Table: table, Priority: priority, Match: m, Cookie: enc.cookie | uint64(sl.serial),
+		Meter: uint32(in.meter), Actions: in.actions, Goto: in.next,
+	}
 }
 
 func (enc *encoder) encode(sl *slot) (out encoded) {
 	var conjunctions uint32
-	enc.products(sl.Settled, func(p *product) bool {
-		in := enc.instructions(sl, p.protocol)
+	piece := sl
+	encodeProduct := func(p *product) bool {
+		in := enc.instructions(piece, p.protocol)
+		in.meter = sl.meter
 		emit := func(m wire.Match) { out.flows = append(out.flows, enc.flow(sl, enc.number, sl.priority, m, in)) }
 		if _, conjoined := p.size(); !conjoined || conjunctions == maxConjunctions {
 			p.each(emit)
@@ -64,7 +70,10 @@ func (enc *encoder) encode(sl *slot) (out encoded) {
 			}
 		}
 		return true
-	})
+	}
+	for piece = range enc.portByPort(sl) {
+		enc.products(piece.Settled, encodeProduct)
+	}
 	if len(sl.Match) > 1 || sl.Match.Fields().Has(fs.VlanTCI) {
 		out.dropRepeats()
 	}
@@ -93,6 +102,9 @@ func (e *encoded) dropRepeats() {
 
 func (enc *encoder) instructions(sl *slot, p protocol) instructions {
 	a := sl.Does
+	if a.Script != nil {
+		return enc.scripted(sl, p)
+	}
 	personal := a.Choice != nil || a.Commit.Marks() || callsController(a)
 	if in, ok := enc.plain[actionsKey{a, p}]; ok {
 		return in
@@ -101,35 +113,52 @@ func (enc *encoder) instructions(sl *slot, p protocol) instructions {
 	if a.Notify {
 		in.actions += call(sl.serial, callModule)
 	}
-	switch {
-	case a.Commit.Marks():
-		in.actions += wire.Push(regMark, 0, 32) + wire.Set(regMark, wire.Uint(uint64(sl.serial)))
-	case a.Commit != nil:
-		in.actions += raise(flagCommit)
-	}
+	in.actions += deferCommit(sl)
 	switch a.End {
 	case lang.Next:
 		in.next = enc.number + 1
 	case lang.Output:
 		in.next = tableDeliver
 	case lang.Flood:
-		in.actions, in.next = in.actions+wire.Set(regOutPort, wire.Uint(uint64(wire.PortFlood&0xffff))), tableDeliver
+		in.actions, in.next = in.actions+toAllPorts, tableDeliver
 	case lang.Controller:
 		in.actions += wire.Resubmit(tableAdmit) + call(sl.serial, callModule)
 	case lang.Drop:
-		// The packet never reaches the exit, so a commit that the rule itself asks for is made here.
-		if in.next = enc.needs.denyTable(); a.Commit != nil {
-			in.actions += wire.Clone(commit(0, "")) + wire.Resubmit(tableMark)
-		}
+		in = enc.drop(a, in.actions)
+	case lang.Branch: // always has a script
 	}
 	if a.Choice != nil {
 		choose := enc.choose(sl)
-		in = instructions{in.actions + choose.actions, choose.next}
+		in = instructions{actions: in.actions + choose.actions, next: choose.next}
 	}
 	if !personal {
 		enc.plain[actionsKey{a, p}] = in
 	}
 	return in
+}
+
+var toAllPorts = wire.Set(regOutPort, wire.Uint(uint64(wire.PortFlood&0xffff)))
+
+// deferCommit notes a rule's commit, for when the packet leaves the chain.
+func deferCommit(sl *slot) wire.Actions {
+	switch c := sl.Does.Commit; {
+	case c.Marks():
+		return wire.Push(regMark, 0, 32) + wire.Set(regMark, wire.Uint(uint64(sl.serial)))
+	case c != nil:
+		return raise(flagCommit)
+	}
+	return ""
+}
+
+// drop ends some actions. The packet never reaches the exit, so a commit that the rule itself asks for is made here.
+func (enc *encoder) drop(a *lang.Actions, actions wire.Actions) instructions {
+	if enc.IsInner() {
+		return instructions{actions: actions}
+	}
+	if a.Commit != nil {
+		actions += wire.Clone(commit(0, "")) + wire.Resubmit(tableMark)
+	}
+	return instructions{actions: actions, next: enc.needs.denyTable()}
 }
 
 func (enc *encoder) edits(edits fs.Edits, p protocol) (actions wire.Actions) {
@@ -142,6 +171,8 @@ func (enc *encoder) edits(edits fs.Edits, p protocol) (actions wire.Actions) {
 		if isPort(e.Dst.Field) || isPort(e.Src.Field) && e.Op == fs.Copy {
 			bits = portIDBits
 		}
+		low := lowestBit[e.Dst.Field]
+		to, from := e.Dst.Offset-low, e.Src.Offset-lowestBit[e.Src.Field]
 		switch {
 		case e.Op == fs.Decrement:
 			actions += wire.DecTTL()
@@ -150,13 +181,13 @@ func (enc *encoder) edits(edits fs.Edits, p protocol) (actions wire.Actions) {
 		case e.Op == fs.Assign && e.Dst.Field != fs.Flags && e.To.Mask == e.Dst.Mask():
 			actions += wire.Set(dst, wire.Value(e.To.Value))
 		case e.Op == fs.Assign:
-			actions += wire.Load(dst, wire.Value(e.To.Value), wire.Value(e.To.Mask))
+			actions += wire.Load(dst, wire.Value(e.To.Value.Shr(low)), wire.Value(e.To.Mask.Shr(low)))
 		case e.Dst.Field == fs.Scratch:
-			actions += wire.Push(src, e.Src.Offset, bits)
+			actions += wire.Push(src, from, bits)
 		case e.Src.Field == fs.Scratch:
-			actions += wire.Pop(dst, e.Dst.Offset, bits)
+			actions += wire.Pop(dst, to, bits)
 		default:
-			actions += wire.Move(src, e.Src.Offset, dst, e.Dst.Offset, bits)
+			actions += wire.Move(src, from, dst, to, bits)
 		}
 	}
 	return actions
@@ -197,15 +228,8 @@ func (enc *encoder) markFlows(sl *slot) (flows []wire.Flow) {
 	if !c.Marks() {
 		return nil
 	}
-	var writes wire.Actions
-	if !c.Mark.Mask.IsZero() {
-		writes += wire.Load(wire.CTMark, wire.Value(c.Mark.Value), wire.Value(c.Mark.Mask))
-	}
-	if !c.Label.Mask.IsZero() {
-		writes += wire.Load(wire.CTLabel, wire.Value(c.Label.Value), wire.Value(c.Label.Mask))
-	}
 	// The stack does not survive a trip to the controller, and then the pop leaves the 0.
-	actions := wire.Set(regMark, wire.Value{}) + wire.Pop(regMark, 0, 32) + wire.Resubmit(tableMark) + wire.Clone(commit(0, writes))
+	actions := wire.Set(regMark, wire.Value{}) + wire.Pop(regMark, 0, 32) + wire.Resubmit(tableMark) + wire.Clone(commit(0, writes(c)))
 	for _, family := range families(sl.Match) {
 		m := wire.NewMatch(family, wire.Exact(regMark, wire.Uint(uint64(sl.serial))))
 		flows = append(flows, enc.flow(sl, tableMark, 1, m, instructions{actions: actions}))
@@ -213,40 +237,7 @@ func (enc *encoder) markFlows(sl *slot) (flows []wire.Flow) {
 	return flows
 }
 
-// A member says that a flow satisfies one clause of a conjunction.
-type member struct {
-	id              uint32
-	clause, clauses uint8
-}
-
-func (m member) serial() uint32 { return m.id & (1<<serialBits - 1) }
-
-func (m member) compare(n member) int {
-	return cmp.Or(cmp.Compare(m.id, n.id), cmp.Compare(m.clause, n.clause))
-}
-
-// A part is a clause flow that one rule needs.
-type part struct {
-	match wire.Match
-	member
-}
-
-// A clause is a flow that serves conjunctions. Rules of one priority that need
-// the same match have to share it, so these are the only flows that are kept.
-type clause struct {
-	priority uint16
-	match    wire.Match
-	members  []member
-}
-
-func (c clause) compare(d clause) int {
-	return cmp.Or(cmp.Compare(c.priority, d.priority), cmp.Compare(c.match, d.match))
-}
-
-func (s *stage) clauseFlow(c clause) wire.Flow {
-	var actions []byte
-	for _, m := range c.members {
-		actions = append(actions, wire.Conjunction(m.id, int(m.clause), int(m.clauses))...)
-	}
-	return wire.Flow{Table: s.number, Priority: c.priority, Match: c.match, Cookie: s.cookie, Actions: wire.Actions(actions)}
+func writes(c *lang.Commit) wire.Actions {
+	return wire.Load(wire.CTMark, wire.Value(c.Mark.Value), wire.Value(c.Mark.Mask)) +
+		wire.Load(wire.CTLabel, wire.Value(c.Label.Value), wire.Value(c.Label.Mask))
 }

@@ -18,7 +18,7 @@ import (
 //
 //	p NAME                  port id:4
 //	s TXN 0 STAGE:8         table:1 tag:1
-//	r TXN 0 STAGE:8 RULE:8  serial:4 priority:2
+//	r TXN 0 STAGE:8 RULE:8  serial:4 priority:2, and meter:2 if it has one
 
 // A LayoutEntry sets one key of the stored layout, or deletes it if Value is nil.
 type LayoutEntry struct {
@@ -40,7 +40,11 @@ func (sl *slot) key() string {
 }
 
 func (sl *slot) entry() LayoutEntry {
-	return LayoutEntry{sl.key(), binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(make([]byte, 0, 6), sl.serial), sl.priority)}
+	value := binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(make([]byte, 0, 8), sl.serial), sl.priority)
+	if sl.meter != 0 {
+		value = binary.BigEndian.AppendUint16(value, sl.meter)
+	}
+	return LayoutEntry{sl.key(), value}
 }
 
 func portEntry(name fs.Value, id uint32) LayoutEntry {
@@ -119,7 +123,7 @@ func (l *layout) recall(sl *slot) bool {
 	key := sl.key()
 	stored, ok := l.slots[key]
 	delete(l.slots, key)
-	sl.serial, sl.priority = stored.serial, stored.priority
+	sl.serial, sl.priority, sl.meter = stored.serial, stored.priority, stored.meter
 	return ok
 }
 
@@ -130,12 +134,15 @@ func Restore(chain *conflict.Chain, stored iter.Seq2[string, []byte]) (*Program,
 	l := &layout{map[fs.Value]uint32{}, map[string][2]uint8{}, map[string]slot{}}
 	for key, value := range stored {
 		switch kind := (key + " ")[0]; {
-		case kind == 'p' && len(value) == 4 && len(key) <= 1+fs.MaxPortName:
+		case kind == 'p' && len(value) == 4 && len(key) <= 1+16:
 			l.ports[fs.PortValue(key[1:])] = binary.BigEndian.Uint32(value)
 		case kind == 's' && len(value) == 2 && value[1] <= maxTag:
 			l.stages[key] = [2]uint8(value)
-		case kind == 'r' && len(value) == 6:
+		case kind == 'r' && (len(value) == 6 || len(value) == 8):
 			sl := slot{serial: binary.BigEndian.Uint32(value), priority: binary.BigEndian.Uint16(value[4:])}
+			if len(value) == 8 {
+				sl.meter = binary.BigEndian.Uint16(value[6:])
+			}
 			l.slots[key], b.next.serial = sl, max(b.next.serial, sl.serial)
 		default:
 			return nil, fmt.Errorf("the stored layout has the unknown entry %q", key)

@@ -40,8 +40,12 @@ func (p *Program) Learnt(sw Switch, txn string, l Learnt) ([]wire.Flow, error) {
 	}
 	rule := conflict.Settled{Entry: &conflict.Entry{Match: match}, Does: actions}
 	switch {
-	case needsOf(rule) != 0:
+	case !actions.IsPlain():
+		return nil, errors.New("a learnt rule has only edits and one end, and no meter")
+	case needsOf(rule)&^needTunnel != 0:
 		return nil, errors.New("a learnt rule cannot use connection tracking, or negate a protocol")
+	case needsOf(rule)&^p.needs != 0:
+		return nil, errors.New("a learnt rule can use tunnels or the loop only if a declared rule does")
 	case refined.Actions.IsPass() && !actions.IsPass():
 		return nil, fmt.Errorf("%s/%s is a plain pass, so a rule that refines it must be one", txn, l.Refines)
 	case !refined.Actions.IsPass() && (refined.Actions.End == lang.Next || actions.End == lang.Next):
@@ -55,7 +59,7 @@ func (p *Program) Learnt(sw Switch, txn string, l Learnt) ([]wire.Flow, error) {
 
 	enc := p.encoder(s)
 	enc.portID = func(name fs.Value) uint32 {
-		if id, named := p.ports.ids[name]; named {
+		if id := p.ports.id(name); id != 0 {
 			return id
 		}
 		return sw.Ports[fs.PortName(name)] & 0xffff

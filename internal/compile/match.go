@@ -23,7 +23,11 @@ var wireFields = [fs.NumFields]wire.Field{
 	fs.SrcPort: wire.TCPSrc, fs.DstPort: wire.TCPDst, fs.TCPFlags: wire.TCPFlags, fs.ICMPType: wire.ICMPv4Type, fs.ICMPCode: wire.ICMPv4Code,
 	fs.NDTarget: wire.NDTarget, fs.NDSll: wire.NDSLL, fs.NDTll: wire.NDTLL,
 	fs.CtState: wire.CTState, fs.CtMark: wire.CTMark, fs.CtLabel: wire.CTLabel,
+	fs.TunID: regNetwork, fs.TunSrc: wire.TunSrc, fs.TunDst: wire.TunDst, fs.Datapath: regNetwork,
 }
+
+// lowestBit is where a field's value starts, for those that keep it in their top bits.
+var lowestBit = [fs.NumFields]int{fs.TunID: 128 - tunnelIDBits, fs.TunSrc: 128 - 32, fs.TunDst: 128 - 32}
 
 // field returns the switch's name for f in a packet of this protocol.
 func (p protocol) field(f fs.Field) wire.Field {
@@ -69,6 +73,8 @@ type product struct {
 	protocol
 	common  []wire.Term
 	choices [][]wire.Term
+	// listed says that a choice is a long list of addresses or ports, which other rules may well share.
+	listed bool
 }
 
 // conjunctionsFrom is the size from which a product is worth the second lookup that a conjunction costs.
@@ -82,7 +88,7 @@ func (p *product) size() (flows int, conjoined bool) {
 	}
 	// One large set is a conjunction too if there is more to the match: the flows of
 	// its members then say nothing of the rule, and other rules can share them.
-	if all >= conjunctionsFrom && (len(p.choices) > 1 || slices.ContainsFunc(p.common, isParticular)) {
+	if (all >= conjunctionsFrom || p.listed) && (len(p.choices) > 1 || slices.ContainsFunc(p.common, isParticular)) {
 		return sum, true
 	}
 	return all, false
@@ -140,6 +146,8 @@ type matcher struct {
 	portID func(name fs.Value) uint32
 }
 
+const listFields fs.Fields = 1<<fs.InPort | 1<<fs.OutPort | 1<<fs.IP4Src | 1<<fs.IP4Dst | 1<<fs.IP6Src | 1<<fs.IP6Dst
+
 const ndFields fs.Fields = 1<<fs.NDTarget | 1<<fs.NDSll | 1<<fs.NDTll
 
 // products yields the products that make up a rule's match.
@@ -147,7 +155,7 @@ func (m matcher) products(s conflict.Settled, yield func(*product) bool) {
 	more := true
 	// A field that others depend on must have one value in all flows of a product.
 	split := []fs.Field{fs.EthType, fs.IPProto, fs.ICMPType}
-	if (s.Match.Fields()|s.Does.Written|s.Does.Edits.Read())&ndFields == 0 {
+	if (s.Match.Fields()|s.Does.Written|s.Does.Edits.Read())&ndFields == 0 && s.Does.Script == nil {
 		split = split[:2]
 	}
 	var each func(b fs.Box, split []fs.Field)
@@ -207,6 +215,7 @@ func (m matcher) product(b fs.Box) (*product, bool) {
 			p.common = append(p.common, terms[0])
 		default:
 			p.choices = append(p.choices, terms)
+			p.listed = p.listed || listFields.Has(t.Field) && t.Set.Pieces() > largeSet && !t.Set.Has(fs.Ones(t.Field.Width()))
 		}
 	}
 	return p, true
@@ -232,6 +241,10 @@ func (m matcher) terms(p protocol, t fs.Term) (terms []wire.Term) {
 		if except {
 			terms = nil
 			masked(field, fs.Range(fs.Value{}, fs.Ones(portIDBits)).Minus(fs.Of(ids...))[0].Patterns(portIDBits), 0)
+		}
+	case tunnelFields.Has(f):
+		for _, p := range f.Patterns(t.Set) {
+			masked(field, []fs.Pattern{{Value: p.Value.Shr(lowestBit[f]), Mask: p.Mask.Shr(lowestBit[f])}}, 0)
 		}
 	case f == fs.EthType && isMirrored(t.Set, f):
 		masked(regFlags, f.Patterns(t.Set), mirrorEthTypeAt)

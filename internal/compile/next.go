@@ -55,7 +55,8 @@ func (p *Program) Next(chain *conflict.Chain) (*Program, *Diff, error) {
 
 func (p *Program) newBuild(chain *conflict.Chain) *build {
 	b := &build{old: p, byPlace: map[conflict.Place]*stageBuild{}, next: &Program{
-		chain: chain, serial: p.serial, callers: cow.Clone(p.callers), ports: portTable{p.ports.ids, cow.Clone(p.ports.uses)},
+		chain: chain, serial: p.serial, callers: cow.Clone(p.callers), metered: cow.Clone(p.metered),
+		ports: portTable{p.ports.ids, cow.Clone(p.ports.uses)},
 	}}
 	add := func(s *stageBuild) { b.stages, b.byPlace[s.Place] = append(b.stages, s), s }
 	for _, t := range chain.Tables() {
@@ -114,7 +115,14 @@ func (b *build) run(touched []conflict.Touch) error {
 	if err := b.account(); err != nil {
 		return err
 	}
-	numberTables(b.next.stages)
+	if err := b.numberMeters(); err != nil {
+		return err
+	}
+	stages := b.next.stages
+	if i := slices.IndexFunc(stages, func(s *stage) bool { return s.IsInner() }); i >= 0 {
+		stages = slices.Insert(slices.Clone(stages), i, newStage(conflict.Place{})) // for the chain's last link
+	}
+	numberTables(stages)
 	return b.tagStages()
 }
 
@@ -152,6 +160,9 @@ func (b *build) touch(t conflict.Touch) error {
 	sl := &slot{Settled: rule}
 	if old != nil {
 		sl.serial, sl.priority = old.serial, old.priority
+		if old.Does.Meter == rule.Does.Meter {
+			sl.meter = old.meter
+		}
 	} else if !b.stored.recall(sl) {
 		b.next.serial++
 		sl.serial = b.next.serial

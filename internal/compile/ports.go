@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -9,15 +10,19 @@ import (
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
 
 // In the port registers, a port that some rule names has an id from firstPortID
 // up, and any other has its 16-bit OpenFlow number. A port that comes, goes or
 // is renumbered then changes two flows of one switch, and none of any rule.
+// Logical ports, datapaths and zones take their ids from the same table.
 const (
 	firstPortID = 1 << 16
 	portIDBits  = 17
+	// noPort is the switch's number for none. It is also the id of [lang.Loop].
+	noPort = 0xffff
 	// MaxPorts is how many ports the rules of a chain can name.
 	MaxPorts = 1<<portIDBits - firstPortID
 )
@@ -50,9 +55,23 @@ func listedPorts(s fs.Set) (names []fs.Value, except bool) {
 	return names, except
 }
 
-func isPort(f fs.Field) bool { return f == fs.InPort || f == fs.OutPort }
+func isPort(f fs.Field) bool { return f == fs.InPort || f == fs.OutPort || f == fs.Datapath }
 
-func portsOf(s conflict.Settled) (names []fs.Value) {
+var loopPort = fs.PortValue(lang.Loop)
+
+func (t *portTable) id(name fs.Value) uint32 {
+	if name == loopPort {
+		return noPort
+	}
+	return t.ids[name]
+}
+
+// portsOf returns the names that a rule needs ids for.
+func portsOf(s conflict.Settled) []fs.Value {
+	return slices.DeleteFunc(namesIn(s), func(name fs.Value) bool { return name.IsZero() || name == loopPort })
+}
+
+func namesIn(s conflict.Settled) (names []fs.Value) {
 	for _, b := range s.Match {
 		for _, t := range b {
 			if isPort(t.Field) {
@@ -61,12 +80,29 @@ func portsOf(s conflict.Settled) (names []fs.Value) {
 			}
 		}
 	}
-	for _, e := range s.Does.Edits {
+	for e := range allEdits(s.Does) {
 		if e.Op == fs.Assign && isPort(e.Dst.Field) {
 			names = append(names, e.To.Value)
 		}
 	}
-	return slices.DeleteFunc(names, fs.Value.IsZero)
+	for step := range s.Does.Script.All() {
+		names = append(names, step.Zone.Name)
+	}
+	return names
+}
+
+// allEdits yields the edits that the flows of a rule make, in no order.
+func allEdits(a *lang.Actions) iter.Seq[fs.Edit] {
+	return func(yield func(fs.Edit) bool) {
+		all := a.Edits
+		if a.Script != nil {
+			all = nil
+			for step := range a.Script.All() {
+				all = append(append(all, step.Edits...), slices.Concat(step.Copies...)...)
+			}
+		}
+		slices.Values(all)(yield)
+	}
 }
 
 // count adds to the uses of some names. It returns those that came into use or went out of it.
@@ -124,13 +160,22 @@ type Switch struct {
 	Ports map[string]uint32
 	// Zone and Zone+1 are its conntrack zones. Bridges of one ovs-vswitchd must not share them.
 	Zone uint16
+	// Zones gives the first of such a pair for each of [Program.Zones].
+	Zones map[string]uint16
 }
 
 // Ports returns the names of the ports that the rules use, sorted.
-func (p *Program) Ports() []string {
-	names := make([]string, 0, len(p.ports.ids))
-	for name := range p.ports.ids {
-		names = append(names, fs.PortName(name))
+func (p *Program) Ports() []string { return p.ports.names(lang.IsSwitchPort) }
+
+// Zones returns a key for each named pair of conntrack zones, sorted. Keys are the same in every run.
+func (p *Program) Zones() []string { return p.ports.names(lang.IsZone) }
+
+func (t *portTable) names(wanted func(fs.Value) bool) []string {
+	names := []string{}
+	for name := range t.ids {
+		if wanted(name) {
+			names = append(names, lang.Name(name))
+		}
 	}
 	slices.Sort(names)
 	return names
@@ -143,7 +188,15 @@ func (p *Program) Edge(sw Switch) []wire.Flow {
 		return nil
 	}
 	var l flowList
-	zones := wire.Set(regZones, wire.Uint(uint64(sw.Zone+1)<<16|uint64(sw.Zone)))
+	useZones := func(first uint16) wire.Actions {
+		return wire.Set(regZones, wire.Uint(uint64(first+1)<<16|uint64(first)))
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(p.ports.ids), fs.Value.Compare) {
+		if first, ok := sw.Zones[lang.Name(name)]; ok && lang.IsZone(name) {
+			l.add(tableZones, 1, useZones(first), 0, wire.Exact(regArgument, wire.Uint(uint64(p.ports.ids[name]))))
+		}
+	}
+	zones := useZones(sw.Zone)
 	l.add(tableIngress, priorityMiss, wire.Move(wire.InPort16, 0, regInPort, 0, 16)+zones, tableTrack)
 	for _, name := range p.Ports() {
 		if number, ok := sw.Ports[name]; ok {

@@ -31,12 +31,14 @@ const (
 	sharers = 1024
 )
 
+// largeSet is the most pieces that a set has without being large.
+const largeSet = 8
+
 // hasLargeSet reports whether a rule may have clauses, which it can only share
 // with rules of its own priority.
 func hasLargeSet(m fs.Match) bool {
-	const large = 8
 	return slices.ContainsFunc(m, func(b fs.Box) bool {
-		return slices.ContainsFunc(b, func(t fs.Term) bool { return t.Field != fs.CtState && t.Set.Pieces() > large })
+		return slices.ContainsFunc(b, func(t fs.Term) bool { return t.Field != fs.CtState && t.Set.Pieces() > largeSet })
 	})
 }
 
@@ -216,7 +218,7 @@ func numberTables(stages []*stage) {
 	best, previous := make([]int, len(stages)), make([]int, len(stages))
 	last := -1
 	for i, s := range stages {
-		if slack(i) < 0 || slack(i) > MaxStages-len(stages) {
+		if slack(i) < 0 || slack(i) > MaxStages+1-len(stages) {
 			continue
 		}
 		previous[i] = -1

@@ -16,8 +16,6 @@ import (
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/cow"
-	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
 
@@ -29,6 +27,8 @@ type Program struct {
 	needs  needs
 	// callers finds the rule that sent a packet to the controller.
 	callers *btree.BTreeG[*slot]
+	// metered holds the rules with a meter, by its id.
+	metered *btree.BTreeG[*slot]
 	serial  uint32 // the last one given out
 }
 
@@ -50,6 +50,7 @@ type slot struct {
 	conflict.Settled
 	serial   uint32 // names its conjunctions, its group, and itself to the controller
 	priority uint16
+	meter    uint16
 }
 
 func newStage(place conflict.Place) *stage {
@@ -71,62 +72,12 @@ func (s *stage) slot(e *conflict.Entry) *slot {
 	return nil
 }
 
-// needs are what rules ask of the core. A chain pays only for those that it has.
-type needs uint16
-
-const (
-	needTracking  needs = 1 << iota
-	needAdmission       // some rule tests ct.admitted
-	needCommits
-	needMirror // of eth.type and ip.proto, where they can be masked
-	needTag
-	needUndo4
-	needUndo6
-	numNeeds = iota
-
-	needSecondZone needs = 1 << numNeeds
-)
-
-var admittedBit = fs.V(1 << lang.AdmittedBit)
-
-func needsOf(s conflict.Settled) (n needs) {
-	when := func(condition bool, need needs) {
-		if condition {
-			n |= need
-		}
-	}
-	a := s.Does
-	when(a.Tracks || s.Match.Fields()&lang.ConnectionFields != 0, needTracking)
-	when(a.Commit != nil, needCommits)
-	for _, b := range s.Match {
-		when(isMirrored(b.Get(fs.EthType), fs.EthType) || isMirrored(b.Get(fs.IPProto), fs.IPProto), needMirror)
-		when(!b.Get(fs.CtMark).Known().Mask.And(admittedBit).IsZero(), needAdmission)
-	}
-	for _, e := range a.Edits {
-		when(e.Op == fs.Copy && e.Src.Field == fs.CtMark && e.Src.Offset == lang.AdmittedBit, needAdmission)
-	}
-	if c := a.Choice; c != nil {
-		n |= needTag
-		when(c.Kind != lang.Select && !c.IPv6, needUndo4)
-		when(c.Kind != lang.Select && c.IPv6, needUndo6)
-	}
-	return n
-}
-
-func (s *stage) needs() (n needs) {
-	for i, count := range s.uses {
-		if count > 0 {
-			n |= 1 << i
-		}
-	}
-	return n
-}
-
 // Empty returns the program of the empty chain. It has no flow, so a switch drops everything.
 func Empty() *Program {
 	return &Program{
 		chain: conflict.New(), ports: newPortTable(),
 		callers: cow.New(func(a, b *slot) bool { return a.serial < b.serial }),
+		metered: cow.New(func(a, b *slot) bool { return a.meter < b.meter }),
 	}
 }
 
@@ -192,7 +143,7 @@ func (p *Program) stageFlows(s *stage, yield func(Owned) bool) bool {
 // Groups returns every group.
 func (p *Program) Groups() (groups []wire.Group) {
 	for _, s := range p.stages {
-		if s.tag == 0 {
+		if s.needs()&needGroup == 0 {
 			continue
 		}
 		enc := p.encoder(s)

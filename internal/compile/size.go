@@ -20,12 +20,19 @@ const maxConjunctions = 1 << (32 - serialBits)
 type tally struct{ flows int }
 
 func (t *tally) add(chain *conflict.Chain, s conflict.Settled) error {
-	if len(s.Match) == 1 && !hasLargeSet(s.Match) {
+	ports := 1
+	if c := s.Does.Choice; c != nil {
+		ports += int(c.Last - c.First)
+	}
+	if len(s.Match) == 1 && !hasLargeSet(s.Match) && ports == 1 {
 		return nil
 	}
 	flows, conjunctions := 0, 0
 	next := uint32(firstPortID)
 	count := matcher{portID: func(fs.Value) uint32 { next++; return next }}
+	if ports > 1 {
+		s.Entry = onePort(s.Entry, s.Does.Choice.First)
+	}
 	count.products(s, func(p *product) bool {
 		n, conjoined := p.size()
 		if conjoined {
@@ -33,7 +40,7 @@ func (t *tally) add(chain *conflict.Chain, s conflict.Settled) error {
 				n = p.multiplied()
 			}
 		}
-		flows += n
+		flows += n * ports
 		return flows <= MaxRuleFlows
 	})
 	switch t.flows += flows; {

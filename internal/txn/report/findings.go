@@ -100,9 +100,10 @@ func findings(list []conflict.Finding) []client.Finding {
 
 func rule(ref conflict.Ref) client.Rule {
 	txn, r := ref.Txn, ref.Rule
+	pipeline, table := pipelineOf(r.Stage)
 	return client.Rule{
 		Name: ref.String(), Module: txn.Module, File: txn.File, Line: cmp.Or(r.Line, txn.Line),
-		TransactionPriority: txn.Priority, Stage: r.Stage, Priority: r.Priority,
+		TransactionPriority: txn.Priority, Stage: max(r.Stage, 0), Priority: r.Priority, Pipeline: pipeline, Table: table,
 		Match: r.MatchText, Actions: r.ActionsText, Quiet: r.Quiet,
 	}
 }

@@ -41,10 +41,24 @@ func way(w conflict.Way) client.Way {
 }
 
 func step(s conflict.Step) client.Step {
-	return client.Step{
-		Transaction: s.Txn.Name, Stage: s.Stage, Edits: s.Edits, Note: s.Note,
-		Rule: optionalRule(conflict.Ref{Txn: s.Txn, Rule: s.Rule}),
+	out := client.Step{
+		Transaction: s.Txn.Name, Stage: max(s.Stage, 0), Edits: s.Edits, Note: s.Note,
+		Rule: optionalRule(conflict.Ref{Txn: s.Txn, Rule: s.Rule}), Datapath: s.Datapath, StageName: s.StageName,
 	}
+	out.Pipeline, out.Table = pipelineOf(s.Stage)
+	return out
+}
+
+// pipelineOf describes a stage that is off the chain's way.
+func pipelineOf(stage int) (string, *int) {
+	if stage >= 0 {
+		return "", nil
+	}
+	name, table := lang.DescribeStage(stage)
+	if table < 0 {
+		return name, nil
+	}
+	return name, &table
 }
 
 // Explain describes a rule in the chain of a switch, or else in the first chain

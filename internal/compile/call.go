@@ -1,0 +1,186 @@
+package compile
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/flowpact/flowpact/internal/answer"
+	"github.com/flowpact/flowpact/internal/conflict"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+)
+
+// Why a packet comes to the controller.
+const (
+	callModule = iota
+	callForTurn
+)
+
+func call(serial, why uint32) wire.Actions {
+	return wire.Controller(binary.BigEndian.AppendUint32(nil, why<<serialBits|serial))
+}
+
+// callForStep names a step by its place in the rule's script, and tells the
+// protocol, which the steps that follow are encoded for.
+func callForStep(sl *slot, step *lang.Step, p protocol, meter uint32) wire.Actions {
+	place := uint16(0)
+	for other := range sl.Does.Script.All() {
+		if other == step {
+			break
+		}
+		place++
+	}
+	data := binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(nil, sl.serial), place)
+	return wire.MeteredController(append(binary.BigEndian.AppendUint16(data, uint16(p.ethType)), byte(p.ipProto), byte(step.Op)), meter)
+}
+
+const stepCallSize = 10
+
+func callsController(a *lang.Actions) bool {
+	return a.Notify || a.End == lang.Controller || a.Choice != nil && a.Choice.RoundRobin ||
+		a.Script.Has(lang.OpNotify, lang.OpController, lang.OpMake, lang.OpDHCP, lang.OpBind)
+}
+
+// A Call says why a packet came to the controller.
+type Call struct {
+	Rule      conflict.Ref
+	Registers [lang.RuleRegisters]uint32
+	TunnelID  uint32
+	// Looped says that the packet came in by [lang.Loop].
+	Looped bool
+	// Answer is set for a packet that an action asks the controller to make another of.
+	Answer func() (wire.PacketOut, bool)
+	// Binding is the flow that put_arp or put_nd asks for. It has no timeout.
+	Binding *wire.Flow
+	// Resume is set for the first packet of a round-robin connection. Given how
+	// many came before it with the same Turn, it returns the actions of the
+	// packet-out that lets it go on.
+	Resume func(n uint64) wire.Actions
+	Turn   string
+}
+
+// Caller returns the rule that sent a packet-in, unless it has gone since.
+func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
+	if len(in.Userdata) != 4 && len(in.Userdata) != stepCallSize {
+		return Call{}, false
+	}
+	data := binary.BigEndian.Uint32(in.Userdata)
+	sl, ok := p.callers.Get(&slot{serial: data & (1<<serialBits - 1)})
+	if !ok {
+		return Call{}, false
+	}
+	c := Call{Rule: p.chain.Ref(sl.Entry), Looped: wire.Lookup(in.Metadata, regInPort).Lo == noPort}
+	for i := range c.Registers {
+		c.Registers[i] = uint32(wire.Lookup(in.Metadata, wire.Reg(i)).Lo)
+	}
+	if c.TunnelID = uint32(wire.Lookup(in.Metadata, wire.TunID).Lo); p.needs&needTunnel != 0 {
+		c.TunnelID = uint32(wire.Lookup(in.Metadata, regNetwork).Lo)
+	}
+	if len(in.Userdata) == stepCallSize {
+		return c, p.serveStep(&c, sl, in)
+	}
+	if data>>serialBits == callModule {
+		return c, true
+	}
+	choice := sl.Does.Choice
+	if choice == nil {
+		return Call{}, false
+	}
+	c.Turn = fmt.Sprint(sl.serial)
+	c.Resume = func(n uint64) wire.Actions {
+		// It is tracked again, in case a packet that came just before it has made the choice.
+		return restore(in) + load(regChoice, uint64(turn(choice.Options, n))<<serialBits, 0xff<<serialBits) + raise(flagPicked) + track(tableChoose, "")
+	}
+	return c, true
+}
+
+// restore gives a packet-out the pipeline's fields as a packet-in had them.
+func restore(in wire.PacketIn) (actions wire.Actions) {
+	for _, t := range in.Metadata {
+		if f := t.Field; wire.Reg0 <= f && f <= wire.Reg15 || f == regNetwork || f == wire.TunID || f == wire.TunSrc || f == wire.TunDst {
+			actions += wire.Set(f, t.Value)
+		}
+	}
+	return actions
+}
+
+// serveStep fills in what a step asks for, unless the rule has since lost that step.
+func (p *Program) serveStep(c *Call, sl *slot, in wire.PacketIn) bool {
+	place := binary.BigEndian.Uint16(in.Userdata[4:])
+	proto := protocol{ethType: uint64(binary.BigEndian.Uint16(in.Userdata[6:])), ipProto: uint64(in.Userdata[8])}
+	var step *lang.Step
+	for step = range sl.Does.Script.All() {
+		if place == 0 {
+			break
+		}
+		place--
+	}
+	if step == nil || place != 0 || step.Op != lang.Op(in.Userdata[9]) {
+		return false
+	}
+	if step.Op == lang.OpBind {
+		c.Binding = bindingFlow(in)
+		return c.Binding != nil
+	}
+	c.Answer = func() (wire.PacketOut, bool) {
+		enc := scriptEncoder{encoder: p.encoder(p.stage(*sl.Place)), slot: sl, protocol: proto, untracked: true}
+		actions, frame := restore(in)+load(regFlags, 0, lang.FlagTracked), in.Packet
+		if step.Op == lang.OpDHCP {
+			reply, valid := answer.DHCP(frame, step.Offer, []byte(step.Options))
+			if actions += enc.edits(step.Answered(valid), proto); valid {
+				frame = reply
+			}
+		} else {
+			var made bool
+			if frame, made = answer.Make(step.Kind, frame); !made {
+				return wire.PacketOut{}, false
+			}
+			enc.protocol = proto.after(step.Kind)
+			actions += load(regFlags, 0, flagCommit|flagTranslated|0xff<<mirrorProtoAt) + p.needs.mirror(enc.isIP())
+			if !sl.Place.IsInner() {
+				actions += wire.Set(regMark, wire.Value{})
+			}
+		}
+		return wire.PacketOut{InPort: in.InPort, Actions: actions + enc.run(step.Body), Packet: frame}, true
+	}
+	return true
+}
+
+// after returns the protocol of a packet made from one of p.
+func (p protocol) after(kind answer.Kind) protocol {
+	switch kind {
+	case answer.ARP:
+		return protocol{ethType: fs.EthARP}
+	case answer.ICMP4:
+		return protocol{ethType: fs.EthIP4, ipProto: fs.ProtoICMP4}
+	case answer.Reset:
+		return p
+	default:
+		return protocol{ethType: fs.EthIP6, ipProto: fs.ProtoICMP6}
+	}
+}
+
+// turn returns whose the n-th turn is. Each round serves every option that has
+// weight left, so a heavy one does not get all of its turns in a row.
+func turn(options []lang.Option, n uint64) int {
+	var total uint64
+	for _, o := range options {
+		total += uint64(o.Weight)
+	}
+	n %= total
+	for served := uint16(0); ; {
+		var waiting []int
+		lightest := uint16(0xffff)
+		for i, o := range options {
+			if o.Weight > served {
+				waiting, lightest = append(waiting, i), min(lightest, o.Weight)
+			}
+		}
+		turns := uint64(lightest-served) * uint64(len(waiting))
+		if n < turns {
+			return waiting[n%uint64(len(waiting))]
+		}
+		n, served = n-turns, lightest
+	}
+}

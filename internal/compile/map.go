@@ -1,0 +1,91 @@
+package compile
+
+import (
+	"hash/fnv"
+
+	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+)
+
+// The table map. A stage always goes on to the table after its own, which holds
+// the next stage or a link to it, so no rule's flow names another stage's table.
+const (
+	tableIngress    = 0
+	tableTrack      = 1
+	tableSecondZone = 2
+	tableChain      = 3 // where the chain starts: a link, or the first stage
+	tableLastStage  = 242
+
+	tableZones    = 244 // a subroutine
+	tableChoose   = 245
+	tableDeny     = 246
+	tableDeliver  = 247
+	tableAdmit    = 248 // a subroutine
+	tableMark     = 249 // a subroutine
+	tableBindings = 250 // a subroutine
+
+	// MaxStages is how many stages with flows a chain can have. One table parts those below zero from the others.
+	MaxStages = tableLastStage - tableChain
+)
+
+var coreTables = map[uint8]string{
+	tableIngress: "ingress", tableTrack: "track", tableSecondZone: "second zone",
+	tableChoose: "choose", tableDeny: "deny", tableDeliver: "deliver", tableAdmit: "admit", tableMark: "mark",
+	tableZones: "zones", tableBindings: "bindings",
+}
+
+// The register map. Registers 0 to 9 belong to rules.
+const (
+	regFlags   = wire.Reg10
+	regChoice  = wire.Reg11 // the serial of the rule that is choosing, and above it the option that the controller picked
+	regMark    = wire.Reg12 // the serial of the last ct_commit that sets a mark; earlier ones are on the stack
+	regZones   = wire.Reg13 // the conntrack zone in use, and above it the second one
+	regInPort  = wire.Reg14
+	regOutPort = wire.Reg15
+
+	// A logical datapath makes no choice and defers no commit, so it has other uses for two of them.
+	regArgument = regChoice // of a subroutine
+	regPortZone = regMark
+
+	// regNetwork holds a logical datapath's id, or in the chain the tunnel id: the
+	// switch does not keep that across a recirculation unless the tunnel has a destination.
+	regNetwork   = wire.Metadata
+	tunnelIDBits = 24
+
+	serialBits = 24
+)
+
+// The bits of regFlags, above those that rules have.
+const (
+	flagCommit     = 1 << (4 + iota) // a rule said ct_commit
+	flagTranslated                   // the zone in use has made or undone its one choice
+	flagSecondZone                   // the zone in use is the second
+	flagPicked                       // the controller has picked an option
+
+	mirrorProtoAt   = 8
+	mirrorEthTypeAt = 16
+)
+
+// The core's bits of ct_mark: the admitted bit, and below it whose choice the connection holds.
+const (
+	markAdmitted = 1 << lang.AdmittedBit
+	markSelected = markAdmitted >> 1 // the choice is in ct_label, and is no translation
+	markTagAt    = lang.MarkBits
+	maxTag       = markSelected>>markTagAt - 1
+	markChoice   = markSelected | maxTag<<markTagAt
+)
+
+// Rules get the priorities from lowestRule to highestRule.
+const (
+	priorityMiss = 0
+	lowestRule   = 1
+	highestRule  = 0xfffe
+	priorityUndo = 0xffff
+)
+
+// cookieOf returns the high half of the cookie of a transaction's flows. The low half is a rule's serial.
+func cookieOf(txn string) uint64 {
+	h := fnv.New32a()
+	h.Write([]byte(txn))
+	return uint64(h.Sum32()) << 32
+}

@@ -1,0 +1,109 @@
+package compile
+
+import (
+	"math"
+
+	"github.com/flowpact/flowpact/internal/cow"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+)
+
+// The core's meters limit what each kind of action sends to the controller, so
+// that a flood of one kind starves neither the others nor changes.
+const (
+	meterMade = 1 + iota
+	meterBindings
+	meterDHCP
+
+	firstRuleMeter = 16
+	// MaxMeters is how many rules of a chain can have a meter.
+	MaxMeters = (math.MaxUint16 - firstRuleMeter) / 2
+	// AnswerRate is the limit of each of the core's meters, in packets a second.
+	AnswerRate = 1000
+)
+
+// A MeterChange adds a meter (no Old) or removes one (no New). None is changed
+// in place, as the switch cannot do that within a bundle.
+type MeterChange struct{ Old, New *wire.Meter }
+
+func (sl *slot) wireMeter() wire.Meter {
+	m := sl.Does.Meter
+	return wire.Meter{ID: uint32(sl.meter), Rate: m.Rate, Burst: m.Burst, Kbps: m.Kbps}
+}
+
+func (p *Program) coreMeters() (meters []wire.Meter) {
+	if p.needs&needAnswers == 0 {
+		return nil
+	}
+	for _, id := range []uint32{meterMade, meterBindings, meterDHCP} {
+		meters = append(meters, wire.Meter{ID: id, Rate: AnswerRate, Burst: AnswerRate})
+	}
+	return meters
+}
+
+// Meters returns every meter.
+func (p *Program) Meters() []wire.Meter {
+	meters := p.coreMeters()
+	for sl := range cow.All(p.metered) {
+		meters = append(meters, sl.wireMeter())
+	}
+	return meters
+}
+
+// numberMeters gives each new meter an id that is free both before and after the change.
+func (b *build) numberMeters() error {
+	metered := b.next.metered
+	var fresh []*slot
+	for _, s := range b.stages {
+		for _, sl := range s.removed {
+			if sl.meter != 0 {
+				metered.Delete(sl)
+			}
+		}
+	}
+	for _, s := range b.stages {
+		for _, sl := range s.added {
+			if sl.meter != 0 {
+				metered.ReplaceOrInsert(sl)
+			} else if sl.Does.Meter.Rate != 0 {
+				fresh = append(fresh, sl)
+			}
+		}
+	}
+	id := uint16(firstRuleMeter)
+	for _, sl := range fresh {
+		if metered.Len() == MaxMeters {
+			return limitError(b.next.chain, sl.Entry, "more than %d rules have a meter", MaxMeters)
+		}
+		for sl.meter = id; metered.Has(sl) || b.old.metered.Has(sl); sl.meter = id {
+			id++
+		}
+		metered.ReplaceOrInsert(sl)
+	}
+	return nil
+}
+
+func (b *build) meterChanges() (changes []MeterChange) {
+	was, now := b.old.coreMeters(), b.next.coreMeters()
+	if len(was) == len(now) {
+		was, now = nil, nil
+	}
+	for _, s := range b.stages {
+		for _, sl := range s.removed {
+			if sl.meter != 0 && !b.next.metered.Has(sl) {
+				was = append(was, sl.wireMeter())
+			}
+		}
+		for _, sl := range s.added {
+			if sl.meter != 0 && !b.old.metered.Has(sl) {
+				now = append(now, sl.wireMeter())
+			}
+		}
+	}
+	for i := range was {
+		changes = append(changes, MeterChange{Old: &was[i]})
+	}
+	for i := range now {
+		changes = append(changes, MeterChange{New: &now[i]})
+	}
+	return changes
+}

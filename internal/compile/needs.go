@@ -1,0 +1,78 @@
+package compile
+
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/conflict"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+)
+
+// needs are what rules ask of the core. A chain pays only for those that it has.
+type needs uint16
+
+const (
+	needTracking  needs = 1 << iota
+	needAdmission       // some rule tests ct.admitted
+	needCommits
+	needMirror // of eth.type and ip.proto, where they can be masked
+	needTag
+	needUndo4
+	needUndo6
+	needGroup
+	needTunnel  // or the loop
+	needTables  // a flow names the table of another stage
+	needAnswers // from the controller
+	needBindings
+	numNeeds = iota
+
+	needSecondZone needs = 1 << numNeeds
+)
+
+const tunnelFields fs.Fields = 1<<fs.TunID | 1<<fs.TunSrc | 1<<fs.TunDst
+
+var admittedBit = fs.V(1 << lang.AdmittedBit)
+
+func needsOf(s conflict.Settled) (n needs) {
+	when := func(condition bool, need needs) {
+		if condition {
+			n |= need
+		}
+	}
+	a := s.Does
+	when(a.Script.Has(lang.OpCall, lang.OpTrack, lang.OpTranslate), needTables)
+	when(a.Script.Has(lang.OpMake, lang.OpDHCP, lang.OpBind), needAnswers)
+	when(a.Script.Has(lang.OpLookUp, lang.OpBind), needBindings)
+	when(hashing(a) != nil, needGroup)
+	for _, b := range s.Match {
+		when(isMirrored(b.Get(fs.EthType), fs.EthType) || isMirrored(b.Get(fs.IPProto), fs.IPProto), needMirror)
+	}
+	if s.Place != nil && s.Place.IsInner() && s.Place.Stage != lang.ZoneStage {
+		return n // A logical datapath does its own tracking.
+	}
+	when(s.Match.Fields()&tunnelFields != 0 || slices.Contains(namesIn(s), loopPort), needTunnel)
+	when(a.Tracks || s.Match.Fields()&lang.ConnectionFields != 0, needTracking)
+	when(a.Commit != nil, needCommits)
+	for _, b := range s.Match {
+		when(!b.Get(fs.CtMark).Known().Mask.And(admittedBit).IsZero(), needAdmission)
+	}
+	for e := range allEdits(a) {
+		when(tunnelFields.Has(e.Dst.Field) || tunnelFields.Has(e.Src.Field), needTunnel)
+		when(e.Op == fs.Copy && e.Src.Field == fs.CtMark && e.Src.Offset == lang.AdmittedBit, needAdmission)
+	}
+	if c := a.Choice; c != nil {
+		n |= needTag
+		when(c.Kind != lang.Select && !c.IPv6, needUndo4)
+		when(c.Kind != lang.Select && c.IPv6, needUndo6)
+	}
+	return n
+}
+
+func (s *stage) needs() (n needs) {
+	for i, count := range s.uses {
+		if count > 0 {
+			n |= 1 << i
+		}
+	}
+	return n
+}
