@@ -74,6 +74,9 @@ type Switch interface {
 	Forget(key string)
 	// Send puts a frame out of a port, past the chain.
 	Send(port string, frame []byte) error
+	// SendTracked is Send for an IP packet whose connection is to count as
+	// admitted in the switch's own zone, so that stateful filters pass its replies.
+	SendTracked(port string, frame []byte) error
 	// SendTunnel is Send for a flow-based tunnel port.
 	SendTunnel(port string, tunnelID uint32, to netip.Addr, frame []byte) error
 	// Reenter puts a frame into the chain, by [Loop].
@@ -95,6 +98,10 @@ type Switch interface {
 // revision and is never judged: it takes packets only from the rule that it
 // refines, and that rule was judged. To keep that verdict true it must end the
 // chain if that rule does, and be a plain pass if that rule is.
+//
+// A rule that makes a choice is refined as a whole, with the Match [Always], by
+// the same choice among fewer options, or by a drop if none is left. That
+// concerns only new connections.
 type Learnt struct {
 	// Key names the learnt rule within its transaction and switch.
 	Key string

@@ -71,7 +71,7 @@ func (s *Switch) Learn(rule module.Learnt) error {
 		s.t.Fatalf("learnt rule %q: %v", rule.Key, err)
 	}
 	refined, err := lang.ParseActions(string(s.transaction.Rules[i].Actions))
-	if err != nil || refined.IsPass() != actions.IsPass() || (refined.End == lang.Next) != (actions.End == lang.Next) {
+	if err != nil || refined.Choice == nil && (refined.IsPass() != actions.IsPass() || (refined.End == lang.Next) != (actions.End == lang.Next)) {
 		s.t.Fatalf("learnt rule %q must end the chain, or be a plain pass, as rule %q does", rule.Key, rule.Refines)
 	}
 	s.Learnt[rule.Key] = rule
@@ -90,6 +90,9 @@ func (s *Switch) Forget(key string) { delete(s.Learnt, key) }
 func (s *Switch) Send(port string, frame []byte) error {
 	return s.SendTunnel(port, 0, netip.Addr{}, frame)
 }
+
+// SendTracked implements [module.Switch].
+func (s *Switch) SendTracked(port string, frame []byte) error { return s.Send(port, frame) }
 
 // SendTunnel implements [module.Switch].
 func (s *Switch) SendTunnel(port string, tunnelID uint32, to netip.Addr, frame []byte) error {

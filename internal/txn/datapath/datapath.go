@@ -2,7 +2,8 @@
 //
 // Invariant: one goroutine sends every change to a switch, so connecting, port
 // changes, learnt rules and transactions never race. Unless the switch is behind,
-// it holds exactly the chain's program, its edge flows and its learnt flows.
+// it holds exactly the chain's program, its edge flows, its learnt flows and
+// its bindings.
 package datapath
 
 import (
@@ -12,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
@@ -41,15 +44,18 @@ type Datapath struct {
 	jobs          chan func()
 	portsChanged  signal
 	learntChanged signal
+	bindingsPut   signal
 
 	// Only the goroutine writes these, and anyone may read them.
 	view   atomic.Pointer[view]
 	behind atomic.Pointer[error]
 
 	// These belong to the goroutine.
-	learnt  *learntSet
-	retry   *time.Timer
-	backoff time.Duration
+	learnt     *learntSet
+	bindings   *bindings
+	complaints rate.Sometimes
+	retry      *time.Timer
+	backoff    time.Duration
 
 	expiredMu sync.Mutex
 	expired   []wire.FlowKey
@@ -64,7 +70,8 @@ func Start(sw *ofconn.Switch, zone uint16, chain *policy.Chain, log *slog.Logger
 	d := &Datapath{
 		sw: sw, zone: zone, log: log.With("switch", sw.String()),
 		stopped: make(chan struct{}), readBack: make(chan struct{}), jobs: make(chan func()),
-		portsChanged: newSignal(), learntChanged: newSignal(),
+		portsChanged: newSignal(), learntChanged: newSignal(), bindingsPut: newSignal(),
+		bindings: newBindings(), complaints: rate.Sometimes{Interval: time.Minute},
 		learnt: newLearntSet(), retry: time.NewTimer(0), turns: map[string]uint64{},
 	}
 	d.retry.Stop()
@@ -96,6 +103,8 @@ func (d *Datapath) run() {
 			d.followPorts()
 		case <-d.learntChanged:
 			d.flushLearnt()
+		case <-d.bindingsPut:
+			d.flushBindings()
 		case <-d.retry.C:
 			d.catchUp()
 		case <-d.life.Done():
@@ -145,13 +154,17 @@ func (d *Datapath) catchUp() {
 }
 
 func (d *Datapath) sync(v *view, learnt *learntSet) (ofconn.Counts, error) {
+	local := localFlows(v, learnt)
+	if v.hasBindings() {
+		local = append(local, d.bindings.flows()...)
+	}
 	return d.sw.Sync(d.life, func(yield func(wire.Flow) bool) {
 		for owned := range v.chain.Program.Flows() {
 			if !yield(owned.Flow) {
 				return
 			}
 		}
-		for _, flow := range localFlows(v, learnt) {
+		for _, flow := range local {
 			if !yield(flow) {
 				return
 			}

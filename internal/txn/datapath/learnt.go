@@ -100,6 +100,8 @@ func (d *Datapath) flushLearnt() {
 		if id, ours := d.learnt.byFlow[key]; ours {
 			delta.DeleteFlows = append(delta.DeleteFlows, d.learnt.remove(id)...)
 			gone = append(gone, id)
+		} else if d.bindings.remove(key) {
+			delta.DeleteFlows = append(delta.DeleteFlows, key) // It may have been put again since.
 		}
 	}
 	for _, id := range gone {

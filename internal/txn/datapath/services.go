@@ -67,6 +67,11 @@ func (r *reactor) Forget(key string) {
 // Send implements [module.Switch].
 func (r *reactor) Send(port string, frame []byte) error { return r.sendOut(port, "", frame) }
 
+// SendTracked implements [module.Switch].
+func (r *reactor) SendTracked(port string, frame []byte) error {
+	return r.sendOut(port, compile.Admit(r.datapath.zone), frame)
+}
+
 // SendTunnel implements [module.Switch].
 func (r *reactor) SendTunnel(port string, tunnelID uint32, to netip.Addr, frame []byte) error {
 	if !to.Is4() {
@@ -97,7 +102,7 @@ func (r *reactor) send(actions wire.Actions, frame []byte) error {
 
 // Disconnect implements [module.Switch].
 func (r *reactor) Disconnect(zone string, address netip.Addr) error {
-	first, known := r.datapath.view.Load().zones[zone]
+	first, known := r.datapath.view.Load().chain.Zones[zone]
 	if zone == "" {
 		first = r.datapath.zone
 	} else if !known {

@@ -2,6 +2,7 @@ package datapath
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/compile"
@@ -16,11 +17,12 @@ type view struct {
 	ports   []wire.Port
 	binding compile.Switch
 	edge    []wire.Flow
-	zones   map[string]uint16
 	// reactors, and the entries that they run, are by the name of their transaction.
 	reactors map[string]*reactor
 	reacting map[string]*policy.Entry
 }
+
+func (v *view) hasBindings() bool { return false }
 
 // A step leads from the current view to another. Nothing has happened until it is adopted.
 type step struct {
@@ -28,13 +30,13 @@ type step struct {
 	learnt *learntSet
 	// lost are learnt rules that no longer compile.
 	lost []learntID
-	// delta changes the edge and learnt flows.
+	// delta changes what is this switch's alone.
 	delta ofconn.Delta
 }
 
 // prepare works out the step to a chain and ports. Edge and learnt flows are
-// compiled again if rebind is set, or if the document of a reactor comes,
-// goes or changes.
+// compiled again if rebind is set, if the chain has other zones or local flows,
+// or if the document of a reactor comes, goes or changes.
 func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) step {
 	old := d.view.Load()
 	v := &view{chain: chain, ports: ports, binding: old.binding, edge: old.edge}
@@ -52,14 +54,19 @@ func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) 
 		rebind = rebind || was != entry // Its tables may have moved.
 	}
 	s := step{view: v, learnt: d.learnt}
-	if !rebind && len(v.reactors) == len(old.reactors) {
+	if !v.hasBindings() {
+		for _, flow := range d.bindings.flows() {
+			s.delta.DeleteFlows = append(s.delta.DeleteFlows, flow.Key())
+		}
+	}
+	if !rebind && len(v.reactors) == len(old.reactors) && maps.Equal(chain.Zones, old.chain.Zones) && slices.Equal(chain.Local, old.chain.Local) {
 		return s
 	}
 
 	v.binding = compile.Switch{Ports: portNumbers(ports), Zone: d.zone}
-	v.edge = chain.Program.Edge(v.binding)
+	v.edge = append(chain.Program.Edge(v.binding), chain.Local...)
 	s.learnt, s.lost = d.learnt.recompile(v)
-	s.delta = difference(localFlows(old, d.learnt), localFlows(v, s.learnt))
+	compareFlows(&s.delta, localFlows(old, d.learnt), localFlows(v, s.learnt))
 	return s
 }
 
@@ -67,6 +74,9 @@ func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) 
 func (d *Datapath) adopt(s step) {
 	old := d.view.Swap(s.view)
 	d.learnt = s.learnt
+	if !s.view.hasBindings() {
+		d.bindings.clear()
+	}
 	for name, r := range old.reactors {
 		if s.view.reactors[name] != r {
 			r.stop()
@@ -93,12 +103,12 @@ func localFlows(v *view, learnt *learntSet) []wire.Flow {
 	return flows
 }
 
-func difference(before, after []wire.Flow) ofconn.Delta {
+// compareFlows adds to delta what turns some flows into others.
+func compareFlows(delta *ofconn.Delta, before, after []wire.Flow) {
 	unmatched := make(map[wire.FlowKey]wire.Flow, len(before))
 	for _, flow := range before {
 		unmatched[flow.Key()] = flow
 	}
-	var delta ofconn.Delta
 	for _, flow := range after {
 		if old, held := unmatched[flow.Key()]; !held || old != flow {
 			delta.PutFlows = append(delta.PutFlows, flow)
@@ -108,7 +118,6 @@ func difference(before, after []wire.Flow) ofconn.Delta {
 	for key := range unmatched {
 		delta.DeleteFlows = append(delta.DeleteFlows, key)
 	}
-	return delta
 }
 
 // portNumbers leaves out a name that several ports have, as OpenFlow cuts names
