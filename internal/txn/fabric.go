@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/internal/ofconn"
+	"github.com/flowpact/flowpact/internal/txn/liveness"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/module"
 )
@@ -23,11 +24,38 @@ func (m *Manager) Fabric() (fabric module.Fabric, changed <-chan struct{}) {
 
 // news looks at the connected switches.
 func (m *Manager) news() policy.News {
-	var news policy.News
+	news, verdicts := policy.News{Dead: map[uint64]bool{}}, m.watcher.Verdicts()
+	p := m.Policy()
+	for _, sw := range p.Switches() {
+		if entry := p.SwitchDocument(sw.ID); entry == nil || !entry.Role.Gateway || entry.Role.Tunnel.Port == "" {
+			news.Dead[sw.ID] = false // Nothing can show that it is.
+		} else if dead, watched := verdicts[sw.ID]; watched {
+			news.Dead[sw.ID] = dead
+		}
+	}
 	for _, l := range m.allLinks() {
 		news.Seen = append(news.Seen, sighting(l.conn))
 	}
 	return news
+}
+
+// watch keeps the verdicts on gateways until ctx ends. It never waits for the writer.
+func (m *Manager) watch(ctx context.Context) {
+	m.watcher.Run(ctx, func() (hosts []liveness.Host) {
+		p := m.Policy()
+		for _, sw := range p.Switches() {
+			entry := p.SwitchDocument(sw.ID)
+			if entry == nil || entry.Role.Tunnel.Port == "" {
+				continue
+			}
+			host := liveness.Host{ID: sw.ID, Name: entry.Name(), Tunnel: entry.Role.Tunnel, Gateway: entry.Role.Gateway, Dead: sw.Dead}
+			if l := m.link(sw.ID); l != nil {
+				host.Conn, host.Ready = l.conn, l.ready()
+			}
+			hosts = append(hosts, host)
+		}
+		return hosts
+	}, m.queue.raise)
 }
 
 // sighting leaves out a name that several ports have, as the flows do.
@@ -60,6 +88,7 @@ func (m *Manager) hear(news policy.News) error {
 	for _, i := range m.installations(proposal) {
 		if i.datapath != nil {
 			i.datapath.follow(i.after, i.diff)
+			i.datapath.empty(i.released)
 		}
 	}
 	m.publish(proposal.After)

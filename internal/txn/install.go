@@ -3,7 +3,9 @@ package txn
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/flowpact/flowpact/client"
@@ -21,6 +23,9 @@ type installation struct {
 	// datapath and diff are nil for a switch that is away.
 	datapath *link
 	diff     *compile.Diff
+
+	// released are the zones that it no longer needs.
+	released []uint16
 
 	staged *datapath.Staged
 	counts client.Counts
@@ -67,6 +72,7 @@ func (m *Manager) install(ctx context.Context, proposal *policy.Proposal, pureRe
 		} else {
 			installs[n].Flows, installs[n].MissingPorts = i.counts, i.datapath.MissingPorts()
 			installs[n].EmptyChain = len(i.after.Entries) == 0
+			i.datapath.empty(i.released)
 		}
 	}
 	return installs, nil
@@ -95,6 +101,10 @@ func (m *Manager) installations(proposal *policy.Proposal) []*installation {
 			diffs[programs] = proposal.Diff(programs[0], programs[1])
 		}
 		i.diff = diffs[programs]
+		i.released = slices.DeleteFunc(slices.Collect(maps.Values(was.Zones)), func(zone uint16) bool {
+			_, found := slices.BinarySearch(sw.Released, zone)
+			return !found
+		})
 	}
 	return all
 }

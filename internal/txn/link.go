@@ -17,6 +17,8 @@ import (
 type link struct {
 	*datapath.Datapath
 	conn *ofconn.Switch
+	// reported is why the last sweep failed. It belongs to the sweep.
+	reported string
 
 	mu sync.Mutex
 	// last is closed once all that has been queued is done.
@@ -52,6 +54,24 @@ func (l *link) then(job func()) {
 		<-before
 		job()
 	}()
+}
+
+// ready reports whether the switch holds all that it has been given.
+func (l *link) ready() bool {
+	select {
+	case <-l.idle():
+		return l.Behind() == nil
+	default:
+		return false
+	}
+}
+
+// empty queues a flush of zones that were just released. The sweep does it again
+// before they are free, and reports a failure.
+func (l *link) empty(zones []uint16) {
+	if len(zones) > 0 {
+		l.then(func() { _ = l.FlushZones(context.Background(), zones) })
+	}
 }
 
 // follow queues a change that cannot be undone. A switch that refuses it is

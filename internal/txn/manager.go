@@ -17,6 +17,7 @@ import (
 	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn/datapath"
+	"github.com/flowpact/flowpact/internal/txn/liveness"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
 )
@@ -26,6 +27,9 @@ var errClosed = errors.New("the controller is shutting down")
 // A Manager holds the live transactions. It is the handler of the OpenFlow
 // server, and a Prometheus collector. It is safe for concurrent use.
 type Manager struct {
+	// SweepInterval is the pause between full syncs. Set it before a switch connects.
+	SweepInterval time.Duration
+
 	registry *build.Registry
 	log      *slog.Logger
 	metrics  *metrics
@@ -39,8 +43,9 @@ type Manager struct {
 	archive *archive
 	closed  bool
 
-	queue  queue
-	notice notice
+	queue   queue
+	notice  notice
+	watcher *liveness.Watcher
 
 	linksMu sync.Mutex
 	links   map[uint64]*link
@@ -57,7 +62,7 @@ func Open(ctx context.Context, s store.Store, registry *build.Registry, log *slo
 	}
 	m := &Manager{
 		registry: registry, log: log, metrics: newMetrics(registry.Names()),
-		archive: archive, links: map[uint64]*link{}, queue: newQueue(),
+		archive: archive, links: map[uint64]*link{}, queue: newQueue(), watcher: liveness.New(log),
 	}
 	for _, owner := range owners {
 		m.owners = append(m.owners, owner.Name())

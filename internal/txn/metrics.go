@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
@@ -23,6 +24,7 @@ const (
 // metrics holds what is counted as it happens. The rest is read at each scrape.
 type metrics struct {
 	changes, rejected *prometheus.CounterVec
+	swept             prometheus.Counter
 }
 
 func newMetrics(modules []string) *metrics {
@@ -33,6 +35,9 @@ func newMetrics(modules []string) *metrics {
 		rejected: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "flowpact_rules_rejected_total", Help: "Rules with an error in a rejected change. Plans do not count.",
 		}, []string{"module", "kind"}),
+		swept: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "flowpact_swept_total", Help: "Flows, groups and meters that a periodic full sync removed.",
+		}),
 	}
 	// A series must exist at zero for its first increase to be seen.
 	for _, outcome := range []string{outcomeApplied, outcomeUnchanged, outcomeRejected, outcomeInvalid, outcomeRefused, outcomeFailed} {
@@ -99,6 +104,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 var (
 	connectedDesc    = describe("switches_connected", "Switches that are connected.")
 	behindDesc       = describe("switches_behind", "Connected switches that do not hold their chain.")
+	deadDesc         = describe("gateways_dead", "Gateways that have stopped forwarding.")
 	revisionDesc     = describe("revision", "The number of the last change.")
 	transactionsDesc = describe("transactions", "Live transactions.")
 	findingsDesc     = describe("findings", "Findings that stand on live rules.", "severity")
@@ -115,6 +121,7 @@ func (m *Manager) Describe(descs chan<- *prometheus.Desc) { prometheus.DescribeB
 func (m *Manager) Collect(metrics chan<- prometheus.Metric) {
 	m.metrics.changes.Collect(metrics)
 	m.metrics.rejected.Collect(metrics)
+	m.metrics.swept.Collect(metrics)
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
@@ -132,6 +139,8 @@ func (m *Manager) Collect(metrics chan<- prometheus.Metric) {
 	gauge(findingsDesc, errors, string(client.SeverityError))
 	gauge(findingsDesc, warnings, string(client.SeverityWarning))
 	gauge(findingsDesc, notes, string(client.SeverityNote))
+
+	gauge(deadDesc, len(slices.DeleteFunc(m.Policy().Switches(), func(sw policy.Switch) bool { return !sw.Dead })))
 
 	connected, behind, totals := m.census()
 	gauge(connectedDesc, connected)

@@ -32,6 +32,8 @@ func (m *Manager) Switches() *client.SwitchList {
 			sw.Connected, sw.InSync = true, true
 			if reason := d.Behind(); reason != nil {
 				sw.InSync, sw.Reason = false, reason.Error()
+			} else if !d.ready() {
+				sw.InSync, sw.Reason = false, "a change is on its way"
 			}
 			for _, port := range d.Ports() {
 				sw.Ports = append(sw.Ports, client.Port{Name: port.Name, Number: port.Number, Up: port.Up})

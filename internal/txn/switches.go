@@ -27,11 +27,12 @@ func (m *Manager) Connected(conn *ofconn.Switch) {
 		return
 	}
 	l := startLink(conn, sw.Zone, m.Policy().ChainFor(sw), m.log)
+	l.empty(sw.Released)
 
 	m.linksMu.Lock()
 	m.links[sw.ID] = l
 	m.linksMu.Unlock()
-	m.queue.start(m.attend)
+	m.queue.start(m.attend, m.sweep, m.watch)
 	if err != nil {
 		m.queue.raise() // Its ports are still news.
 	}
@@ -61,7 +62,7 @@ func (m *Manager) PortsChanged(conn *ofconn.Switch) {
 
 // PacketIn implements [ofconn.Handler].
 func (m *Manager) PacketIn(conn *ofconn.Switch, in wire.PacketIn) {
-	if d := m.link(conn.ID()); d != nil {
+	if d := m.link(conn.ID()); d != nil && !m.watcher.PacketIn(conn.ID(), in) {
 		d.PacketIn(in)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/txn/liveness"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -108,6 +109,9 @@ func (p *Policy) ChainOf(sw Switch) *Chain { return p.nearest(sw.scope()) }
 func (p *Policy) ChainFor(sw Switch) *Chain {
 	chain := *p.ChainOf(sw)
 	chain.Zones = sw.Zones
+	if entry := p.roles[sw.ID]; entry != nil && entry.Role.Tunnel.Address.IsValid() {
+		chain.Local = liveness.Flows(entry.Role.Tunnel.Address)
+	}
 	return &chain
 }
 
