@@ -12,6 +12,7 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/server"
+	"github.com/flowpact/flowpact/internal/txn"
 )
 
 const defaultOpenFlow = "tcp:127.0.0.1:6653"
@@ -44,6 +45,7 @@ flowpact commands find that token by themselves.`,
 	flags.StringVar(&config.OpenFlow, "openflow", defaultOpenFlow, "where switches connect: tcp:HOST:PORT or unix:PATH")
 	flags.StringVar(&config.API, "api", client.DefaultServer, "where the HTTP API is served: HOST:PORT")
 	flags.StringVar(&config.StateDir, "state", stateDir, "the directory that keeps the transactions and the token")
+	flags.DurationVar(&config.SweepInterval, "sweep-interval", txn.DefaultSweepInterval, "the pause between full syncs of the switches")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	return command
 }

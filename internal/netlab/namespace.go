@@ -93,8 +93,9 @@ func (n *Namespace) Sysctl(key, value string) {
 // A Process is a program left running in a [Namespace].
 type Process struct {
 	// Stop kills it and waits for its end. The end of the test does so too.
-	Stop func()
-	log  string
+	Stop    func()
+	log     string
+	process *os.Process
 }
 
 // Output returns what the process has printed so far.
@@ -113,7 +114,7 @@ func (n *Namespace) Spawn(program string, args ...string) *Process {
 	cmd.Stdout, cmd.Stderr = log, log
 	require.NoError(t, n.Do(cmd.Start))
 	require.NoError(t, log.Close())
-	p := &Process{log: log.Name(), Stop: sync.OnceFunc(func() {
+	p := &Process{log: log.Name(), process: cmd.Process, Stop: sync.OnceFunc(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait() // being killed is its normal end
 	})}

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/stretchr/testify/require"
 )
@@ -63,6 +64,12 @@ func (s *Switch) startDaemon() {
 
 // Crash kills the switch, which stops forwarding and loses its flows and connections.
 func (s *Switch) Crash() { s.daemon.Stop() }
+
+// Freeze halts the switch as it is, with its connections open, until Thaw.
+func (s *Switch) Freeze() { require.NoError(s.lab.t, s.daemon.process.Signal(syscall.SIGSTOP)) }
+
+// Thaw lets a frozen switch go on.
+func (s *Switch) Thaw() { require.NoError(s.lab.t, s.daemon.process.Signal(syscall.SIGCONT)) }
 
 // Boot starts a switch again after Crash, with the ports and controller that it had.
 func (s *Switch) Boot() {

@@ -40,15 +40,20 @@ type Config struct {
 	Registry      *build.Registry
 	Log           *slog.Logger
 	// SwitchTimeout is how long a switch may stall before it is disconnected.
-	// It alone is optional: zero means [ofconn.DefaultTimeout].
+	// Zero means [ofconn.DefaultTimeout].
 	SwitchTimeout time.Duration
+	// SweepInterval is the pause between full syncs. Zero means [txn.DefaultSweepInterval].
+	SweepInterval time.Duration
 }
 
-// Check finds the mistakes in the addresses that show without binding them.
+// Check finds the mistakes that show without binding an address.
 func (c Config) Check() error {
 	network, address, _ := strings.Cut(c.OpenFlow, ":")
 	if valid := network == "unix" && address != "" || network == "tcp" && isHostPort(address); !valid {
 		return fmt.Errorf("OpenFlow address %q is neither tcp:HOST:PORT nor unix:PATH", c.OpenFlow)
+	}
+	if c.SweepInterval < 0 {
+		return fmt.Errorf("sweep interval %v is negative", c.SweepInterval)
 	}
 	if !isHostPort(c.API) {
 		return fmt.Errorf("API address %q is not HOST:PORT", c.API)
@@ -99,6 +104,7 @@ func (s *Server) open(ctx context.Context) (err error) {
 	if s.manager, err = txn.Open(ctx, s.store, s.config.Registry, s.config.Log); err != nil {
 		return err
 	}
+	s.manager.SweepInterval = s.config.SweepInterval
 	if s.openFlow, err = ofconn.Listen(s.config.OpenFlow); err != nil {
 		return fmt.Errorf("OpenFlow: %w", err)
 	}

@@ -53,6 +53,7 @@ func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) 
 		v.reactors[name], v.reacting[name] = r, entry
 		rebind = rebind || was != entry // Its tables may have moved.
 	}
+	rebind = rebind || !maps.Equal(old.chain.Zones, chain.Zones) || !slices.Equal(old.chain.Local, chain.Local)
 	s := step{view: v, learnt: d.learnt}
 	if !v.hasBindings() {
 		for _, flow := range d.bindings.flows() {
