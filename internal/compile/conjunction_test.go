@@ -63,7 +63,7 @@ func TestNegationsAndRangesConjoin(t *testing.T) {
 	r := newRig(t)
 	r.Apply(flows("acl", 100,
 		`inport != "p2" && ip.proto != {6, 17} && `+sources+" => "+out("p2"),
-		"ip.ttl > 1 && 1 <= tcp.dst <= 1000 && vlan.pcp != 3 && !ip.first_frag && (ct.new || ct.inv) => "+out("p3")))
+		"ip.ttl > 1 && 1 <= tcp.dst <= 1000 && vlan.tci[13..15] != 3 && !ip.first_frag && (ct.new || ct.inv) => "+out("p3")))
 	assert.NotZero(t, r.count("conj_id"))
 	r.assertExits(exits{
 		"icmp4 src=10.1.0.2": "p2", "icmp4 src=10.1.0.3": "", "udp src=10.1.0.2": "",

@@ -79,6 +79,11 @@ var editCases = []struct {
 	{`nd.tll = 06:00:00:00:00:07;`, "na", "lladdr=06:00:00:00:00:07"},
 
 	{`eth.dst[0..15] = eth.type; eth.dst[16..31] = vlan.tci;`, "vid=5 pcp=1", "eth.dst=02:00:30:05:08:00"},
+	{`vlan.tci = 0x7005;`, "udp", "vid=5 pcp=3"},
+	{`vlan.tci = 0;`, "udp vid=5", "vid="},
+	{`vlan.vid = 7; vlan.pcp = 4/4;`, "udp vid=5 pcp=1", "vid=7 pcp=5"},
+	{`vlan.vid = udp.dst[0..11];`, "udp vid=5", "vid=80"},
+	{`vlan.vid = 7;`, "udp", dropped},
 	{`eth.dst[0..11] = vlan.vid; eth.dst[16..18] = vlan.pcp;`, "vid=5 pcp=6", "eth.dst=02:00:00:06:00:05"},
 	{`eth.dst[0..7] = ip.proto; eth.dst[8..9] = ip.frag;`, "udp frag=later", "eth.dst=02:00:00:00:03:11"},
 	{`eth.dst[0..11] = tcp.flags;`, "tcp flags=0x12", "eth.dst=02:00:00:00:00:12"},
@@ -130,6 +135,11 @@ var stageCases = []struct {
 	passes        bool
 }{
 	{`reg0 = 5;`, `reg0 == 5`, "", true},
+	{`tun.id = 0xabcdef;`, `tun.id == 0xabcdef`, "", true},
+	{`tun.id[0..15] = tcp.dst;`, `70 < tun.id < 90`, "tcp", true},
+	{`tun.id[0..15] = tcp.dst;`, `70 < tun.id < 90`, "tcp dport=90", false},
+	{`tun.dst = ip4.dst;`, `tun.dst == 10.0.0.0/24`, "", true},
+	{`tun.dst = 10.0.1.1;`, `tun.dst == 10.0.0.0/24`, "", false},
 	{`reg0 = 5;`, `reg0 != 5`, "", false},
 	{`reg1[4..7] = 3; reg1[31] = 1;`, `reg1 == 0x80000030`, "", true},
 	{`reg2 = ip4.src;`, `reg2 == 10.0.0.0/24`, "", true},

@@ -143,7 +143,7 @@ func (p Printer) traffic(traffic client.Traffic) {
 		p.Line("    more classes of packets change than a plan lists")
 	}
 	if traffic.Undecided {
-		p.Line("    some packets could not be compared within the work budget")
+		p.Line("    some packets could not be compared: they meet logical flows, meters or nested actions, or the work budget ran out")
 	}
 }
 
