@@ -24,10 +24,11 @@ func (a *app) checkCommand() *cobra.Command {
 		Short: "Judge transaction files or flow dumps, with no controller",
 		Long: `Judge files with no controller and no switch. Transaction files (YAML or JSON) are
 judged together, as one change to an empty controller. Each dump of ovs-ofctl
-flows is judged alone. "-" is standard input, and a directory stands for its
-.yaml, .yml and .json files.`,
+flows, or of OVN's logical flows, is judged alone. "-" is standard input, and a
+directory stands for its .yaml, .yml and .json files.`,
 		Example: `  flowpact check firewall.yaml router.yaml
-  ovs-ofctl dump-flows br-int | flowpact check -`,
+  ovs-ofctl dump-flows br-int | flowpact check -
+  ovn-sbctl lflow-list | flowpact check -`,
 		Args: takes(1, -1, `at least one file, or "-" for standard input`),
 		RunE: func(_ *cobra.Command, paths []string) error {
 			if os.Getenv("GOGC") == "" {

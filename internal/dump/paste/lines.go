@@ -20,8 +20,8 @@ var (
 	margin = regexp.MustCompile(`^(?:>\s*)*(?:[-*+]\s+|\d+[.:)]\s*|\d+\s+)?`)
 )
 
-// splitLines decodes data as UTF-8, or as its byte order mark says.
-func splitLines(data []byte) ([]string, error) {
+// Lines decodes data as UTF-8, or as its byte order mark says.
+func Lines(data []byte) ([]string, error) {
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, err

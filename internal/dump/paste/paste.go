@@ -36,7 +36,7 @@ type Switch struct {
 
 // Read returns the switches in data. It passes over lines that are no flows.
 func Read(data []byte) ([]*Switch, error) {
-	lines, err := splitLines(data)
+	lines, err := Lines(data)
 	if err != nil {
 		return nil, err
 	}

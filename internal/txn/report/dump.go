@@ -6,12 +6,17 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/dump"
+	"github.com/flowpact/flowpact/internal/lflow"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
-// AddDump judges a dump of flows, and adds the outcome to a report.
+// AddDump judges a dump of flows or a listing of logical ones, and adds the outcome to a report.
 func AddDump(report *client.Report, file policy.File) error {
-	judged, err := dump.Check(file.Name, file.Content)
+	check := dump.Check
+	if lflow.Looks(file.Content) {
+		check = lflow.Check
+	}
+	judged, err := check(file.Name, file.Content)
 	if err != nil {
 		return &document.Error{File: file.Name, Message: strings.TrimPrefix(err.Error(), file.Name+": ")}
 	}

@@ -1,0 +1,110 @@
+package lflow
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/dump"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+)
+
+// A verdict is a finding of the engine, with the flows that it is about.
+type verdict struct {
+	conflict.Finding
+	flow *meaning
+	by   []*meaning
+}
+
+// judge finds the conflicts inside one table. The flows that are wholly understood
+// are judged among themselves. With the others it can still be proved that a flow
+// is covered, whatever the opaque tests say, but not that two flows overlap.
+func judge(flows []*meaning, names lang.Names) (findings []dump.Finding) {
+	sure := slices.DeleteFunc(slices.Clone(flows), func(m *meaning) bool { return m.doubtful })
+	reported := map[*meaning]bool{}
+	for _, v := range verdicts(sure) {
+		v.Witness = names.Spell(v.Witness)
+		findings, reported[v.flow] = append(findings, v.worded()), true
+	}
+	if len(sure) == len(flows) {
+		return findings
+	}
+	for _, v := range verdicts(flows) {
+		if !reported[v.flow] && v.holdsRegardless() {
+			v.Witness = ""
+			findings = append(findings, v.worded())
+		}
+	}
+	return findings
+}
+
+func verdicts(flows []*meaning) (all []verdict) {
+	txn := &conflict.Transaction{Header: conflict.Header{Name: "table", Shadowed: conflict.Keep}}
+	meanings := make(map[*conflict.Rule]*meaning, len(flows))
+	for i, m := range flows {
+		rule := &conflict.Rule{ID: strconv.Itoa(i), Stage: lang.LogicalStage(false, 0), Priority: m.priority, Match: m.packets, Actions: m.does}
+		txn.Rules, meanings[rule] = append(txn.Rules, rule), m
+	}
+	_, report := conflict.New().Admit(conflict.Change{Put: []*conflict.Transaction{txn}})
+	for _, f := range report.Findings {
+		v := verdict{Finding: f, flow: meanings[f.Rule.Rule]}
+		for _, ref := range f.By {
+			v.by = append(v.by, meanings[ref.Rule])
+		}
+		all = append(all, v)
+	}
+	return all
+}
+
+// rivals returns those of v.by that OVN may or may not prefer to the flow.
+func (v verdict) rivals() []*meaning {
+	return slices.DeleteFunc(slices.Clone(v.by), func(m *meaning) bool { return m.priority != v.flow.priority || m.does.Same(v.flow.does) })
+}
+
+func (v verdict) holdsRegardless() bool {
+	if v.Kind != conflict.Intersection && len(v.rivals()) == 0 {
+		return true
+	}
+	return len(v.by) == 1 && (v.Relation == fs.Equal || v.Relation == fs.Contain)
+}
+
+func (v verdict) worded() dump.Finding {
+	f := dump.Finding{
+		Severity: string(v.Severity), Kind: string(v.Kind), Resolution: string(v.Resolution), Relation: string(v.Relation),
+		Witness: v.Witness, Flow: v.flow.Place,
+	}
+	by := v.by
+	if rivals := v.rivals(); len(rivals) > 0 {
+		if rivals[0] != by[0] {
+			f.Relation, f.Witness = "", ""
+		}
+		by, f.Kind, f.Resolution = rivals, dump.Intersection, "kept"
+	}
+	var lines []string
+	for _, m := range by {
+		f.By, lines = append(f.By, m.Place), append(lines, strconv.Itoa(m.Line))
+	}
+	others := "line " + strings.Join(lines, "")
+	if len(lines) > 1 {
+		others = "lines " + strings.Join(lines, ", ")
+	}
+
+	switch {
+	case f.Kind == dump.Undecided:
+		f.Message = "the flow could not be judged within the work budget"
+	case len(by) == 0:
+		f.Message = "the flow matches no packet"
+	case f.Kind == dump.Intersection:
+		f.Message = fmt.Sprintf("the flow overlaps %s, with the same priority and other actions: OVN may pick either", others)
+		f.Advice = []string{"give one of the two a higher priority, to say which is meant to win"}
+	case f.Kind == dump.Redundancy:
+		f.Message = "the flow is not needed: its packets get the same actions from " + others
+	default:
+		f.Message = "the flow is never hit: its packets go to " + others
+		f.Advice = []string{"raise its priority, or remove it"}
+	}
+	return f
+}

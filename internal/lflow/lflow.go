@@ -1,0 +1,63 @@
+// Package lflow judges OVN's logical flows, as "ovn-sbctl lflow-list" prints them.
+//
+// Invariant: no finding rests on a guess. A listing lacks the members of its sets
+// and may be newer than our language, so a test that is not understood counts as
+// one that any packet may pass or fail.
+package lflow
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/dump"
+	"github.com/flowpact/flowpact/internal/dump/paste"
+)
+
+// ErrNoFlows means that a listing has only headings.
+var ErrNoFlows = errors.New(`no flows found: expected the output of "ovn-sbctl lflow-list"`)
+
+// Looks reports whether data is a listing of logical flows, rather than of a switch's.
+func Looks(data []byte) bool {
+	const window = 1 << 20
+	lines, err := paste.Lines(data[:min(len(data), window)])
+	return err == nil && slices.ContainsFunc(lines, func(line string) bool {
+		return !isComment(line) && (headingStart.MatchString(line) || flowHead.MatchString(line))
+	})
+}
+
+// Check judges each table in data. The error is for input that holds no flow or
+// passes a limit; a flow that cannot be read is a finding.
+func Check(file string, data []byte) (dump.Report, error) {
+	lines, err := paste.Lines(data)
+	if err != nil {
+		return dump.Report{}, err
+	}
+	tables, unreadable := read(file, lines)
+	report := dump.Report{Flows: len(unreadable), Findings: unreadable}
+	for _, t := range tables {
+		report.Flows += len(t.flows)
+	}
+	switch {
+	case report.Flows == 0:
+		return dump.Report{}, ErrNoFlows
+	case report.Flows > dump.MaxFlows:
+		return dump.Report{}, fmt.Errorf("more than %d flows", dump.MaxFlows)
+	}
+
+	in, err := newInterpreter()
+	if err != nil {
+		return dump.Report{}, err
+	}
+	for _, t := range tables {
+		report.Findings = append(report.Findings, judge(in.table(t), in.parser.Names)...)
+	}
+	report.Findings = slices.Concat(report.Findings, in.problems, in.opaque.findings())
+	slices.SortStableFunc(report.Findings, func(a, b dump.Finding) int { return cmp.Compare(a.Flow.Line, b.Flow.Line) })
+	return report, nil
+}
+
+func invalid(at dump.Place, format string, args ...any) dump.Finding {
+	return dump.Finding{Severity: dump.Error, Kind: dump.Invalid, Resolution: "rejected", Flow: at, Message: fmt.Sprintf(format, args...)}
+}
