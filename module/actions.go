@@ -56,6 +56,10 @@ func (f Family) ICMPError(actions ...Actions) Actions {
 // ports are swapped, and its addresses not yet.
 func TCPReset(actions ...Actions) Actions { return nested("tcp_reset", actions) }
 
+// Refusal runs actions on a new packet that is addressed to the sender, and turns
+// it away: a reset for TCP, and otherwise an ICMP error. Multicast gets none.
+func Refusal(actions ...Actions) Actions { return nested("reject", actions) }
+
 // Advertise runs actions on the answer to a neighbour solicitation.
 func Advertise(asRouter bool, actions ...Actions) Actions {
 	if asRouter {

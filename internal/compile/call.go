@@ -3,6 +3,7 @@ package compile
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/flowpact/flowpact/internal/answer"
 	"github.com/flowpact/flowpact/internal/conflict"
@@ -17,8 +18,10 @@ const (
 	callForTurn
 )
 
-func call(serial, why uint32) wire.Actions {
-	return wire.Controller(binary.BigEndian.AppendUint32(nil, why<<serialBits|serial))
+func call(serial, why uint32) wire.Actions { return wire.Controller(callData(serial, why)) }
+
+func callData(serial, why uint32) []byte {
+	return binary.BigEndian.AppendUint32(nil, why<<serialBits|serial)
 }
 
 // callForStep names a step by its place in the rule's script, and tells the
@@ -35,7 +38,10 @@ func callForStep(sl *slot, step *lang.Step, p protocol, meter uint32) wire.Actio
 	return wire.MeteredController(append(binary.BigEndian.AppendUint16(data, uint16(p.ethType)), byte(p.ipProto), byte(step.Op)), meter)
 }
 
-const stepCallSize = 10
+const (
+	stepCallSize     = 10
+	narrowedCallSize = 4 + len(optionSet{})
+)
 
 func callsController(a *lang.Actions) bool {
 	return a.Notify || a.End == lang.Controller || a.Choice != nil && a.Choice.RoundRobin ||
@@ -62,7 +68,7 @@ type Call struct {
 
 // Caller returns the rule that sent a packet-in, unless it has gone since.
 func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
-	if len(in.Userdata) != 4 && len(in.Userdata) != stepCallSize {
+	if len(in.Userdata) != 4 && len(in.Userdata) != stepCallSize && len(in.Userdata) != narrowedCallSize {
 		return Call{}, false
 	}
 	data := binary.BigEndian.Uint32(in.Userdata)
@@ -87,10 +93,17 @@ func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
 	if choice == nil {
 		return Call{}, false
 	}
+	options := choice.Options
+	if len(in.Userdata) == narrowedCallSize {
+		options = optionSet(in.Userdata[4:]).only(options)
+	}
+	if !slices.ContainsFunc(options, func(o lang.Option) bool { return o.Weight > 0 }) {
+		return Call{}, false
+	}
 	c.Turn = fmt.Sprint(sl.serial)
 	c.Resume = func(n uint64) wire.Actions {
 		// It is tracked again, in case a packet that came just before it has made the choice.
-		return restore(in) + load(regChoice, uint64(turn(choice.Options, n))<<serialBits, 0xff<<serialBits) + raise(flagPicked) + track(tableChoose, "")
+		return restore(in) + load(regChoice, uint64(turn(options, n))<<serialBits, 0xff<<serialBits) + raise(flagPicked) + track(tableChoose, "")
 	}
 	return c, true
 }
@@ -156,6 +169,8 @@ func (p protocol) after(kind answer.Kind) protocol {
 		return protocol{ethType: fs.EthIP4, ipProto: fs.ProtoICMP4}
 	case answer.Reset:
 		return p
+	case answer.Reject:
+		return protocol{ethType: p.ethType}
 	default:
 		return protocol{ethType: fs.EthIP6, ipProto: fs.ProtoICMP6}
 	}

@@ -13,6 +13,7 @@ import (
 // Priorities in tableChoose.
 const (
 	priorityPick         = 1 + iota // a new connection
+	priorityNarrowed                // the same, while a learnt rule leaves it fewer options
 	priorityPicked                  // one that is back from the controller
 	priorityKept                    // one that has its option
 	prioritySecondChoice            // a packet that has met a choice before
@@ -23,14 +24,15 @@ var noAddress netip.Addr
 // choose returns how a rule's own flows start its choice. A translation to one
 // address needs no helper: conntrack keeps an old connection's address by itself.
 func (enc *encoder) choose(sl *slot) instructions {
-	if c := sl.Does.Choice; enc.isInline(c) {
+	if c := sl.Does.Choice; enc.isInline(sl) {
 		return instructions{actions: enc.take(c, c.Options[0])}
 	}
 	return instructions{actions: wire.Set(regChoice, wire.Uint(uint64(sl.serial))), next: tableChoose}
 }
 
-func (enc *encoder) isInline(c *lang.Choice) bool {
-	return len(c.Options) == 1 && c.Kind != lang.Select && enc.needs&needSecondZone == 0
+func (enc *encoder) isInline(sl *slot) bool {
+	c := sl.Does.Choice
+	return len(c.Options) == 1 && !sl.Learns && c.Kind != lang.Select && enc.needs&needSecondZone == 0
 }
 
 // mark returns what a connection that c has taken has in the core's bits of ct_mark.
@@ -84,7 +86,7 @@ func onePort(e *conflict.Entry, port uint16) *conflict.Entry {
 func (enc *encoder) portByPort(sl *slot) iter.Seq[*slot] {
 	return func(yield func(*slot) bool) {
 		c := sl.Does.Choice
-		if c == nil || c.First == 0 || !enc.isInline(c) {
+		if c == nil || c.First == 0 || !enc.isInline(sl) {
 			yield(sl)
 			return
 		}
@@ -114,7 +116,7 @@ func (enc *encoder) keep(c *lang.Choice) wire.Actions {
 
 func (enc *encoder) choiceFlows(sl *slot) (flows []wire.Flow) {
 	c := sl.Does.Choice
-	if c == nil || enc.isInline(c) {
+	if c == nil || enc.isInline(sl) {
 		return nil
 	}
 	serial := uint64(sl.serial)

@@ -38,6 +38,12 @@ var (
 	admit       = commit(0, load(wire.CTMark, markAdmitted, markAdmitted))
 )
 
+// Admit returns the actions that commit a packet's connection as the chain does
+// when it forwards one.
+func Admit(zone uint16) wire.Actions {
+	return wire.CT(wire.CTSpec{Commit: true, Zone: zone, Actions: load(wire.CTMark, markAdmitted, markAdmitted)})
+}
+
 // A flowList gathers flows of the core.
 type flowList []wire.Flow
 

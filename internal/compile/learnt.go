@@ -30,6 +30,10 @@ func (p *Program) Learnt(sw Switch, txn string, l Learnt) ([]wire.Flow, error) {
 	if refined == nil || !refined.Learns {
 		return nil, fmt.Errorf("%s has no rule %q that learns", txn, l.Refines)
 	}
+	if refined.Actions.Choice != nil {
+		flows, _, err := p.narrow(refined, l)
+		return flows, err
+	}
 	parser, err := lang.NewParser(nil)
 	if err != nil {
 		return nil, err

@@ -1,13 +1,88 @@
 package compile
 
 import (
+	"errors"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
 
-// Admit returns the actions that commit a packet's connection as the chain does
-// when it forwards one.
-func Admit(zone uint16) wire.Actions {
-	admitted := wire.Ones(lang.AdmittedBit, 1)
-	return wire.CT(wire.CTSpec{Commit: true, Zone: zone, Actions: wire.Load(wire.CTMark, admitted, admitted)})
+// An optionSet has a bit for each option of a choice.
+type optionSet [32]byte
+
+func (s optionSet) has(i int) bool { return s[i/8]&(1<<(i%8)) != 0 }
+
+// only returns the options in their places, with no weight for those that s lacks.
+func (s optionSet) only(options []lang.Option) []lang.Option {
+	options = slices.Clone(options)
+	for i := range options {
+		if !s.has(i) {
+			options[i].Weight = 0
+		}
+	}
+	return options
+}
+
+// narrow compiles a learnt rule that leaves a choice fewer options, or with a drop
+// none. It takes the place of the flow that picks for a new connection, so the
+// others keep what they have. Weights stay as declared.
+func (p *Program) narrow(refined *conflict.Entry, l Learnt) (flows []wire.Flow, groups []wire.Group, err error) {
+	c := refined.Actions.Choice
+	actions, err := lang.ParseActions(l.Actions)
+	if err != nil {
+		return nil, nil, err
+	}
+	var offered []lang.Option
+	if actions.Choice != nil && actions.Choice.Kind == c.Kind {
+		offered = actions.Choice.Options
+	}
+	var set optionSet
+	var left []lang.Option
+	for i, o := range c.Options {
+		if slices.ContainsFunc(offered, func(other lang.Option) bool { return other.Value == o.Value && other.Port == o.Port }) {
+			set[i/8] |= 1 << (i % 8)
+			left = append(left, o)
+		}
+	}
+	if drops := actions.IsPlain() && actions.End == lang.Drop; l.Match != "1" || c.First != 0 || left == nil && !drops {
+		return nil, nil, errors.New("a learnt rule that refines a choice matches 1, and makes that choice among some of its options or drops")
+	}
+	s := p.stage(*refined.Place)
+	sl := s.slot(refined)
+	if sl == nil || sl.Does.Choice == nil {
+		return nil, nil, nil
+	}
+
+	enc := p.encoder(s)
+	var pick wire.Actions
+	switch {
+	case len(left) == 0:
+	case len(left) == 1:
+		pick = enc.take(c, left[0])
+	case c.RoundRobin:
+		pick = wire.Controller(append(callData(sl.serial, callForTurn), set[:]...))
+	default:
+		g := wire.Group{ID: 1<<serialBits | sl.serial}
+		for _, o := range left {
+			g.Buckets = append(g.Buckets, wire.Bucket{Weight: o.Weight, Actions: enc.take(c, o)})
+		}
+		pick, groups = wire.ToGroup(g.ID), []wire.Group{g}
+	}
+	for _, family := range families(sl.Match) {
+		m := wire.NewMatch(family, bits(regChoice, uint64(sl.serial), 1<<serialBits-1))
+		f := enc.flow(sl, tableChoose, priorityNarrowed, m, instructions{actions: pick})
+		f.IdleTimeout, f.HardTimeout = l.Idle, l.Hard
+		flows = append(flows, f)
+	}
+	return flows, groups, nil
+}
+
+// LearntGroups returns the groups that the flows of a learnt rule use.
+func (p *Program) LearntGroups(txn string, l Learnt) (groups []wire.Group) {
+	if refined := p.chain.Find(txn, l.Refines); refined != nil && refined.Actions.Choice != nil {
+		_, groups, _ = p.narrow(refined, l) // [Program.Learnt] tells of an error
+	}
+	return groups
 }

@@ -166,8 +166,30 @@ func (v *visit) runLogical(c *course, step *lang.Step) {
 	}
 }
 
+func makeRejection(p *fs.Packet) string {
+	kind, portUnreachable := answer.ICMP6, fs.V(4)
+	if p[fs.EthType] == fs.V(fs.EthIP4) {
+		kind, portUnreachable = answer.ICMP4, fs.V(3)
+	}
+	proto := p[fs.IPProto]
+	if proto == fs.V(fs.ProtoTCP) {
+		kind = answer.Reset
+	}
+	made := makePacket(kind, p)
+	if proto == fs.V(fs.ProtoUDP) {
+		p[fs.ICMPCode] = portUnreachable
+	}
+	for _, pair := range [][2]fs.Field{{fs.EthSrc, fs.EthDst}, {fs.IP4Src, fs.IP4Dst}, {fs.IP6Src, fs.IP6Dst}} {
+		p[pair[0]], p[pair[1]] = p[pair[1]], p[pair[0]]
+	}
+	return made
+}
+
 // makePacket turns p into what [answer.Make] makes of it, and says what that is.
 func makePacket(kind answer.Kind, p *fs.Packet) string {
+	if kind == answer.Reject {
+		return makeRejection(p)
+	}
 	was := *p
 	*p = fs.Packet{}
 	for f := range (^headerFields | 1<<fs.EthSrc | 1<<fs.EthDst | 1<<fs.VlanTCI | 1<<fs.TunID | 1<<fs.TunSrc | 1<<fs.TunDst).All() {

@@ -12,7 +12,7 @@ var (
 	sharedActions = []string{
 		"next", "drop", "output", "clone", "meter", "set_meter",
 		"ct_next", "ct_commit", "ct_dnat", "ct_snat", "ct_lb",
-		"arp", "nd_ns", "nd_na", "nd_na_router", "icmp4", "icmp6", "tcp_reset",
+		"arp", "nd_ns", "nd_na", "nd_na_router", "icmp4", "icmp6", "tcp_reset", "reject",
 		"get_arp", "put_arp", "get_nd", "put_nd",
 	}
 	actionNames        = slices.Concat(sharedActions, []string{"flood", "controller", "notify"})
@@ -223,6 +223,7 @@ var makers = map[string]struct {
 	"icmp4":        {answer.ICMP4, "ip4", "icmp4"},
 	"icmp6":        {answer.ICMP6, "ip6", "icmp6"},
 	"tcp_reset":    {answer.Reset, "tcp", "tcp"},
+	"reject":       {answer.Reject, "ip", "ip"},
 }
 
 func (p *actionParser) make(at token) {
@@ -230,8 +231,8 @@ func (p *actionParser) make(at token) {
 	p.require(at, maker.from)
 	inner := p.nested(context{requires: prerequisite(maker.makes), needs: []string{maker.makes}, made: true})
 	for _, need := range inner.needs {
-		// The new packet has the old one's VLAN tag, and a reset its version of IP.
-		if need == "vlan.present" || maker.kind == answer.Reset && (need == "ip4" || need == "ip6") {
+		// The new packet has the old one's VLAN tag, and a reset or a rejection its version of IP.
+		if need == "vlan.present" || maker.from == maker.makes && (need == "ip4" || need == "ip6") {
 			p.require(at, need)
 		}
 	}

@@ -2,6 +2,7 @@ package datapath
 
 import (
 	"container/list"
+	"maps"
 	"sync"
 	"time"
 
@@ -87,14 +88,23 @@ func (b *bindings) remove(key wire.FlowKey) bool {
 	return element != nil
 }
 
-func (b *bindings) clear() {
-	clear(b.held)
-	b.byAge.Init()
+// outdated returns the keys of the bindings that fail a test.
+func (b *bindings) outdated(keeps func(wire.Flow) bool) (keys []wire.FlowKey) {
+	for key, element := range b.held {
+		if !keeps(element.Value.(binding).flow) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
-func (b *bindings) flows() []wire.Flow {
-	flows := make([]wire.Flow, 0, len(b.held))
-	for element := b.byAge.Front(); element != nil; element = element.Next() {
+// flows returns the bindings but those with some keys.
+func (b *bindings) flows(but []wire.FlowKey) (flows []wire.Flow) {
+	kept := maps.Clone(b.held)
+	for _, key := range but {
+		delete(kept, key)
+	}
+	for _, element := range kept {
 		flows = append(flows, element.Value.(binding).flow)
 	}
 	return flows
@@ -104,7 +114,7 @@ func (b *bindings) flows() []wire.Flow {
 // bundle. If the switch will not take them, they are given up.
 func (d *Datapath) flushBindings() {
 	offered := d.bindings.takeOffered()
-	if d.Behind() != nil || !d.view.Load().hasBindings() {
+	if d.Behind() != nil || !d.view.Load().chain.Program.HasBindings() {
 		d.dropped.Add(uint64(len(offered)))
 		return
 	}

@@ -53,7 +53,7 @@ func (d *Datapath) change(s *Staged, chain *policy.Chain, diff *compile.Diff) {
 
 	// A diff is no use to a switch that is behind: it is read back at the commit.
 	commit := func(context.Context) error {
-		counts, err := d.sync(next.view, next.learnt)
+		counts, err := d.sync(next)
 		s.counts = client.Counts{Added: counts.FlowsAdded, Changed: counts.FlowsChanged, Removed: counts.FlowsDeleted}
 		return err
 	}
@@ -100,6 +100,13 @@ func withDiff(delta ofconn.Delta, diff *compile.Diff) ofconn.Delta {
 			delta.PutGroups = append(delta.PutGroups, *change.New)
 		} else {
 			delta.DeleteGroups = append(delta.DeleteGroups, change.Old.ID)
+		}
+	}
+	for _, change := range diff.Meters {
+		if change.New != nil {
+			delta.PutMeters = append(delta.PutMeters, *change.New)
+		} else {
+			delta.DeleteMeters = append(delta.DeleteMeters, change.Old.ID)
 		}
 	}
 	return delta

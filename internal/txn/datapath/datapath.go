@@ -10,6 +10,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -144,7 +146,7 @@ func (d *Datapath) Behind() error {
 
 // catchUp reads the switch back and sends it what differs.
 func (d *Datapath) catchUp() {
-	counts, err := d.sync(d.view.Load(), d.learnt)
+	counts, err := d.sync(d.standing())
 	if err != nil {
 		d.fallBehind(err)
 		return
@@ -153,13 +155,16 @@ func (d *Datapath) catchUp() {
 	d.caughtUp()
 }
 
-func (d *Datapath) sync(v *view, learnt *learntSet) (ofconn.Counts, error) {
-	local := localFlows(v, learnt)
-	if v.hasBindings() {
-		local = append(local, d.bindings.flows()...)
-	}
+// standing returns the step that changes nothing.
+func (d *Datapath) standing() step { return step{view: d.view.Load(), learnt: d.learnt} }
+
+// sync makes the switch hold what it should after a step, whatever it holds now.
+func (d *Datapath) sync(s step) (ofconn.Counts, error) {
+	program := s.view.chain.Program
+	local := append(localFlows(s.view, s.learnt), d.bindings.flows(s.unbound)...)
+	groups := slices.AppendSeq(program.Groups(), maps.Values(s.learnt.groups))
 	return d.sw.Sync(d.life, func(yield func(wire.Flow) bool) {
-		for owned := range v.chain.Program.Flows() {
+		for owned := range program.Flows() {
 			if !yield(owned.Flow) {
 				return
 			}
@@ -169,7 +174,7 @@ func (d *Datapath) sync(v *view, learnt *learntSet) (ofconn.Counts, error) {
 				return
 			}
 		}
-	}, v.chain.Program.Groups())
+	}, groups, program.Meters()...)
 }
 
 func (d *Datapath) caughtUp() {
@@ -192,7 +197,7 @@ func (d *Datapath) fallBehind(reason error) {
 func (d *Datapath) Sweep(ctx context.Context) (removed int, err error) {
 	err = d.do(ctx, func() error {
 		d.flushLearnt() // What has timed out is not to be put back.
-		counts, err := d.sync(d.view.Load(), d.learnt)
+		counts, err := d.sync(d.standing())
 		if err != nil {
 			d.fallBehind(err)
 			return d.explain(err)

@@ -1,6 +1,8 @@
 package datapath
 
 import (
+	"maps"
+
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
@@ -15,17 +17,19 @@ type learntID struct {
 
 type learntRule struct {
 	compile.Learnt
-	flows []wire.Flow
+	flows  []wire.Flow
+	groups []wire.Group
 }
 
 // A learntSet is the learnt rules that are installed on a switch.
 type learntSet struct {
 	rules  map[learntID]learntRule
 	byFlow map[wire.FlowKey]learntID
+	groups map[uint32]wire.Group
 }
 
 func newLearntSet() *learntSet {
-	return &learntSet{rules: map[learntID]learntRule{}, byFlow: map[wire.FlowKey]learntID{}}
+	return &learntSet{rules: map[learntID]learntRule{}, byFlow: map[wire.FlowKey]learntID{}, groups: map[uint32]wire.Group{}}
 }
 
 // add compiles a rule that is not in the set, and reports whether it is now.
@@ -41,7 +45,10 @@ func (s *learntSet) add(v *view, id learntID, learnt compile.Learnt) bool {
 			return false
 		}
 	}
-	s.rules[id] = learntRule{learnt, flows}
+	s.rules[id] = learntRule{learnt, flows, v.chain.Program.LearntGroups(id.reactor.txn, learnt)}
+	for _, group := range s.rules[id].groups {
+		s.groups[group.ID] = group
+	}
 	for _, flow := range flows {
 		s.byFlow[flow.Key()] = id
 	}
@@ -54,6 +61,9 @@ func (s *learntSet) remove(id learntID) []wire.FlowKey {
 	for _, flow := range s.rules[id].flows {
 		keys = append(keys, flow.Key())
 		delete(s.byFlow, flow.Key())
+	}
+	for _, group := range s.rules[id].groups {
+		delete(s.groups, group.ID)
 	}
 	delete(s.rules, id)
 	return keys
@@ -95,6 +105,7 @@ func (d *Datapath) takeExpired() []wire.FlowKey {
 func (d *Datapath) flushLearnt() {
 	var delta ofconn.Delta
 	var gone, added []learntID
+	groups := maps.Clone(d.learnt.groups)
 	for _, key := range d.takeExpired() {
 		// A rule ends with the first of its flows, so that it is whole or gone.
 		if id, ours := d.learnt.byFlow[key]; ours {
@@ -125,6 +136,7 @@ func (d *Datapath) flushLearnt() {
 			}
 		}
 	}
+	compareGroups(&delta, groups, d.learnt.groups)
 	d.sendLearnt(delta, added)
 }
 
@@ -136,7 +148,11 @@ func (d *Datapath) sendLearnt(delta ofconn.Delta, added []learntID) {
 		if err = d.sw.Apply(d.life, delta); err == nil || d.sw.Err() != nil {
 			return
 		}
-		if err := d.sw.Apply(d.life, ofconn.Delta{DeleteFlows: delta.DeleteFlows}); err != nil {
+		removals := ofconn.Delta{DeleteFlows: delta.DeleteFlows, DeleteGroups: delta.DeleteGroups}
+		for _, group := range delta.PutGroups {
+			removals.DeleteGroups = append(removals.DeleteGroups, group.ID)
+		}
+		if err := d.sw.Apply(d.life, removals); err != nil {
 			d.fallBehind(err)
 		}
 		d.log.Warn("learnt rules dropped", "rules", len(added), "reason", err)

@@ -23,16 +23,26 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 	if !known {
 		return false // Its rule has gone since.
 	}
-	if call.Resume != nil {
+	switch {
+	case call.Answer != nil:
+		out, made := call.Answer()
+		return made && d.sw.PacketOut(d.life, out) == nil
+	case call.Binding != nil:
+		defer d.bindingsPut.raise()
+		return d.bindings.offer(*call.Binding)
+	case call.Resume != nil:
 		turn := d.turns[call.Turn]
 		d.turns[call.Turn]++
 		return d.sw.PacketOut(d.life, wire.PacketOut{InPort: in.InPort, Actions: call.Resume(turn), Packet: in.Packet}) == nil
 	}
 	r := v.reactors[call.Rule.Txn.Name]
 	port, present := findPort(v.ports, in.InPort)
+	if call.Looped {
+		port.Name, present = string(module.Loop), true
+	}
 	packet := module.Packet{
 		Rule: call.Rule.Rule.ID, InPort: port.Name, Frame: in.Packet, Registers: call.Registers, Time: time.Now(),
-		TunnelID: uint32(wire.Lookup(in.Metadata, wire.TunID).Lo),
+		TunnelID: call.TunnelID,
 	}
 	if from := uint32(wire.Lookup(in.Metadata, wire.TunSrc).Lo); from != 0 {
 		packet.TunnelSrc, _ = netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, from))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/internal/compile"
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/module"
 )
@@ -82,7 +83,7 @@ func (r *reactor) SendTunnel(port string, tunnelID uint32, to netip.Addr, frame 
 
 // Reenter implements [module.Switch].
 func (r *reactor) Reenter(tunnelID uint32, frame []byte) error {
-	return r.send(wire.Set(wire.TunID, wire.Uint(uint64(tunnelID)))+wire.Resubmit(0), frame)
+	return r.send(r.datapath.view.Load().chain.Program.Reenter(tunnelID), frame)
 }
 
 func (r *reactor) sendOut(port string, edits wire.Actions, frame []byte) error {
@@ -102,7 +103,7 @@ func (r *reactor) send(actions wire.Actions, frame []byte) error {
 
 // Disconnect implements [module.Switch].
 func (r *reactor) Disconnect(zone string, address netip.Addr) error {
-	first, known := r.datapath.view.Load().chain.Zones[zone]
+	first, known := r.datapath.view.Load().chain.Zones[lang.Name(lang.NamedZone(zone).Name)]
 	if zone == "" {
 		first = r.datapath.zone
 	} else if !known {

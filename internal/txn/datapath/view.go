@@ -22,14 +22,14 @@ type view struct {
 	reacting map[string]*policy.Entry
 }
 
-func (v *view) hasBindings() bool { return false }
-
 // A step leads from the current view to another. Nothing has happened until it is adopted.
 type step struct {
 	view   *view
 	learnt *learntSet
 	// lost are learnt rules that no longer compile.
 	lost []learntID
+	// unbound are the bindings that have lost their meaning.
+	unbound []wire.FlowKey
 	// delta changes what is this switch's alone.
 	delta ofconn.Delta
 }
@@ -55,19 +55,19 @@ func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) 
 	}
 	rebind = rebind || !maps.Equal(old.chain.Zones, chain.Zones) || !slices.Equal(old.chain.Local, chain.Local)
 	s := step{view: v, learnt: d.learnt}
-	if !v.hasBindings() {
-		for _, flow := range d.bindings.flows() {
-			s.delta.DeleteFlows = append(s.delta.DeleteFlows, flow.Key())
-		}
+	if len(d.bindings.held) > 0 {
+		s.unbound = d.bindings.outdated(chain.Program.Keeps(old.chain.Program))
+		s.delta.DeleteFlows = slices.Clone(s.unbound)
 	}
 	if !rebind && len(v.reactors) == len(old.reactors) && maps.Equal(chain.Zones, old.chain.Zones) && slices.Equal(chain.Local, old.chain.Local) {
 		return s
 	}
 
-	v.binding = compile.Switch{Ports: portNumbers(ports), Zone: d.zone}
+	v.binding = compile.Switch{Ports: portNumbers(ports), Zone: d.zone, Zones: chain.Zones}
 	v.edge = append(chain.Program.Edge(v.binding), chain.Local...)
 	s.learnt, s.lost = d.learnt.recompile(v)
 	compareFlows(&s.delta, localFlows(old, d.learnt), localFlows(v, s.learnt))
+	compareGroups(&s.delta, d.learnt.groups, s.learnt.groups)
 	return s
 }
 
@@ -75,8 +75,8 @@ func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) 
 func (d *Datapath) adopt(s step) {
 	old := d.view.Swap(s.view)
 	d.learnt = s.learnt
-	if !s.view.hasBindings() {
-		d.bindings.clear()
+	for _, key := range s.unbound {
+		d.bindings.remove(key)
 	}
 	for name, r := range old.reactors {
 		if s.view.reactors[name] != r {
@@ -118,6 +118,20 @@ func compareFlows(delta *ofconn.Delta, before, after []wire.Flow) {
 	}
 	for key := range unmatched {
 		delta.DeleteFlows = append(delta.DeleteFlows, key)
+	}
+}
+
+// compareGroups is compareFlows for groups.
+func compareGroups(delta *ofconn.Delta, before, after map[uint32]wire.Group) {
+	for id, group := range after {
+		if !before[id].Equal(group) {
+			delta.PutGroups = append(delta.PutGroups, group)
+		}
+	}
+	for id := range before {
+		if _, stays := after[id]; !stays {
+			delta.DeleteGroups = append(delta.DeleteGroups, id)
+		}
 	}
 }
 

@@ -1,0 +1,75 @@
+package compile
+
+import (
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+)
+
+// A binding is found by these fields: its transaction, its port and its address.
+var bindingFields = []wire.Field{wire.Reg0, wire.Reg1, wire.Reg2, wire.Reg3, regArgument, regOutPort}
+
+// bindingKey puts a step's arguments in bindingFields, and a MAC address in eth.src. It
+// goes by way of the stack, as the arguments may be in those very fields.
+func (enc *scriptEncoder) bindingKey(step *lang.Step) wire.Actions {
+	var pushes, pops wire.Actions
+	move := func(pieces []fs.Slice, to wire.Field) {
+		at := 0
+		for _, s := range pieces {
+			if isPort(s.Field) {
+				s.Bits = portIDBits
+			}
+			pushes += wire.Push(enc.field(s.Field), s.Offset-lowestBit[s.Field], s.Bits)
+			pops, at = wire.Pop(to, at, s.Bits)+pops, at+s.Bits
+		}
+	}
+	move(step.Port, regOutPort)
+	move(step.Address, wire.XXReg0)
+	move(step.MAC, wire.EthSrc)
+	const mappedIPv4 = 0xffff << 32 // an IPv6 address overwrites it
+	return pushes + wire.Set(wire.XXReg0, wire.Uint(mappedIPv4)) + pops + wire.Set(regArgument, wire.Uint(enc.cookie>>32))
+}
+
+func (enc *scriptEncoder) lookUp(step *lang.Step) wire.Actions {
+	var save, putBack wire.Actions
+	for _, f := range []wire.Field{wire.XXReg0, regOutPort} {
+		save, putBack = save+wire.Push(f, 0, f.Bits()), wire.Pop(f, 0, f.Bits())+putBack
+	}
+	return save + enc.bindingKey(step) + wire.Set(wire.EthDst, wire.Value{}) + wire.Resubmit(tableBindings) + putBack
+}
+
+func bindingFlow(in wire.PacketIn) *wire.Flow {
+	const source, end = 6, 12
+	if len(in.Packet) < end {
+		return nil
+	}
+	var terms []wire.Term
+	for _, f := range bindingFields {
+		terms = append(terms, wire.Exact(f, wire.Lookup(in.Metadata, f)))
+	}
+	return &wire.Flow{
+		Table: tableBindings, Priority: 1, Match: wire.NewMatch(terms...), Cookie: wire.Lookup(in.Metadata, regArgument).Lo << 32,
+		Actions: wire.Set(wire.EthDst, wire.Value(fs.FromBytes(in.Packet[source:end]))),
+	}
+}
+
+// HasBindings reports whether any rule learns or looks up neighbours.
+func (p *Program) HasBindings() bool { return p.needs&needBindings != 0 }
+
+// Keeps returns a test of whether a binding that was made under an older program
+// means the same under p: its transaction still has bindings, and the id of its
+// port is not free for another.
+func (p *Program) Keeps(old *Program) func(binding wire.Flow) bool {
+	cookies, released := map[uint64]bool{}, map[uint64]bool{}
+	for _, s := range p.stages {
+		cookies[s.cookie] = cookies[s.cookie] || s.needs()&needBindings != 0
+	}
+	for name, id := range old.ports.ids {
+		if p.ports.ids[name] != id {
+			released[uint64(id)] = true
+		}
+	}
+	return func(binding wire.Flow) bool {
+		return cookies[binding.Cookie] && (len(released) == 0 || !released[wire.Lookup(binding.Match.Terms(), regOutPort).Lo])
+	}
+}
