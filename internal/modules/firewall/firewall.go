@@ -1,6 +1,6 @@
 // Package firewall is an ordered allow and deny list, stateful by default.
 //
-// It only drops or passes, and expects no edit: it must see packets as they
+// It only refuses or passes, and expects no edit: it must see packets as they
 // were sent, so a chain that rewrites what it matches before it runs is refused.
 package firewall
 
@@ -56,8 +56,8 @@ func Build(spec Spec) (*module.Transaction, error) {
 		}
 		l.add(rule, at)
 	}
-	if spec.Default == Deny {
-		l.rules = append(l.rules, defaultDenyRules()...)
+	if spec.Default != Allow {
+		l.rules = append(l.rules, defaultRules(spec.Default)...)
 	}
 	return &module.Transaction{Rules: l.rules, Sets: members, Shadowed: module.Keep}, errors.Join(errs...)
 }
@@ -78,14 +78,23 @@ func statefulRules() []module.Rule {
 	}}
 }
 
-func defaultDenyRules() []module.Rule {
+// refusal returns what a rule does that does not allow.
+func (a Action) refusal() module.Actions {
+	if a == Deny {
+		return module.Drop
+	}
+	return module.Refusal(
+		module.TunnelDst.Copy(module.TunnelSrc), module.OutPort.Copy(module.InPort), module.Loopback.Set(1), module.Output)
+}
+
+func defaultRules(action Action) []module.Rule {
 	const origin = "default"
 	return []module.Rule{{
 		ID: idLinkControl, Stage: stageList, Origin: origin, Quiet: true,
 		Match: linkControl, Actions: module.Next,
 	}, {
 		ID: idDefault, Stage: stageList, Origin: origin, Override: true,
-		Match: module.IP, Actions: module.Drop,
+		Match: module.IP, Actions: action.refusal(),
 	}}
 }
 
@@ -119,16 +128,16 @@ func (l *list) add(r *Rule, at module.Path) {
 		ID: l.id(r), Stage: stageList, Origin: at,
 		Match: module.And(inPort, addresses, services(r)), Actions: module.Next,
 	}
-	if r.Action == Deny {
-		rule.Actions, rule.Override = module.Drop, true
+	if r.Action != Allow {
+		rule.Actions, rule.Override = r.Action.refusal(), true
 	}
 	l.rules = append(l.rules, rule)
 
-	if r.Action == Deny && r.hasPorts() {
+	if r.Action != Allow && r.hasPorts() {
 		// A later fragment shows no ports, and in IPv6 not even its protocol.
 		// Were it part of the deny, that would never be reported as hidden.
 		rule.Match = module.And(inPort, module.LaterFragment, module.Or(module.And(v4, protocols(r)), v6))
-		rule.ID, rule.Quiet, rule.Fallback = rule.ID+":fragments", true, true
+		rule.ID, rule.Actions, rule.Quiet, rule.Fallback = rule.ID+":fragments", module.Drop, true, true
 		if !l.fragments[rule.Match] {
 			l.fragments[rule.Match] = true
 			l.rules = append(l.rules, rule)

@@ -13,7 +13,7 @@ import (
 // Spec is an ordered list: the first rule that fits a packet decides.
 type Spec struct {
 	// Default decides for IP packets that no rule fits.
-	Default Action `json:"default" required:"true" enum:"allow,deny"`
+	Default Action `json:"default" required:"true" enum:"allow,deny,reject"`
 	// Stateful is true if absent.
 	Stateful *bool                                 `json:"stateful"`
 	Sets     map[module.SetName][]module.AddrRange `json:"sets"`
@@ -27,13 +27,15 @@ type Action string
 const (
 	Allow Action = "allow"
 	Deny  Action = "deny"
+	// Reject is Deny, and tells the sender.
+	Reject Action = "reject"
 )
 
 // A Rule fits the IP packets that meet all of its conditions. One that is left
 // out is met by any packet.
 type Rule struct {
 	ID          string             `json:"id"`
-	Action      Action             `json:"action" required:"true" enum:"allow,deny"`
+	Action      Action             `json:"action" required:"true" enum:"allow,deny,reject"`
 	InPort      []module.PortName  `json:"in_port"`
 	From        []Peer             `json:"from"`
 	To          []Peer             `json:"to"`
