@@ -7,7 +7,6 @@ package lb
 import (
 	"errors"
 	"net/netip"
-	"slices"
 
 	"github.com/flowpact/flowpact/module"
 )
@@ -17,10 +16,12 @@ func Module() module.Module { return module.New("lb", build) }
 
 func build(spec Spec) (*module.Transaction, error) {
 	t := &module.Transaction{}
-	var errs []error
+	errs := []error{spec.Health.validate("health")}
+	var checked []*Service
 	served := map[string]module.Path{}
 	for i := range spec.Services {
 		service, at := &spec.Services[i], module.Path("services").Index(i)
+		errs = append(errs, service.Health.validate(at.Key("health")))
 		service.setDefaults(&spec)
 		if first, taken := served[service.address()]; taken {
 			errs = append(errs, at.Errorf("%s has %s already", first, service.address()))
@@ -29,7 +30,15 @@ func build(spec Spec) (*module.Transaction, error) {
 		} else {
 			served[service.address()] = at
 			t.Rules = append(t.Rules, service.rules(at)...)
+			if service.Health != nil {
+				checked = append(checked, service)
+			}
 		}
+	}
+	if checked != nil {
+		t.Rules = append(t.Rules, probeRules(checked)...)
+		t.ReactKey = fingerprint(checked)
+		t.React = func(sw module.Switch) module.Reactor { return newProber(sw, checked) }
 	}
 	return t, errors.Join(errs...)
 }
@@ -41,15 +50,14 @@ const (
 )
 
 func (s *Service) rules(at module.Path) []module.Rule {
-	rule := module.Rule{ID: s.ID, Origin: at, Priority: priorityEveryPort}
+	rule := module.Rule{ID: s.ID, Origin: at, Priority: priorityEveryPort, Learns: s.Health != nil}
 	service := s.Protocol.Match()
 	if s.Port != 0 {
 		rule.Priority, service = priorityOnePort, s.Protocol.DstPort().Is(uint32(s.Port))
 	}
 	rule.Match = module.And(module.FamilyOf(s.VIP.Addr).Dst().Is(s.VIP.Addr), service)
 
-	active := slices.DeleteFunc(slices.Clone(s.Backends), func(b Backend) bool { return b.weight() == 0 })
-	if len(active) > 0 {
+	if active := s.active(); len(active) > 0 {
 		rule.Actions = s.choose(active)
 		return []module.Rule{rule}
 	}

@@ -8,10 +8,11 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// Spec lists services. Its method and mode hold for those that name none.
+// Spec lists services. Its method, mode and health hold for those that name none.
 type Spec struct {
 	Method   module.Method `json:"method" enum:"hash,round-robin"`
 	Mode     Mode          `json:"mode" enum:"nat,direct"`
+	Health   *Health       `json:"health"`
 	Services []Service     `json:"services" required:"true"`
 }
 
@@ -34,6 +35,7 @@ type Service struct {
 	Port     module.Port   `json:"port"`
 	Method   module.Method `json:"method" enum:"hash,round-robin"`
 	Mode     Mode          `json:"mode" enum:"nat,direct"`
+	Health   *Health       `json:"health"`
 	Backends []Backend     `json:"backends" required:"true"`
 }
 
@@ -60,12 +62,18 @@ func (s *Service) setDefaults(spec *Spec) {
 	s.Protocol = cmp.Or(s.Protocol, module.TCP)
 	s.Method = cmp.Or(s.Method, spec.Method, module.Hash)
 	s.Mode = cmp.Or(s.Mode, spec.Mode, NAT)
+	s.Health = cmp.Or(s.Health, spec.Health)
 	s.ID = cmp.Or(s.ID, s.address())
 }
 
 // address tells the service from all others, as in tcp:10.0.9.9:80.
 func (s *Service) address() string {
 	return s.Protocol.String() + ":" + module.Endpoint{Addr: s.VIP.Addr, Port: s.Port}.String()
+}
+
+// active returns the backends that take new connections.
+func (s *Service) active() []Backend {
+	return slices.DeleteFunc(slices.Clone(s.Backends), func(b Backend) bool { return b.weight() == 0 })
 }
 
 // byMAC reports whether packets are sent straight to the backends' MACs.
@@ -104,6 +112,9 @@ func (s *Service) validate(at module.Path) error {
 			errs = append(errs, at.Key("mac").Errorf("%v is not the address of a host", b.MAC))
 		}
 		listed[address] = true
+	}
+	if s.Health != nil {
+		errs = append(errs, s.Health.validateFor(s, at))
 	}
 	return errors.Join(errs...)
 }

@@ -1,0 +1,210 @@
+package lb
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/flowpact/flowpact/module"
+)
+
+// A prober checks the backends of some services from one switch, and keeps new
+// connections away from the dead ones with a learnt rule for each service.
+type prober struct {
+	module.Ignore
+	sw    module.Switch
+	pools map[string]*pool // by the id of the service
+	// byHop finds the checks that wait for a neighbour's address, and byBackend those that wait for a segment.
+	byHop     map[netip.Addr][]*check
+	byBackend map[netip.AddrPort][]*check
+}
+
+// A pool is a service with a check for each backend that takes new connections.
+type pool struct {
+	*Service
+	checks []*check
+	// narrowed is what the switch was last told to do instead, or "" if it is to do as declared.
+	narrowed module.Actions
+}
+
+type check struct {
+	pool    *pool
+	backend Backend
+	target
+	state
+
+	// probe is the SYN that is out, if waiting is set.
+	probe   segment
+	waiting bool
+}
+
+// state is what is known of a backend.
+type state struct {
+	judged, dead bool
+	// against counts the results in a row that disagree with dead.
+	against int
+	// port and mac are those of the hop. There is no port until it has answered.
+	port string
+	mac  module.MAC
+}
+
+func newProber(sw module.Switch, services []*Service) *prober {
+	p := &prober{sw: sw, pools: map[string]*pool{}, byHop: map[netip.Addr][]*check{}, byBackend: map[netip.AddrPort][]*check{}}
+	for _, s := range services {
+		pool := &pool{Service: s}
+		for _, b := range s.active() {
+			c := &check{pool: pool, backend: b, target: s.target(b)}
+			pool.checks = append(pool.checks, c)
+			p.byHop[c.hop] = append(p.byHop[c.hop], c)
+			p.byBackend[c.target.backend] = append(p.byBackend[c.target.backend], c)
+		}
+		p.pools[s.ID] = pool
+		sw.After(0, func() { p.round(pool) })
+	}
+	return p
+}
+
+// Inherit implements [module.Heir], so that a change does not revive the dead.
+func (p *prober) Inherit(previous module.Reactor) {
+	old, ok := previous.(*prober)
+	if !ok {
+		return
+	}
+	known := map[target]state{}
+	for _, pool := range old.pools {
+		for _, c := range pool.checks {
+			known[c.target] = c.state
+		}
+	}
+	for _, pool := range p.pools {
+		for _, c := range pool.checks {
+			if c.state = known[c.target]; !slices.Contains(pool.Health.Ports, module.PortName(c.port)) {
+				c.port = ""
+			}
+		}
+		p.narrow(pool)
+	}
+	for id := range old.pools {
+		if pool := p.pools[id]; pool == nil || pool.narrowed == "" {
+			p.sw.Forget(id)
+		}
+	}
+}
+
+// round fails the probes that are still out, and sends the next.
+func (p *prober) round(pool *pool) {
+	p.sw.After(cmp.Or(time.Duration(pool.Health.Interval), defaultInterval), func() { p.round(pool) })
+	for _, c := range pool.checks {
+		if c.waiting {
+			p.judge(c, false, "no answer")
+			c.port = "" // It may have moved.
+		}
+		c.waiting = true
+		c.probe = segment{from: netip.AddrPortFrom(c.source, uint16(firstSourcePort+rand.N(sourcePorts))), to: c.target.backend, seq: rand.Uint32(), syn: true}
+		if c.port != "" {
+			p.send(c, c.probe)
+			continue
+		}
+		for _, port := range pool.Health.Ports {
+			_ = p.sw.Send(string(port), question(c.source, c.hop)) // A missing port shows as no answer.
+		}
+	}
+	p.narrow(pool)
+}
+
+// The ephemeral ports.
+const firstSourcePort, sourcePorts = 49152, 1 << 14
+
+func (p *prober) send(c *check, s segment) {
+	_ = p.sw.SendTracked(c.port, s.frame(c.mac)) // Likewise.
+}
+
+// PacketIn implements [module.Reactor].
+func (p *prober) PacketIn(packet module.Packet) {
+	switch m := parse(packet.Frame).(type) {
+	case neighbor:
+		if m.asks.IsValid() {
+			_ = p.sw.Send(packet.InPort, m.answer()) // It will ask again.
+		}
+		for _, c := range p.byHop[m.address] {
+			if c.port == "" && c.waiting && slices.Contains(c.pool.Health.Ports, module.PortName(packet.InPort)) {
+				c.port, c.mac = packet.InPort, m.mac
+				p.send(c, c.probe)
+			}
+		}
+	case segment:
+		for _, c := range p.byBackend[m.from] {
+			if !c.waiting || c.port == "" || m.to != c.probe.from || m.ack != c.probe.seq+1 {
+				continue
+			}
+			if m.syn { // The backend never sees the connection as open, so it logs nothing.
+				p.send(c, segment{from: m.to, to: m.from, seq: m.ack})
+			}
+			if p.judge(c, m.syn, "connection refused") {
+				p.narrow(c.pool)
+			}
+		}
+	}
+}
+
+// judge takes the result of a probe, and reports whether the backend has died or
+// returned. The very first decides alone, as nothing speaks against it.
+func (p *prober) judge(c *check, answered bool, failure string) (changed bool) {
+	needed := cmp.Or(c.pool.Health.Fall, defaultFall)
+	if c.dead {
+		needed = cmp.Or(c.pool.Health.Rise, defaultRise)
+	}
+	first := !c.judged
+	c.judged, c.waiting = true, false
+	if answered != c.dead {
+		c.against = 0
+		return false
+	}
+	if c.against++; c.against < needed && !first {
+		return false
+	}
+	if c.dead, c.against = !answered, 0; c.dead {
+		p.sw.Log().Warn("backend is dead", "service", c.pool.ID, "backend", c.backend.Address, "reason", failure)
+	} else {
+		p.sw.Log().Info("backend is alive again", "service", c.pool.ID, "backend", c.backend.Address)
+	}
+	return true
+}
+
+// narrow tells the switch which backends may have new connections, if that is news.
+func (p *prober) narrow(pool *pool) {
+	var alive []Backend
+	for _, c := range pool.checks {
+		if !c.dead {
+			alive = append(alive, c.backend)
+		}
+	}
+	var actions module.Actions
+	switch len(alive) {
+	case len(pool.checks):
+	case 0:
+		actions = module.Drop
+	default:
+		actions = pool.choose(alive)
+	}
+
+	if actions == pool.narrowed {
+		return
+	}
+	if actions == "" {
+		p.sw.Forget(pool.ID)
+	} else if err := p.sw.Learn(module.Learnt{Key: pool.ID, Refines: pool.ID, Match: module.Always, Actions: actions}); err != nil {
+		p.sw.Log().Error("dead backends still get connections", "service", pool.ID, "reason", err)
+		return
+	}
+	pool.narrowed = actions
+}
+
+// Expired implements [module.Reactor]. The next round learns the rule again.
+func (p *prober) Expired(key string) {
+	if pool := p.pools[key]; pool != nil {
+		pool.narrowed = ""
+	}
+}
