@@ -8,27 +8,32 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/modules"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/module"
 )
 
 // fullDisk is a store whose writes fail while full is set.
 type fullDisk struct {
 	store.Store
-	full bool
+	full    atomic.Bool
+	refused atomic.Int32
 }
 
 var errFull = errors.New("no space left on device")
 
 func (d *fullDisk) Commit(ctx context.Context, u store.Update) error {
-	if d.full {
+	if d.full.Load() {
+		d.refused.Add(1)
 		return errFull
 	}
 	return d.Store.Commit(ctx, u)
@@ -75,26 +80,52 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 		require.NoError(t, err)
 		defer func() { require.NoError(t, db.Close()) }()
 		disk := &fullDisk{Store: db}
-		m, err := Open(ctx, disk, registry, log)
+		owner := &cloud{}
+		m, err := Open(ctx, disk, registry, log, owner)
 		require.NoError(t, err)
+		defer m.Close()
 
-		apply := func(t *rapid.T, request Request) {
+		write := func(t *rapid.T, change func() (*client.Report, error)) bool {
 			before := m.Policy()
-			disk.full = rapid.IntRange(0, 9).Draw(t, "disk") == 9
-			verdict, err := m.Apply(ctx, request)
-			if disk.full && errors.Is(err, errFull) {
+			disk.full.Store(rapid.IntRange(0, 9).Draw(t, "disk") == 9)
+			verdict, err := change()
+			if disk.full.Swap(false) && errors.Is(err, errFull) {
 				require.Same(t, before, m.Policy())
-			} else {
-				require.NoError(t, err)
-				require.True(t, verdict.Accepted)
+				return false
 			}
-			disk.full = false
+			require.NoError(t, err)
+			require.True(t, verdict.Accepted)
+			return true
 		}
+		apply := func(t *rapid.T, request Request) {
+			write(t, func() (*client.Report, error) { return m.Apply(ctx, request) })
+		}
+		machine := rapid.SampledFrom([]module.PortName{"vm1", "vm2", "vm3"})
 		t.Repeat(map[string]func(*rapid.T){
 			"put": func(t *rapid.T) { apply(t, Request{Files: []policy.File{drawDocument(t)}}) },
 			"delete": func(t *rapid.T) {
-				if entries := m.Policy().Entries(); len(entries) > 0 {
-					apply(t, Request{Delete: []string{rapid.SampledFrom(entries).Draw(t, "entry").Name()}})
+				var names []string
+				for _, entry := range m.Policy().Documents() {
+					if entry.Owner == "" {
+						names = append(names, entry.Name())
+					}
+				}
+				for _, sw := range m.Policy().Switches() {
+					names = append(names, policy.FormatID(sw.ID))
+				}
+				if len(names) > 0 {
+					apply(t, Request{Delete: []string{rapid.SampledFrom(names).Draw(t, "name")}})
+				}
+			},
+			"describe": func(t *rapid.T) {
+				text := fmt.Appendf(nil, "{name: host, module: switch, spec: {switch: %s}}", rapid.SampledFrom([]string{"a", "0x2"}).Draw(t, "switch"))
+				apply(t, Request{Files: []policy.File{{Name: "host.yaml", Content: text}}})
+			},
+			"submit": func(t *rapid.T) {
+				port := string(machine.Draw(t, "port"))
+				submission, next := owner.submission(port, rapid.SampledFrom([]string{"", "10.0.0." + port[2:], "10.0.1." + port[2:]}).Draw(t, "address"))
+				if write(t, func() (*client.Report, error) { return m.Submit(ctx, submission) }) {
+					owner.ports = next
 				}
 			},
 			"undo": func(t *rapid.T) {
@@ -109,13 +140,17 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 				require.NoError(t, m.hear(policy.News{Seen: []policy.Sighting{{
 					ID:          rapid.Uint64Range(1, 2).Draw(t, "id"),
 					Description: rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "description"),
+					Ports:       rapid.MapOf(machine, rapid.Bool()).Draw(t, "ports"),
 				}}}))
 			},
 			"": func(t *rapid.T) {
-				restarted, err := Open(ctx, &fullDisk{Store: db, full: true}, registry, log)
+				readOnly := &fullDisk{Store: db}
+				readOnly.full.Store(true)
+				restarted, err := Open(ctx, readOnly, registry, log, &cloud{})
 				require.NoError(t, err, "a start has nothing to write")
 				require.Equal(t, programs(m.Policy()), programs(restarted.Policy()))
 				require.Equal(t, m.Transactions(), restarted.Transactions())
+				require.True(t, slices.EqualFunc(m.Policy().Switches(), restarted.Policy().Switches(), policy.Switch.Equal))
 				require.Equal(t, m.Switches(), restarted.Switches())
 			},
 		})
