@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ovstest"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/module"
@@ -188,6 +189,7 @@ func TestAReleasedZoneIsEmptiedAndThenFreed(t *testing.T) {
 	lab, a, b := r.twoHosts()
 	r.accepted(r.put("{name: fw, module: firewall, priority: 200, spec: {stateful: true, default: allow}}"))
 	switchA := func() policy.Switch { return r.Policy().Switches()[0] }
+	zoneOf := func(name string) uint16 { return switchA().Zones[lang.Name(lang.NamedZone(name).Name)] }
 	connections := func(zone uint16) bool {
 		return strings.Contains(lab.Appctl("dpctl/dump-conntrack", fmt.Sprint("zone=", zone)), "udp")
 	}
@@ -197,13 +199,13 @@ func TestAReleasedZoneIsEmptiedAndThenFreed(t *testing.T) {
 		r.set(port, "10.0.0."+port[2:])
 		require.Equal(t, []string{port}, delivers(a, "10.0.0."+port[2:]))
 	}
-	zones := switchA().Zones
+	zones := map[string]uint16{"vm1": zoneOf("vm1"), "vm2": zoneOf("vm2"), "vm3": zoneOf("vm3")}
 	require.True(t, connections(zones["vm1"]))
 
 	r.set("vm1", "")
 	ovstest.WaitFor(t, "the flush", func() bool { return !connections(zones["vm1"]) })
 	r.set("vm1", "10.0.0.1")
-	require.NotEqual(t, zones["vm1"], switchA().Zones["vm1"])
+	require.NotEqual(t, zones["vm1"], zoneOf("vm1"))
 
 	// One that is released while its switch is away waits for it.
 	r.bridges, r.sweeps = []*ovstest.Bridge{b}, often

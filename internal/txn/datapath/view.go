@@ -59,7 +59,7 @@ func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) 
 		s.unbound = d.bindings.outdated(chain.Program.Keeps(old.chain.Program))
 		s.delta.DeleteFlows = slices.Clone(s.unbound)
 	}
-	if !rebind && len(v.reactors) == len(old.reactors) && maps.Equal(chain.Zones, old.chain.Zones) && slices.Equal(chain.Local, old.chain.Local) {
+	if !rebind && len(v.reactors) == len(old.reactors) {
 		return s
 	}
 

@@ -51,7 +51,7 @@ func (taken zonePool) take(id uint64, name string) (uint16, error) {
 func (p *Policy) allotZones() (uint64, error) {
 	var pool zonePool
 	for _, sw := range p.Switches() {
-		names := zoneNames(p.ChainOf(sw))
+		names := p.ChainOf(sw).Program.Zones()
 		if len(names) == len(sw.Zones) && !slices.ContainsFunc(names, func(name string) bool { return sw.Zones[name] == 0 }) {
 			continue
 		}
@@ -77,14 +77,4 @@ func (p *Policy) allotZones() (uint64, error) {
 		p.switches[sw.ID] = sw
 	}
 	return 0, nil
-}
-
-func zoneNames(chain *Chain) (names []string) {
-	for _, entry := range chain.Entries {
-		for _, zone := range entry.Submitted.Zones {
-			names = append(names, zone.Name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
 }
