@@ -31,6 +31,7 @@ const (
 	Undecided    Kind = "undecided"
 	Unmet        Kind = "expectation"
 	Limit        Kind = "limit"
+	Loop         Kind = "loop"
 )
 
 // Resolution is what was done about a conflict.

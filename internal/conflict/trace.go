@@ -25,35 +25,43 @@ type Way struct {
 	Reason string
 	// Packet is the packet as it ends.
 	Packet string
+	// Switch names where it ends, in a trace from a [Node].
+	Switch string
+
+	loopsFrom int // the first step of a loop over links
 }
 
 // A Step is one stage on a way.
 type Step struct {
-	Txn   *Header
-	Stage int
-	Rule  *Rule // nil if none matched
-	Edits []string
-	Note  string
+	Switch string
+	Txn    *Header
+	Stage  int
+	Rule   *Rule // nil if none matched
+	Edits  []string
+	Note   string
 	// Datapath is set in a logical datapath, and StageName if its flows name the table.
 	Datapath, StageName string
 }
 
 // Trace follows the packet that a match describes.
-func (c *Chain) Trace(packet string) (Trace, error) {
+func (c *Chain) Trace(packet string) (Trace, error) { return (&Node{Chain: c}).Trace(packet) }
+
+// Trace is [Chain.Trace], and goes on over links.
+func (n *Node) Trace(packet string) (Trace, error) {
 	p, err := lang.ParsePacket(packet)
 	if err != nil {
 		return Trace{}, err
 	}
 	understood := lang.FormatPacket(&p, 0)
-	for _, txn := range c.txns {
+	for _, txn := range n.Chain.txns {
 		understood = txn.names().Spell(understood)
 	}
-	return Trace{understood, c.ways(p)}, nil
+	return Trace{understood, n.ways(p)}, nil
 }
 
 // ways follows a packet from where it comes in, which may be a logical port or datapath.
-func (c *Chain) ways(p fs.Packet) []Way {
-	tr := tracer{chain: c, given: p, left: maxVisits}
+func (n *Node) ways(p fs.Packet) []Way {
+	c, tr := n.Chain, tracer{Node: n, given: p, left: maxVisits}
 	logical := func(name fs.Value) fs.Value {
 		if lang.IsSwitchPort(name) {
 			return lang.LogicalName(fs.PortName(name))

@@ -18,7 +18,7 @@ const (
 // A tracer runs the rules on one packet as the switch would: going on to a table
 // is a call, whose edits the caller sees when it returns.
 type tracer struct {
-	chain *Chain
+	*Node           // the switch that the packet is on
 	given fs.Packet // it says what tracking finds
 	ways  []Way
 	left  int
@@ -26,10 +26,11 @@ type tracer struct {
 
 // A course is a packet, or a copy of one, on its way.
 type course struct {
-	packet fs.Packet
-	inPort fs.Value // the switch port that needs flags.loopback
-	steps  []Step
-	depth  int
+	packet   fs.Packet
+	inPort   fs.Value // the switch port that needs flags.loopback
+	steps    []Step
+	depth    int
+	arrivals []arrival
 }
 
 func (c *course) copy() *course {
@@ -41,13 +42,13 @@ func (c *course) copy() *course {
 // follow takes a packet through the chain from a table on.
 func (tr *tracer) follow(c *course, at int) {
 	defer func(steps []Step) { c.steps = steps }(c.steps)
-	for _, t := range tr.chain.tables[at:] {
+	for _, t := range tr.Chain.tables[at:] {
 		if hit := t.first(&c.packet); hit != nil {
 			tr.visit(c, t, hit)
 			return
 		}
 		if !t.undo {
-			c.steps = append(slices.Clip(c.steps), Step{Txn: t.txn.Header, Stage: t.Stage})
+			c.steps = append(slices.Clip(c.steps), Step{Switch: tr.Name, Txn: t.txn.Header, Stage: t.Stage})
 		}
 	}
 	tr.finish(c, lang.Drop, "end of the chain")
@@ -79,7 +80,7 @@ func (tr *tracer) call(c *course, txn *transaction, stage int) {
 }
 
 func (tr *tracer) step(c *course, txn *transaction, stage int) Step {
-	step := Step{Txn: txn.Header, Stage: stage}
+	step := Step{Switch: tr.Name, Txn: txn.Header, Stage: stage}
 	if datapath := c.packet[fs.Datapath]; stage < 0 && txn.Logical != nil {
 		step.Datapath, step.StageName = txn.names().Of(datapath), txn.Logical.Stages[LogicalTable{datapath, stage}]
 	}
@@ -92,7 +93,7 @@ func (tr *tracer) visit(c *course, t *Table, hit *Entry) {
 		return
 	}
 	step := tr.step(c, t.txn, t.Stage)
-	step.Rule = tr.chain.Ref(hit).Rule
+	step.Rule = tr.Chain.Ref(hit).Rule
 	switch {
 	case t.undo:
 		step.Note = "a reply, translated back"
@@ -118,20 +119,37 @@ func (tr *tracer) output(c *course) {
 		tr.finish(c, lang.Drop, "output with no outport")
 	case port == c.inPort && c.packet[fs.Flags].Lo&lang.FlagLoopback == 0:
 		tr.finish(c, lang.Drop, "output to the input port, without flags.loopback")
+	case tr.Links[fs.PortName(port)].To != nil:
+		tr.overLink(c, tr.Links[fs.PortName(port)])
 	case port != loop:
 		tr.finish(c, lang.Output, "")
 	case c.depth >= maxDepth:
 		tr.finish(c, lang.Drop, "it goes round in a loop")
 	default:
-		again := c.copy()
-		for f := range (pipelineFields | 1<<fs.TunSrc | 1<<fs.TunDst).All() {
-			again.packet[f] = fs.Value{}
-		}
-		again.packet[fs.CtState], again.packet[fs.InPort], again.inPort = tr.given[fs.CtState], loop, loop
-		again.steps[len(again.steps)-1].Note = "and it enters the chain again"
+		again := tr.entering(c, loop)
+		again.note("and it enters the chain again")
 		again.depth += maxDepth / 8 // each pass takes several
 		tr.follow(again, 0)
 	}
+}
+
+func (tr *tracer) flood(c *course) {
+	tr.finish(c, lang.Flood, "")
+	for _, port := range tr.ports() {
+		if fs.PortValue(port) != c.inPort || c.packet[fs.Flags].Lo&lang.FlagLoopback != 0 {
+			tr.overLink(c, tr.Links[port])
+		}
+	}
+}
+
+// entering returns a copy of the packet as it enters a chain by a port.
+func (tr *tracer) entering(c *course, port fs.Value) *course {
+	again := c.copy()
+	for f := range (pipelineFields | 1<<fs.TunSrc | 1<<fs.TunDst).All() {
+		again.packet[f] = fs.Value{}
+	}
+	again.packet[fs.CtState], again.packet[fs.InPort], again.inPort = tr.given[fs.CtState], port, port
+	return again
 }
 
 func (tr *tracer) finish(c *course, end lang.End, reason string) {
@@ -140,7 +158,7 @@ func (tr *tracer) finish(c *course, end lang.End, reason string) {
 		tr.left = 0
 		return
 	}
-	way := Way{Steps: slices.Clone(c.steps), End: string(end), Reason: reason}
+	way := Way{Switch: tr.Name, Steps: slices.Clone(c.steps), End: string(end), Reason: reason}
 	if end == lang.Output {
 		way.Port = fs.PortName(c.packet[fs.OutPort])
 	} else if end == lang.Flood && c.packet[fs.Flags].Lo&lang.FlagLoopback != 0 {

@@ -70,7 +70,7 @@ func (v *visit) runStep(c *course, step *lang.Step) {
 	case lang.OpOutput:
 		v.output(c)
 	case lang.OpFlood:
-		v.finish(c, lang.Flood, "")
+		v.flood(c)
 	case lang.OpController:
 		v.finish(c, lang.Controller, "")
 	case lang.OpChoose:

@@ -162,7 +162,7 @@ func (c *Chain) appendUnmet(findings []Finding, txn *transaction, x *expectation
 	}
 	packet := p.packet.Packet()
 	f.Witness = lang.FormatPacket(&packet, x.Match.Fields()&headerFields)
-	ways := c.ways(packet)
+	ways := (&Node{Chain: c}).ways(packet)
 	way := ways[max(0, slices.IndexFunc(ways, func(w Way) bool { return w.outcome() != x.outcome() }))]
 	f.By = way.causes()
 	f.Message = fmt.Sprintf("%s expects %s, but ", f.Rule, x.outcome())
