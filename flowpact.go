@@ -19,5 +19,5 @@ import (
 // exits. Two modules with one name are an error.
 func Main(extra ...module.Module) {
 	streams := cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
-	os.Exit(cli.Run(context.Background(), os.Args[1:], streams, append(modules.All(), extra...)))
+	os.Exit(cli.Run(context.Background(), os.Args[1:], streams, modules.All(extra...)))
 }

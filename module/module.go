@@ -25,7 +25,7 @@ type Spec interface {
 	// The tags required:"true", enum:"a,b", minimum:"1" and maximum:"9" are
 	// enforced. A type with UnmarshalText takes a scalar, and a list takes a
 	// lone item. An absent key leaves its field alone; a list that is present
-	// is never nil.
+	// is never nil. A field of type Spec is left for a later Decode.
 	Decode(into any) error
 }
 

@@ -109,13 +109,20 @@ type Router interface {
 	// Open gives the packets of a match that are sent to the router's MAC on some
 	// interfaces to serve, in place of routing them. Serve must not block.
 	Open(id string, match Match, serve func(Request), interfaces ...string) error
+	// Answer runs edits on the frames of a match that are broadcast, or sent to the
+	// router's MAC, on some interfaces. If they set [Answered] the frame goes back to
+	// its sender, and otherwise it is dropped.
+	Answer(id string, match Match, edits Actions, interfaces ...string) error
 }
+
+// Answered is the bit that the edits of [Router.Answer] set.
+const Answered Field[uint32] = "reg9[1]"
 
 // A Request is a packet that came to what a service has opened.
 type Request struct {
 	Interface RouterInterface
 	// Frame is the whole Ethernet frame.
 	Frame []byte
-	// Reply sends a frame back the way that the request came.
+	// Reply sends a frame back the way that the request came. Any goroutine may call it, at any time.
 	Reply func(frame []byte) error
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/flowpact/flowpact/internal/spell"
+	"github.com/flowpact/flowpact/module"
 )
 
 // A field is a key of a mapping, and what its value must be.
@@ -72,6 +73,9 @@ func (r *report) decode(n *node, v reflect.Value, f *field) {
 	switch into := v.Addr().Interface().(type) {
 	case *node:
 		*into = *n
+		return
+	case *module.Spec:
+		*into = subtree{r.file, f.name, n}
 		return
 	case encoding.TextUnmarshaler:
 		if n.kind == scalar {

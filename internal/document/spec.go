@@ -26,14 +26,30 @@ func (s *Spec) Decode(into any) error {
 		*rules = s.doc.raw
 		return nil
 	}
+	return subtree{s.doc.File, "spec", s.body()}.Decode(into)
+}
+
+// A subtree is a value of a spec that its module hands on for another to decode.
+type subtree struct {
+	file, name string
+	root       *node
+}
+
+func (p subtree) Decode(into any) error {
 	target := reflect.ValueOf(into)
 	if target.Kind() != reflect.Pointer || target.IsNil() {
 		return errors.New("a spec decodes only into a pointer")
 	}
-	r := &report{file: s.doc.File}
-	r.decode(s.body(), target.Elem(), anyValue("spec"))
+	root := p.root
+	if root.kind == null {
+		root = &node{kind: mapping, position: root.position}
+	}
+	r := &report{file: p.file}
+	r.decode(root, target.Elem(), anyValue(p.name))
 	return r.Err()
 }
+
+func (p subtree) MarshalJSON() ([]byte, error) { return appendJSON(nil, p.root, nil), nil }
 
 // JSON returns all that the module can read, without comments or layout.
 func (s *Spec) JSON() []byte { return appendJSON(nil, s.body(), nil) }

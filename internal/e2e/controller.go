@@ -44,7 +44,7 @@ type Controller struct {
 // stopped when the test ends, and shows its log if that has failed.
 func Start(t testing.TB, extra ...module.Module) *Controller {
 	t.Helper()
-	registry, err := build.NewRegistry(append(modules.All(), extra...)...)
+	registry, err := build.NewRegistry(modules.All(extra...)...)
 	require.NoError(t, err)
 	c := &Controller{t: t}
 	c.Config = server.Config{

@@ -10,11 +10,23 @@ import (
 	"github.com/flowpact/flowpact/internal/modules/logical"
 	"github.com/flowpact/flowpact/internal/modules/portforward"
 	"github.com/flowpact/flowpact/internal/modules/router"
+	"github.com/flowpact/flowpact/internal/modules/routerfw"
 	"github.com/flowpact/flowpact/internal/modules/secgroup"
+	"github.com/flowpact/flowpact/internal/modules/vpn"
 	"github.com/flowpact/flowpact/module"
 )
 
-// All returns the built-in modules.
-func All() []module.Module {
-	return []module.Module{flows.Module(), firewall.Module(), lb.Module(), portforward.Module(), secgroup.Module(), router.Module(), l2.Module(), logical.Module()}
+// All returns the built-in modules and the extra ones. Routers get the built-in
+// services, and the extra modules that are services.
+func All(extra ...module.Module) []module.Module {
+	services := []module.Service{routerfw.Service(), vpn.Service()}
+	for _, m := range extra {
+		if service, is := m.(module.Service); is {
+			services = append(services, service)
+		}
+	}
+	return append([]module.Module{
+		flows.Module(), firewall.Module(), lb.Module(), portforward.Module(), secgroup.Module(),
+		router.Module(services...), l2.Module(), logical.Module(),
+	}, extra...)
 }

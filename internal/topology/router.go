@@ -27,6 +27,8 @@ type Interface struct {
 	MAC     module.MAC
 	// Addresses have the prefix lengths of their subnets.
 	Addresses []netip.Prefix
+	// Autoconfigure lists the IPv6 subnets in which hosts choose their own addresses.
+	Autoconfigure []netip.Prefix
 }
 
 // A FloatingIP is an address on the router's external network. It has either a

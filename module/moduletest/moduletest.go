@@ -6,7 +6,6 @@ package moduletest
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/build"
@@ -48,7 +47,7 @@ func Check(documents string, extra ...module.Module) (*client.Report, error) {
 }
 
 func check(p *policy.Policy, documents string, extra []module.Module) (*client.Report, error) {
-	registry, err := build.NewRegistry(slices.Concat(modules.All(), extra)...)
+	registry, err := build.NewRegistry(modules.All(extra...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,10 @@ const (
 	flagOverride  = 0x20
 )
 
-var broadcast = module.MAC{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}
+var (
+	broadcast = module.MAC{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}
+	allNodes  = netip.IPv6LinkLocalAllNodes()
+)
 
 // A message is what ARP or neighbour discovery says.
 type message struct {
@@ -29,6 +32,8 @@ type message struct {
 	mac     module.MAC
 	// solicited is the address that an IPv6 solicitation asks for.
 	solicited netip.Addr
+	// tells says that it is an answer or an announcement, and no question.
+	tells bool
 }
 
 func parseMessage(frame []byte) (message, bool) {
@@ -53,6 +58,7 @@ func parseMessage(frame []byte) (message, bool) {
 			}
 			m.mac = module.MAC(layer.SourceHwAddress)
 			m.address, _ = netip.AddrFromSlice(layer.SourceProtAddress)
+			m.tells = layer.Operation == layers.ARPReply || slices.Equal(layer.SourceProtAddress, layer.DstProtAddress)
 			return m, m.address.Is4() && m.mac.IsHost()
 		case *layers.IPv6:
 			m.address, _ = netip.AddrFromSlice(layer.SrcIP)
@@ -63,62 +69,101 @@ func parseMessage(frame []byte) (message, bool) {
 		case *layers.ICMPv6NeighborAdvertisement:
 			m.address, _ = netip.AddrFromSlice(layer.TargetAddress)
 			takeMAC(layer.Options, layers.ICMPv6OptTargetAddress)
+			m.tells = true
 			return m, m.mac.IsHost()
 		}
 	}
 	return m, false
 }
 
-// question asks the subnet who has an address.
-func (s subnet) question(target netip.Addr) ([]byte, error) {
-	mac := s.link.mac
+// whoHas asks a link for an address. Asking for one's own IPv4 address announces it.
+func whoHas(mac module.MAC, from, target netip.Addr) []byte {
 	if target.Is4() {
 		return serialize(mac, broadcast, layers.EthernetTypeARP, &layers.ARP{
 			AddrType: layers.LinkTypeEthernet, Protocol: layers.EthernetTypeIPv4, Operation: layers.ARPRequest,
-			SourceHwAddress: mac[:], SourceProtAddress: s.own.AsSlice(),
+			SourceHwAddress: mac[:], SourceProtAddress: from.AsSlice(),
 			DstHwAddress: make([]byte, len(mac)), DstProtAddress: target.AsSlice(),
 		})
 	}
 	t := target.As16()
 	group := netip.AddrFrom16([16]byte{0xff, 0x02, 11: 0x01, 0xff, t[13], t[14], t[15]})
-	return discovery(mac, multicastMAC(group), s.own, group, layers.ICMPv6TypeNeighborSolicitation,
+	return discovery(mac, multicastMAC(group), from, group, layers.ICMPv6TypeNeighborSolicitation,
 		&layers.ICMPv6NeighborSolicitation{
 			TargetAddress: target.AsSlice(),
 			Options:       layers.ICMPv6Options{{Type: layers.ICMPv6OptSourceAddress, Data: mac[:]}},
 		})
 }
 
+// announcement tells a link unasked that an address is at a MAC.
+func announcement(mac module.MAC, address netip.Addr) []byte {
+	if address.Is4() {
+		return whoHas(mac, address, address)
+	}
+	return advertisement(mac, message{address: netip.IPv6Unspecified(), solicited: address})
+}
+
 // advertisement answers a solicitation, as RFC 4861 section 7.2.4 says.
-func (l *link) advertisement(asked message) ([]byte, error) {
+func advertisement(mac module.MAC, asked message) []byte {
 	to, toMAC, flags := asked.address, asked.mac, uint8(flagRouter|flagOverride|flagSolicited)
 	if to.IsUnspecified() {
-		to = netip.IPv6LinkLocalAllNodes()
-		toMAC, flags = multicastMAC(to), flagRouter|flagOverride
+		to, toMAC, flags = allNodes, multicastMAC(allNodes), flagRouter|flagOverride
 	}
-	return discovery(l.mac, toMAC, asked.solicited, to, layers.ICMPv6TypeNeighborAdvertisement,
+	return discovery(mac, toMAC, asked.solicited, to, layers.ICMPv6TypeNeighborAdvertisement,
 		&layers.ICMPv6NeighborAdvertisement{
 			Flags: flags, TargetAddress: asked.solicited.AsSlice(),
-			Options: layers.ICMPv6Options{{Type: layers.ICMPv6OptTargetAddress, Data: l.mac[:]}},
+			Options: layers.ICMPv6Options{{Type: layers.ICMPv6OptTargetAddress, Data: mac[:]}},
 		})
 }
 
-func discovery(fromMAC, toMAC module.MAC, from, to netip.Addr, icmpType uint8, body gopacket.SerializableLayer) ([]byte, error) {
+// routerAdvertisement offers the router and the link's subnets, with the defaults of RFC 4861 section 6.2.1.
+func (l *link) routerAdvertisement() []byte {
+	const (
+		routerLifetime                   = 30 * 60
+		validLifetime, preferredLifetime = 30 * 24 * 3600, 7 * 24 * 3600
+		onLink, autonomous               = 0x80, 0x40
+		leastMTU                         = 1280
+	)
+	options := layers.ICMPv6Options{{Type: layers.ICMPv6OptSourceAddress, Data: l.mac[:]}}
+	if l.advert.mtu >= leastMTU {
+		options = append(options, layers.ICMPv6Option{
+			Type: layers.ICMPv6OptMTU, Data: binary.BigEndian.AppendUint32([]byte{0, 0}, uint32(l.advert.mtu)),
+		})
+	}
+	for _, prefix := range l.prefixes(module.IPv6) {
+		data := []byte{byte(prefix.Bits()), onLink}
+		if slices.Contains(l.advert.autonomous, prefix) {
+			data[1] |= autonomous
+		}
+		for _, word := range []uint32{validLifetime, preferredLifetime, 0} {
+			data = binary.BigEndian.AppendUint32(data, word)
+		}
+		options = append(options, layers.ICMPv6Option{Type: layers.ICMPv6OptPrefixInfo, Data: append(data, prefix.Addr().AsSlice()...)})
+	}
+	from := filter(l.addresses, linkLocal.Contains)[0]
+	return discovery(l.mac, multicastMAC(allNodes), from, allNodes, layers.ICMPv6TypeRouterAdvertisement,
+		&layers.ICMPv6RouterAdvertisement{HopLimit: replyTTL, RouterLifetime: routerLifetime, Options: options})
+}
+
+func discovery(fromMAC, toMAC module.MAC, from, to netip.Addr, icmpType uint8, body gopacket.SerializableLayer) []byte {
 	ip := &layers.IPv6{
-		Version: 6, NextHeader: layers.IPProtocolICMPv6, HopLimit: 255, SrcIP: from.AsSlice(), DstIP: to.AsSlice(),
+		Version: 6, NextHeader: layers.IPProtocolICMPv6, HopLimit: linkOnlyTTL, SrcIP: from.AsSlice(), DstIP: to.AsSlice(),
 	}
 	icmp := &layers.ICMPv6{TypeCode: layers.CreateICMPv6TypeCode(icmpType, 0)}
 	if err := icmp.SetNetworkLayerForChecksum(ip); err != nil {
-		return nil, err
+		return nil
 	}
 	return serialize(fromMAC, toMAC, layers.EthernetTypeIPv6, ip, icmp, body)
 }
 
-func serialize(from, to module.MAC, ethType layers.EthernetType, payload ...gopacket.SerializableLayer) ([]byte, error) {
+// serialize returns nil for layers that make no frame, as when a stray packet gave an address of the wrong family.
+func serialize(from, to module.MAC, ethType layers.EthernetType, payload ...gopacket.SerializableLayer) []byte {
 	var ethernet gopacket.SerializableLayer = &layers.Ethernet{SrcMAC: from[:], DstMAC: to[:], EthernetType: ethType}
 	buffer := gopacket.NewSerializeBuffer()
 	options := gopacket.SerializeOptions{FixLengths: true, ComputeChecksums: true}
-	err := gopacket.SerializeLayers(buffer, options, slices.Insert(payload, 0, ethernet)...)
-	return buffer.Bytes(), err
+	if err := gopacket.SerializeLayers(buffer, options, slices.Insert(payload, 0, ethernet)...); err != nil {
+		return nil
+	}
+	return buffer.Bytes()
 }
 
 func multicastMAC(group netip.Addr) module.MAC {
@@ -153,7 +198,5 @@ func nextHop(registers [10]uint32, family module.Family) netip.Addr {
 	return address
 }
 
-// readdress returns a copy of frame with new MACs.
-func readdress(frame []byte, from, to module.MAC) []byte {
-	return slices.Concat(to[:], from[:], frame[len(to)+len(from):])
-}
+// readdress returns a copy of frame for another MAC.
+func readdress(frame []byte, to module.MAC) []byte { return slices.Concat(to[:], frame[len(to):]) }

@@ -8,112 +8,178 @@ import (
 )
 
 const (
-	arpRequest, arpReply     = 1, 2
-	echoRequest4, echoReply4 = 8, 0
-	echoRequest6, echoReply6 = 128, 129
-	replyTTL                 = 64
+	arpRequest, arpReply = 1, 2
+	routerSolicitation   = 133
+	linkOnlyTTL          = 255
+	replyTTL             = 64
 )
 
-var families = []module.Family{module.IPv4, module.IPv6}
+// The rules of a link that send packets to the reactor.
+const (
+	idARPRequest      = "arp-request"
+	idARPReply        = "arp-reply"
+	idARPAnnouncement = "arp-announcement"
+	idSolicitation    = "nd-solicitation"
+	idAdvertisement   = "nd-advertisement"
+	idNDAnnouncement  = "nd-announcement"
+	idRouterWanted    = "router-solicitation"
+)
 
-// inputRules is stageInput, in order: each link's own protocols, then what is
+// icmp holds the numbers that differ between ICMP and ICMPv6.
+type icmp struct {
+	typeField, codeField                       module.Field[uint32]
+	echo, echoReply, timeExceeded, unreachable uint32
+	// suffix ends the ids of the family's rules.
+	suffix string
+}
+
+var icmpOf = map[module.Family]icmp{
+	module.IPv4: {module.ICMP4Type, "icmp4.code", 8, 0, 11, 3, ""},
+	module.IPv6: {module.ICMP6Type, "icmp6.code", 128, 129, 3, 1, "6"},
+}
+
+// expiring matches the packets that may cross no further router.
+var expiring = module.TTL.Is(0, 1)
+
+// inputRules is stageInput. For each link: its own protocols, then what is
 // addressed to the router, then what is to be routed.
-func (t *topology) inputRules() []module.Rule {
+func (r *instance) inputRules() []module.Rule {
 	var rules []module.Rule
-	var own []netip.Addr
-	for _, l := range t.links {
-		own = append(own, slices.DeleteFunc(slices.Clone(l.addresses), linkLocal.Contains)...)
-	}
-	for _, l := range t.links {
-		for _, rule := range slices.Concat(l.arpRules(), l.discoveryRules(), l.ipRules(own)) {
-			if rule.Match != module.Never {
-				rule.ID, rule.Stage, rule.Origin, rule.Quiet = l.name+":"+rule.ID, stageInput, l.origin, true
-				rule.Match = module.And(module.InPort.Is(l.ports...), module.Not(module.Tagged), rule.Match)
-				rules = append(rules, rule)
-			}
+	own := r.ownAddresses()
+	for _, p := range r.presences {
+		l := &ruleList{stage: stageInput, prefix: p.name + ":", origin: p.origin}
+		rules = append(rules, r.answerRules(l, p)...)
+		if !r.isRouting {
+			r.handOver(l, "to-gateway", p, module.EthDst.Is(p.mac))
 		}
+		r.answerARP(l, p)
+		p.answerDiscovery(l)
+		if r.isRouting {
+			r.admit(l, p, own)
+		}
+		rules = append(rules, l.rules...)
 	}
 	return rules
 }
 
-func (l *link) arpRules() []module.Rule {
+// ownAddresses lists those that any link reaches. A floating IP that only forwards ports is one.
+func (d *design) ownAddresses() []netip.Addr {
+	var own []netip.Addr
+	for _, l := range d.links {
+		own = append(own, slices.DeleteFunc(slices.Clone(l.addresses), linkLocal.Contains)...)
+	}
+	for _, f := range d.floating {
+		if !f.Fixed.IsValid() {
+			own = append(own, f.Address)
+		}
+	}
+	return own
+}
+
+// handOver sends frames to the active gateway as they came, to be routed there.
+func (r *instance) handOver(l *ruleList, id string, p *presence, match module.Match) {
+	for _, e := range p.entrances {
+		if to, reachable := tunnel(r.here, r.active(), e.key); !reachable {
+			return
+		} else if e.port == "" {
+			l.plumb(id, module.And(p.arrived, match), to.output())
+		} else {
+			l.plumb(id+":"+string(e.port), module.And(module.InPort.Is(e.port), module.Not(module.Tagged), match), to.output())
+		}
+	}
+}
+
+func (r *instance) answerARP(l *ruleList, p *presence) {
 	var subnets []netip.Prefix
-	for _, s := range l.subnets {
+	for _, s := range p.subnets {
 		if s.family() == module.IPv4 {
 			subnets = append(subnets, s.prefix)
 		}
 	}
-	fromNeighbor := module.In(module.ARPSenderIP, subnets...)
-	return []module.Rule{{
-		ID: "arp-request",
-		Match: module.And(module.ARPOp.Is(arpRequest),
-			module.ARPTargetIP.Is(only(module.IPv4, slices.Concat(l.addresses, l.virtual))...)),
-		Actions: module.Do(
+	if subnets == nil {
+		return
+	}
+	request := module.And(p.arrived, module.ARPOp.Is(arpRequest))
+	if p.detour != nil {
+		// The router's broadcasts go through the chain, and its announcements ask for its own addresses.
+		l.plumb("own-arp", module.And(request, module.EthSrc.Is(p.macs()...)), module.Next)
+	}
+	for _, c := range p.claims {
+		l.insist(p.arpRule(c), module.And(request, module.ARPTargetIP.Is(only(module.IPv4, c.addresses)...)),
 			module.Notify, // the sender may have moved
 			module.ARPOp.Set(arpReply),
-			module.ARPTargetMAC.Copy(module.ARPSenderMAC), module.ARPSenderMAC.Set(l.mac),
+			module.ARPTargetMAC.Copy(module.ARPSenderMAC), module.ARPSenderMAC.Set(c.mac),
 			module.ARPTargetIP.Swap(module.ARPSenderIP),
-			l.sendBack()),
-	}, {
-		ID:    "arp-reply",
-		Match: module.And(module.EthDst.Is(l.mac), fromNeighbor), Actions: module.Controller,
-	}, {
-		ID:    "arp-announcement",
-		Match: module.And(module.Multicast, fromNeighbor), Actions: module.Do(module.Notify, module.Next),
-	}}
-}
-
-func (l *link) discoveryRules() []module.Rule {
-	targets := only(module.IPv6, slices.Concat(l.addresses, l.virtual))
-	if len(targets) == 0 {
-		return nil
+			module.EthDst.Copy(module.EthSrc), module.EthSrc.Set(c.mac), r.sendBack())
 	}
-	return []module.Rule{{
-		ID:    "nd-solicitation",
-		Match: module.And(module.NeighborSolicitation, module.NDTarget.Is(targets...)), Actions: module.Controller,
-	}, {
-		ID:    "nd-advertisement",
-		Match: module.And(module.EthDst.Is(l.mac), module.NeighborAdvertisement), Actions: module.Controller,
-	}, {
-		ID:    "nd-announcement",
-		Match: module.And(module.Multicast, module.NeighborAdvertisement), Actions: module.Do(module.Notify, module.Next),
-	}}
+	fromNeighbor := module.In(module.ARPSenderIP, subnets...)
+	l.insist(idARPReply, module.And(p.addressed(), fromNeighbor), module.Controller)
+	l.insist(idARPAnnouncement, module.And(p.arrived, module.Multicast, fromNeighbor), module.Notify, module.Next)
 }
 
-// ipRules handle the frames sent to the link's MAC. Own lists the addresses of
-// the router that any link reaches.
-func (l *link) ipRules(own []netip.Addr) []module.Rule {
-	own = slices.Concat(own, slices.DeleteFunc(slices.Clone(l.addresses), func(a netip.Addr) bool {
-		return !linkLocal.Contains(a)
-	}))
-	toLink := module.EthDst.Is(l.mac)
-	ping := func(id string, family module.Family, icmpType module.Field[uint32], request, reply uint32) module.Rule {
-		return module.Rule{
-			ID: id, Fallback: true,
-			Match: module.And(toLink, family.Dst().Is(only(family, own)...), icmpType.Is(request), module.Not(module.Fragment)),
-			Actions: module.Do(
-				family.Src().Swap(family.Dst()), icmpType.Set(reply), module.TTL.Set(replyTTL), l.sendBack()),
+func (l *link) arpRule(c claim) string {
+	if c.mac == l.mac {
+		return idARPRequest
+	}
+	return idARPRequest + ":" + c.addresses[0].String()
+}
+
+func (p *presence) answerDiscovery(l *ruleList) {
+	targets := only(module.IPv6, p.claims[0].addresses)
+	if len(targets) == 0 {
+		return
+	}
+	l.insist(idSolicitation, module.And(p.arrived, module.NeighborSolicitation, module.NDTarget.Is(targets...)), module.Controller)
+	l.insist(idAdvertisement, module.And(p.addressed(), module.NeighborAdvertisement), module.Controller)
+	l.insist(idNDAnnouncement, module.And(p.arrived, module.Multicast, module.NeighborAdvertisement), module.Notify, module.Next)
+	if p.advert != nil {
+		l.insist(idRouterWanted, module.And(p.arrived, module.ICMP6Type.Is(routerSolicitation), module.TTL.Is(linkOnlyTTL)),
+			module.Notify, module.Next)
+	}
+}
+
+// admit handles the rest of the frames that are sent to the router on a link.
+func (r *instance) admit(l *ruleList, p *presence, own []netip.Addr) {
+	addressed := p.addressed()
+	for _, o := range r.openings {
+		if o.on(p.link) {
+			l.plumb(o.id, module.And(addressed, o.match), module.Controller)
 		}
 	}
-	return []module.Rule{
-		ping("ping", module.IPv4, module.ICMP4Type, echoRequest4, echoReply4),
-		ping("ping6", module.IPv6, module.ICMP6Type, echoRequest6, echoReply6),
-		{
-			ID: "admit", Fallback: true,
-			Match: module.And(toLink, module.IP), Actions: module.Do(module.DecrementTTL, admitted.Set(1), module.Next),
-		},
-		{ID: "not-ip", Fallback: true, Match: toLink, Actions: module.Drop},
+	own = slices.Concat(own, filter(p.addresses, linkLocal.Contains))
+	for _, family := range families {
+		if len(only(family, p.addresses)) == 0 {
+			continue
+		}
+		icmp := icmpOf[family]
+		l.plumb("ping"+icmp.suffix,
+			module.And(addressed, family.Dst().Is(only(family, own)...), icmp.typeField.Is(icmp.echo), module.Not(module.Fragment)),
+			family.Src().Swap(family.Dst()), icmp.typeField.Set(icmp.echoReply), module.TTL.Set(replyTTL),
+			module.EthSrc.Swap(module.EthDst), r.sendBack())
+		r.refuse(l, "expired", p, family, module.And(addressed, expiring), icmp.timeExceeded)
 	}
+	l.plumb("admit", module.And(addressed, module.IP), admittedBy.Set(r.mark()), module.Next)
+	l.plumb("not-ip", addressed, module.Drop)
 }
 
-// sendBack returns a frame to its sender.
-func (l *link) sendBack() module.Actions {
-	return module.Do(
-		module.EthDst.Copy(module.EthSrc), module.EthSrc.Set(l.mac),
-		module.OutPort.Copy(module.InPort), module.Loopback.Set(1), module.Output)
+// refuse drops packets of a family, and tells their sender with an ICMP error of code 0.
+func (r *instance) refuse(l *ruleList, id string, p *presence, family module.Family, match module.Match, icmpType uint32) {
+	from, speaks := p.primary(family)
+	if !speaks {
+		return
+	}
+	icmp := icmpOf[family]
+	l.plumb(id+icmp.suffix, module.And(match, family.Match()), family.ICMPError(
+		family.Dst().Copy(family.Src()), family.Src().Set(from), module.TTL.Set(replyTTL),
+		icmp.typeField.Set(icmpType), icmp.codeField.Set(0),
+		module.EthSrc.Swap(module.EthDst), r.sendBack()))
 }
 
-// only returns the addresses of one family.
-func only(family module.Family, addresses []netip.Addr) []netip.Addr {
-	return slices.DeleteFunc(slices.Clone(addresses), func(a netip.Addr) bool { return module.FamilyOf(a) != family })
+// sendBack returns a frame the way that it came. In a tunnel it keeps its key.
+func (r *instance) sendBack() module.Actions {
+	var toSender module.Actions
+	if r.here.Tunnel.Port != "" {
+		toSender = module.TunnelDst.Copy(module.TunnelSrc)
+	}
+	return module.Do(toSender, module.OutPort.Copy(module.InPort), module.Loopback.Set(1), module.Output)
 }

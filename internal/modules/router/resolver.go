@@ -11,7 +11,8 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// What a resolver holds is bounded, so that a scan of an empty subnet costs little.
+// What a resolver holds is bounded, so that a scan of an empty subnet costs little,
+// and no other router anything.
 const (
 	maxNeighbors       = 16384
 	maxQuestions       = 1024
@@ -27,16 +28,19 @@ const (
 	installTime = time.Second
 )
 
-// A resolver finds the neighbours on one switch. It has no timer: packets carry
-// the time, and a sender that retries makes it ask again.
+// A resolver finds one router's neighbours on one switch. It has no timer: packets
+// carry the time, and a sender that retries makes it ask again.
 type resolver struct {
-	module.Ignore
 	sw       module.Switch
-	topology *topology
 	lifetime time.Duration
+	links    map[string]*presence
 	// lookups holds the rules that send packets here to be delivered, by id.
-	lookups map[string]*lookup
+	lookups map[string]lookup
+	*memory
+}
 
+// A memory is what a resolver knows. It names links and rules, so that it can outlive a change.
+type memory struct {
 	neighbors map[host]*neighbor
 	questions map[host]*question
 	heldBytes int
@@ -44,27 +48,27 @@ type resolver struct {
 	swept     time.Time
 }
 
-// A lookup is a rule whose packets go to a neighbour in one subnet.
-type lookup struct {
-	id     string
-	subnet subnet
-	// byNextHop finds the neighbour in the register, not the destination.
-	byNextHop bool
-}
-
 // A host includes its link, as link-local addresses repeat.
 type host struct {
-	link    *link
+	link    string
 	address netip.Addr
 }
+
+// A location is where a neighbour is.
+type location struct {
+	mac module.MAC
+	way
+}
+
+func (at location) deliver() module.Actions { return module.Do(module.EthDst.Set(at.mac), at.output()) }
 
 type neighbor struct {
 	location
 	confirmed time.Time
 	// doubted is when it was first needed after its lifetime, or zero.
 	doubted time.Time
-	// learnt tells when each rule that leads to it was last sent.
-	learnt map[*lookup]time.Time
+	// learnt tells, by the id of a lookup, when its rule for the neighbour was last sent.
+	learnt map[string]time.Time
 }
 
 // A question waits for its answer.
@@ -74,57 +78,49 @@ type question struct {
 }
 
 type heldPacket struct {
-	lookup *lookup
+	lookup lookup
 	frame  []byte
 	since  time.Time
 }
 
-func newResolver(sw module.Switch, t *topology, lifetime time.Duration) *resolver {
-	r := &resolver{
-		sw: sw, topology: t, lifetime: lifetime,
-		lookups: map[string]*lookup{}, neighbors: map[host]*neighbor{}, questions: map[host]*question{},
+func newResolver(sw module.Switch, router *instance) *resolver {
+	r := &resolver{sw, router.lifetime, map[string]*presence{}, map[string]lookup{}, &memory{
+		neighbors: map[host]*neighbor{}, questions: map[host]*question{},
 		asking: rate.NewLimiter(questionsPerSecond, questionsPerSecond),
-	}
-	for _, l := range t.links {
-		for _, s := range l.subnets {
-			r.lookups[s.hostRule()] = &lookup{id: s.hostRule(), subnet: s}
-			r.lookups[s.gatewayRule()] = &lookup{id: s.gatewayRule(), subnet: s, byNextHop: true}
+	}}
+	for _, p := range router.presences {
+		r.links[p.name] = p
+		for _, via := range p.lookups() {
+			r.lookups[via.id] = via
 		}
 	}
 	return r
 }
 
-func (r *resolver) PacketIn(p module.Packet) {
-	r.sweep(p.Time)
-	if via := r.lookups[p.Rule]; via != nil {
-		r.route(via, p)
-		return
+// inherit keeps the neighbours that are still where they were.
+func (r *resolver) inherit(previous *resolver) {
+	for h, n := range previous.neighbors {
+		if p := r.links[h.link]; p == nil || n.port != p.uplink && !slices.Contains(p.flood, n.way) {
+			previous.forget(h)
+		}
+		maps.DeleteFunc(n.learnt, func(id string, _ time.Time) bool { return r.lookups[id].on == nil })
 	}
-	port := module.PortName(p.InPort)
-	l := r.topology.byPort[port]
-	m, ok := parseMessage(p.Frame)
-	if l == nil || !ok {
-		return
-	}
-	if l.answersFor(m.solicited) {
-		frame, err := l.advertisement(m)
-		r.send(frame, err, port)
-	}
-	r.heard(host{l, m.address}, location{m.mac, port}, p.Time)
+	r.memory = previous.memory
 }
 
-func (r *resolver) PortDown(name string) {
+func (r *resolver) portDown(name module.PortName) {
 	for h, n := range r.neighbors {
-		if string(n.port) == name {
+		if n.port == name {
 			r.forget(h)
 		}
 	}
 }
 
 // route delivers a packet that the switch has no rule for, now or once its neighbour answers.
-func (r *resolver) route(via *lookup, p module.Packet) {
+func (r *resolver) route(via lookup, p module.Packet) {
+	r.sweep(p.Time)
 	s := via.subnet
-	h := host{s.link, destination(p.Frame, s.family())}
+	h := host{via.on.name, destination(p.Frame, s.family())}
 	if via.byNextHop && h.address.IsValid() {
 		h.address = nextHop(p.Registers, s.family())
 	}
@@ -145,7 +141,7 @@ func (r *resolver) route(via *lookup, p module.Packet) {
 	if n.doubted.IsZero() && p.Time.Sub(n.confirmed) >= r.lifetime {
 		n.doubted = p.Time
 		clear(n.learnt)
-		r.ask(s, h.address, p.Time)
+		r.ask(via, h.address, p.Time)
 	}
 	r.forward(h, n, via, p.Frame, p.Time)
 }
@@ -164,60 +160,67 @@ func (r *resolver) hold(h host, p heldPacket) {
 		q.held = append(q.held, p)
 		r.heldBytes += len(p.frame)
 	}
-	if p.since.Sub(q.asked) >= askInterval && r.ask(p.lookup.subnet, h.address, p.since) {
+	if p.since.Sub(q.asked) >= askInterval && r.ask(p.lookup, h.address, p.since) {
 		q.asked = p.since
 	}
 }
 
 // ask reports whether the rate limit let the question out.
-func (r *resolver) ask(s subnet, address netip.Addr, now time.Time) bool {
+func (r *resolver) ask(via lookup, address netip.Addr, now time.Time) bool {
 	if !r.asking.AllowN(now, 1) {
 		return false
 	}
-	frame, err := s.question(address)
-	r.send(frame, err, s.link.ports...)
+	// An outpost has no share in the gateway's address, and asks as a floating IP.
+	from, asker := via.subnet.own, via.on.claims[0]
+	if !slices.Contains(asker.addresses, from) {
+		from = asker.addresses[0]
+	}
+	if from.Is4() == address.Is4() {
+		send(r.sw, whoHas(asker.mac, from, address), via.on.flood...)
+	}
 	return true
 }
 
 // heard takes note of where a host is, if the router has needed it. Hosts that
 // merely speak up cannot fill the table.
 func (r *resolver) heard(h host, at location, now time.Time) {
+	r.sweep(now)
 	n, q := r.neighbors[h], r.questions[h]
 	if n == nil && q == nil {
 		return
 	}
 	if n == nil {
 		r.makeRoom()
-		n = &neighbor{location: at, learnt: map[*lookup]time.Time{}}
+		n = &neighbor{location: at, learnt: map[string]time.Time{}}
 		r.neighbors[h] = n
 	}
 	changed := n.location != at || !n.doubted.IsZero()
 	n.location, n.confirmed, n.doubted = at, now, time.Time{}
-	for via, sent := range n.learnt {
+	for id, sent := range n.learnt {
 		if changed || now.Sub(sent) >= r.lifetime/2 {
-			r.learn(h, n, via, now)
+			r.learn(h, n, r.lookups[id], now)
 		}
 	}
 	if q != nil {
 		delete(r.questions, h)
 		for _, p := range q.held {
 			r.heldBytes -= len(p.frame)
-			if now.Sub(p.since) < patience {
-				r.forward(h, n, p.lookup, p.frame, now)
+			if via, stays := r.lookups[p.lookup.id]; stays && now.Sub(p.since) < patience {
+				r.forward(h, n, via, p.frame, now)
 			}
 		}
 	}
 }
 
 // forward sends one packet on, and lets the switch send those that follow.
-func (r *resolver) forward(h host, n *neighbor, via *lookup, frame []byte, now time.Time) {
-	if now.Sub(n.learnt[via]) >= installTime {
+func (r *resolver) forward(h host, n *neighbor, via lookup, frame []byte, now time.Time) {
+	if now.Sub(n.learnt[via.id]) >= installTime {
 		r.learn(h, n, via, now)
 	}
-	r.send(readdress(frame, h.link.mac, n.mac), nil, n.port)
+	send(r.sw, readdress(frame, n.mac), n.way)
 }
 
-func (r *resolver) learn(h host, n *neighbor, via *lookup, now time.Time) {
+func (r *resolver) learn(h host, n *neighbor, via lookup, now time.Time) {
 	until := n.confirmed.Add(r.lifetime)
 	if !n.doubted.IsZero() {
 		until = n.doubted.Add(patience)
@@ -226,10 +229,10 @@ func (r *resolver) learn(h host, n *neighbor, via *lookup, now time.Time) {
 	if via.byNextHop {
 		field = via.subnet.family().NextHop()
 	}
-	n.learnt[via] = now
+	n.learnt[via.id] = now
 	err := r.sw.Learn(module.Learnt{
 		Key: via.key(h), Refines: via.id,
-		Match: field.Is(h.address), Actions: h.link.deliver(n.location),
+		Match: field.Is(h.address), Actions: n.deliver(),
 		Life: max(until.Sub(now).Round(time.Second), time.Second),
 	})
 	if err != nil {
@@ -237,13 +240,12 @@ func (r *resolver) learn(h host, n *neighbor, via *lookup, now time.Time) {
 	}
 }
 
-func (via *lookup) key(h host) string { return via.id + " " + h.address.String() }
+func (via lookup) key(h host) string { return via.id + " " + h.address.String() }
 
 func (r *resolver) forget(h host) {
-	for _, s := range h.link.subnets {
-		if s.prefix.Contains(h.address) {
-			r.sw.Forget(r.lookups[s.hostRule()].key(h))
-			r.sw.Forget(r.lookups[s.gatewayRule()].key(h))
+	for _, via := range r.links[h.link].lookups() {
+		if via.subnet.prefix.Contains(h.address) {
+			r.sw.Forget(via.key(h))
 		}
 	}
 	delete(r.neighbors, h)
@@ -276,18 +278,4 @@ func (r *resolver) sweep(now time.Time) {
 	maps.DeleteFunc(r.neighbors, func(_ host, n *neighbor) bool {
 		return now.Sub(n.confirmed) >= 2*r.lifetime+patience && now.Sub(n.doubted) >= 2*patience
 	})
-}
-
-// send puts a frame out of ports, unless making it failed. An absent port is
-// ordinary, and the sender of a lost packet retries, so failures are only logged.
-func (r *resolver) send(frame []byte, err error, ports ...module.PortName) {
-	if err != nil {
-		r.sw.Log().Warn("cannot make a frame", "error", err)
-		return
-	}
-	for _, port := range ports {
-		if err := r.sw.Send(string(port), frame); err != nil {
-			r.sw.Log().Debug("cannot send a frame", "port", port, "error", err)
-		}
-	}
 }

@@ -1,8 +1,11 @@
-// Package router routes IPv4 and IPv6 between interfaces.
+// Package router is the one router that documents and the Neutron API both reach.
 //
-// It takes only the frames that are sent to an interface's MAC, and the ARP and
-// neighbour discovery for its addresses. All others go on untouched, so a
-// switch later in the chain can serve the same ports.
+// Either gives a design, which holds for all hosts. The design's kind places it on
+// a fabric, and on each host an instance makes the rules of its part. All of that
+// is pure: the rules depend on the design and the fabric, never on their history.
+//
+// A router takes only the frames that are sent to its MACs, and the ARP and
+// neighbour discovery for its addresses. All others go on untouched.
 //
 // No rule copies the destination into a register: a host on a connected subnet
 // is looked up by the packet's destination, and only a gateway by the next-hop
@@ -11,44 +14,116 @@ package router
 
 import (
 	"cmp"
+	"errors"
+	"hash/fnv"
+	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/flowpact/flowpact/module"
 )
 
-// Module returns the module "router".
-func Module() module.Module { return module.New("router", build) }
-
+// The stages. Their numbers never move, since connections remember which one translated them.
 const (
+	// stageTranslate changes destinations. For tenants it is a transaction of its own.
+	stageTranslate = 0
 	// stageInput answers what is for the router and admits what is to be routed.
-	stageInput = iota
-	// stageRoute delivers to a connected subnet or picks a next hop.
-	stageRoute
-	// stageNextHop delivers to the next hop.
-	stageNextHop
+	stageInput = 1
+	// stageAnswer sends back what a service has made into an answer.
+	stageAnswer = 2
+	// stageFilter is the first of maxFilterStages that services may use.
+	stageFilter = 10
+	// stageOutbound changes the source of what leaves by the gateway, and changes
+	// back the destination of replies. So it comes before their route is chosen.
+	stageOutbound = stageFilter + maxFilterStages
+	// stageRoute picks the link of a connected subnet, or a next hop.
+	stageRoute = stageOutbound + 1
+	// stageNextHop picks the next hop's link.
+	stageNextHop = stageRoute + 1
+	// stageSource gives a floating IP's packets its own MAC.
+	stageSource = stageNextHop + 1
+	// stageNeighbor finds the neighbour's MAC.
+	stageNeighbor = stageSource + 1
+
+	maxFilterStages = 20
 )
 
-// The router's registers, besides the next hop. An admitted packet always ends
-// in the router, so no later transaction sees them.
+// The registers, besides the next hop.
 const (
-	admitted module.Field[uint32] = "reg9[0]"
-	// nextHopLink is the number of the link that a link-local next hop is on.
-	nextHopLink module.Field[uint32] = "reg9[16..31]"
+	// admitted marks the packets of any router, and admittedBy adds that router's number above it.
+	admitted   module.Field[uint32] = "reg9[0]"
+	admittedBy module.Field[uint32] = "reg9[0..19]"
+	// outLink is the number of the link that a document's router has chosen.
+	outLink module.Field[uint32] = "reg9[20..31]"
+
+	// answering follows a question to a service, which is not admitted. Its middle bit is [module.Answered].
+	answering module.Field[uint32] = "reg9[0..2]"
+
+	stateAsked, stateAnswered = 0b100, 0b110
+
+	routerNumbers = 1 << 19
+	maxLinks      = 1<<12 - 1
 )
 
-const defaultNeighborLifetime = 5 * time.Minute
+// Module returns the module "router", whose documents may name the services.
+func Module(services ...module.Service) module.Module {
+	return module.New("router", func(spec Spec) (*module.Transaction, error) {
+		d, err := readDocument(spec)
+		if err != nil {
+			return nil, err
+		}
+		if d.services, err = attach(services, spec.Services); err != nil {
+			return nil, err
+		}
+		return d.transaction()
+	})
+}
 
-func build(spec Spec) (*module.Transaction, error) {
-	t, err := newTopology(spec)
-	if err != nil {
-		return nil, err
+// attach has each service that a document names read its part.
+func attach(known []module.Service, parts map[string]module.Spec) ([]Attached, error) {
+	var attached []Attached
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(parts)) {
+		at := module.Path("services").Key(name)
+		matching := slices.DeleteFunc(slices.Clone(known), func(s module.Service) bool { return s.Name() != name })
+		if len(matching) != 1 {
+			names := make([]string, len(known))
+			for i, s := range known {
+				names[i] = s.Name()
+			}
+			errs = append(errs, at.Errorf("%d services are named %q; the controller has %s",
+				len(matching), name, cmp.Or(strings.Join(names, ", "), "none")))
+			continue
+		}
+		observer, err := matching[0].Observe(parts[name])
+		attached, errs = append(attached, Attached{name, observer}), append(errs, under(at, err))
 	}
-	lifetime := cmp.Or(time.Duration(spec.NeighborLifetime), defaultNeighborLifetime)
-	return &module.Transaction{
-		Rules:    slices.Concat(t.inputRules(), t.routeRules(), t.nextHopRules()),
-		After:    []string{module.Any},
-		Shadowed: module.Keep,
-		React:    func(sw module.Switch) module.Reactor { return newResolver(sw, t, lifetime) },
-	}, nil
+	return attached, errors.Join(errs...)
+}
+
+func hash(words ...string) uint64 {
+	h := fnv.New64a()
+	h.Write([]byte(strings.Join(words, "\x00")))
+	// FNV alone keeps the order of names that differ in their last letter.
+	sum := h.Sum64()
+	sum = (sum ^ sum>>32) * 0x9e3779b97f4a7c15
+	return sum ^ sum>>29
+}
+
+// A numbering gives names numbers that stay the same as other names come and go,
+// but for the rare two that hash alike.
+type numbering struct {
+	size  uint32
+	taken map[uint32]bool
+}
+
+func newNumbering(size uint32) numbering { return numbering{size, map[uint32]bool{}} }
+
+func (n numbering) take(name string) uint32 {
+	number := uint32(hash(name) % uint64(n.size))
+	for n.taken[number] {
+		number = (number + 1) % n.size
+	}
+	n.taken[number] = true
+	return number
 }

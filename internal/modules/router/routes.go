@@ -1,11 +1,17 @@
 package router
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
+	"go4.org/netipx"
+
 	"github.com/flowpact/flowpact/module"
 )
+
+// maxHops is the most next hops of one prefix.
+const maxHops = 32
 
 // A route's priority is its prefix length; these come before the longest.
 const (
@@ -15,133 +21,201 @@ const (
 )
 
 // unroutable holds the destinations that no router forwards to.
-var unroutable = map[module.Family][]netip.Prefix{
-	module.IPv4: {netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("224.0.0.0/3")},
-	module.IPv6: {netip.MustParsePrefix("fe80::/10"), netip.MustParsePrefix("ff00::/8")},
+var unroutable = []netip.Prefix{
+	netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("224.0.0.0/3"),
+	netip.MustParsePrefix("fe80::/10"), netip.MustParsePrefix("ff00::/8"),
+}
+
+// hasNextHop matches what a route, or an earlier transaction, has given one.
+var hasNextHop = module.UseNextHop.Is(1)
+
+// table lists all routes. No two have one prefix.
+func (r *instance) table() []route { return slices.Concat(r.connected(), r.routes, r.addedRoutes) }
+
+// beyond returns the destinations that are routed out on a link.
+func (r *instance) beyond(l *link) *netipx.IPSetBuilder {
+	shortestFirst := func(a, b route) int { return cmp.Compare(a.prefix.Bits(), b.prefix.Bits()) }
+	var set netipx.IPSetBuilder
+	for _, route := range slices.SortedFunc(slices.Values(r.table()), shortestFirst) {
+		if slices.ContainsFunc(route.hops, func(h hop) bool { return h.link == l }) {
+			set.AddPrefix(route.prefix)
+		} else {
+			set.RemovePrefix(route.prefix)
+		}
+	}
+	return &set
+}
+
+// notBeyond returns all other destinations, and the link's own addresses.
+func (r *instance) notBeyond(l *link) []netip.Prefix {
+	set := r.beyond(l)
+	set.Complement()
+	for _, address := range l.addresses {
+		set.Add(address)
+	}
+	return prefixesOf(set)
+}
+
+func prefixesOf(b *netipx.IPSetBuilder) []netip.Prefix {
+	set, _ := b.IPSet() // fails only for prefixes that are not valid
+	return set.Prefixes()
 }
 
 // routeRules is stageRoute.
-func (t *topology) routeRules() []module.Rule {
-	rules := []module.Rule{{
-		ID: "handed-over", Priority: priorityHandedOver, Origin: "interfaces", Quiet: true,
-		Match: module.UseNextHop.Is(1), Actions: module.Next,
-	}, {
-		ID: "unroutable", Priority: priorityUnroutable, Origin: "interfaces", Quiet: true, Fallback: true,
-		Match: t.unroutable(), Actions: module.Drop,
-	}}
-	// A static neighbour has its subnet's priority and is listed first, so that
-	// a longer route still wins.
-	for _, n := range t.neighbors {
-		if !n.subnet.isLinkLocal() {
-			rules = append(rules, module.Rule{
-				ID: "neighbor:" + n.address.String(), Priority: n.subnet.prefix.Bits(), Origin: n.origin,
-				Match: n.subnet.family().Dst().Is(n.address), Actions: n.subnet.link.deliver(n.location),
-			})
+func (r *instance) routeRules() []module.Rule {
+	l := &ruleList{stage: stageRoute, prefix: r.prefix, origin: "interfaces"}
+	at := func(priority int, add func()) {
+		first := len(l.rules)
+		add()
+		for i := range l.rules[first:] {
+			l.rules[first+i].Priority = priority
 		}
 	}
-	for _, l := range t.links {
-		for _, s := range l.subnets {
-			if !s.isLinkLocal() {
-				rules = append(rules, module.Rule{
-					ID: s.hostRule(), Priority: s.prefix.Bits(), Origin: s.origin, Quiet: true, Learns: true,
-					Match: module.In(s.family().Dst(), s.prefix), Actions: module.Controller,
-				})
+	at(priorityHandedOver, func() { l.plumb("handed-over", hasNextHop, module.Next) })
+	at(priorityUnroutable, func() { l.plumb("unroutable", r.unroutable(), module.Drop) })
+	for _, route := range r.table() {
+		at(route.prefix.Bits(), func() { r.addRoute(l, route) })
+	}
+	at(priorityNoRoute, func() {
+		for _, p := range r.presences {
+			for _, family := range families {
+				r.refuse(l, "no-route:"+p.name+":icmp", p, family, p.arrived, icmpOf[family].unreachable)
 			}
 		}
+		l.plumb("no-route", module.Always, module.Drop)
+	})
+	return l.rules
+}
+
+// prefixes lists the link's subnets of a family, but for the link-local one.
+func (l *link) prefixes(family module.Family) []netip.Prefix {
+	var prefixes []netip.Prefix
+	for _, s := range l.subnets {
+		if s.family() == family && !s.isLinkLocal() {
+			prefixes = append(prefixes, s.prefix)
+		}
 	}
-	for _, r := range t.routes {
-		rules = append(rules, r.rule())
-	}
-	return forAdmitted(stageRoute, append(rules, module.Rule{
-		ID: "no-route", Priority: priorityNoRoute, Origin: "routes", Quiet: true, Fallback: true,
-		Match: module.Always, Actions: module.Drop,
-	}))
+	return prefixes
 }
 
 // unroutable matches what must not follow a route, the router's own addresses included.
-func (t *topology) unroutable() module.Match {
-	var matches []module.Match
-	for _, family := range families {
-		var own []netip.Prefix
-		for _, l := range t.links {
-			for _, address := range only(family, l.addresses) {
-				own = append(own, netip.PrefixFrom(address, address.BitLen()))
-			}
-		}
-		if own == nil {
-			continue // the family has no route either
-		}
-		matches = append(matches, module.In(family.Dst(), slices.Concat(own, unroutable[family])...))
-		if family == module.IPv6 {
-			matches = append(matches, module.In(module.IP6Src, linkLocal))
+func (d *design) unroutable() module.Match {
+	prefixes := slices.Clone(unroutable)
+	for _, l := range d.links {
+		for _, address := range l.addresses {
+			prefixes = append(prefixes, single(address))
 		}
 	}
-	return module.Or(matches...)
+	return module.Or(among(module.Family.Dst, prefixes), module.In(module.IP6Src, linkLocal))
 }
 
-func (r route) rule() module.Rule {
-	family := module.FamilyOf(r.prefix.Addr())
+func (r *instance) addRoute(l *ruleList, route route) {
+	family := module.FamilyOf(route.prefix.Addr())
 	rule := module.Rule{
-		ID: "to-" + r.prefix.String(), Priority: r.prefix.Bits(), Origin: r.origin,
-		Match: module.In(family.Dst(), r.prefix), Actions: module.Drop,
+		ID: "to-" + route.prefix.String(), Origin: route.origin,
+		Match: module.In(family.Dst(), route.prefix), Actions: module.Drop,
+		Fallback: route.prefix.Bits() == 0, // a default route is for what nothing else takes
 	}
-	if r.link == nil {
-		return rule
+	if len(route.hops) == 0 {
+		l.add(rule)
+		return
 	}
-	var onLink module.Actions
-	if linkLocal.Contains(r.via) {
-		onLink = nextHopLink.Set(r.link.number)
+	first := r.presence(route.hops[0].link)
+	if first == nil {
+		return // its packets have gone to the gateway
 	}
-	rule.Actions = module.Do(family.NextHop().Set(r.via), onLink, module.Next)
-	rule.Fallback = r.prefix.Bits() == 0 // a default route is for what nothing else takes
-	return rule
+	// An outpost never sees some of a router's traffic, so a route may rightly be idle there.
+	rule.Quiet = !r.isGateway
+	var choose module.Actions
+	var vias []netip.Addr
+	for _, h := range route.hops {
+		if vias = append(vias, h.via); linkLocal.Contains(h.via) {
+			choose = r.presence(h.link).choose
+		}
+	}
+	switch via := route.hops[0].via; {
+	case !via.IsValid():
+		rule.Actions, rule.Quiet = module.Do(first.leave(), module.Next), true
+	case len(vias) == 1:
+		rule.Actions = module.Do(choose, module.UseNextHop.Set(1), family.NextHop().Set(via), module.Next)
+	default:
+		rule.Actions = module.Do(choose, module.UseNextHop.Set(1), family.NextHop().Spread(vias...))
+	}
+	l.add(rule)
 }
 
 // nextHopRules is stageNextHop.
-func (t *topology) nextHopRules() []module.Rule {
-	var rules []module.Rule
-	add := func(s subnet, hop module.Match, rule module.Rule) {
-		rule.Priority, rule.Quiet, rule.Fallback = s.prefix.Bits(), true, true
-		rule.Match = module.And(s.family().Match(), hop)
-		if s.isLinkLocal() {
-			rule.Match = module.And(rule.Match, nextHopLink.Is(s.link.number))
+func (r *instance) nextHopRules() []module.Rule {
+	l := &ruleList{stage: stageNextHop, origin: "interfaces"}
+	for _, p := range r.presences {
+		for _, s := range p.subnets {
+			match := toward(s.prefix, true)
+			if s.isLinkLocal() {
+				match = module.And(match, p.chosen) // every link has this subnet
+			}
+			l.plumb(p.name+":next-hop:"+s.prefix.String(), match, p.leave(), module.Next)
 		}
-		rules = append(rules, rule)
 	}
-	for _, n := range t.neighbors {
-		add(n.subnet, n.subnet.family().NextHop().Is(n.address), module.Rule{
-			ID: n.subnet.link.name + ":via-neighbor:" + n.address.String(), Origin: n.origin,
-			Actions: n.subnet.link.deliver(n.location),
-		})
+	l.plumb(r.prefix+"no-next-hop", hasNextHop, module.Drop)
+	return l.rules
+}
+
+// leave routes a packet to the link, which may be the one that it came in on.
+func (p *presence) leave() module.Actions {
+	return module.Do(module.DecrementTTL, module.EthSrc.Set(p.mac), p.choose, module.Loopback.Set(1))
+}
+
+// toward matches routed packets by their neighbour: their next hop, or else their destination.
+func toward(neighbors netip.Prefix, byNextHop bool) module.Match {
+	family := module.FamilyOf(neighbors.Addr())
+	if byNextHop {
+		return module.And(hasNextHop, family.Match(), module.In(family.NextHop(), neighbors))
 	}
-	for _, l := range t.links {
-		for _, s := range l.subnets {
-			add(s, module.In(s.family().NextHop(), s.prefix), module.Rule{
-				ID: s.gatewayRule(), Origin: s.origin, Learns: true, Actions: module.Controller,
+	return module.And(module.UseNextHop.Is(0), module.In(family.Dst(), neighbors))
+}
+
+// priorityKnown puts known neighbours before any router's rules for unresolved ones.
+const priorityKnown = 129
+
+// known returns the rule of stageNeighbor that delivers to one address on a chosen link.
+func known(id string, chosen module.Match, address netip.Addr, byNextHop bool, deliver module.Actions) module.Rule {
+	return module.Rule{
+		ID: id, Stage: stageNeighbor, Priority: priorityKnown, Quiet: true, Fallback: true,
+		Match: module.And(admitted.Is(1), chosen, toward(single(address), byNextHop)), Actions: deliver,
+	}
+}
+
+// unresolvedRules is the rest of stageNeighbor.
+func (r *instance) unresolvedRules() []module.Rule {
+	l := &ruleList{stage: stageNeighbor}
+	for _, p := range r.presences {
+		for _, via := range p.lookups() {
+			l.add(module.Rule{
+				ID: via.id, Priority: via.subnet.prefix.Bits(), Origin: via.subnet.origin, Learns: true,
+				Quiet: true, Fallback: via.byNextHop,
+				Match: module.And(p.chosen, toward(via.subnet.prefix, via.byNextHop)), Actions: module.Controller,
 			})
 		}
 	}
-	return forAdmitted(stageNextHop, append(rules, module.Rule{
-		ID: "no-next-hop", Priority: priorityNoRoute, Origin: "interfaces", Quiet: true, Fallback: true,
-		Match: module.Always, Actions: module.Drop,
-	}))
+	return l.rules
 }
 
-// forAdmitted puts rules in a stage, where frames that are not the router's pass them by.
-func forAdmitted(stage int, rules []module.Rule) []module.Rule {
-	for i := range rules {
-		rules[i].Stage, rules[i].Match = stage, module.And(admitted.Is(1), rules[i].Match)
+// A lookup is a rule whose packets go to an unresolved neighbour in one subnet.
+type lookup struct {
+	id     string
+	on     *presence
+	subnet subnet
+	// byNextHop finds the neighbour in the register, not the destination.
+	byNextHop bool
+}
+
+func (p *presence) lookups() []lookup {
+	var lookups []lookup
+	for _, s := range p.subnets {
+		if !s.isLinkLocal() {
+			lookups = append(lookups, lookup{p.name + ":" + s.prefix.String(), p, s, false})
+		}
+		lookups = append(lookups, lookup{p.name + ":via:" + s.prefix.String(), p, s, true})
 	}
-	return rules
-}
-
-// hostRule is the id of the rule for packets to an unresolved host of s.
-func (s subnet) hostRule() string { return s.link.name + ":" + s.prefix.String() }
-
-// gatewayRule is the id of the rule for packets whose unresolved next hop is in s.
-func (s subnet) gatewayRule() string { return s.link.name + ":via:" + s.prefix.String() }
-
-// deliver sends a packet to a neighbour, which may be on the port that it came in by.
-func (l *link) deliver(to location) module.Actions {
-	return module.Do(module.EthSrc.Set(l.mac), module.EthDst.Set(to.mac), module.Loopback.Set(1), module.OutputTo(to.port))
+	return lookups
 }

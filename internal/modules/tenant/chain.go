@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/flowpact/flowpact/internal/modules/network"
+	"github.com/flowpact/flowpact/internal/modules/router"
 	"github.com/flowpact/flowpact/internal/modules/secgroup"
 	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
@@ -42,12 +43,14 @@ func (c *chains) lay(fabric module.Fabric) *network.Layout {
 // build makes the transactions of one host.
 func (c *chains) build(here module.Host, fabric module.Fabric) ([]*module.Transaction, error) {
 	layout := c.lay(fabric)
-	layer := layout.On(here, nil, network.NeutronKeys)
+	routers := router.Place(c.topology, layout, here, fabric)
+	routers.NAT.After, routers.Routing.After = []string{c.places[egress].Name}, []string{module.Any}
+	layer := layout.On(here, routers.Stations, network.NeutronKeys)
 	ports := layer.Ports()
 	made := []*module.Transaction{
 		egress:   {Rules: layer.Classify(stageClassify), Zones: layer.Zones()},
-		nat:      {After: []string{c.places[egress].Name}},
-		routing:  {After: []string{module.Any}},
+		nat:      routers.NAT,
+		routing:  routers.Routing,
 		ingress:  {After: []string{module.Any}, Rules: layer.Lookup(0)},
 		delivery: {After: []string{module.Any}, Rules: layer.Deliver(0)},
 	}

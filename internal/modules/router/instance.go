@@ -1,0 +1,213 @@
+package router
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/flowpact/flowpact/module"
+)
+
+// An instance is a router's part on one host.
+type instance struct {
+	*design
+	placement
+	here module.Host
+	// isGateway says that the active gateway is here, and isRouting that packets are routed here.
+	isGateway, isRouting bool
+	// presences holds the links that the host has. It has the gateway's only while it has an address there.
+	presences []*presence
+	// outside is the gateway's, or nil.
+	outside *presence
+	// homed lists the floating IPs that are answered for here.
+	homed []floatingIP
+	extras
+}
+
+// A presence is a link on one host.
+type presence struct {
+	*link
+	wiring
+	claims []claim
+}
+
+// A claim is addresses that are answered for with one MAC.
+type claim struct {
+	mac       module.MAC
+	addresses []netip.Addr
+	// announced says that this host tells the link of them.
+	announced bool
+}
+
+// A wiring is how a link meets its network on one host: all that differs between
+// the ports of a document and the networks of tenants.
+type wiring struct {
+	// arrived matches the frames that came in on the link.
+	arrived module.Match
+	// choose makes it the link to go out on, and chosen then matches.
+	choose module.Actions
+	chosen module.Match
+	// entrances divides the frames of this host's own ports by the key that a tunnel gives them.
+	entrances []entrance
+	// flood reaches everyone on the link.
+	flood []way
+	// detour, if set, leads to those on local ports in place of their port, so that they keep their filters.
+	detour *way
+	// uplink is the port to a physical network, if any, and since is when it came up.
+	uplink module.PortName
+	since  uint64
+}
+
+type entrance struct {
+	// port is empty for all of them.
+	port module.PortName
+	key  uint32
+}
+
+// A way leads out of the switch. Key counts on a tunnel and on the loop, and host on a tunnel.
+type way struct {
+	port module.PortName
+	key  uint32
+	host netip.Addr
+}
+
+func (w way) output() module.Actions {
+	var key, host module.Actions
+	if w.key != 0 {
+		key = module.TunnelID.Set(w.key)
+	}
+	if w.host.IsValid() {
+		host = module.TunnelDst.Set(w.host)
+	}
+	return module.Do(key, host, module.OutputTo(w.port))
+}
+
+// tunnel returns the way from here to another host, if there is one.
+func tunnel(here, there module.Host, key uint32) (way, bool) {
+	return way{here.Tunnel.Port, key, there.Tunnel.Address}, here.Tunnel.Port != "" && there.Tunnel.Address.IsValid()
+}
+
+// on returns the instance of a host. Wire is asked for each link that it has.
+func (d *design) on(here module.Host, p placement, wire func(*link) wiring) *instance {
+	r := &instance{design: d, placement: p, here: here, isGateway: p.active().ID == here.ID, isRouting: p.routesOn(here)}
+	for _, l := range d.links {
+		claims := []claim{{l.mac, slices.Concat(l.addresses, l.virtual), r.isGateway}}
+		if l == d.gateway {
+			claims = r.claimOutside(claims[0])
+		}
+		if len(claims) > 0 {
+			r.presences = append(r.presences, &presence{l, wire(l), claims})
+		}
+	}
+	r.outside = r.presence(d.gateway)
+	return r
+}
+
+// claimOutside adds the floating IPs to the gateway's claim, and keeps what belongs here.
+func (r *instance) claimOutside(gateway claim) []claim {
+	var floated []claim
+	for _, f := range r.floating {
+		host, mac := r.home(f, r.gateway)
+		if host.ID != r.here.ID {
+			continue
+		}
+		if r.homed = append(r.homed, f); mac == gateway.mac {
+			gateway.addresses = append(gateway.addresses, f.Address)
+		} else {
+			floated = append(floated, claim{mac, []netip.Addr{f.Address}, true})
+		}
+	}
+	if r.isGateway {
+		return slices.Insert(floated, 0, gateway)
+	}
+	return floated
+}
+
+func (r *instance) presence(l *link) *presence {
+	if i := slices.IndexFunc(r.presences, func(p *presence) bool { return p.link == l }); i >= 0 {
+		return r.presences[i]
+	}
+	return nil
+}
+
+// rules returns all but those of stageTranslate, and those for known neighbours, which routers share.
+func (r *instance) rules() []module.Rule {
+	if !r.isRouting {
+		return r.inputRules()
+	}
+	own := slices.Concat(r.filterRules(), r.outboundRules(), r.routeRules(), r.nextHopRules(), r.sourceRules(), r.unresolvedRules())
+	for i := range own {
+		own[i].Match = module.And(admittedBy.Is(r.mark()), own[i].Match)
+	}
+	return append(r.inputRules(), own...)
+}
+
+func (d *design) mark() uint32 { return d.number<<1 | 1 }
+
+// zone names the router's conntrack zone. A host that becomes the gateway starts
+// a new one, as it may know connections untranslated that it must now translate.
+func (r *instance) zone() string {
+	if r.isGateway {
+		return "gateway:" + r.id
+	}
+	return "router:" + r.id
+}
+
+// status is what the API shows of the router.
+func (r *instance) status() []string {
+	var lines []string
+	if r.here.ID != "" {
+		lines = append(lines, r.placement.String())
+	}
+	return append(lines, r.failures...)
+}
+
+func (p *presence) macs() []module.MAC {
+	macs := make([]module.MAC, len(p.claims))
+	for i, c := range p.claims {
+		macs[i] = c.mac
+	}
+	return macs
+}
+
+// addressed matches the frames that are sent to the router on the link.
+func (p *presence) addressed() module.Match {
+	return module.And(p.arrived, module.EthDst.Is(p.macs()...))
+}
+
+// claimOf returns the claim that has an address.
+func (p *presence) claimOf(address netip.Addr) (claim, bool) {
+	i := slices.IndexFunc(p.claims, func(c claim) bool { return slices.Contains(c.addresses, address) })
+	if i < 0 {
+		return claim{}, false
+	}
+	return p.claims[i], true
+}
+
+// A ruleList gathers the rules of one stage. It leaves out those that match nothing.
+type ruleList struct {
+	stage  int
+	prefix string
+	origin module.Path
+	rules  []module.Rule
+}
+
+func (l *ruleList) add(rule module.Rule) {
+	if rule.Match == module.Never {
+		return
+	}
+	rule.ID, rule.Stage = l.prefix+rule.ID, l.stage
+	if rule.Origin == "" {
+		rule.Origin = l.origin
+	}
+	l.rules = append(l.rules, rule)
+}
+
+// plumb adds a rule that the operator did not write, and that takes what earlier transactions leave.
+func (l *ruleList) plumb(id string, match module.Match, actions ...module.Actions) {
+	l.add(module.Rule{ID: id, Match: match, Actions: module.Do(actions...), Quiet: true, Fallback: true})
+}
+
+// insist adds plumbing that no earlier transaction may take packets from.
+func (l *ruleList) insist(id string, match module.Match, actions ...module.Actions) {
+	l.add(module.Rule{ID: id, Match: match, Actions: module.Do(actions...), Quiet: true})
+}

@@ -1,0 +1,212 @@
+package router
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/modules/network"
+	"github.com/flowpact/flowpact/module"
+)
+
+// transaction returns the router whole, and where it needs the fabric, a way to get each host's part.
+func (d *document) transaction() (*module.Transaction, error) {
+	whole, err := d.part(module.Host{}, module.Fabric{})
+	if d.shared || d.gateway != nil {
+		whole.On = func(here module.Host, fabric module.Fabric) (*module.Transaction, error) {
+			t, _ := d.part(here, fabric) // the document stands, and the status names a service that fails
+			return t, nil
+		}
+	}
+	return whole, err
+}
+
+// A cabling is a document's ports as one host reaches them.
+//
+// A tunnel lengthens the cable of a port: each has a key, which frames from it and
+// to it carry. So the host that routes treats far ports as it does its own, and
+// the port's host needs to know no address.
+type cabling struct {
+	*document
+	here   module.Host
+	fabric module.Fabric
+	keys   map[module.PortName]uint32
+	// hairpin is the key of the gateway's link on the loop.
+	hairpin uint32
+	numbers map[*link]uint32
+}
+
+func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transaction, error) {
+	if !d.shared || len(fabric.Hosts) == 0 {
+		here.Tunnel = module.Tunnel{}
+		fabric = module.Fabric{Hosts: []module.Host{here}}
+	}
+	c := d.cable(here, fabric)
+	r := d.on(here, d.place(c.site()), c.wire)
+	for _, p := range r.presences {
+		// The hosts of a lone router's interfaces have nowhere else to look for it.
+		p.claims[0].announced = p.claims[0].announced && (d.shared || p.link == d.gateway)
+	}
+	err := r.notify()
+
+	t := &module.Transaction{
+		Rules: slices.Concat(sparingExpired(r.translateRules()), c.exitRules(), r.rules(), c.neighborRules(r)),
+		Sets:  r.sets, Status: r.failures, After: []string{module.Any}, Shadowed: module.Keep,
+	}
+	if d.shared {
+		t.Status = r.status()
+	}
+	if d.gateway != nil {
+		for _, p := range r.presences {
+			match := module.And(p.arrived, module.Or(module.EthDst.Is(p.macs()...), module.EthSrc.Is(p.macs()...)))
+			t.Zones = append(t.Zones, module.Zone{Name: r.zone(), Match: match, Origin: p.origin})
+		}
+		if exits := c.exits(); exits != module.Never {
+			t.Zones = append(t.Zones, module.Zone{Name: r.zone(), Match: exits, Origin: "interfaces"})
+		}
+	}
+	t.React, t.ReactKey = react([]*instance{r})
+	t.ReactKey += d.serviceSpecs
+	return t, err
+}
+
+func (d *document) cable(here module.Host, fabric module.Fabric) *cabling {
+	c := &cabling{document: d, here: here, fabric: fabric, keys: map[module.PortName]uint32{}, numbers: map[*link]uint32{}}
+	keys, numbers := newNumbering(network.DocumentKeys.Last-network.DocumentKeys.First+1), newNumbering(maxLinks)
+	c.hairpin = network.DocumentKeys.First + keys.take(d.id)
+	for _, l := range d.links {
+		c.numbers[l] = 1 + numbers.take(l.name)
+		for _, port := range d.ports[l] {
+			c.keys[port] = network.DocumentKeys.First + keys.take(string(port))
+		}
+	}
+	return c
+}
+
+func (c *cabling) site() site {
+	populated := map[string]bool{}
+	for port := range c.byPort {
+		if host, plugged := c.fabric.Locate(port); plugged {
+			populated[host.ID] = true
+		}
+	}
+	return site{
+		hosts:   c.fabric.Hosts,
+		members: filter(c.fabric.Hosts, func(host module.Host) bool { return populated[host.ID] }),
+		hostOf:  func(port string) (module.Host, bool) { return c.fabric.Locate(module.PortName(port)) },
+		uplink: func(host module.Host) uplink {
+			if c.gateway == nil {
+				return noUplinkNeeded
+			}
+			_, state := uplinkOf(host, c.uplink)
+			return state
+		},
+	}
+}
+
+// wayTo leads to a port of an interface. One that is nowhere yet is expected here.
+func (c *cabling) wayTo(port module.PortName) way {
+	if there, plugged := c.fabric.Locate(port); plugged && there.ID != c.here.ID {
+		if far, reachable := tunnel(c.here, there, c.keys[port]); reachable {
+			return far
+		}
+	}
+	return way{port: port}
+}
+
+func (c *cabling) wire(l *link) wiring {
+	w := wiring{choose: outLink.Set(c.numbers[l]), chosen: outLink.Is(c.numbers[l])}
+	var near []module.PortName
+	var far []uint32
+	farPort := c.here.Tunnel.Port
+	for _, port := range c.ports[l] {
+		to := c.wayTo(port)
+		if w.flood = append(w.flood, to); to.port == port {
+			near, w.entrances = append(near, port), append(w.entrances, entrance{port, c.keys[port]})
+		} else {
+			far = append(far, to.key)
+		}
+	}
+	if l == c.gateway {
+		name, state := uplinkOf(c.here, c.uplink)
+		near, w.flood, w.uplink, w.since = []module.PortName{name}, []way{{port: name}}, name, state.Since
+		if c.floating != nil {
+			farPort, far = module.Loop, []uint32{c.hairpin}
+		}
+	}
+	w.arrived = module.And(module.Not(module.Tagged),
+		module.Or(module.InPort.Is(near...), module.And(module.InPort.Is(farPort), module.TunnelID.Is(far...))))
+	return w
+}
+
+// eachNear calls f for each port that other hosts may send to, with a match for the frames that they do.
+func (c *cabling) eachNear(f func(*link, module.PortName, module.Match)) {
+	if c.here.Tunnel.Port == "" {
+		return
+	}
+	for _, l := range c.links {
+		for _, port := range c.ports[l] {
+			if c.wayTo(port).port == port {
+				f(l, port, module.And(module.InPort.Is(c.here.Tunnel.Port), module.TunnelID.Is(c.keys[port])))
+			}
+		}
+	}
+}
+
+// exitRules put out what other hosts have routed to this one's ports.
+func (c *cabling) exitRules() []module.Rule {
+	list := &ruleList{stage: stageInput}
+	c.eachNear(func(l *link, port module.PortName, match module.Match) {
+		list.origin = l.origin
+		list.plumb(l.name+":exit:"+string(port), match, module.OutputTo(port))
+	})
+	return list.rules
+}
+
+func (c *cabling) exits() module.Match {
+	var matches []module.Match
+	c.eachNear(func(_ *link, _ module.PortName, match module.Match) { matches = append(matches, match) })
+	return module.Or(matches...)
+}
+
+// neighborRules deliver to the fixed neighbours, and to the router's own outside addresses.
+func (c *cabling) neighborRules(r *instance) []module.Rule {
+	if !r.isRouting {
+		return nil
+	}
+	var rules []module.Rule
+	add := func(id string, p *presence, address netip.Addr, byNextHop bool, at location, origin module.Path) {
+		rule := known(id+address.String(), p.chosen, address, byNextHop, at.deliver())
+		rule.Origin = origin
+		rules = append(rules, rule)
+	}
+	for _, n := range c.neighbors {
+		p, at := r.presence(n.link), location{n.mac, c.wayTo(n.port)}
+		if p == nil {
+			continue
+		} else if p == r.outside {
+			at.way = p.flood[0]
+		}
+		if !linkLocal.Contains(n.address) {
+			add("neighbor:", p, n.address, false, at, n.origin)
+		}
+		add(p.name+":via-neighbor:", p, n.address, true, at, n.origin)
+	}
+	if r.outside == nil {
+		return rules
+	}
+	own := func(address netip.Addr, host module.Host, mac module.MAC, origin module.Path) {
+		at := location{mac, r.outside.flood[0]}
+		if host.ID == c.here.ID {
+			at.way = way{port: module.Loop, key: c.hairpin}
+		}
+		add("hairpin:", r.outside, address, false, at, origin)
+	}
+	for _, f := range c.floating {
+		host, mac := r.home(f, c.gateway)
+		own(f.Address, host, mac, f.origin)
+	}
+	if address, speaks := c.gateway.primary(module.IPv4); speaks && !r.isGateway {
+		own(address, r.active(), c.gateway.mac, c.gateway.origin)
+	}
+	return rules
+}

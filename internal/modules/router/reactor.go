@@ -1,0 +1,241 @@
+package router
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/netip"
+	"slices"
+
+	"golang.org/x/time/rate"
+
+	"github.com/flowpact/flowpact/internal/topology"
+	"github.com/flowpact/flowpact/module"
+)
+
+// answersPerSecond bounds what one router says or passes on because a host has spoken.
+const answersPerSecond = 200
+
+// react returns the reactor of a host's instances, and a fingerprint of all that it knows.
+func react(instances []*instance) (func(module.Switch) module.Reactor, string) {
+	fingerprint := sha256.New()
+	for _, r := range instances {
+		r.print(fingerprint)
+	}
+	return func(sw module.Switch) module.Reactor { return newReactor(sw, instances) }, fmt.Sprintf("%x", fingerprint.Sum(nil))
+}
+
+func (r *instance) print(hash io.Writer) {
+	line := func(values ...any) { _, _ = fmt.Fprintln(hash, values...) } // a hash takes all
+	line(r.zone(), r.lifetime, r.homed, r.here.Tunnel)
+	for _, host := range r.routers() {
+		line(host.ID, host.Tunnel)
+	}
+	for _, p := range r.presences {
+		line(p.name, p.claims, p.entrances, p.flood, p.uplink, p.since, p.advert)
+		for _, s := range p.subnets {
+			line(s.prefix, s.own)
+		}
+		for _, o := range r.openings {
+			line(o.id, o.on(p.link))
+		}
+	}
+}
+
+// A reactor does for the routers of one switch what flows cannot.
+type reactor struct {
+	module.Ignore
+	agents   map[string]*agent
+	handlers map[string]func(module.Packet)
+	herald   *herald
+}
+
+// An agent is the reactor's part for one router.
+type agent struct {
+	*instance
+	sw        module.Switch
+	resolver  *resolver
+	answering *rate.Limiter
+}
+
+func newReactor(sw module.Switch, instances []*instance) *reactor {
+	x := &reactor{agents: map[string]*agent{}, handlers: map[string]func(module.Packet){}, herald: newHerald(sw, instances)}
+	for _, r := range instances {
+		a := &agent{r, sw, newResolver(sw, r), rate.NewLimiter(answersPerSecond, answersPerSecond)}
+		x.agents[r.id] = a
+		for _, p := range r.presences {
+			on := func(id string, handle func(*presence, module.Packet)) {
+				x.handlers[p.name+":"+id] = func(packet module.Packet) { handle(p, packet) }
+			}
+			for _, id := range []string{idARPReply, idARPAnnouncement, idSolicitation, idAdvertisement, idNDAnnouncement} {
+				on(id, a.hear)
+			}
+			for _, c := range p.claims {
+				on(p.arpRule(c), a.hear)
+			}
+			on(idRouterWanted, a.advertise)
+			for _, o := range r.openings {
+				if o.on(p.link) {
+					on(o.id, func(p *presence, packet module.Packet) { a.serve(o, p, packet) })
+				}
+			}
+		}
+		for id, via := range a.resolver.lookups {
+			x.handlers[id] = func(packet module.Packet) { a.resolver.route(via, packet) }
+		}
+	}
+	return x
+}
+
+func (x *reactor) PacketIn(p module.Packet) {
+	if handle := x.handlers[p.Rule]; handle != nil {
+		handle(p)
+	}
+}
+
+func (x *reactor) PortDown(name string) {
+	for _, a := range x.agents {
+		a.resolver.portDown(module.PortName(name))
+	}
+}
+
+// Inherit implements [module.Heir].
+func (x *reactor) Inherit(previous module.Reactor) {
+	before, ours := previous.(*reactor)
+	if !ours {
+		return
+	}
+	x.herald.inherit(before.herald)
+	for id, old := range before.agents {
+		if a := x.agents[id]; a != nil {
+			a.resolver.inherit(old.resolver)
+			a.disconnect(old.instance)
+			continue
+		}
+		// Another router may have rules of the same ids.
+		for h := range old.resolver.neighbors {
+			old.resolver.forget(h)
+		}
+	}
+}
+
+// disconnect ends the connections that would keep a translation which the router no longer makes.
+func (a *agent) disconnect(before *instance) {
+	var stale []netip.Addr
+	for _, was := range before.homed {
+		if !slices.ContainsFunc(a.homed, was.keptBy) {
+			stale = append(stale, was.Address)
+		}
+	}
+	for _, f := range a.homed {
+		// Here those of its fixed address were untranslated, on their way to the gateway.
+		if !a.isGateway && !slices.ContainsFunc(before.homed, f.keptBy) {
+			stale = append(stale, f.Fixed)
+		}
+	}
+	if a.zone() != before.zone() {
+		return // the old zone is swept whole
+	}
+	for _, address := range stale {
+		if err := a.sw.Disconnect(a.zone(), address); err != nil {
+			a.sw.Log().Warn("cannot end old connections", "address", address, "error", err)
+		}
+	}
+}
+
+// keptBy reports whether next leads none of f's connections elsewhere.
+func (f floatingIP) keptBy(next floatingIP) bool {
+	return f.Address == next.Address && f.Fixed == next.Fixed && !slices.ContainsFunc(f.Forwardings, func(was topology.Forwarding) bool {
+		return slices.ContainsFunc(next.Forwardings, func(now topology.Forwarding) bool {
+			return was.Protocol == now.Protocol && was.External == now.External && (was.To != now.To || was.Internal != now.Internal)
+		})
+	})
+}
+
+// hear takes in ARP and neighbour discovery.
+func (a *agent) hear(p *presence, packet module.Packet) {
+	m, ok := parseMessage(packet.Frame)
+	if !ok || slices.Contains(p.macs(), m.mac) {
+		return
+	}
+	from := a.wayBack(packet)
+	if c, ours := p.claimOf(m.solicited); ours {
+		send(a.sw, advertisement(c.mac, m), from)
+	}
+	isLocal := from.key == 0 && from.port != p.uplink
+	if m.tells && isLocal && p.link != a.gateway {
+		a.relay(p, packet)
+	}
+	if isLocal && p.detour != nil {
+		from = *p.detour
+	}
+	a.resolver.heard(host{p.name, m.address}, location{m.mac, from}, packet.Time)
+}
+
+// relay passes a neighbour's word on to the router's other hosts, since any of them may have asked.
+func (a *agent) relay(p *presence, packet module.Packet) {
+	i := slices.IndexFunc(p.entrances, func(e entrance) bool { return e.port == "" || string(e.port) == packet.InPort })
+	if i < 0 || !a.answering.AllowN(packet.Time, 1) {
+		return
+	}
+	frame := readdress(packet.Frame, p.mac)
+	for _, other := range a.routers() {
+		if to, reachable := tunnel(a.here, other, p.entrances[i].key); reachable && other.ID != a.here.ID {
+			send(a.sw, frame, to)
+		}
+	}
+}
+
+func (a *agent) advertise(p *presence, packet module.Packet) {
+	if p.advert != nil && a.answering.AllowN(packet.Time, 1) {
+		send(a.sw, p.routerAdvertisement(), a.wayBack(packet))
+	}
+}
+
+func (a *agent) serve(o opening, p *presence, packet module.Packet) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			a.sw.Log().Error("service panicked", "rule", packet.Rule, "panic", cause)
+		}
+	}()
+	back := a.wayBack(packet)
+	o.serve(module.Request{
+		Interface: a.describe(p.link), Frame: packet.Frame,
+		Reply: func(frame []byte) error { return back.send(a.sw, frame) },
+	})
+}
+
+// wayBack leads to the sender of a packet.
+func (a *agent) wayBack(p module.Packet) way {
+	switch port := module.PortName(p.InPort); port {
+	case module.Loop:
+		return way{port: port, key: p.TunnelID}
+	case a.here.Tunnel.Port:
+		return way{port, p.TunnelID, p.TunnelSrc}
+	default:
+		return way{port: port}
+	}
+}
+
+func (w way) send(sw module.Switch, frame []byte) error {
+	switch {
+	case w.port == module.Loop:
+		return sw.Reenter(w.key, frame)
+	case w.host.IsValid():
+		return sw.SendTunnel(string(w.port), w.key, w.host, frame)
+	}
+	return sw.Send(string(w.port), frame)
+}
+
+// send puts a frame out, if there is one. An absent port is ordinary, and the
+// sender of a lost packet retries, so failures are only logged.
+func send(sw module.Switch, frame []byte, ways ...way) {
+	if frame == nil {
+		return
+	}
+	for _, w := range ways {
+		if err := w.send(sw, frame); err != nil {
+			sw.Log().Debug("cannot send a frame", "port", w.port, "error", err)
+		}
+	}
+}

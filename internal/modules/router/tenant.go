@@ -1,0 +1,259 @@
+package router
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/modules/network"
+	"github.com/flowpact/flowpact/internal/topology"
+	"github.com/flowpact/flowpact/module"
+)
+
+// A Part is what the routers of a topology add to one host. Its rules take frames
+// with [topology.OnNetwork] set, and leave it at the network that they go out on.
+type Part struct {
+	// NAT comes before Routing, which leaves its stage 0 free. Both need [module.Keep].
+	NAT, Routing *module.Transaction
+	Stations     []network.Station
+}
+
+// Place returns the part of one host. On the zero host, every router runs whole.
+func Place(t *topology.Topology, layout *network.Layout, here module.Host, fabric module.Fabric, services ...Attached) Part {
+	all := newTenancy(t, layout, fabric)
+	part := Part{NAT: &module.Transaction{}, Routing: &module.Transaction{}}
+	numbers, book := newNumbering(routerNumbers), newPhoneBook()
+	var instances []*instance
+	for i := range t.Routers {
+		if t.Routers[i].Disabled {
+			continue
+		}
+		d := all.design(&t.Routers[i])
+		d.number, d.services = numbers.take(d.id), services
+		p := d.place(all.site(d))
+		zone := ""
+		if p.routesOn(here) {
+			r := d.on(here, p, func(l *link) wiring { return wireNetwork(here, d.networks[l]) })
+			_ = r.notify() // there is no document to refuse, and the status has it all
+			instances, zone = append(instances, r), r.zone()
+			part.add(r)
+			book.need(r, d.networks)
+		}
+		part.Stations = append(part.Stations, d.stations(here, p, zone)...)
+		book.list(d, p)
+	}
+	part.NAT.Rules = sparingExpired(part.NAT.Rules)
+	part.Routing.Rules = append(part.Routing.Rules, book.rules(t)...)
+	for i := range part.Routing.Rules {
+		// A tenant's packets are nobody else's, and no tenant wrote these rules.
+		rule := &part.Routing.Rules[i]
+		rule.Override, rule.Fallback, rule.Quiet = true, true, true
+	}
+	if instances != nil {
+		part.Routing.React, part.Routing.ReactKey = react(instances)
+	}
+	return part
+}
+
+func (p Part) add(r *instance) {
+	p.NAT.Rules = append(p.NAT.Rules, r.translateRules()...)
+	p.Routing.Rules = append(p.Routing.Rules, r.rules()...)
+	for _, line := range r.status() {
+		p.Routing.Status = append(p.Routing.Status, "router "+r.id+": "+line)
+	}
+	for name, members := range r.sets {
+		if p.Routing.Sets == nil {
+			p.Routing.Sets = map[string][]string{}
+		}
+		p.Routing.Sets[name] = members
+	}
+}
+
+// Gateways returns the host of a router's central part, and then those that stand by.
+func Gateways(t *topology.Topology, r *topology.Router, fabric module.Fabric) []module.Host {
+	if len(fabric.Hosts) == 0 {
+		return nil
+	}
+	all := newTenancy(t, network.Lay(t, fabric), fabric)
+	d := all.design(r)
+	var hosts []module.Host
+	for _, c := range d.place(all.site(d)).gateways {
+		hosts = append(hosts, c.Host)
+	}
+	return hosts
+}
+
+// A tenancy is a topology on a fabric.
+type tenancy struct {
+	layout *network.Layout
+	hosts  []module.Host
+	// populated holds the pairs of a network and a host that has a port of it.
+	populated map[[2]string]bool
+}
+
+func newTenancy(t *topology.Topology, layout *network.Layout, fabric module.Fabric) *tenancy {
+	all := &tenancy{layout, fabric.Hosts, map[[2]string]bool{}}
+	if len(all.hosts) == 0 {
+		all.hosts = []module.Host{{}}
+	}
+	for _, port := range t.Ports {
+		if host, plugged := layout.HostOf(port.ID); plugged {
+			all.populated[[2]string{port.Network, host.ID}] = true
+		}
+	}
+	return all
+}
+
+// A tenantDesign is a design whose links are on networks.
+type tenantDesign struct {
+	*design
+	networks map[*link]*topology.Network
+}
+
+func (all *tenancy) design(r *topology.Router) tenantDesign {
+	d := tenantDesign{
+		&design{id: r.ID, prefix: r.ID + ":", kind: kindOf(r.Distributed, r.HA), snat: r.SNAT, lifetime: defaultNeighborLifetime},
+		map[*link]*topology.Network{},
+	}
+	for _, in := range r.Interfaces {
+		if l := d.addLink(in, all.layout.Network(in.Network)); l != nil && slices.ContainsFunc(l.addresses, netip.Addr.Is6) {
+			l.advert = &advert{in.Autoconfigure, d.networks[l].MTU}
+		}
+	}
+	var defaults []topology.Route
+	if r.Gateway != nil {
+		d.gateway = d.addLink(*r.Gateway, all.layout.Network(r.Gateway.Network))
+	}
+	if d.gateway != nil {
+		defaults = d.reachOutside()
+		for _, f := range r.FloatingIPs {
+			if f.Fixed.IsValid() || len(f.Forwardings) > 0 {
+				d.floating = append(d.floating, floatingIP{FloatingIP: f})
+			}
+		}
+	}
+	d.addRoutes(r.Routes)
+	d.addRoutes(defaults)
+	return d
+}
+
+// addLink returns nil for an interface that has no traffic.
+func (d tenantDesign) addLink(in topology.Interface, n *topology.Network) *link {
+	if n.Disabled {
+		return nil
+	}
+	l := &link{name: in.ID, mac: in.MAC}
+	for _, address := range in.Addresses {
+		l.addAddress(address, "")
+	}
+	l.addLinkLocal()
+	d.links, d.networks[l] = append(d.links, l), n
+	return l
+}
+
+// reachOutside puts all subnets of the external network on the gateway's link, as
+// a floating IP may be from any. It returns a default route for each family.
+func (d tenantDesign) reachOutside() []topology.Route {
+	var defaults []topology.Route
+	for _, family := range families {
+		own, speaks := d.gateway.primary(family)
+		if !speaks {
+			continue
+		}
+		var via netip.Addr
+		for _, s := range d.networks[d.gateway].Subnets {
+			if module.FamilyOf(s.Prefix.Addr()) != family {
+				continue
+			}
+			if !slices.ContainsFunc(d.connected(), func(r route) bool { return r.prefix.Overlaps(s.Prefix) }) {
+				d.gateway.addSubnet(s.Prefix, own, "")
+			}
+			if s.Prefix.Contains(own) {
+				via = s.Gateway
+			}
+		}
+		if _, onLink := d.gateway.subnetOf(via); via.IsValid() && !onLink {
+			d.gateway.addSubnet(single(via), own, "")
+		}
+		if via.IsValid() {
+			defaults = append(defaults, topology.Route{To: netip.PrefixFrom(via, 0).Masked(), Via: via})
+		}
+	}
+	return defaults
+}
+
+// addRoutes adds those whose prefixes have no route yet. A prefix is either inside
+// or outside, so of next hops on both sides only the inside ones count.
+func (d tenantDesign) addRoutes(routes []topology.Route) {
+	at := map[netip.Prefix]int{}
+	for _, taken := range slices.Concat(d.connected(), d.routes) {
+		at[taken.prefix] = -1
+	}
+	for _, in := range routes {
+		links := d.links
+		if linkLocal.Contains(in.Via) && d.gateway != nil {
+			links = []*link{d.gateway}
+		}
+		s, err := neighborSubnet(links, in.Via, "")
+		i, seen := at[in.To.Masked()]
+		if err != nil || i < 0 {
+			continue // its network is disabled, or a subnet has the prefix
+		}
+		if !seen {
+			i, at[in.To.Masked()] = len(d.routes), len(d.routes)
+			d.routes = append(d.routes, route{prefix: in.To.Masked()})
+		}
+		hops := append(d.routes[i].hops, hop{s.link, in.Via})
+		if inside := filter(hops, func(h hop) bool { return h.link != d.gateway }); len(inside) > 0 {
+			hops = inside
+		}
+		d.routes[i].hops = hops[:min(len(hops), maxHops)]
+	}
+}
+
+func (all *tenancy) site(d tenantDesign) site {
+	return site{
+		hosts: all.hosts, hostOf: all.layout.HostOf,
+		members: filter(all.hosts, func(host module.Host) bool {
+			return slices.ContainsFunc(d.links, func(l *link) bool {
+				return l != d.gateway && all.populated[[2]string{d.networks[l].ID, host.ID}]
+			})
+		}),
+		uplink: func(host module.Host) uplink {
+			if d.gateway == nil || d.networks[d.gateway].Physical == "" {
+				return noUplinkNeeded
+			}
+			_, state := uplinkOf(host, d.networks[d.gateway].Physical)
+			return state
+		},
+	}
+}
+
+func wireNetwork(here module.Host, n *topology.Network) wiring {
+	loop := way{port: module.Loop, key: n.Key}
+	w := wiring{
+		arrived: topology.OnNetwork.Is(n.Key), choose: topology.OnNetwork.Set(n.Key), chosen: topology.OnNetwork.Is(n.Key),
+		entrances: []entrance{{key: n.Key}}, flood: []way{loop}, detour: &loop,
+	}
+	if name, present := network.Uplink(here, n); present {
+		w.uplink, w.since = name, here.Ports[name].Since
+	}
+	return w
+}
+
+// stations says where a host finds the router's MACs.
+func (d tenantDesign) stations(here module.Host, p placement, zone string) []network.Station {
+	var stations []network.Station
+	for _, l := range d.links {
+		host := p.active()
+		if l != d.gateway && p.routesOn(here) {
+			host = here
+		}
+		stations = append(stations, network.Station{Network: d.networks[l].ID, MAC: l.mac, Host: host.ID, Zone: zone})
+	}
+	for _, f := range d.floating {
+		if host, floated := p.floated[f.ID]; floated {
+			stations = append(stations, network.Station{Network: d.networks[d.gateway].ID, MAC: f.MAC, Host: host.ID, Zone: zone})
+		}
+	}
+	return stations
+}
