@@ -48,29 +48,11 @@ type Built struct {
 
 // Build turns doc into a transaction, or returns [document.Errors].
 func (r *Registry) Build(doc *document.Document) (*Built, error) {
-	b := &builder{doc: doc, spec: doc.Spec()}
-	m := r.modules[doc.Module]
-	if m == nil {
-		message := fmt.Sprintf("unknown module %q; %s", doc.Module, document.Suggest(doc.Module, r.Names()))
-		return nil, document.Errors{b.spec.BlameHeader("module", 0, message)}
-	}
-	submitted, err := run(m, b.spec)
-	if decoding, ok := err.(document.Errors); ok { //nolint:errorlint // a joined error has more to report
-		return nil, decoding
-	} else if err != nil {
-		b.blameModuleError(err)
-		return nil, b.mistakes.Err()
-	}
-	transaction := b.transaction(submitted)
-	if err := b.mistakes.Err(); err != nil {
+	parsed, err := r.Parse(doc)
+	if err != nil {
 		return nil, err
 	}
-	transaction.Reacts = submitted.React != nil
-	built := &Built{Document: doc, Transaction: transaction, React: submitted.React}
-	if transaction.Reacts {
-		built.ReactsAs = sha256.Sum256(append([]byte(doc.Module+"/"), b.spec.JSON()...))
-	}
-	return built, nil
+	return &parsed.Built, nil
 }
 
 func run(m module.Module, spec module.Spec) (t *module.Transaction, err error) {

@@ -43,7 +43,7 @@ type Manager struct {
 	archive *archive
 	closed  bool
 
-	queue   queue
+	queue   *queue
 	notice  notice
 	watcher *liveness.Watcher
 
@@ -124,7 +124,7 @@ func (m *Manager) propose(change policy.Change) (*policy.Proposal, *client.Repor
 	}
 	verdict := report.Verdict(change, proposal)
 	verdict.Revision = proposal.Before.Revision
-	verdict.UnknownSwitches = proposal.Before.UnknownSwitches(change.Put)
+	verdict.UnknownSwitches = proposal.After.UnknownSwitches(change.Put)
 	return proposal, verdict, nil
 }
 

@@ -32,7 +32,7 @@ func (m *Manager) Connected(conn *ofconn.Switch) {
 	m.linksMu.Lock()
 	m.links[sw.ID] = l
 	m.linksMu.Unlock()
-	m.queue.start(m.attend, m.sweep, m.watch)
+	m.queue.start(m.attend, m.hurry, m.sweep, m.watch)
 	if err != nil {
 		m.queue.raise() // Its ports are still news.
 	}
@@ -56,7 +56,11 @@ func (m *Manager) Disconnected(conn *ofconn.Switch) {
 func (m *Manager) PortsChanged(conn *ofconn.Switch) {
 	if d := m.link(conn.ID()); d != nil {
 		d.PortsChanged()
-		m.queue.raise()
+		if m.lostUplink(conn) {
+			m.queue.raiseUrgently()
+		} else {
+			m.queue.raise()
+		}
 	}
 }
 

@@ -86,6 +86,8 @@ func (f *fabric) waitForReturn() {
 	f.standby.WaitFor(f.c, "be alive", func(sw client.Switch) bool { return !sw.Dead && sw.InSync })
 }
 
+const anyChange = "{name: fw, module: flows, priority: 2, rules: [{match: tcp, actions: drop;}]}"
+
 var deaths = map[string]struct{ strike, heal func(*fabric, *netlab.Switch) }{
 	"killed": {
 		func(_ *fabric, sw *netlab.Switch) { sw.Crash() },
@@ -110,7 +112,7 @@ func TestStandbyTakesOverAndKeepsIt(t *testing.T) {
 			death.strike(f, f.active)
 			if name == "frozen" {
 				// The change waits for the frozen gateway, but not until it times out.
-				installs := f.c.Apply("{name: fw, module: flows, priority: 2, rules: [{match: tcp, actions: next;}]}").Switches
+				installs := f.c.Apply(anyChange).Switches
 				require.False(t, installs[0].Committed)
 				require.NotContains(t, installs[0].Reason, "timed out")
 			}
@@ -123,6 +125,20 @@ func TestStandbyTakesOverAndKeepsIt(t *testing.T) {
 			require.True(t, f.uses(f.standby, f.active), "the one that is back has stood down")
 		})
 	}
+}
+
+func TestAnotherStalledSwitchDoesNotHoldUpTheFailover(t *testing.T) {
+	t.Parallel()
+	f := start(t, "geneve")
+	f.compute.Freeze()
+	f.active.Crash()
+	installs := f.c.Apply(anyChange).Switches
+	require.False(t, installs[2].Committed)
+	require.NotContains(t, installs[2].Reason, "timed out")
+	ovstest.WaitFor(t, "the failover", func() bool { return f.uses(f.standby, f.standby) })
+
+	f.compute.Thaw()
+	f.waitForFailover()
 }
 
 func TestGatewayWithoutItsControllerStaysActive(t *testing.T) {

@@ -116,10 +116,6 @@ func (e *Entry) origin() string {
 	return fmt.Sprintf("%s:%d", e.Document.File, e.Document.Line)
 }
 
-func (e *Entry) runsIn(scope Scope) bool {
-	return len(e.Selectors) == 0 || slices.ContainsFunc(e.Selectors, scope.within)
-}
-
 // blame places a mistake at a key of a document's header.
 func blame(doc *document.Document, key module.Path, format string, args ...any) error {
 	return doc.Spec().BlameHeader(key, 0, fmt.Sprintf(format, args...))

@@ -55,7 +55,7 @@ func (p *Policy) FindSwitches(selector string) ([]Switch, error) {
 	if selector == "" {
 		return switches, nil
 	}
-	wanted := ParseSelector(selector)
+	wanted := p.resolve(ParseSelector(selector))
 	if entry := p.entries[selector]; entry != nil && entry.Role != nil {
 		if sw, found := p.described(entry); found {
 			return []Switch{sw}, nil
@@ -77,7 +77,7 @@ func (p *Policy) FindSwitches(selector string) ([]Switch, error) {
 func (p *Policy) FindChain(selector string) (*Chain, error) {
 	switches, err := p.FindSwitches(selector)
 	if err != nil {
-		if chain := p.byScope[ParseSelector(selector)]; chain != nil {
+		if chain := p.byScope[p.resolve(ParseSelector(selector))]; chain != nil {
 			return chain, nil
 		}
 		return nil, err

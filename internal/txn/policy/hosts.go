@@ -78,6 +78,19 @@ func (p *Policy) SwitchDocuments() []*Entry {
 // SwitchDocument returns the document that describes a known switch, or nil.
 func (p *Policy) SwitchDocument(id uint64) *Entry { return p.roles[id] }
 
+// resolve turns the name of a switch document into that document's selector.
+func (p *Policy) resolve(selector Scope) Scope {
+	if entry := p.entries[selector.Description]; entry != nil && entry.Role != nil {
+		return entry.Role.Selector
+	}
+	return selector
+}
+
+// runs reports whether the switches of a scope run a transaction.
+func (p *Policy) runs(entry *Entry, scope Scope) bool {
+	return len(entry.Selectors) == 0 || slices.ContainsFunc(entry.Selectors, func(s Scope) bool { return scope.within(p.resolve(s)) })
+}
+
 // described returns the switch that a document is about. Of several with one
 // description it is the latest, which has most likely replaced the others.
 func (p *Policy) described(entry *Entry) (latest Switch, found bool) {

@@ -140,7 +140,7 @@ func (p *Policy) scopes(own map[Scope]uint64) []Scope {
 	needed := map[Scope]bool{{}: true}
 	for _, entry := range p.entries {
 		for _, selector := range entry.Selectors {
-			needed[selector] = true
+			needed[p.resolve(selector)] = true
 		}
 	}
 	for scope := range own {
@@ -175,7 +175,7 @@ func (p *Policy) arrange(old *Policy, unfit map[uint64]error) {
 			set.WriteString("/" + scope.ID)
 		}
 		for _, entry := range entries {
-			if entry.runsIn(scope) {
+			if p.runs(entry, scope) {
 				if isOwn {
 					entry = cmp.Or(p.Variant(id, entry.Name()), entry)
 				}

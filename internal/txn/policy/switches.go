@@ -57,12 +57,11 @@ func (p *Policy) UnknownSwitches(entries []*Entry) []string {
 	}
 	var unknown []string
 	for _, entry := range entries {
-		selectors := entry.Selectors
-		if entry.Role != nil {
-			selectors = []Scope{entry.Role.Selector}
+		if entry.Role != nil && !known[entry.Role.Selector] {
+			unknown = append(unknown, entry.Role.Selector.String())
 		}
-		for _, selector := range selectors {
-			if !known[selector] {
+		for _, selector := range entry.Selectors {
+			if !known[p.resolve(selector)] {
 				unknown = append(unknown, selector.String())
 			}
 		}

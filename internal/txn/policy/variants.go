@@ -30,7 +30,7 @@ func (p *Policy) vary(old *Policy, unfit map[uint64]error) {
 	}
 	for i, sw := range p.Switches() {
 		for _, entry := range varying {
-			if !entry.runsIn(sw.scope()) {
+			if !p.runs(entry, sw.scope()) {
 				continue
 			}
 			at := placing{sw.ID, entry.Name()}
@@ -61,7 +61,7 @@ func (p *Policy) fabricOf(entry *Entry) (fabric module.Fabric) {
 		return *p.fabric
 	}
 	for i, sw := range p.Switches() {
-		if entry.runsIn(sw.scope()) {
+		if p.runs(entry, sw.scope()) {
 			fabric.Hosts = append(fabric.Hosts, p.fabric.Hosts[i])
 		}
 	}
