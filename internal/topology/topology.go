@@ -23,6 +23,9 @@ type Topology struct {
 // OnNetwork holds the key of the network that a packet is on, and 0 for a packet of none.
 const OnNetwork module.Field[uint32] = "reg8"
 
+// Receivers holds the class of the ports that a packet is going to, which picks their filter.
+const Receivers module.Field[uint32] = "reg3"
+
 // A Network is one broadcast domain, across all hosts.
 type Network struct {
 	ID string

@@ -1,43 +1,58 @@
 package network
 
 import (
+	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
 )
 
 // LookupStages is how many stages [Layer.Lookup] takes.
 const LookupStages = 2
 
-// maxCopies is the most ports of one host that a frame is copied to.
+// maxCopies is the most ports of one class that a frame is copied to.
 const maxCopies = 1000
 
-// unknown marks a frame whose destination is no MAC of the network.
-const unknown module.Field[uint32] = "reg3[0]"
-
-// Lookup sets the output port by network and destination MAC, and makes a copy of
-// a broadcast for each. It takes [LookupStages] stages, from the one given.
+// Lookup sends a frame to the port or the host that has its destination MAC, and
+// makes the copies of a broadcast. It takes [LookupStages] stages, from the one given.
 //
 // A frame goes back out of the port that it came in by, or from one tunnel into
 // another, only with [module.Loopback], which a router sets on what it routes.
 func (y *Layer) Lookup(stage int) []module.Rule {
-	l := lookup{ports: ruleList{stage: stage}, tunnels: ruleList{stage: stage + 1}, tunnel: y.here.Tunnel.Port}
+	_, rules := y.SortedLookup(0, stage, nil)
+	return rules
+}
+
+// SortedLookup is [Layer.Lookup] for ports that are in classes, with room for a filter
+// between its two parts. The first is one stage that sets [topology.Receivers], with a
+// copy for each class that a frame goes to. A port of no class is in class 0.
+//
+// So a filter runs once for a class, however many ports it has, and the engine
+// has as few paths to follow.
+func (y *Layer) SortedLookup(sortStage, stage int, classes map[module.PortName]uint32) (sort, rules []module.Rule) {
+	l := lookup{
+		sort: ruleList{stage: sortStage}, ports: ruleList{stage: stage}, copies: ruleList{stage: stage + 1},
+		classes: classes, tunnel: y.here.Tunnel.Port,
+	}
 	for _, l.segment = range y.segments {
 		l.noRelay()
 		l.known()
-		everyone := place{l.attached(), l.everyone.peers}
-		l.copyTo(l.ID+":broadcast", module.And(l.on(), module.Multicast), everyone, "")
+		l.copyTo(l.ID+":broadcast", module.And(l.on(), module.Multicast), place{l.attached(), l.everyone.peers})
 		l.unknown()
+		l.copies.add(l.ID+":copies", l.on(), module.Output)
 	}
-	return slices.Concat(l.ports.rules, l.tunnels.rules)
+	return l.sort.rules, slices.Concat(l.ports.rules, l.copies.rules)
 }
 
-// A lookup chooses ports in its first stage, and in its second the hosts of a frame with several copies.
+// A lookup gathers the rules of one segment after another.
 type lookup struct {
 	*segment
-	ports, tunnels ruleList
-	tunnel         module.PortName
+	sort, ports, copies ruleList
+	classes             map[module.PortName]uint32
+	tunnel              module.PortName
 }
 
 func (l *lookup) to(macs ...module.MAC) module.Match {
@@ -45,55 +60,82 @@ func (l *lookup) to(macs ...module.MAC) module.Match {
 }
 
 func (l *lookup) known() {
-	l.ports.add(l.ID+":loop", module.And(l.to(l.own...), module.Loopback.Is(1)),
-		module.TunnelID.Set(l.Key), module.OutPort.Set(module.Loop), module.Next)
+	l.ports.add(l.ID+":loop", module.And(l.to(l.own...), module.Loopback.Is(1)), module.TunnelID.Set(l.Key), module.OutputTo(module.Loop))
 	l.ports.add(l.ID+":unanswered", l.to(l.own...), module.Drop)
 
-	behind := map[netip.Addr][]module.MAC{}
+	behind, ofClass := map[netip.Addr][]module.MAC{}, map[uint32][]module.MAC{}
 	for _, mac := range l.macs {
-		if at := l.places[mac]; len(at.ports) == 0 && len(at.peers) == 1 {
+		switch at, id := l.places[mac], l.ID+":to:"+mac.String(); {
+		case len(at.ports)+len(at.peers) > 1:
+			l.copyTo(id, l.to(mac), *at)
+		case len(at.ports) == 1:
+			class := l.classes[at.ports[0]]
+			ofClass[class] = append(ofClass[class], mac)
+			l.ports.add(id, l.to(mac), module.OutputTo(at.ports[0]))
+		default:
 			behind[at.peers[0]] = append(behind[at.peers[0]], mac)
-		} else {
-			l.copyTo(l.ID+":to:"+mac.String(), l.to(mac), *at, "")
 		}
+	}
+	delete(ofClass, 0)
+	for _, class := range slices.Sorted(maps.Keys(ofClass)) {
+		l.sort.add(classID(l.ID, class), l.to(ofClass[class]...), topology.Receivers.Set(class), module.Next)
 	}
 	for _, peer := range l.everyone.peers {
 		l.ports.add(l.ID+":via:"+peer.String(), l.to(behind[peer]...),
-			module.TunnelID.Set(l.Key), module.TunnelDst.Set(peer), module.OutPort.Set(l.tunnel), module.Next)
+			module.TunnelID.Set(l.Key), module.TunnelDst.Set(peer), module.OutputTo(l.tunnel))
 	}
 }
 
-// unknown serves the machines behind an uplink, and behind ports that may use any MAC.
+func classID(id string, class uint32) string { return fmt.Sprintf("%s:class-%08x", id, class) }
+
+// unknown serves the machines behind an uplink, and behind ports that may use any
+// MAC. Those have no filter, and so no class.
 func (l *lookup) unknown() {
 	if !l.open.empty() {
 		l.ports.add(l.ID+":absent", l.to(l.absent...), module.Drop)
 	}
 	switch {
 	case l.uplink != "":
-		l.copyTo(l.ID+":unknown", module.And(l.on(), module.InPort.Is(l.uplink), module.Loopback.Is(0)), place{ports: l.open.ports}, "")
-		l.ports.add(l.ID+":uplink", l.on(), module.OutPort.Set(l.uplink), module.Next)
+		l.fanOut(l.ID+":unknown", module.And(l.on(), module.InPort.Is(l.uplink), module.Loopback.Is(0)), place{ports: l.open.ports})
+		l.ports.add(l.ID+":uplink", l.on(), module.OutputTo(l.uplink))
 	case l.open.empty():
 		l.ports.add(l.ID+":unknown", l.on(), module.Drop)
 	default:
-		l.copyTo(l.ID+":unknown", l.on(), l.open, unknown)
+		l.fanOut(l.ID+":unknown", l.on(), l.open)
 	}
 }
 
-// copyTo sends the frames of a match to all of a place. A mark, if any, tells them
-// from those that earlier rules have taken.
-func (l *lookup) copyTo(id string, match module.Match, to place, mark module.Field[uint32]) {
+// copyTo sends the frames of a match to all of a place, class by class.
+func (l *lookup) copyTo(id string, match module.Match, to place) {
+	parts := map[uint32]place{}
+	if len(to.peers) > 0 {
+		parts[0] = place{peers: to.peers}
+	}
+	for _, port := range to.ports {
+		part := parts[l.classes[port]]
+		part.add(port, netip.Addr{})
+		parts[l.classes[port]] = part
+	}
+	classes := slices.Sorted(maps.Keys(parts))
+	if len(classes) == 0 || classes[len(classes)-1] == 0 {
+		l.fanOut(id, match, to)
+		return
+	}
+	classes = classes[:min(len(classes), maxCopies)]
+	l.sort.add(id+":classes", match, each(topology.Receivers, classes))
+	for _, class := range classes {
+		l.fanOut(classID(id, class), module.And(match, topology.Receivers.Is(class)), parts[class])
+	}
+}
+
+func (l *lookup) fanOut(id string, match module.Match, to place) {
 	ports := to.ports[max(len(to.ports)-maxCopies, 0):]
-	var marking module.Actions
 	if len(to.peers) > 0 {
 		ports = append(slices.Clip(ports), l.tunnel)
-		tunnelled := module.And(match, module.OutPort.Is(l.tunnel))
-		if mark != "" {
-			marking, tunnelled = mark.Set(1), module.And(tunnelled, mark.Is(1))
-		}
-		l.tunnels.add(id+":tunnels", tunnelled, module.TunnelID.Set(l.Key), each(module.TunnelDst, to.peers))
+		l.copies.add(id+":tunnels", module.And(match, module.OutPort.Is(l.tunnel)), module.TunnelID.Set(l.Key), each(module.TunnelDst, to.peers))
 	}
 	if len(ports) > 0 {
-		l.ports.add(id, match, marking, each(module.OutPort, ports))
+		l.ports.add(id, match, each(module.OutPort, ports))
 	}
 }
 
@@ -104,11 +146,11 @@ func each[V module.Value](f module.Field[V], values []V) module.Actions {
 	return f.Each(values...)
 }
 
-// noRelay keeps the uplink and the tunnels apart: every host with the uplink would
-// relay the same frame, and together they would make a loop.
+// noRelay keeps broadcasts from crossing between the uplink and the tunnels: every
+// host with the uplink would relay the same frame, and together they would make a loop.
 func (l *lookup) noRelay() {
 	if l.uplink != "" && len(l.everyone.peers) > 0 {
-		l.tunnels.add(l.ID+":no-relay", module.And(l.on(), module.Loopback.Is(0), module.Or(
+		l.copies.add(l.ID+":no-relay", module.And(l.on(), module.Loopback.Is(0), module.Or(
 			module.And(module.InPort.Is(l.tunnel), module.OutPort.Is(l.uplink)),
 			module.And(module.InPort.Is(l.uplink), module.OutPort.Is(l.tunnel)),
 		)), module.Drop)

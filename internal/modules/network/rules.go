@@ -39,11 +39,13 @@ func (y *Layer) Classify(stage int) []module.Rule {
 	return l.rules
 }
 
-// Deliver is one stage that sends frames out of the port that Lookup chose.
+// Deliver is one stage, after those of Lookup, that sends the copies for other hosts.
 func (y *Layer) Deliver(stage int) []module.Rule {
 	l := ruleList{stage: stage}
 	for _, s := range y.segments {
-		l.add(s.ID+":deliver", s.on(), module.Output)
+		if len(s.everyone.peers) > 0 {
+			l.add(s.ID+":deliver", s.on(), module.Output)
+		}
 	}
 	return l.rules
 }

@@ -14,7 +14,6 @@ type direction struct {
 	egress bool
 	// profile holds the number of the port's profile, and 0 if it is not secured.
 	profile module.Field[uint32]
-	port    module.Field[module.PortName]
 	// peerMAC and peer are the fields of the far end.
 	peerMAC module.Field[module.MAC]
 	peer    func(module.Family) module.Field[netip.Addr]
@@ -22,8 +21,8 @@ type direction struct {
 
 // With a register each, the engine need not follow the sender's profile past its own filter.
 var (
-	outbound = direction{"egress", true, "reg2", module.InPort, module.EthDst, module.Family.Dst}
-	inbound  = direction{"ingress", false, "reg3", module.OutPort, module.EthSrc, module.Family.Src}
+	outbound = direction{"egress", true, "reg2", module.EthDst, module.Family.Dst}
+	inbound  = direction{"ingress", false, topology.Receivers, module.EthSrc, module.Family.Src}
 )
 
 func (d direction) bit(n int) module.Match { return module.Match(fmt.Sprintf("%s[%d]", d.profile, n)) }
@@ -52,11 +51,18 @@ func (p *Policy) Egress(t *module.Transaction, stage int, ports []*topology.Port
 	p.filter(t, outbound, stage, ports).checkSenders(module.Never)
 }
 
-// Ingress adds what checks the frames whose output port is one of ports, in two stages from the one given.
-func (p *Policy) Ingress(t *module.Transaction, stage int, ports []*topology.Port) {
+// Ingress adds one stage that checks the frames for some ports. It returns the class
+// of each that is secured, which must be in [topology.Receivers] by then.
+func (p *Policy) Ingress(t *module.Transaction, stage int, ports []*topology.Port) map[module.PortName]uint32 {
 	f := p.filter(t, inbound, stage, ports)
-	f.selectByPort()
 	f.checkReceivers()
+	classes := make(map[module.PortName]uint32, len(ports))
+	for _, profile := range f.all {
+		for _, port := range profile.ports {
+			classes[port.Interface] = profile.number
+		}
+	}
+	return classes
 }
 
 // checkSenders does not check the source of the packets that match trusted.
@@ -64,7 +70,7 @@ func (f *filter) checkSenders(trusted module.Match) {
 	if len(f.all) == 0 {
 		return
 	}
-	f.selectByPort()
+	f.selectBySender()
 	f.stage++
 	f.checkSources(trusted)
 	f.stage++
@@ -76,18 +82,17 @@ func (f *filter) checkReceivers() {
 	if len(f.all) == 0 {
 		return
 	}
-	f.stage++
 	f.pass("link-control", f.secured(receiversControl))
 	f.applyGroups()
 }
 
-func (f *filter) selectByPort() {
+func (f *filter) selectBySender() {
 	for _, p := range f.all {
 		names := make([]module.PortName, len(p.ports))
 		for i, port := range p.ports {
 			names[i] = port.Interface
 		}
-		f.plumb(p.id(), f.port.Is(names...), module.Do(f.profile.Set(p.number), module.Next))
+		f.plumb(p.id(), module.InPort.Is(names...), module.Do(f.profile.Set(p.number), module.Next))
 	}
 }
 

@@ -48,6 +48,7 @@ func build(spec Spec) (*module.Transaction, error) {
 	out.checkSenders(trusted)
 	in := policy.filter(t, inbound, stageIngress, ports)
 	in.selectByDestination()
+	in.stage++
 	in.checkReceivers()
 
 	// Other documents, and Neutron, keep their profiles in the same registers.

@@ -15,7 +15,6 @@ import (
 const (
 	stageClassify = 0
 	stageFilter   = 1
-	stageAnswer   = 4
 )
 
 // chains holds what the chains of all hosts have in common.
@@ -51,12 +50,14 @@ func (c *chains) build(here module.Host, fabric module.Fabric) ([]*module.Transa
 		egress:   {Rules: layer.Classify(stageClassify), Zones: layer.Zones()},
 		nat:      routers.NAT,
 		routing:  routers.Routing,
-		ingress:  {After: []string{module.Any}, Rules: layer.Lookup(0)},
-		delivery: {After: []string{module.Any}, Rules: layer.Deliver(0)},
+		ingress:  {After: []string{module.Any}},
+		delivery: {After: []string{module.Any}},
 	}
-	services := slices.Concat(c.serveDHCP(made[egress], ports), c.serveMetadata(made[egress], ports))
+	services := slices.Concat(c.serveDHCP(ports), c.serveMetadata(made[egress], ports))
 	c.policy.Egress(made[egress], stageFilter, ports, services...)
-	c.policy.Ingress(made[ingress], network.LookupStages, ports)
+	sort, lookup := layer.SortedLookup(0, 0, c.policy.Ingress(made[ingress], 1, ports))
+	made[ingress].Rules = append(sort, made[ingress].Rules...)
+	made[delivery].Rules = append(lookup, layer.Deliver(network.LookupStages)...)
 	for _, t := range made {
 		t.Shadowed = module.Keep
 	}

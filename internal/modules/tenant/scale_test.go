@@ -85,6 +85,7 @@ func BenchmarkSecurityGroups(b *testing.B) {
 		m := c.add(fmt.Sprint("p", i), "net", fmt.Sprintf("10.0.%d.%d", i/250, i%250+1), name(i/size))
 		plug = append(plug, "--", "add-port", "br0", m.name, "--", "set", "Interface", m.name, "type=dummy")
 	}
+	c.network("net").Subnets = []topology.Subnet{{Prefix: prefix("10.0.0.0/8"), DHCP: true}}
 	h.lab.Vsctl(plug...)
 	c.controller.WaitForSwitch(h.Bridge, "have the ports", func(sw client.Switch) bool { return sw.InSync && len(sw.Ports) >= ports })
 	rules := make([][]topology.SecurityRule, groups)

@@ -19,7 +19,7 @@ var serviceMAC = module.MAC{0x02, 'f', 'p', 'a', 'c', 't'}
 
 var sendBack = module.Do(
 	module.EthDst.Copy(module.EthSrc), module.EthSrc.Set(serviceMAC),
-	module.OutPort.Copy(module.InPort), module.Loopback.Set(1), module.Output)
+	module.OutPort.Copy(module.InPort), module.Output)
 
 func serviceRule(id string, match module.Match, actions ...module.Actions) module.Rule {
 	return module.Rule{ID: id, Match: match, Actions: module.Do(actions...), Quiet: true, Override: true, Fallback: true}
@@ -45,35 +45,18 @@ func (b *Builder) offers(t *topology.Topology) (offers, error) {
 	return all, nil
 }
 
-// The register of the sender's profile has done its work by then.
-const (
-	dhcpState module.Field[uint32] = "reg2"
-	answered  module.Field[uint32] = "reg2[1]"
-
-	stateAsked, stateAnswered = 1, 3
-)
-
-// serveDHCP returns a rule for each port with an address to offer, and adds to t
-// the stage that sends the answers.
-func (c *chains) serveDHCP(t *module.Transaction, ports []*topology.Port) (rules []module.Rule) {
+// serveDHCP returns a rule for each port with an address to offer.
+func (c *chains) serveDHCP(ports []*topology.Port) (rules []module.Rule) {
 	for _, port := range ports {
 		subnets := c.offers[port.Network]
 		for _, address := range port.Addresses {
 			if at := slices.IndexFunc(subnets, func(o dhcp.Options) bool { return o.Prefix.Contains(address) }); at >= 0 {
+				// Only what has been answered gets the flag that lets it go back.
 				rules = append(rules, serviceRule("dhcp:"+port.ID,
 					module.And(module.InPort.Is(port.Interface), module.EthSrc.Is(port.MAC), dhcp.Request),
-					dhcpState.Set(stateAsked), subnets[at].Offer(address, answered), module.Next))
+					subnets[at].Offer(address, module.Loopback), sendBack))
 				break
 			}
-		}
-	}
-	if len(rules) > 0 {
-		for _, rule := range []module.Rule{
-			serviceRule("dhcp:answer", dhcpState.Is(stateAnswered), sendBack),
-			serviceRule("dhcp:no-answer", dhcpState.Is(stateAsked), module.Drop),
-		} {
-			rule.Stage = stageAnswer
-			t.Rules = append(t.Rules, rule)
 		}
 	}
 	return rules
@@ -104,7 +87,7 @@ func (c *chains) serveMetadata(t *module.Transaction, ports []*topology.Port) []
 	return []module.Rule{
 		serviceRule("metadata:arp", module.And(fromPorts, module.ARPOp.Is(request), module.ARPTargetIP.Is(c.metadata.Address.Addr())),
 			module.ARPOp.Set(reply), module.ARPTargetMAC.Copy(module.ARPSenderMAC), module.ARPSenderMAC.Set(serviceMAC),
-			module.ARPTargetIP.Swap(module.ARPSenderIP), sendBack),
+			module.ARPTargetIP.Swap(module.ARPSenderIP), module.Loopback.Set(1), sendBack),
 		serviceRule("metadata:request", module.And(fromPorts, c.metadata.Requests()),
 			module.Meter(metadataRate, metadataRate), module.Controller),
 	}
