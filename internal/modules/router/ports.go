@@ -205,7 +205,7 @@ func (c *cabling) neighborRules(r *instance) []module.Rule {
 		host, mac := r.home(f, c.gateway)
 		own(f.Address, host, mac, f.origin)
 	}
-	if address, speaks := c.gateway.primary(module.IPv4); speaks && !r.isGateway {
+	if address, speaks := c.gateway.primary(module.IPv4); speaks && c.floating != nil {
 		own(address, r.active(), c.gateway.mac, c.gateway.origin)
 	}
 	return rules

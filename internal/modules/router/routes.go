@@ -46,13 +46,10 @@ func (r *instance) beyond(l *link) *netipx.IPSetBuilder {
 	return &set
 }
 
-// notBeyond returns all other destinations, and the link's own addresses.
+// notBeyond returns all other destinations.
 func (r *instance) notBeyond(l *link) []netip.Prefix {
 	set := r.beyond(l)
 	set.Complement()
-	for _, address := range l.addresses {
-		set.Add(address)
-	}
 	return prefixesOf(set)
 }
 
@@ -103,7 +100,10 @@ func (d *design) unroutable() module.Match {
 	prefixes := slices.Clone(unroutable)
 	for _, l := range d.links {
 		for _, address := range l.addresses {
-			prefixes = append(prefixes, single(address))
+			// The reply to a hairpin goes out to the address of SNAT, to be translated back as it comes in.
+			if l != d.gateway || address.Is6() {
+				prefixes = append(prefixes, single(address))
+			}
 		}
 	}
 	return module.Or(among(module.Family.Dst, prefixes), module.In(module.IP6Src, linkLocal))
