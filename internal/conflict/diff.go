@@ -183,7 +183,7 @@ func spacing(low, high uint64, n int) uint64 {
 // rename gives a kept rule the id, line and spelling that it has now.
 func (a *admission) rename(txn *transaction, t *Table, rec *record, r *Rule) {
 	was := rec.rule
-	if was.ID == r.ID && was.Line == r.Line && was.Quiet == r.Quiet && was.MatchText == r.MatchText && was.ActionsText == r.ActionsText {
+	if was.ID == r.ID && was.Line == r.Line && was.MatchText == r.MatchText && was.ActionsText == r.ActionsText {
 		return
 	}
 	renamed, fresh := *rec, *r

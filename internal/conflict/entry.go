@@ -54,16 +54,16 @@ type Entry struct {
 	// Digest covers all that the rule means. It is the same in every run.
 	Digest uint64
 
-	parent             *Entry // the rule that it was promoted above
-	depth              int32
-	override, fallback bool
-	Learns             bool
+	parent                    *Entry // the rule that it was promoted above
+	depth                     int32
+	override, fallback, quiet bool
+	Learns                    bool
 }
 
 func newEntry(place *Place, r *Rule, seq uint64) *Entry {
 	return &Entry{
 		Position: Position{r.Priority, seq}, Place: place, Match: r.Match, Actions: r.Actions, Digest: r.digest(),
-		override: r.Override, fallback: r.Fallback, Learns: r.Learns,
+		override: r.Override, fallback: r.Fallback, quiet: r.Quiet, Learns: r.Learns,
 	}
 }
 
@@ -78,7 +78,7 @@ func (r *Rule) digest() uint64 {
 }
 
 func (e *Entry) means(r *Rule) bool {
-	return e.priority == r.Priority && e.override == r.Override && e.fallback == r.Fallback && e.Learns == r.Learns &&
+	return e.priority == r.Priority && e.override == r.Override && e.fallback == r.Fallback && e.Learns == r.Learns && e.quiet == r.Quiet &&
 		e.Actions.Same(r.Actions) && e.Match.Same(r.Match)
 }
 

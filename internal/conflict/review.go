@@ -15,6 +15,8 @@ type chainVerdict struct {
 	undecided bool
 	// open says that more packets may come to it than the engine has followed.
 	open bool
+	// partial says that only errors were looked for, as the rule is quiet and can have no other.
+	partial bool
 	// spare says that no packet reaches it and that it has a finding which says so.
 	spare bool
 }
@@ -48,7 +50,7 @@ type review struct {
 func (a *admission) review(reviews []review, t *Table, rec *record, want fact, s scope) []review {
 	r := review{t, rec, rec.chain, want, s}
 	switch {
-	case !rec.stage.live():
+	case !rec.stage.live(), rec.quiet && want == bypassed:
 		return reviews
 	case t.at > 0:
 		if !r.was.known {
@@ -57,7 +59,7 @@ func (a *admission) review(reviews []review, t *Table, rec *record, want fact, s
 	// Nothing is ahead of the first table, so only a bypass can happen to it.
 	case r.was.known || r.was.undecided:
 		r.was, r.want, r.scope = chainVerdict{}, bypassed, nil
-	case want&bypassed != 0 && (r.was.evidence != nil || a.next.bypassable(t, rec.Entry)):
+	case want&bypassed != 0 && !rec.quiet && (r.was.evidence != nil || a.next.bypassable(t, rec.Entry)):
 		r.want = bypassed
 	default:
 		return reviews
@@ -72,7 +74,7 @@ func (a *admission) judgeFacts(reviews []review) {
 		// Asking again what could not be answered would make every small change slow.
 		v.undecided = !decided || r.was.undecided && (r.scope != nil || r.want != allFacts)
 		was := &r.rec.chain
-		if r.scope == nil || v.known != was.known || v.open != was.open || v.undecided != was.undecided || !slices.EqualFunc(v.evidence, was.evidence, evidence.same) {
+		if r.scope == nil || v.known != was.known || v.open != was.open || v.partial != was.partial || v.undecided != was.undecided || !slices.EqualFunc(v.evidence, was.evidence, evidence.same) {
 			rec := r.rec
 			if rec.version != a.next.version {
 				rec = a.writable(rec.Entry)
@@ -112,6 +114,19 @@ func (r *review) run(w *walker, c *Chain) chainVerdict {
 			q.search(nil, nil)
 		}
 	}
+	if r.rec.quiet {
+		// One packet that it serves, or leave to serve none, rules out the errors that rest on all of its packets.
+		if !r.rec.fallback {
+			look(r.want & servedHere)
+		}
+		if v.partial = r.rec.fallback || v.facts()&servedHere != 0; v.partial {
+			look(r.want & (diverted | rewritten | taken | ledInByRegister))
+			return v
+		}
+		if r.want &^= bypassed; r.was.partial {
+			spoilt = allFacts
+		}
+	}
 	look(r.want &^ lostToAfter)
 
 	// What a rule loses to "after" counts only if it is a drop, or has no claim left.
@@ -132,5 +147,5 @@ func (a *admission) settleSpare(t *Table, rec *record) {
 	facts := v.facts()
 	afterChoice := slices.ContainsFunc(a.next.tables[:t.at], func(t *Table) bool { return t.choices > 0 })
 	dormant := rec.cutOff || facts&fates != 0
-	v.spare = v.known && !v.undecided && !v.open && facts&reached == 0 && (facts&fates == servedEarlier || dormant && !afterChoice)
+	v.spare = v.known && !v.undecided && !v.open && !v.partial && facts&reached == 0 && (facts&fates == servedEarlier || dormant && !afterChoice)
 }

@@ -98,7 +98,7 @@ type Rule struct {
 	MatchText, ActionsText string
 
 	Override, Fallback bool
-	// Quiet keeps all but errors out of the findings.
+	// Quiet keeps all but errors out of the findings, and so the search for anything else is spared.
 	Quiet bool
 	// Learns keeps room above the rule for learnt ones.
 	Learns bool

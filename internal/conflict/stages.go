@@ -81,7 +81,7 @@ func (a *admission) judgeArrival(t *Table, rec *record, s scope) {
 	if !rec.cutOff && (rec.arrival == "" || stale(rec.arrival, s)) {
 		rec.arrival, s = "", nil
 	}
-	if rec.arrival == "" {
+	if rec.arrival == "" && !rec.quiet {
 		alone := pipeline{tables: t.txn.tables}
 		if len(t.txn.After) == 0 {
 			alone = newPipeline(t.txn.tables)

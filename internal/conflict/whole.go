@@ -1,6 +1,7 @@
 package conflict
 
 import (
+	"iter"
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
@@ -108,8 +109,45 @@ func (w *walker) choosing(total, most int, cost func(*lang.Choice) int) question
 			return walk(p, tables[1:], view.Then(made), left, goal)
 		})
 	}
+	// Most chains have no such packet, and that is quicker to see from each first choice on than from every way to it.
+	possible := func(c *Chain, s scope) bool {
+		for t, e := range c.firstChoices(s) {
+			for _, b := range e.Match {
+				if !w.Spend(1) || eachOutcome(path{box: b}, e, func(p path, made fs.Edits) bool {
+					return walk(p, c.tables[t.at+1:], made, total-cost(e.Actions.Choice), w.solve)
+				}) {
+					return true
+				}
+			}
+		}
+		return false
+	}
 	return func(c *Chain, s scope, avoid fs.Match) (path, bool) {
+		if !possible(c, s) {
+			return path{}, false
+		}
 		return w.first(within(fs.Match{c.entry}, s), avoid, func(start path, goal func(path) bool) { walk(start, c.tables, nil, total, goal) })
+	}
+}
+
+// firstChoices yields the choices that the entering packets in s may meet ahead of another table with choices.
+func (c *Chain) firstChoices(s scope) iter.Seq2[*Table, *Entry] {
+	return func(yield func(*Table, *Entry) bool) {
+		choosers := slices.DeleteFunc(slices.Clone(c.tables), func(t *Table) bool { return t.choices == 0 })
+		if len(choosers) < 2 {
+			return
+		}
+		met := map[*Table]fs.Match{}
+		for _, b := range within(fs.Everything(), s) {
+			c.spread(b, func(t *Table, b fs.Box) { met[t] = append(met[t], b) })
+		}
+		for _, t := range choosers[:len(choosers)-1] {
+			for _, e := range distinct(slices.Collect(t.Overlapping(met[t]))) {
+				if e.Actions.Choice != nil && !yield(t, e) {
+					return
+				}
+			}
+		}
 	}
 }
 
@@ -118,6 +156,10 @@ func (a *admission) judgeTranslations() {
 	if s, changed := a.changedRegion(); changed {
 		c := a.next
 		c.twice = a.reprove(c.twice, s, a.translatingTwice())
+		if !c.TranslatesTwice() {
+			c.tooDeep = proof{}
+			return
+		}
 		c.tooDeep = a.reprove(c.tooDeep, s, a.recirculatingTooOften())
 		c.tooDeep.by = slices.DeleteFunc(slices.Clone(c.tooDeep.by), func(e *Entry) bool { return e.Actions.Choice == nil })
 	}
