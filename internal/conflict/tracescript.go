@@ -221,7 +221,7 @@ func makePacket(kind answer.Kind, p *fs.Packet) string {
 		p[fs.IPProto], p[fs.SrcPort], p[fs.DstPort], p[fs.TCPFlags] = fs.V(fs.ProtoTCP), was[fs.DstPort], was[fs.SrcPort], fs.V(rst)
 		return "a TCP reset"
 	case answer.ICMP4:
-		p[fs.IPDSCP], p[fs.IPECN] = was[fs.IPDSCP], was[fs.IPECN]
+		p[fs.IPDSCP] = was[fs.IPDSCP]
 		p[fs.IPProto], p[fs.ICMPType], p[fs.ICMPCode] = fs.V(fs.ProtoICMP4), fs.V(3), fs.V(1)
 	default:
 		p[fs.ICMPType], p[fs.ICMPCode] = fs.V(1), fs.V(1)

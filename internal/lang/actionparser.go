@@ -26,6 +26,8 @@ type actionParser struct {
 	tracks bool
 	hashes bool // a choice needs the rule's group
 	count  int
+
+	dhcpOptions [][]string
 }
 
 // A context is one list of actions, and the packet that it runs on.
@@ -34,6 +36,7 @@ type context struct {
 	requires fs.Match
 	needs    []string
 	depth    int
+	untagged bool // an action has removed the VLAN tag
 	made     bool // the packet is a new one
 }
 
@@ -50,6 +53,7 @@ func parseActions(s scanner) (a *Actions, err error) {
 		a.summarise(p.script)
 	}
 	a.Meter, a.requires, a.requiresText = p.meter, p.requires, strings.Join(p.needs, " && ")
+	a.dhcpOptions = p.dhcpOptions
 	return a.normalise(), nil
 }
 

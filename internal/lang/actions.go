@@ -59,6 +59,7 @@ type Actions struct {
 	digest       uint64
 	requires     fs.Match
 	requiresText string
+	dhcpOptions  [][]string // of each DHCP step, as text
 }
 
 // A Meter drops what exceeds a rate, in packets or kilobits a second. The zero Meter is none.

@@ -75,6 +75,9 @@ func (p *matchParser) compare(r reference, op string, v values, negate bool) fs.
 
 	var m fs.Match
 	for _, s := range sets {
+		if r.name == "ct_state" && p.table.Datapath != nil && s.Has(fs.Value{}) {
+			m = append(m, untracked...)
+		}
 		if r.isWhole() {
 			for _, b := range r.requires {
 				if b, ok := b.Narrow(r.slice.Field, s); ok {
@@ -106,21 +109,22 @@ func (p *matchParser) members(r reference, v values) []fs.Set {
 	if !v.isSet {
 		return []fs.Set{fs.Masked(p.fit(v.first, r), r.bits)}
 	}
-	if len(v.named) > 0 && (!r.notation.isAddress() || !r.isWhole()) {
+	kind := r.addressKind()
+	if len(v.named) > 0 && !kind.isAddress() {
 		p.fail(v.at, "a named set holds addresses, and %s is not an address", r.name)
 	}
 	if len(v.groups) > 0 && r.notation != portName {
 		p.fail(v.at, "a port group holds ports, and %s is not one", r.name)
 	}
 	if len(v.named) == 1 && len(v.members) == 0 {
-		return v.named[0][r.notation] // shared by every rule that names it
+		return v.named[0][kind] // shared by every rule that names it
 	}
 	var all valueSet
 	for _, c := range v.members {
 		all.add(fs.Masked(p.fit(c, r), r.bits))
 	}
 	for _, named := range v.named {
-		for _, s := range named[r.notation] {
+		for _, s := range named[kind] {
 			all.add(s)
 		}
 	}
@@ -130,6 +134,16 @@ func (p *matchParser) members(r reference, v values) []fs.Set {
 		}
 	}
 	return all.sets()
+}
+
+// addressKind returns the kind of address that r holds. A register holds the one of its size.
+func (r reference) addressKind() notation {
+	for kind := ip4Address; kind <= macAddress; kind++ {
+		if r.bits == kind.bits() && (r.notation == kind || fs.Registers.Has(r.slice.Field)) {
+			return kind
+		}
+	}
+	return decimal
 }
 
 func (p *matchParser) groupMember(at token, name string) fs.Value {

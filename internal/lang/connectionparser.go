@@ -22,7 +22,7 @@ func (p *actionParser) connection(at token) {
 	case at.text == "ct_commit":
 		step = Step{Op: OpCommit, Commit: p.commit()}
 	case at.text == "ct_next" && p.accept("("):
-		p.unknown(p.token, "ct_next takes no argument")
+		p.unknown(at, "ct_next takes no argument here")
 	case p.accept("(") && !p.accept(")"):
 		step.Choice = p.translation(at)
 	default:
@@ -179,6 +179,9 @@ func (p *actionParser) options(at token, c *Choice, option func() Option) {
 	for more := true; more; more = p.accept(",") {
 		if len(c.Options) == MaxOptions {
 			p.fail(p.token, "%s chooses among at most %d", at.text, MaxOptions)
+		}
+		if at.text != "ct_lb" && at.text != "ct_select" && len(c.Options) == 1 && !strings.ContainsAny(p.token.text, ".:[") {
+			p.unknown(at, "%s takes no range of ports here", at.text)
 		}
 		o := option()
 		if o.Weight = 1; p.accept("=") {

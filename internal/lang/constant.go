@@ -162,6 +162,8 @@ func (s *scanner) fit(c constant, r reference) fs.Pattern {
 		s.fail(c.at, "%s takes a port name in double quotes, not %s", r.name, c.notation)
 	case !sameKind || c.notation == portName && r.notation != portName:
 		s.fail(c.at, "%s takes %s, not %s", r.name, r.notation, c.notation)
+	case c.notation.isAddress() && c.notation.bits() > r.bits:
+		s.fail(c.at, "%s is too wide for %s, which has %d bits here", c.notation, r.name, r.bits)
 	case c.value.Or(c.mask).Len() > r.bits && r.name == "ct_mark" && r.bits == MarkBits:
 		s.fail(c.at, "%s is too wide: rules have the low %d bits of ct_mark, and the controller keeps the rest", c.at, MarkBits)
 	case c.value.Or(c.mask).Len() > r.bits:

@@ -52,6 +52,9 @@ func (p *actionParser) assignment(dst reference) (edits fs.Edits) {
 	for _, c := range dst.pieces() {
 		edits = append(edits, fs.SetBits(c.Field, c.place(to)))
 	}
+	if tci := edits[0].To; dst.name == "vlan.tci" && tci.Mask.Lo&vlanPresent != 0 {
+		p.untagged = tci.Value.IsZero()
+	}
 	if tci := edits[0].To; dst.name == "vlan.tci" && (tci.Mask != fs.Ones(16) || !fs.VlanTCI.Domain().Has(tci.Value)) {
 		if tci.Value.Lo&vlanPresent == 0 && tci.Mask.Lo&vlanPresent != 0 {
 			p.fail(value.at, "vlan.tci is 0 for no tag, or else has bit 12 set")
@@ -91,6 +94,9 @@ func (p *actionParser) writing(r reference) {
 		// A packet made in egress may be turned round and sent to ingress, as OVN itself does.
 		if r.slice.Field == fs.OutPort && p.table.Egress && !p.made {
 			p.fail(r.at, "outport is read-only in the egress pipeline")
+		}
+		if r.slice.Field == fs.VlanTCI && r.name != "vlan.tci" && p.untagged {
+			p.fail(r.at, "%s cannot be set once the tag is removed", r.name)
 		}
 		p.require(r.at, r.needs)
 	case commitOnly:

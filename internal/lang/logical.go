@@ -182,8 +182,8 @@ func Scripted(s Script) *Actions {
 	if len(s) > 0 && s[len(s)-1].Op == OpDrop {
 		s = s[:len(s)-1]
 	}
-	// Edits that nothing sees make no difference, so such flows drop alike.
-	if !slices.ContainsFunc(s, func(step Step) bool { return step.Op != OpEdit }) {
+	// A flow that only edits is no drop: the one that called it sees the edits.
+	if len(s) == 0 {
 		return (&Actions{End: Drop}).normalise()
 	}
 	return (&Actions{Script: s, End: Branch, Forks: true}).normalise()
@@ -197,10 +197,13 @@ func Opaque(text string) *Actions { return Scripted(Script{{Op: OpOpaque, Option
 var (
 	logicalSymbols = map[string]*symbol{}
 	logicalNames   []string
+	// untracked holds the packets whose ct_state reads as 0.
+	untracked fs.Match
 )
 
 func defineLogicalSymbols() {
 	tracked := MustMatch("flags.tracked")
+	untracked = MustMatch("!flags.tracked")
 	for name, s := range symbols {
 		own := *s
 		switch {

@@ -134,15 +134,18 @@ func (p *matchParser) operand(negate bool) fs.Match {
 		m = p.expression(negate)
 		p.expect(")")
 	case p.accept("!"):
-		if p.token.isName() {
+		switch {
+		case p.token.isName():
 			m = p.test(!negate, true)
-		} else {
+		case p.token.startsValue():
+			m = p.valueFirst(!negate, true)
+		default:
 			m = p.operand(!negate)
 		}
 	case at.isName():
 		m = p.test(negate, false)
-	case at.isWord() || at.isString() || at.text == "{" || at.isSetName():
-		m = p.valueFirst(negate)
+	case at.startsValue():
+		m = p.valueFirst(negate, false)
 	default:
 		p.fail(at, "expected a field or a test, found %s", at)
 	}
@@ -157,6 +160,10 @@ var (
 	mirrored = map[string]string{"==": "==", "!=": "!=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
 )
 
+func (t token) startsValue() bool {
+	return t.isWord() || t.isString() || t.text == "{" || t.isSetName()
+}
+
 func (t token) isComparison() bool {
 	switch t.text {
 	case "==", "!=", "<", "<=", ">", ">=":
@@ -169,12 +176,10 @@ func (t token) isComparison() bool {
 func (p *matchParser) test(negate, afterNot bool) fs.Match {
 	if pred, ok := lookupPredicate(p.token.text); ok && !p.knows(p.token.text) {
 		if p.take(); p.token.isComparison() {
-			negate = negate != p.predicateValue()
+			op := p.take()
+			negate = negate != p.negates(op, p.take())
 		}
-		if negate {
-			return pred.fails
-		}
-		return pred.holds
+		return pred.match(negate)
 	}
 	r := p.reference(p.inPacket)
 	switch op := p.token; {
@@ -191,17 +196,16 @@ func (p *matchParser) test(negate, afterNot bool) fs.Match {
 	return p.compare(r, "==", values{at: r.at, first: constant{value: fs.V(1)}}, negate)
 }
 
-// predicateValue reads "== 0" and its like, and reports whether that negates.
-func (p *matchParser) predicateValue() bool {
-	op := p.take()
-	if op.text != "==" && op.text != "!=" || p.token.text != "0" && p.token.text != "1" {
+// negates reports whether comparing a predicate with a value, as in "== 0", negates it.
+func (p *matchParser) negates(op, value token) bool {
+	if op.text != "==" && op.text != "!=" || value.text != "0" && value.text != "1" {
 		p.fail(op, "a test can only be compared with 0 or 1")
 	}
-	return (op.text == "==") == (p.take().text == "0")
+	return (op.text == "==") == (value.text == "0")
 }
 
 // valueFirst reads 1, 0, a comparison that starts with its value, or a range.
-func (p *matchParser) valueFirst(negate bool) fs.Match {
+func (p *matchParser) valueFirst(negate, afterNot bool) fs.Match {
 	low := p.values()
 	op := p.token
 	if !op.isComparison() {
@@ -213,7 +217,13 @@ func (p *matchParser) valueFirst(negate bool) fs.Match {
 		}
 		return nil
 	}
-	p.take()
+	if p.take(); afterNot {
+		p.fail(low.at, `put the comparison after "!" in parentheses`)
+	}
+	if pred, ok := lookupPredicate(p.token.text); ok && !p.knows(p.token.text) {
+		p.take()
+		return pred.match(negate != p.negates(op, low.at))
+	}
 	r := p.reference(p.inPacket)
 	m := p.compare(r, mirrored[op.text], low, negate)
 	if !p.token.isComparison() {

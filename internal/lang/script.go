@@ -170,7 +170,7 @@ func (a *Actions) summarise(s Script) {
 	case a.Forks && (a.Strays || a.End != Next):
 		a.End, a.Edits, a.Copies = Branch, nil, nil
 	case answered != nil && a.End == Next && a.Choice == nil && a.Copies == nil:
-		after := a.Edits[len(before)+1:]
+		after := normaliseEdits(a.Edits[len(before)+1:])
 		a.Edits, a.Copies = before, []fs.Edits{answered.Answered(true).Then(after), answered.Answered(false).Then(after)}
 	}
 }

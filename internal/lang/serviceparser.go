@@ -48,6 +48,7 @@ func (p *actionParser) dhcp(dst reference) {
 	}
 	p.require(at, "ip4")
 	step := Step{Op: OpDHCP, Result: dst.slices()[0]}
+	var written []string
 	for p.expect("("); !p.accept(")"); p.accept(",") {
 		name := p.take()
 		if known := append(answer.DHCPOptionNames(), "offerip"); !slices.Contains(known, name.text) {
@@ -67,10 +68,12 @@ func (p *actionParser) dhcp(dst reference) {
 			p.fail(start, "%v", err)
 		}
 		step.Options += string(option)
+		written = append(written, name.text+" = {"+strings.Join(values, ", ")+"}")
 	}
 	if !step.Offer.IsValid() {
 		p.fail(at, "put_dhcp_opts needs offerip, the address to offer")
 	}
+	p.dhcpOptions = append(p.dhcpOptions, written)
 	p.add(step)
 }
 

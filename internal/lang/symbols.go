@@ -188,6 +188,13 @@ var predicateTexts = map[string]string{
 // is not the complement.
 type predicate struct{ holds, fails fs.Match }
 
+func (p predicate) match(negate bool) fs.Match {
+	if negate {
+		return p.fails
+	}
+	return p.holds
+}
+
 var (
 	symbols    = map[string]*symbol{}
 	predicates = map[string]predicate{}

@@ -171,7 +171,7 @@ func (in *interpreter) opaqueTest(text string) (fs.Match, error) {
 }
 
 // newerForm matches forms that OVN has, and we lack, of the actions that we know.
-var newerForm = regexp.MustCompile(`\bct_next\(|\bct_[sd]nat\([^()]*,|\bput_dhcp_opts\(|\bbackends=\s*[;)]|` +
+var newerForm = regexp.MustCompile(`\bput_dhcp_opts\(|\bbackends=\s*[;)]|` +
 	`\b(igmp|tcp_reset)\s*;|\bnext\([^()]*\b(3[3-9]|[4-9]\d)\)`)
 
 // actions returns the packets that text can run on, as far as that is known, and what it does.

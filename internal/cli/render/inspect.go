@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/flowpact/flowpact/client"
@@ -17,8 +18,14 @@ func (p Printer) Standing(txn *client.TransactionDetail) {
 // Explanation writes all that is known about a rule.
 func (p Printer) Explanation(e *client.Explanation) {
 	rule := e.Rule
-	p.Line("%s (%s): module %s, priority %d, stage %d, rule priority %d",
-		rule.Name, place(rule), rule.Module, rule.TransactionPriority, rule.Stage, rule.Priority)
+	stage := fmt.Sprint("stage ", rule.Stage)
+	if rule.Table != nil {
+		stage = fmt.Sprint(rule.Pipeline, " table ", *rule.Table)
+	} else if rule.Pipeline != "" {
+		stage = "stage " + rule.Pipeline
+	}
+	p.Line("%s (%s): module %s, priority %d, %s, rule priority %d",
+		rule.Name, place(rule), rule.Module, rule.TransactionPriority, stage, rule.Priority)
 	rows := [][]string{{"match:", p.brief(rule.Match)}, {"actions:", p.brief(rule.Actions)}}
 	if len(e.Switches) > 0 {
 		rows = append(rows, []string{"on:", p.scope(e.Switches)})

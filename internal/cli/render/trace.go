@@ -23,7 +23,13 @@ func (p Printer) Trace(trace *client.Trace) {
 		if len(trace.Ways) > 1 {
 			p.Line("way %d of %d:", i+1, len(trace.Ways))
 		}
-		p.steps(way.Steps[shared:])
+		from := shared
+		// Copies of copies would otherwise repeat whole datapaths.
+		if again := sharedSteps(shown[max(i-1, 0) : i+1]); again > shared+2 {
+			from = again
+			p.Line("    (the first %d steps are those of way %d)", again-shared, i)
+		}
+		p.steps(way.Steps[from:])
 		p.end(way, trace.Packet)
 	}
 	p.more("", left, "way")
@@ -48,16 +54,57 @@ func sharedSteps(ways []client.Way) (n int) {
 	return n
 }
 
+// steps gives each visit to a logical pipeline a heading.
 func (p Printer) steps(steps []client.Step) {
+	for len(steps) > 0 {
+		first, n := steps[0], 1
+		for n < len(steps) && sameSection(steps[n-1], steps[n]) {
+			n++
+		}
+		if first.Table != nil {
+			p.Line("  %s of %s:", first.Pipeline, first.Datapath)
+		}
+		p.section(steps[:n])
+		steps = steps[n:]
+	}
+}
+
+// sameSection keeps the step that leads out of a pipeline with that pipeline.
+func sameSection(before, step client.Step) bool {
+	if step.Table == nil {
+		return (step.Datapath == "") == (before.Datapath == "")
+	}
+	return step.Datapath == before.Datapath && step.Pipeline == before.Pipeline
+}
+
+func stageOf(step client.Step) string {
+	switch {
+	case step.Table != nil:
+		return fmt.Sprintf("%2d %s", *step.Table, step.StageName)
+	case step.Pipeline != "":
+		return "   " + step.Pipeline
+	}
+	return fmt.Sprintf("%s, stage %d", step.Transaction, step.Stage)
+}
+
+func (p Printer) section(steps []client.Step) {
 	var rows [][]string
 	remark := func(text string) { rows = append(rows, []string{"", "  " + text}) }
 	for i := 0; i < len(steps); i++ {
 		step := steps[i]
-		stage := fmt.Sprintf("%s, stage %d", step.Transaction, step.Stage)
-		if step.Rule != nil {
-			rows = append(rows, []string{stage, fmt.Sprintf("%s (%s)", step.Rule.Name, place(*step.Rule))})
-			remark(p.ruleText(*step.Rule))
-		} else {
+		stage := stageOf(step)
+		switch rule := step.Rule; {
+		case rule == nil && step.Table != nil:
+			rows = append(rows, []string{stage, "no flow matches"})
+		case step.Table != nil:
+			rows = append(rows, []string{stage, fmt.Sprintf("%s (%s), priority %d", rule.Name, place(*rule), rule.Priority)})
+			remark(p.ruleText(*rule))
+		case rule != nil && step.Pipeline != "":
+			rows = append(rows, []string{stage, p.ruleText(*rule)})
+		case rule != nil:
+			rows = append(rows, []string{stage, fmt.Sprintf("%s (%s)", rule.Name, place(*rule))})
+			remark(p.ruleText(*rule))
+		default:
 			for ; i+1 < len(steps) && steps[i+1].Rule == nil && steps[i+1].Transaction == step.Transaction; i++ {
 				stage = fmt.Sprintf("%s, stages %d-%d", step.Transaction, step.Stage, steps[i+1].Stage)
 			}

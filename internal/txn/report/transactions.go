@@ -6,6 +6,7 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/module"
 )
 
 // Transactions lists the transactions of a policy.
@@ -77,7 +78,7 @@ func onSwitches(p *policy.Policy, entry *policy.Entry) (rules int, status []stri
 		if variant == nil {
 			continue
 		}
-		varies, rules = true, max(rules, len(variant.Transaction.Rules))
+		varies, rules = true, max(rules, ruleCount(variant.Submitted))
 		lines := variant.Submitted.Status
 		if variant.Fault != nil {
 			lines = []string{fmt.Sprintf("switch %s keeps its old rules: %v", p.Fabric().Hosts[i].Name, variant.Fault)}
@@ -89,9 +90,18 @@ func onSwitches(p *policy.Policy, entry *policy.Entry) (rules int, status []stri
 		}
 	}
 	if !varies {
-		return len(entry.Transaction.Rules), entry.Submitted.Status
+		return ruleCount(entry.Submitted), entry.Submitted.Status
 	}
 	return rules, status
+}
+
+// ruleCount counts what the module submitted, without the rules that join its datapaths.
+func ruleCount(txn *module.Transaction) int {
+	n := len(txn.Rules)
+	for _, d := range txn.Datapaths {
+		n += len(d.Flows)
+	}
+	return n
 }
 
 // Role words what a switch document says.

@@ -22,7 +22,7 @@ func Verdict(change policy.Change, proposal *policy.Proposal) *client.Report {
 		} else if old.SameText(entry) {
 			op = client.Unchanged
 		}
-		report.Rules += len(entry.Transaction.Rules)
+		report.Rules += ruleCount(entry.Submitted)
 		report.Transactions = append(report.Transactions, transactionChange(op, entry))
 	}
 	for i, name := range change.Delete {
