@@ -119,7 +119,7 @@ func (enc *scriptEncoder) connection(step *lang.Step) wire.Actions {
 	case step.Op == lang.OpCommit && !enc.IsInner():
 		return deferCommit(enc.slot)
 	case step.Op == lang.OpCommit:
-		return wire.Clone(enc.inZone(step.Zone, wire.CTSpec{Commit: true, Actions: writes(step.Commit)}))
+		return wire.Clone(enc.useZone(step.Zone) + inZone(step.Zone, wire.CTSpec{Commit: true, Actions: writes(step.Commit)}))
 	case step.Op == lang.OpUntrack:
 		return wire.CTClear() + load(regFlags, 0, lang.FlagTracked)
 	case step.Op == lang.OpUseZone && enc.Stage == lang.ZoneStage:
@@ -129,29 +129,42 @@ func (enc *scriptEncoder) connection(step *lang.Step) wire.Actions {
 	case step.Op == lang.OpUseZone:
 		return enc.selectZone(step.Zone) + wire.Move(regZones, 0, regPortZone, 0, 16)
 	case step.Op == lang.OpTrack:
-		return enc.explicit(step, false, "")
+		return enc.tracked(step.Zone, enc.explicit(step, false, ""))
 	case c == nil:
-		return enc.explicit(step, false, existingNAT)
+		return enc.tracked(step.Zone, enc.explicit(step, false, existingNAT))
 	case len(c.Options) == 1:
-		return enc.explicit(step, true, translation(c, c.Options[0]))
+		return enc.tracked(step.Zone, enc.explicit(step, true, translation(c, c.Options[0])))
 	}
-	return wire.ToGroup(enc.slot.serial)
+	return enc.tracked(step.Zone, wire.ToGroup(enc.slot.serial))
 }
 
 // explicit tracks a logical packet, and sends a copy on with the result.
 func (enc *encoder) explicit(step *lang.Step, commit bool, nat wire.Actions) wire.Actions {
-	spec := wire.CTSpec{Commit: commit, Table: enc.table(step.Stage), Actions: nat}
-	return raise(lang.FlagTracked) + enc.inZone(step.Zone, spec) + load(regFlags, 0, lang.FlagTracked)
+	return inZone(step.Zone, wire.CTSpec{Commit: commit, Table: enc.table(step.Stage), Actions: nat})
 }
 
-func (enc *encoder) inZone(z lang.Zone, spec wire.CTSpec) wire.Actions {
+// tracked surrounds the action that tracks. That may be a group, whose buckets are
+// action sets: they keep no order, and a resubmit there would displace the ct.
+func (enc *encoder) tracked(z lang.Zone, track wire.Actions) wire.Actions {
+	return raise(lang.FlagTracked) + enc.useZone(z) + track + load(regFlags, 0, lang.FlagTracked)
+}
+
+// useZone readies the register that inZone reads.
+func (enc *encoder) useZone(z lang.Zone) wire.Actions {
+	if z.Name.IsZero() {
+		return ""
+	}
+	return enc.selectZone(z)
+}
+
+func inZone(z lang.Zone, spec wire.CTSpec) wire.Actions {
 	if spec.ZoneField = regPortZone; z.Name.IsZero() {
 		return wire.CT(spec)
 	}
 	if spec.ZoneField = regZones; z.Second {
 		spec.ZoneOffset = 16
 	}
-	return enc.selectZone(z) + wire.CT(spec)
+	return wire.CT(spec)
 }
 
 // selectZone puts a named pair in regZones. Which zones those are differs from switch to switch.
