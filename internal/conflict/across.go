@@ -85,7 +85,7 @@ func (a *admission) region() fs.Match {
 	entry := entering(testedBy(a.old.tables) | testedBy(a.next.tables))
 	add := func(c *Chain, recs []*record) {
 		for _, rec := range recs {
-			region = append(region, pipeline{c.tables, entry}.origins(rec.Match, c.byPlace[*rec.Place].at)...)
+			region = append(region, coarse(pipeline{c.tables, entry}.origins(rec.Match, c.byPlace[*rec.Place].at))...)
 		}
 	}
 	for _, d := range a.deltas {
@@ -93,6 +93,19 @@ func (a *admission) region() fs.Match {
 		add(a.next, d.added)
 	}
 	return region
+}
+
+// coarse joins many boxes into one that holds them, as each is followed through the chain.
+func coarse(m fs.Match) fs.Match {
+	const many = 8
+	if len(m) <= many {
+		return m
+	}
+	hull := m[0]
+	for _, b := range m[1:] {
+		hull = hull.Hull(b)
+	}
+	return fs.Match{hull}
 }
 
 // impact finds the rules that the region's packets may meet, before the change

@@ -121,18 +121,19 @@ func (t *Table) widen(b fs.Box, classes fs.Class, edited fs.Fields) fs.Box {
 		return b
 	}
 	const many = 16
-	wider, seen := b, 0
+	var outcomes []fs.Edits
 	few := t.rules.Overlapping(b, classes, func(e *fs.Entry[*Entry]) bool {
 		if a := e.Item.Actions; a.Written&edited != 0 {
-			for _, outcome := range a.Outcomes {
-				wider = wider.Hull(outcome.Image(b))
-			}
-			seen++
+			outcomes = append(outcomes, a.Outcomes[:min(len(a.Outcomes), many)]...)
 		}
-		return seen < many
+		return len(outcomes) < many
 	})
 	if !few {
 		return b.Free(edited)
+	}
+	wider := b
+	for _, outcome := range outcomes {
+		wider = wider.Hull(outcome.Image(b))
 	}
 	return wider
 }
