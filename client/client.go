@@ -13,6 +13,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -104,9 +105,32 @@ func call[Reply any](ctx context.Context, c *Client, method, path string, query 
 			return nil, err
 		}
 	}
+	var rejected []int
+	if change != nil {
+		rejected = []int{http.StatusConflict}
+	}
+	response, err := c.send(ctx, method, path, query, body.Bytes(), rejected...)
+	if err != nil {
+		return nil, err
+	}
+	return decode[Reply](c, response.Body)
+}
+
+// decode reads a body, and closes it.
+func decode[Reply any](c *Client, body io.ReadCloser) (*Reply, error) {
+	defer func() { _ = body.Close() }()
+	var reply Reply
+	if err := json.NewDecoder(body).Decode(&reply); err != nil {
+		return nil, c.unreadable(err)
+	}
+	return &reply, nil
+}
+
+// send makes a request, and returns a response of status 200 or one of the others.
+func (c *Client) send(ctx context.Context, method, path string, query url.Values, body []byte, others ...int) (*http.Response, error) {
 	target := c.server.JoinPath("v1", path)
 	target.RawQuery = query.Encode()
-	request, err := http.NewRequestWithContext(ctx, method, target.String(), &body)
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +138,6 @@ func call[Reply any](ctx context.Context, c *Client, method, path string, query 
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
-
 	response, err := c.HTTP.Do(request)
 	if err != nil {
 		if failure, ok := errors.AsType[*url.Error](err); ok {
@@ -122,17 +145,15 @@ func call[Reply any](ctx context.Context, c *Client, method, path string, query 
 		}
 		return nil, fmt.Errorf("no answer from the controller at %s: %w", c.server.Redacted(), err)
 	}
-	defer func() { _ = response.Body.Close() }()
-
-	rejected := change != nil && response.StatusCode == http.StatusConflict
-	if response.StatusCode != http.StatusOK && !rejected {
+	if response.StatusCode != http.StatusOK && !slices.Contains(others, response.StatusCode) {
+		defer func() { _ = response.Body.Close() }()
 		return nil, c.problem(response)
 	}
-	var reply Reply
-	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
-		return nil, fmt.Errorf("unreadable answer from %s: %w", c.server.Redacted(), err)
-	}
-	return &reply, nil
+	return response, nil
+}
+
+func (c *Client) unreadable(err error) error {
+	return fmt.Errorf("unreadable answer from %s: %w", c.server.Redacted(), err)
 }
 
 // maxProblem bounds what is read of an error, which may come from anything.

@@ -16,12 +16,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/neutron"
 	"github.com/flowpact/flowpact/internal/txn"
 	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
 // New returns the handler of every route.
-func New(manager *txn.Manager, token string, metrics prometheus.Gatherer) http.Handler {
+func New(manager *txn.Manager, tenants *neutron.Service, token string, metrics prometheus.Gatherer) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "ok\n") // A client that has gone needs no answer.
@@ -32,7 +33,8 @@ func New(manager *txn.Manager, token string, metrics prometheus.Gatherer) http.H
 	api.UseMiddleware(requireToken(api, token))
 	registerChanges(api, manager)
 	registerQueries(api, manager)
-	return forgiving(mux)
+	registerSync(api, tenants)
+	return withNeutron(forgiving(mux), tenants, token)
 }
 
 func openAPIConfig() huma.Config {

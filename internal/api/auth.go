@@ -3,6 +3,7 @@ package api
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -14,27 +15,28 @@ const tokenHeader = "X-Auth-Token"
 
 // requireToken turns a request away before its body is read.
 func requireToken(api huma.API, token string) func(huma.Context, func(huma.Context)) {
-	// Hashes have one length, so the comparison does not tell the token's.
-	wanted := sha256.Sum256([]byte(token))
 	return func(ctx huma.Context, next func(huma.Context)) {
-		offered := offeredToken(ctx)
-		hash := sha256.Sum256([]byte(offered))
-		if offered != "" && subtle.ConstantTimeCompare(hash[:], wanted[:]) == 1 {
-			next(ctx)
+		if err := checkToken(token, ctx.Header); err != nil {
+			ctx.SetHeader("WWW-Authenticate", `Bearer realm="flowpact"`)
+			_ = huma.WriteErr(api, ctx, http.StatusUnauthorized, err.Error()) // huma logs a failed write.
 			return
 		}
-		detail := "the token is wrong"
-		if offered == "" {
-			detail = "the request has no token"
-		}
-		ctx.SetHeader("WWW-Authenticate", `Bearer realm="flowpact"`)
-		_ = huma.WriteErr(api, ctx, http.StatusUnauthorized, detail) // huma logs a failed write.
+		next(ctx)
 	}
 }
 
-func offeredToken(ctx huma.Context) string {
-	if scheme, token, _ := strings.Cut(ctx.Header("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
+func checkToken(token string, header func(name string) string) error {
+	offered := header(tokenHeader)
+	if scheme, bearer, _ := strings.Cut(header("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		offered = strings.TrimSpace(bearer)
 	}
-	return ctx.Header(tokenHeader)
+	if offered == "" {
+		return errors.New("the request has no token")
+	}
+	// Hashes have one length, so the comparison does not tell the token's.
+	wanted, hash := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(offered))
+	if subtle.ConstantTimeCompare(hash[:], wanted[:]) != 1 {
+		return errors.New("the token is wrong")
+	}
+	return nil
 }

@@ -20,6 +20,8 @@ import (
 
 	"github.com/flowpact/flowpact/internal/api"
 	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/modules/tenant"
+	"github.com/flowpact/flowpact/internal/neutron"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn"
@@ -44,6 +46,8 @@ type Config struct {
 	SwitchTimeout time.Duration
 	// SweepInterval is the pause between full syncs. Zero means [txn.DefaultSweepInterval].
 	SweepInterval time.Duration
+	// Neutron has defaults for all that it leaves out.
+	Neutron tenant.Settings
 }
 
 // Check finds the mistakes that show without binding an address.
@@ -58,7 +62,7 @@ func (c Config) Check() error {
 	if !isHostPort(c.API) {
 		return fmt.Errorf("API address %q is not HOST:PORT", c.API)
 	}
-	return nil
+	return neutron.CheckSettings(c.Neutron)
 }
 
 func isHostPort(address string) bool {
@@ -74,6 +78,7 @@ type Server struct {
 	config   Config
 	store    store.Store
 	manager  *txn.Manager
+	neutron  *neutron.Service
 	token    string
 	openFlow net.Listener
 	api      net.Listener
@@ -101,10 +106,12 @@ func (s *Server) open(ctx context.Context) (err error) {
 	if s.token, err = adminToken(s.config.StateDir); err != nil {
 		return fmt.Errorf("admin token: %w", err)
 	}
-	if s.manager, err = txn.Open(ctx, s.store, s.config.Registry, s.config.Log); err != nil {
+	s.neutron = neutron.New(s.config.Neutron)
+	if s.manager, err = txn.Open(ctx, s.store, s.config.Registry, s.config.Log, s.neutron); err != nil {
 		return err
 	}
 	s.manager.SweepInterval = s.config.SweepInterval
+	s.neutron.Attach(s.manager)
 	if s.openFlow, err = ofconn.Listen(s.config.OpenFlow); err != nil {
 		return fmt.Errorf("OpenFlow: %w", err)
 	}
@@ -130,11 +137,12 @@ func (s *Server) Serve() <-chan error {
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(s.manager, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.http = &http.Server{
-		Handler:           api.New(s.manager, s.token, metrics),
+		Handler:           api.New(s.manager, s.neutron, s.token, metrics),
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
+	s.http.RegisterOnShutdown(s.neutron.Journal.End)
 	log.Info("serving", "openflow", s.OpenFlowAddr(), "api", s.APIAddr().String(), "state", s.config.StateDir,
 		"revision", s.manager.Policy().Revision, "transactions", len(s.manager.Policy().Entries()))
 

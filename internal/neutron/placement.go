@@ -1,0 +1,37 @@
+package neutron
+
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/modules/router"
+	"github.com/flowpact/flowpact/internal/neutron/resource"
+	"github.com/flowpact/flowpact/internal/topology"
+	"github.com/flowpact/flowpact/module"
+)
+
+// A placement is a topology on a fabric, as a [resource.Fabric].
+type placement struct {
+	topology *topology.Topology
+	fabric   module.Fabric
+	gateways map[resource.ID][]module.Host
+}
+
+func (p *placement) Locate(port module.PortName) (name string, up bool) {
+	host, _ := p.fabric.Locate(port)
+	return host.Name, host.Alive
+}
+
+func (p *placement) HasHost(name string) bool {
+	return slices.ContainsFunc(p.fabric.Hosts, func(host module.Host) bool { return host.Name == name })
+}
+
+func (p *placement) Gateways(id resource.ID) []module.Host {
+	hosts, known := p.gateways[id]
+	if !known {
+		if at := slices.IndexFunc(p.topology.Routers, func(r topology.Router) bool { return r.ID == string(id) }); at >= 0 {
+			hosts = router.Gateways(p.topology, &p.topology.Routers[at], p.fabric)
+		}
+		p.gateways[id] = hosts
+	}
+	return hosts
+}

@@ -1,0 +1,145 @@
+// Package neutron keeps Neutron's resources, and has the switches follow them.
+//
+// A call changes a private copy of the resources. That comes down to a topology,
+// and the topology to transactions, which the writer judges, stores and installs
+// together with the changed records. Only then does anyone see the copy.
+package neutron
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/modules/tenant"
+	"github.com/flowpact/flowpact/internal/neutron/resource"
+	"github.com/flowpact/flowpact/internal/neutron/sgsync"
+	"github.com/flowpact/flowpact/internal/topology"
+	"github.com/flowpact/flowpact/internal/txn"
+	"github.com/flowpact/flowpact/module"
+)
+
+// name is the owner of the records, and the module of the transactions.
+const name = "neutron"
+
+// A Writer is the controller's, a [txn.Manager].
+type Writer interface {
+	Submit(context.Context, txn.Submission) (*client.Report, error)
+	Fabric() (module.Fabric, <-chan struct{})
+}
+
+// A Service is a [txn.Owner]. Once it is restored and attached, it is safe for concurrent use.
+type Service struct {
+	// Journal has the recent changes to groups.
+	Journal *sgsync.Journal
+
+	builder  *tenant.Builder
+	writer   Writer
+	current  atomic.Pointer[edition]
+	changing sync.Mutex
+}
+
+// An edition is resources with all that is made of them.
+type edition struct {
+	state        *resource.State
+	topology     *topology.Topology
+	transactions []txn.Owned
+}
+
+// New returns a service for [txn.Open] to restore.
+func New(settings tenant.Settings) *Service { return &Service{builder: tenant.New(settings)} }
+
+// Name returns the name that its records are stored under.
+func (s *Service) Name() string { return name }
+
+// Restore loads the resources, and returns their transactions.
+func (s *Service) Restore(records map[string][]byte) ([]txn.Owned, error) {
+	state, err := resource.Load(records)
+	if err != nil {
+		return nil, err
+	}
+	first, err := s.build(state, &edition{})
+	if err != nil {
+		return nil, err
+	}
+	s.current.Store(first)
+	s.Journal = sgsync.NewJournal(state.Revision)
+	return first.transactions, nil
+}
+
+// Attach gives it the writer that has restored it.
+func (s *Service) Attach(writer Writer) { s.writer = writer }
+
+func (s *Service) build(state *resource.State, previous *edition) (*edition, error) {
+	next := &edition{state: state, topology: state.Topology()}
+	switch {
+	case len(next.topology.Networks) == 0: // Who does not use Neutron has none of its tables.
+		return next, nil
+	case reflect.DeepEqual(next.topology, previous.topology):
+		return &edition{state, previous.topology, previous.transactions}, nil
+	}
+	transactions, err := s.builder.Build(next.topology)
+	if err != nil {
+		return nil, err
+	}
+	for i, place := range s.builder.Places() {
+		next.transactions = append(next.transactions, txn.Owned{Name: place.Name, Module: name, Priority: place.Priority, Transaction: transactions[i]})
+	}
+	return next, nil
+}
+
+// View returns the resources as they are now, for one goroutine. It waits for no change.
+func (s *Service) View() resource.View { return s.view(s.current.Load()) }
+
+func (s *Service) view(e *edition) resource.View {
+	fabric, _ := s.writer.Fabric()
+	return resource.View{State: e.state, Fabric: &placement{e.topology, fabric, map[resource.ID][]module.Host{}}}
+}
+
+// A Rejection is a change whose rules clash with those of another module.
+type Rejection struct{ Report *client.Report }
+
+func (r *Rejection) Error() string {
+	text := "The change conflicts with another transaction, and nothing was changed."
+	for i, finding := range r.Report.Findings {
+		if finding.Severity == client.SeverityError && i < maxQuotedFindings {
+			text += " " + finding.Rule + ": " + finding.Message + " (packet: " + finding.Witness + ")."
+		}
+	}
+	return text
+}
+
+const maxQuotedFindings = 3
+
+// Change runs edit on the latest resources, and returns the result once the
+// connected switches have committed it. After an error nothing has changed.
+func (s *Service) Change(ctx context.Context, edit func(*resource.Tx) error) (resource.View, error) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	before := s.current.Load()
+	tx := s.view(before).Begin(time.Now())
+	if err := edit(tx); err != nil {
+		return resource.View{}, err
+	}
+	records, err := tx.Records()
+	if err != nil || len(records) == 0 {
+		return s.view(before), err
+	}
+	after, err := s.build(tx.State, before)
+	if err != nil {
+		return resource.View{}, err
+	}
+	report, err := s.writer.Submit(ctx, txn.Submission{Owner: name, Records: records, Transactions: after.transactions})
+	if err != nil {
+		return resource.View{}, err
+	}
+	if !report.Accepted {
+		return resource.View{}, &Rejection{report}
+	}
+	// The journal goes first, so that it knows every revision that a client can have seen.
+	s.Journal.Record(before.state, after.state)
+	s.current.Store(after)
+	return s.view(after), nil
+}
