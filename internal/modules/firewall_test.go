@@ -1,12 +1,17 @@
 package modules_test
 
 import (
+	"fmt"
+	"net"
+	"slices"
 	"testing"
 
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/ovstest"
 )
 
@@ -115,4 +120,50 @@ func TestDefaultDenySparesARPAndNeighbourDiscovery(t *testing.T) {
 	assert.Equal(t, others, ovstest.Ports(r.Send("h1", solicitation(h1.v6(), h2.v6().IP))))
 	assert.Empty(t, r.Send("h2", solicitation(h2.v6(), h1.v6().IP)), "a listed rule denies it")
 	assert.Empty(t, r.Send("h1", ovstest.ICMP(h1.v6().Host, h2.v6().Host, 128, 0)))
+}
+
+// refusalOf names the one frame that has left: its port, addresses and kind.
+func refusalOf(t *testing.T, outputs []ovstest.Output) string {
+	t.Helper()
+	require.Len(t, outputs, 1)
+	kind := ""
+	for _, layer := range outputs[0].Packet().Layers() {
+		switch layer := layer.(type) {
+		case *layers.TCP:
+			kind = fmt.Sprint("reset=", layer.RST, " ack=", layer.Ack)
+		case *layers.ICMPv4:
+			kind = layer.TypeCode.String()
+		case *layers.ICMPv6:
+			kind = layer.TypeCode.String()
+		}
+	}
+	return summary(outputs) + " " + kind
+}
+
+func TestFirewallRejects(t *testing.T) {
+	r := newRig(t, routerDoc(fixedNeighbors()))
+	report := r.controller.Apply(firewallDoc(`default: reject, rules: [
+  {action: reject, protocol: tcp, ports: 23}, {action: deny, protocol: udp, ports: 9}, {action: allow, protocol: tcp}]`))
+	for _, finding := range report.Findings {
+		assert.Equal(t, client.SeverityNote, finding.Severity, finding)
+	}
+	r.lab.Appctl("revalidator/wait")
+	assert.NotEmpty(t, r.tcp(h1, 1000, rs1.IP, 80, syn))
+
+	a, b := h1.v6(), rs1.v6()
+	for want, frame := range map[string][]byte{
+		"h1: 10.0.1.1:23 > 10.0.0.1:1000 reset=true ack=1001":           ovstest.TCP(h1.Host, h1.toward(rs1.IP), 1000, 23, syn),
+		"h1: fd01::1:23 > fd00::1:1000 reset=true ack=1001":             ovstest.TCP(a.Host, a.toward(b.IP), 1000, 23, syn),
+		"h1: 10.0.1.1 > 10.0.0.1 DestinationUnreachable(Port)":          ovstest.UDP(h1.Host, h1.toward(rs1.IP), 1000, 53, nil),
+		"h1: fd01::1 > fd00::1 DestinationUnreachable(PortUnreachable)": ovstest.UDP(a.Host, a.toward(b.IP), 1000, 53, nil),
+		"h1: 10.0.1.1 > 10.0.0.1 DestinationUnreachable(Host)":          ovstest.ICMP(h1.Host, h1.toward(rs1.IP), 8, 0),
+		"h1: fd01::1 > fd00::1 DestinationUnreachable(AdminProhibited)": ovstest.ICMP(a.Host, a.toward(b.IP), 128, 0),
+	} {
+		// Answers keep their order, so one to these would come first.
+		outputs := r.Send("h1", ovstest.UDP(h1.Host, ovstest.NewHost("01:00:5e:00:00:fb", "224.0.0.251"), 1000, 53, nil))
+		outputs = append(outputs, r.Send("h1", ovstest.UDP(h1.Host, h1.toward(rs1.IP), 1000, 9, nil))...)
+		outputs = append(outputs, r.SendAndWait("h1", frame, 1)...)
+		assert.Equal(t, want, refusalOf(t, outputs))
+		assert.Equal(t, slices.Concat(h1.MAC, h1.gateway.MAC), net.HardwareAddr(outputs[0].Frame[:12]))
+	}
 }
