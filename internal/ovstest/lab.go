@@ -134,15 +134,18 @@ func (l *Lab) Vsctl(args ...string) string {
 	return l.run("ovs-vsctl", append([]string{"--db=unix:" + l.Path("db.sock"), "--timeout=60", "-vsyslog:off"}, args...)...)
 }
 
+// A call is a command for ovs-vswitchd.
+type call struct {
+	ID     int      `json:"id"`
+	Method string   `json:"method"`
+	Params []string `json:"params"`
+}
+
 // Appctl runs an ovs-appctl command in ovs-vswitchd and returns its output. It
 // speaks the JSON-RPC itself, as a process for each packet would be too slow.
 func (l *Lab) Appctl(command string, args ...string) string {
 	l.t.Helper()
-	request := struct {
-		ID     int      `json:"id"`
-		Method string   `json:"method"`
-		Params []string `json:"params"`
-	}{Method: command, Params: append([]string{}, args...)}
+	request := call{Method: command, Params: append([]string{}, args...)}
 	var reply struct {
 		Result string `json:"result"`
 		Error  string `json:"error"`
