@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gopacket/gopacket/layers"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -91,8 +92,11 @@ func TestDeadBackendsGetNoNewConnection(t *testing.T) {
 		c.WaitForLearnt("web", learnt)
 		sw.Appctl("revalidator/wait")
 	}
-	open := reached(plenty)
-	require.Len(t, open, 6)
+	var open map[string]net.Conn
+	ovstest.WaitFor(t, "every backend", func() bool {
+		open = reached(plenty)
+		return len(open) == 6
+	})
 
 	require.NoError(t, listeners[0].Close())
 	logged("connection refused", 2, 2)
@@ -119,4 +123,19 @@ func TestDeadBackendsGetNoNewConnection(t *testing.T) {
 
 	c.Delete("web")
 	assert.NotContains(t, sw.Ofctl("dump-groups"), "group_id")
+}
+
+func TestHealthInDirectMode(t *testing.T) {
+	r := newRig(t, routerDoc(fixedNeighbors()), doc("web", "lb", 200, `mode: direct, services: {vip: 10.0.9.9, port: 80,
+  backends: [10.0.1.1, 10.0.1.2], health: {source: 10.0.1.253, ports: [rs1, rs2], interval: 1h}}`))
+	// The test plays rs1, which answers for its address and refuses the probe.
+	questions := r.Wait(4) // for each backend, on each port
+	prober := ovstest.Host{MAC: questions[0].Frame[6:12], IP: netip.MustParseAddr("10.0.1.253")}
+	probe := r.SendAndWait("rs1", ovstest.ARPReply(rs1.Host, prober), 1)[0].Packet().TransportLayer().(*layers.TCP)
+	r.Send("rs1", ovstest.IP(rs1.Host, prober, layers.IPProtocolTCP,
+		&layers.TCP{SrcPort: 80, DstPort: probe.SrcPort, RST: true, ACK: true, Ack: probe.Seq + 1}))
+	r.controller.WaitForLearnt("web", 1)
+	for port := range uint16(20) {
+		assert.Equal(t, "rs2", r.balanced(1000+port, syn))
+	}
 }

@@ -197,8 +197,8 @@ func (b *Bundle) Discard() {
 // finish ends the bundle with some changes to meters. The outcome does not hang
 // on those: a meter that is left over does no harm until the next Sync takes it.
 func (b *Bundle) finish(meters []wire.Mod) {
-	if err := b.sw.modifyMeters(context.Background(), meters); err != nil && b.sw.Err() == nil {
-		b.sw.conn.log.Warn("a meter is left over", "reason", err)
+	if refused, ok := errors.AsType[*RefusedError](b.sw.modifyMeters(context.Background(), meters)); ok {
+		b.sw.leave(refused)
 	}
 	b.done, b.mods = true, nil
 	b.sw.endTurn()

@@ -88,6 +88,7 @@ func (d *difference) compareMeters(ctx context.Context, s *Switch, wanted []wire
 		}
 		d.delta.PutMeters = append(d.delta.PutMeters, meter)
 	}
+	maps.DeleteFunc(unclaimed, func(id uint32, _ wire.MeterDescription) bool { return s.stuck[wire.DeleteMeter(id)] })
 	d.delta.DeleteMeters = slices.Sorted(maps.Keys(unclaimed))
 	d.counts.MetersDeleted = len(unclaimed)
 	return nil

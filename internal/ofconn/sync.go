@@ -32,8 +32,7 @@ func (s *Switch) Sync(ctx context.Context, flows iter.Seq[wire.Flow], groups []w
 			return Counts{}, err
 		}
 		if refusedDeletion != nil {
-			s.stuck[refusedDeletion.Mod] = true
-			s.conn.log.Warn("a stray is left on the switch", "reason", refusedDeletion)
+			s.leave(refusedDeletion)
 		}
 		counts, err := s.sync(ctx, flows, groups, meters)
 		if !errors.As(err, &refusedDeletion) || !isDeletion(refusedDeletion.Mod) {
@@ -41,6 +40,12 @@ func (s *Switch) Sync(ctx context.Context, flows iter.Seq[wire.Flow], groups []w
 		}
 	}
 	return Counts{}, refusedDeletion
+}
+
+// leave reports what the switch will not take back, and keeps Sync from trying again.
+func (s *Switch) leave(refused *RefusedError) {
+	s.stuck[refused.Mod] = true
+	s.conn.log.Warn("a stray is left on the switch", "reason", refused)
 }
 
 func isDeletion(mod wire.Mod) bool {

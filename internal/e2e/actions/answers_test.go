@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
@@ -163,32 +164,32 @@ func numbered(n int) netip.Addr { return netip.AddrFrom4([4]byte{10, 1, byte(n >
 func TestOneBindingTooManyDisplacesTheOldest(t *testing.T) {
 	const limit, atOnce = 16384, 256
 	r := newRig(t)
-	r.run(neighbours...)
+	var lastBytes []string
+	for i := range atOnce {
+		lastBytes = append(lastBytes, fmt.Sprint(i))
+	}
+	// A request binds its sender's whole /24.
+	r.run(`arp.op == 1 => arp.spa[0..7] = each(`+strings.Join(lastBytes, ", ")+`);`, `1|`+neighbours[0], `1|`+neighbours[3])
 	r.lab.Vsctl("set", "Controller", r.Name, "inactivity_probe=0")
 	host := func(n int) ovstest.Host { return ovstest.Host{MAC: h2.MAC, IP: numbered(n)} }
+	r.Send("p2", ovstest.ARPReply(host(limit), h1))
+	r.waitFor(bindings, 1)
+
 	sent := r.Metric("flowpact_flow_mods_total")
-	put := func(first, n int) {
-		var frames [][]byte
-		for i := range n {
-			frames = append(frames, ovstest.ARPReply(host(first+i), h1))
-		}
-		held := func() bool { return r.Metric("flowpact_flow_mods_total") >= sent+float64(first+n) }
-		// A queue on the way may overflow, and a repeat changes nothing.
+	for first := 0; first < limit; first += atOnce {
+		var again time.Time
 		ovstest.WaitFor(t, "the bindings", func() bool {
-			if !held() {
-				r.lab.Appctl("time/warp", "1000") // to fill the meter's bucket
-				r.Burst("p2", frames)
+			if time.Now().After(again) { // A queue on the way may overflow.
+				r.lab.Appctl("time/warp", "300") // to fill the meter's bucket
+				r.Send("p2", ovstest.ARPRequest(host(first), h1.IP))
+				again = time.Now().Add(time.Second)
 			}
-			return held()
+			return r.Metric("flowpact_flow_mods_total") >= sent+float64(first+atOnce)
 		})
 	}
-	put(0, 1)
-	for first := 1; first <= limit; first += atOnce {
-		put(first, atOnce)
-	}
-	ovstest.WaitFor(t, "the oldest to go", func() bool { return r.boundTo(h1, host(0), 2) == unknown })
-	assert.Equal(t, h2.MAC.String(), r.boundTo(h1, host(1), 2))
-	assert.Contains(t, r.Ofctl("dump-aggregate", bindings), fmt.Sprint("flow_count=", limit))
+	ovstest.WaitFor(t, "the oldest to go", func() bool { return r.boundTo(h1, host(limit), 2) == unknown })
+	assert.Equal(t, h2.MAC.String(), r.boundTo(h1, host(0), 2))
+	assert.Equal(t, limit, r.count(bindings))
 }
 
 func TestChangesGoThroughAFlood(t *testing.T) {

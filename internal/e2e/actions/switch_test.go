@@ -23,8 +23,8 @@ func TestEdits(t *testing.T) {
 		`udp.dst == 2 => ip4.src[8..15] = 7; udp.src[0] = 1; `+toP2,
 		`udp.dst == 3 => xxreg0[96..127] = ip4.src; ip4.dst = reg0; udp.dst[8..15] = ip4.dst[24..31]; `+toP2,
 		`udp.dst == 4 => eth.src <-> eth.dst; udp.src[0..7] <-> udp.dst[0..7]; ip.ttl--; `+toP2,
-		`udp.dst == 5 => vlan.tci[12] = 1; vlan.vid = 7; vlan.pcp = 3; `+toP2,
-		`udp.dst == 6 && vlan.vid == 7 => vlan.vid = 9; `+toP2,
+		`udp.dst == 5 => vlan.tci = 0x7007; `+toP2,
+		`udp.dst == 6 && vlan.vid == 7 => vlan.vid = 9; vlan.pcp[1] = 1; `+toP2,
 		`udp.dst == 7 => vlan.tci = 0; `+toP2,
 		`udp.dst == 8 => drop;`,
 		`udp.dst == 9 => /* nothing */`,
@@ -36,7 +36,7 @@ func TestEdits(t *testing.T) {
 	r.expect("p1", udp(h1, h2, 3), "p2: 01>02 10.0.0.1>10.0.0.1 udp=1000>2563")
 	r.expect("p1", udp(h1, h2, 4), "p2: 02>01 10.0.0.1>10.0.0.2 ttl=63 udp=772>232")
 	r.expect("p1", udp(h1, h2, 5), "p2: 01>02 vlan=7/3 10.0.0.1>10.0.0.2 udp=1000>5")
-	r.expect("p1", tagged(udp(h1, h2, 6), 7, 5), "p2: 01>02 vlan=9/5 10.0.0.1>10.0.0.2 udp=1000>6")
+	r.expect("p1", tagged(udp(h1, h2, 6), 7, 5), "p2: 01>02 vlan=9/7 10.0.0.1>10.0.0.2 udp=1000>6")
 	r.expect("p1", tagged(udp(h1, h2, 7), 7, 5), "p2: 01>02 10.0.0.1>10.0.0.2 udp=1000>7")
 	for port := uint16(8); port <= 10; port++ {
 		r.expect("p1", udp(h1, h2, port))

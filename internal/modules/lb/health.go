@@ -38,6 +38,8 @@ const (
 	defaultRise     = 2
 )
 
+func (h *Health) interval() time.Duration { return cmp.Or(time.Duration(h.Interval), defaultInterval) }
+
 // ofFamily returns the address that goes with another, or the zero one.
 func ofFamily(addresses []module.Addr, other netip.Addr) netip.Addr {
 	if i := slices.IndexFunc(addresses, func(a module.Addr) bool { return a.Is4() == other.Is4() }); i >= 0 {

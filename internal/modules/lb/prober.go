@@ -27,6 +27,8 @@ type pool struct {
 	checks []*check
 	// narrowed is what the switch was last told to do instead, or "" if it is to do as declared.
 	narrowed module.Actions
+	// lost is set if the switch has dropped that rule.
+	lost bool
 }
 
 type check struct {
@@ -50,18 +52,23 @@ type state struct {
 	mac  module.MAC
 }
 
+// spacing keeps probes apart, or their answers would overflow the reactor's queue together.
+const spacing = 2 * time.Millisecond
+
 func newProber(sw module.Switch, services []*Service) *prober {
 	p := &prober{sw: sw, pools: map[string]*pool{}, byHop: map[netip.Addr][]*check{}, byBackend: map[netip.AddrPort][]*check{}}
+	var start time.Duration
 	for _, s := range services {
 		pool := &pool{Service: s}
 		for _, b := range s.active() {
 			c := &check{pool: pool, backend: b, target: s.target(b)}
+			sw.After(start%s.Health.interval(), func() { p.tick(c) })
+			start += spacing
 			pool.checks = append(pool.checks, c)
 			p.byHop[c.hop] = append(p.byHop[c.hop], c)
 			p.byBackend[c.target.backend] = append(p.byBackend[c.target.backend], c)
 		}
 		p.pools[s.ID] = pool
-		sw.After(0, func() { p.round(pool) })
 	}
 	return p
 }
@@ -93,25 +100,27 @@ func (p *prober) Inherit(previous module.Reactor) {
 	}
 }
 
-// round fails the probes that are still out, and sends the next.
-func (p *prober) round(pool *pool) {
-	p.sw.After(cmp.Or(time.Duration(pool.Health.Interval), defaultInterval), func() { p.round(pool) })
-	for _, c := range pool.checks {
-		if c.waiting {
-			p.judge(c, false, "no answer")
-			c.port = "" // It may have moved.
-		}
-		c.waiting = true
-		c.probe = segment{from: netip.AddrPortFrom(c.source, uint16(firstSourcePort+rand.N(sourcePorts))), to: c.target.backend, seq: rand.Uint32(), syn: true}
-		if c.port != "" {
-			p.send(c, c.probe)
-			continue
-		}
-		for _, port := range pool.Health.Ports {
-			_ = p.sw.Send(string(port), question(c.source, c.hop)) // A missing port shows as no answer.
-		}
+// tick fails the probe that is still out, and sends the next.
+func (p *prober) tick(c *check) {
+	p.sw.After(c.pool.Health.interval(), func() { p.tick(c) })
+	changed := false
+	if c.waiting {
+		changed = p.judge(c, false, "no answer")
+		c.port = "" // It may have moved.
 	}
-	p.narrow(pool)
+	if changed || c.pool.lost {
+		p.narrow(c.pool)
+	}
+
+	from := netip.AddrPortFrom(c.source, uint16(firstSourcePort+rand.N(sourcePorts)))
+	c.probe, c.waiting = segment{from: from, to: c.target.backend, seq: rand.Uint32(), syn: true}, true
+	if c.port != "" {
+		p.send(c, c.probe)
+		return
+	}
+	for _, port := range c.pool.Health.Ports {
+		_ = p.sw.Send(string(port), question(c.source, c.hop)) // A missing port shows as no answer.
+	}
 }
 
 // The ephemeral ports.
@@ -190,7 +199,7 @@ func (p *prober) narrow(pool *pool) {
 		actions = pool.choose(alive)
 	}
 
-	if actions == pool.narrowed {
+	if pool.lost = false; actions == pool.narrowed {
 		return
 	}
 	if actions == "" {
@@ -202,9 +211,9 @@ func (p *prober) narrow(pool *pool) {
 	pool.narrowed = actions
 }
 
-// Expired implements [module.Reactor]. The next round learns the rule again.
+// Expired implements [module.Reactor]. The next tick learns the rule again.
 func (p *prober) Expired(key string) {
 	if pool := p.pools[key]; pool != nil {
-		pool.narrowed = ""
+		pool.narrowed, pool.lost = "", true
 	}
 }
