@@ -33,7 +33,7 @@ func TestMistakesInSpecs(t *testing.T) {
 	second := func(keys string) string { return strings.TrimSuffix(lan, "]") + ", {" + keys + "}]" }
 	for _, tt := range []struct{ module, spec, want string }{
 		{"firewall", "", `missing key "default"`},
-		{"firewall", "default: drop", `default: unknown value "drop"; expected allow or deny`},
+		{"firewall", "default: drop", `default: unknown value "drop"; expected allow, deny or reject`},
 		{"firewall", rule("port: 22"), `unknown key "port"; did you mean "ports"?`},
 		{"firewall", rule("ports: 22"), "rules[0].protocol: a rule with ports needs the protocol"},
 		{"firewall", rule("protocol: [tcp, icmp], ports: 22"), "a rule with ports needs the protocol"},

@@ -1,4 +1,4 @@
-package lb
+package lb_test
 
 import (
 	"net/netip"
@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/internal/modules/lb"
 	"github.com/flowpact/flowpact/internal/ovstest"
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/moduletest"
@@ -18,6 +19,8 @@ func document(spec string) string {
 	return "{name: web, module: lb, priority: 1, spec: {" + spec + "}}"
 }
 
+const interval = 2 * time.Second
+
 var (
 	source  = netip.MustParseAddr("10.0.1.253")
 	gateway = ovstest.NewHost("02:00:00:00:01:fe", "10.0.1.254")
@@ -26,20 +29,19 @@ var (
 // behindGateway plays a gateway on port "up" for one interval. Behind it, serve may change the answer to a probe.
 func behindGateway(t *testing.T, sw *moduletest.Switch, serve func(answer *layers.TCP)) {
 	t.Helper()
-	mac := macOf(source)
-	prober := ovstest.Host{MAC: mac[:], IP: source}
-	sw.Advance(defaultInterval / 2)
-	defer sw.Advance(defaultInterval/2 - time.Microsecond) // to just before the next probes
+	sw.Advance(interval / 2)
+	defer sw.Advance(interval/2 - time.Microsecond) // to just before the next probes
 	for sent := sw.Sent(); len(sent) > 0; sent = sw.Sent() {
 		for _, frame := range sent {
+			prober := ovstest.Host{MAC: frame.Data[6:12], IP: source}
 			packet := ovstest.Output{Frame: frame.Data}.Packet()
 			if arp, ok := packet.Layer(layers.LayerTypeARP).(*layers.ARP); ok {
-				require.Equal(t, gateway.IP, address(arp.DstProtAddress))
+				require.Equal(t, gateway.IP.AsSlice(), arp.DstProtAddress)
 				sw.Reactor.PacketIn(module.Packet{InPort: "up", Frame: ovstest.ARPReply(gateway, prober)})
 			} else if probe := packet.TransportLayer().(*layers.TCP); probe.SYN {
 				require.EqualValues(t, 8081, probe.DstPort)
 				answer := &layers.TCP{SrcPort: probe.DstPort, DstPort: probe.SrcPort, SYN: true, ACK: true, Ack: probe.Seq + 1}
-				backend := ovstest.Host{MAC: gateway.MAC, IP: address(packet.NetworkLayer().NetworkFlow().Dst().Raw())}
+				backend := ovstest.NewHost(gateway.MAC.String(), packet.NetworkLayer().NetworkFlow().Dst().String())
 				if backend.IP.String() == "10.8.0.1" {
 					serve(answer)
 				}
@@ -50,7 +52,7 @@ func behindGateway(t *testing.T, sw *moduletest.Switch, serve func(answer *layer
 }
 
 func TestItTakesSeveralProbesInARowToFallAndToRise(t *testing.T) {
-	transaction, err := moduletest.Build(Module(), document(`services: {id: dns, vip: 10.0.9.9, protocol: udp, port: 53,
+	transaction, err := moduletest.Build(lb.Module(), document(`services: {id: dns, vip: 10.0.9.9, protocol: udp, port: 53,
   backends: [10.8.0.1, 10.8.0.2], health: {source: 10.0.1.253, via: 10.0.1.254, ports: up, port: 8081}}`))
 	require.NoError(t, err)
 	sw := moduletest.NewSwitch(t, transaction)
@@ -84,7 +86,7 @@ func TestHealthMistakes(t *testing.T) {
 		web + `, health: {source: 10.0.1.9, ports: a, interval: 10ms}`:                          "whole seconds",
 		`services: {vip: 10.0.9.9, backends: 10.0.1.1, health: {source: 10.0.1.9, ports: [a]}}`: "no TCP port to probe",
 	} {
-		_, err := moduletest.Build(Module(), document(spec))
+		_, err := moduletest.Build(lb.Module(), document(spec))
 		assert.ErrorContains(t, err, want)
 	}
 }
