@@ -35,6 +35,7 @@ packages_for() {
 	ovs-* | ovsdb-*) echo openvswitch-switch ;;
 	gcc) echo gcc libc6-dev ;;
 	ip) echo iproute2 ;;
+	openstack) echo python3-openstackclient ;;
 	ovn-sbctl | ovn-trace) echo ovn-common ;;
 	ovn-northd) echo ovn-central ;;
 	busybox | curl | ethtool | make) echo "$1" ;;

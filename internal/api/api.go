@@ -34,6 +34,7 @@ func New(manager *txn.Manager, tenants *neutron.Service, token string, metrics p
 	registerChanges(api, manager)
 	registerQueries(api, manager)
 	registerSync(api, tenants)
+	registerImport(api, tenants)
 	return withNeutron(forgiving(mux), tenants, token)
 }
 

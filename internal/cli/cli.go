@@ -95,7 +95,7 @@ Exit codes: 0 done or accepted, 1 conflict, 2 bad input, 3 server unreachable or
 	root.SetErr(a.Err)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 
-	root.AddCommand(a.serveCommand(), a.getCommand())
+	root.AddCommand(a.serveCommand(), a.importCommand(), a.getCommand())
 	for _, command := range []*cobra.Command{
 		a.checkCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(),
 		a.listCommand(), a.switchesCommand(), a.flowsCommand(), a.traceCommand(), a.explainCommand(),

@@ -168,6 +168,21 @@ func (s *State) routersTo(port *Port, addr netip.Addr, external ID) (routers []I
 	return routers, nil
 }
 
+// PortsBehind returns the ports with an address that a floating IP could lead to.
+func (s *State) PortsBehind(f *FloatingIP, addr netip.Addr) (ports []*Port) {
+	for subnet := range s.Subnets.All() {
+		if !subnet.CIDR.Contains(addr) {
+			continue
+		}
+		if port := s.holder(subnet.ID, addr); port != nil {
+			if routers, _ := s.routersTo(port, addr, f.NetworkID); len(routers) > 0 { // A refusal comes with none.
+				ports = append(ports, port)
+			}
+		}
+	}
+	return ports
+}
+
 func (f *FloatingIP) checkNoForwardings(tx *Tx) error {
 	if rule := tx.Forwardings.rows.First(byFloatingIP, string(f.ID)); rule != nil {
 		return fault.Conflict("FipInUseByPortForwarding", "The floating IP %v has port forwardings, such as %s.", f.Address, rule.ID)

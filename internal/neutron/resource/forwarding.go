@@ -106,6 +106,17 @@ func (s *State) ForwardingsOf(floating ID) []*Forwarding {
 	return s.Forwardings.under(byFloatingIP, floating)
 }
 
+// SameForwarding returns the port forwarding that does what f would, or nil.
+func (s *State) SameForwarding(f *Forwarding) *Forwarding {
+	for other := range s.Forwardings.rows.Down(f.outsideKey(f.External.First)) {
+		if other.External == f.External && other.Internal == f.Internal && other.PortID == f.PortID && other.Address == f.Address {
+			return other
+		}
+		break
+	}
+	return nil
+}
+
 // admit changes nothing before its last check, so an import can go on after a refusal.
 func (f *Forwarding) admit(tx *Tx, _ *Forwarding, given attr.Object) error {
 	f.ProjectID, f.TenantID = "", ""
