@@ -30,7 +30,7 @@ const (
 // A fabric is examples/fabric on real switches. Web and db are on compute, and app
 // on the gateway that is not active.
 type fabric struct {
-	t          *testing.T
+	t          testing.TB
 	lab        *netlab.Lab
 	controller *e2e.Controller
 	switches   map[string]*netlab.Switch
@@ -41,8 +41,7 @@ type fabric struct {
 	appOn               *netlab.Switch
 }
 
-func newFabric(t *testing.T, tunnelKind string) *fabric {
-	t.Parallel()
+func newFabric(t testing.TB, tunnelKind string) *fabric {
 	f := &fabric{t: t, lab: netlab.Start(t), controller: e2e.Start(t), switches: map[string]*netlab.Switch{}, status: "edge"}
 	outside := f.lab.Segment("outside")
 	for _, name := range []string{"gw-1", "gw-2", "compute"} {
@@ -157,7 +156,7 @@ func (f *fabric) carriesAll() {
 }
 
 // bytesIn returns how much a switch has taken in by its tunnel and its uplink.
-func bytesIn(t *testing.T, sw *netlab.Switch) (total int) {
+func bytesIn(t testing.TB, sw *netlab.Switch) (total int) {
 	for _, port := range []string{"tun0", "ext0"} {
 		found := regexp.MustCompile(`rx pkts=\d+, bytes=(\d+)`).FindStringSubmatch(sw.Ofctl("dump-ports", port))
 		require.NotNil(t, found)
