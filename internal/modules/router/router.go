@@ -32,7 +32,7 @@ const (
 	// stageAnswer sends back what a service has made into an answer.
 	stageAnswer = 2
 	// stageFilter is the first of maxFilterStages that services may use.
-	stageFilter = 10
+	stageFilter = 3
 	// stageOutbound changes the source of what leaves by the gateway, and changes
 	// back the destination of replies. So it comes before their route is chosen.
 	stageOutbound = stageFilter + maxFilterStages
@@ -45,7 +45,7 @@ const (
 	// stageNeighbor finds the neighbour's MAC.
 	stageNeighbor = stageSource + 1
 
-	maxFilterStages = 20
+	maxFilterStages = 7
 )
 
 // The registers, besides the next hop.
