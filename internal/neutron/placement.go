@@ -13,7 +13,7 @@ import (
 type placement struct {
 	topology *topology.Topology
 	fabric   module.Fabric
-	gateways map[resource.ID][]module.Host
+	gateways map[string][]module.Host
 }
 
 func (p *placement) Locate(port module.PortName) (name string, up bool) {
@@ -26,12 +26,8 @@ func (p *placement) HasHost(name string) bool {
 }
 
 func (p *placement) Gateways(id resource.ID) []module.Host {
-	hosts, known := p.gateways[id]
-	if !known {
-		if at := slices.IndexFunc(p.topology.Routers, func(r topology.Router) bool { return r.ID == string(id) }); at >= 0 {
-			hosts = router.Gateways(p.topology, &p.topology.Routers[at], p.fabric)
-		}
-		p.gateways[id] = hosts
+	if p.gateways == nil {
+		p.gateways = router.Gateways(p.topology, p.fabric)
 	}
-	return hosts
+	return p.gateways[string(id)]
 }

@@ -95,7 +95,7 @@ func (s *Service) View() resource.View { return s.view(s.current.Load()) }
 
 func (s *Service) view(e *edition) resource.View {
 	fabric, _ := s.writer.Fabric()
-	return resource.View{State: e.state, Fabric: &placement{e.topology, fabric, map[resource.ID][]module.Host{}}}
+	return resource.View{State: e.state, Fabric: &placement{topology: e.topology, fabric: fabric}}
 }
 
 // A Rejection is a change whose rules clash with those of another module.

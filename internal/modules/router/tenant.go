@@ -68,16 +68,17 @@ func (p Part) add(r *instance) {
 	}
 }
 
-// Gateways returns the host of a router's central part, and then those that stand by.
-func Gateways(t *topology.Topology, r *topology.Router, fabric module.Fabric) []module.Host {
+// Gateways gives, by a router's id, the host of its central part and then those that stand by.
+func Gateways(t *topology.Topology, fabric module.Fabric) map[string][]module.Host {
 	if len(fabric.Hosts) == 0 {
 		return nil
 	}
-	all := newTenancy(t, network.Lay(t, fabric), fabric)
-	d := all.design(r)
-	var hosts []module.Host
-	for _, c := range d.place(all.site(d)).gateways {
-		hosts = append(hosts, c.Host)
+	all, hosts := newTenancy(t, network.Lay(t, fabric), fabric), map[string][]module.Host{}
+	for i := range t.Routers {
+		d := all.design(&t.Routers[i])
+		for _, c := range d.place(all.site(d)).gateways {
+			hosts[d.id] = append(hosts[d.id], c.Host)
+		}
 	}
 	return hosts
 }
