@@ -82,6 +82,10 @@ func (v *visit) runStep(c *course, step *lang.Step) {
 	case lang.OpClone:
 		v.run(c.copy(), step.Body)
 	case lang.OpMake:
+		if getsNoAnswer(step.Kind, &c.packet) {
+			c.note("nothing is made for such a packet")
+			return
+		}
 		made := c.copy()
 		made.note("on a new packet: %s", makePacket(step.Kind, &made.packet))
 		(&visit{v.tracer, v.table, made.packet}).run(made, step.Body)
@@ -185,6 +189,27 @@ func makeRejection(p *fs.Packet) string {
 	return made
 }
 
+var (
+	icmpErrors   = lang.MustMatch("ip.later_frag || icmp4.type == {3, 4, 5, 11, 12} || icmp6.type < 128 || icmp6.type == 137")
+	resets       = lang.MustMatch("ip.later_frag || tcp.flags[2]")
+	unrejectable = lang.MustMatch("eth.mcast || eth.src[40] || ip4.mcast || ip4.dst == 255.255.255.255 || ip6.mcast")
+)
+
+// getsNoAnswer reports whether [answer.Make] would refuse. An address that is
+// left at zero may stand for any, so it is no reason.
+func getsNoAnswer(kind answer.Kind, p *fs.Packet) bool {
+	switch kind {
+	case answer.ICMP4, answer.ICMP6:
+		return icmpErrors.Has(p)
+	case answer.Reset:
+		return resets.Has(p)
+	case answer.Reject:
+		return icmpErrors.Has(p) || resets.Has(p) || unrejectable.Has(p)
+	default:
+		return false
+	}
+}
+
 // makePacket turns p into what [answer.Make] makes of it, and says what that is.
 func makePacket(kind answer.Kind, p *fs.Packet) string {
 	if kind == answer.Reject {
@@ -202,7 +227,7 @@ func makePacket(kind answer.Kind, p *fs.Packet) string {
 		p[fs.ARPSha], p[fs.ARPSpa], p[fs.ARPTpa] = was[fs.EthSrc], was[fs.IP4Src], was[fs.IP4Dst]
 		return "an ARP request"
 	}
-	for _, f := range []fs.Field{fs.EthType, fs.IP4Src, fs.IP4Dst, fs.IP6Src, fs.IP6Dst} {
+	for _, f := range []fs.Field{fs.EthType, fs.IP4Src, fs.IP4Dst, fs.IP6Src, fs.IP6Dst, fs.IPDSCP} {
 		p[f] = was[f]
 	}
 	p[fs.IPTTL], p[fs.IPProto] = fs.V(255), fs.V(fs.ProtoICMP6)
@@ -217,11 +242,10 @@ func makePacket(kind answer.Kind, p *fs.Packet) string {
 		p[fs.ICMPType], p[fs.NDTarget], p[fs.NDTll] = fs.V(136), was[fs.NDTarget], was[fs.EthDst]
 		return "a neighbour advertisement"
 	case answer.Reset:
-		const rst = 0x04
-		p[fs.IPProto], p[fs.SrcPort], p[fs.DstPort], p[fs.TCPFlags] = fs.V(fs.ProtoTCP), was[fs.DstPort], was[fs.SrcPort], fs.V(rst)
+		const rst, ack = 0x04, 0x10
+		p[fs.IPProto], p[fs.SrcPort], p[fs.DstPort], p[fs.TCPFlags] = fs.V(fs.ProtoTCP), was[fs.DstPort], was[fs.SrcPort], fs.V(rst|ack&^was[fs.TCPFlags].Lo)
 		return "a TCP reset"
 	case answer.ICMP4:
-		p[fs.IPDSCP] = was[fs.IPDSCP]
 		p[fs.IPProto], p[fs.ICMPType], p[fs.ICMPCode] = fs.V(fs.ProtoICMP4), fs.V(3), fs.V(1)
 	default:
 		p[fs.ICMPType], p[fs.ICMPCode] = fs.V(1), fs.V(1)

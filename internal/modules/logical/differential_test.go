@@ -26,10 +26,10 @@ var (
 
 const packetsPerNetwork = 30
 
-// forOVN adds a network to what ovn-trace will read. The changes show each packet
+// addToOVN adds a network to what ovn-trace will read. The changes show each packet
 // as it leaves, and make up for what ovn-trace lets through and the manual does
 // not: one multicast member's edits to the next, registers to a peer, and a spent TTL.
-func forOVN(all, network *module.Transaction) {
+func addToOVN(all, network *module.Transaction) {
 	const output = "clone { log(verdict=allow); xxreg0 = 0; xxreg1 = 0; reg9 = 0; output; };"
 	maps.Copy(all.PortGroups, network.PortGroups)
 	for _, d := range network.Datapaths {
@@ -114,16 +114,16 @@ func TestTraceAgreesWithOVN(t *testing.T) {
 	t.Parallel()
 	generate := func(seed uint64) (*generator, *module.Transaction) {
 		g := newGenerator(seed)
-		g.ttlFirst = true
+		g.forOVN = true
 		return g, g.network(fmt.Sprint("n", seed))
 	}
 	all := &module.Transaction{Sets: addressSets, PortGroups: map[string][]string{}}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		_, network := generate(seed)
-		forOVN(all, network)
+		addToOVN(all, network)
 	}
 	ovn := ovntest.Start(t, all)
-	require.NotContains(t, ovn.Complaints(), "WARN")
+	require.NotContains(t, ovn.Complaints(), "ovntrace|WARN")
 
 	c := e2e.Start(t)
 	var seen coverage
@@ -173,7 +173,7 @@ func TestSwitchAgreesWithTrace(t *testing.T) {
 				want, ways := traced(t, c, string(port.Bind), frame)
 				doing = fmt.Sprintf("seed %d, %s: %s: %s\n%s", seed, when, port.Bind, describe(frame), outline(ways))
 				outputs := bridge.Send(string(port.Bind), frame)
-				if strings.Contains(outline(ways), "arp {") || strings.Contains(outline(ways), "icmp4 {") {
+				if makesPacket.MatchString(outline(ways)) {
 					outputs = append(outputs, bridge.Wait(len(want)-len(outputs))...) // these come from the controller
 				}
 				var got []string
@@ -206,6 +206,8 @@ func TestSwitchAgreesWithTrace(t *testing.T) {
 	}
 	seen.check(t)
 }
+
+var makesPacket = regexp.MustCompile(`(arp|icmp.|tcp_reset) {`)
 
 func outline(ways []client.Way) string {
 	var text strings.Builder

@@ -17,7 +17,11 @@ var (
 	ip6s        = []string{"fd00::1", "fd00::2", "fd00:1::3"}
 	l4s         = []string{"53", "80", "443", "8080"}
 	ttls        = []string{"1", "2", "3", "64", "64", "64"}
-	addressSets = map[string][]string{"near": {"10.0.0.0/24"}, "odd": {"10.0.0.1", "10.0.1.3"}, "six": {"fd00::/64"}}
+	addressSets = map[string][]string{
+		"near": {"10.0.0.0/24"}, "odd": {"10.0.0.1", "10.0.1.3"}, "six": {"fd00::/64"},
+		// Large enough to become a conjunction.
+		"many": strings.Fields("10.0.0.2 192.0.2.4 10.1.0.1 10.2.0.1 10.3.0.1 10.4.0.1 10.5.0.1 10.6.0.1 10.7.0.1 10.8.0.1"),
+	}
 )
 
 const (
@@ -33,8 +37,9 @@ const (
 // datapaths form a line, and no packet turns back into a peer.
 type generator struct {
 	*rand.Rand
-	// ttlFirst keeps a decrement at the start of a flow's actions.
-	ttlFirst bool
+	// forOVN keeps to what ovn-trace can follow: a decrement comes first in its flow,
+	// nothing makes a reset, and no ICMP error is made for another.
+	forOVN bool
 
 	datapath *module.Datapath
 	egress   bool
@@ -137,7 +142,8 @@ var (
 			name: "ip4",
 			tests: []string{
 				"ip4.dst == IP4", "ip4.src == $near", "ip4.dst != $odd", "ip4.src == {$odd, IP4}", "ip4.dst == 10.0.0.0/23",
-				"ip4.dst[0]", "ip4.src OP IP4", "tcp.dst OP L4", "udp.src == L4", "80 <= tcp.src <= 443",
+				"ip4.dst[0]", "ip4.src == $many", "(ip4.src == $many && ip4.dst == {$many, IP4})",
+				"ip4.src OP IP4", "tcp.dst OP L4", "udp.src == L4", "80 <= tcp.src <= 443",
 			},
 			edits: []string{
 				"ip4.dst = IP4", "ip4.src <-> ip4.dst", "ip4.src = 10.0.1.0/24", "reg9 = ip4.dst", "ip4.src = reg9", "ip.ttl--",
@@ -193,7 +199,7 @@ func (g *generator) expression(p protocol, depth int) string {
 
 func (g *generator) edits(p protocol) (text string) {
 	for range g.IntN(4) {
-		if edit := g.fill(g.pick(slices.Concat(everyPacket.edits, p.edits, p.edits)...)) + "; "; edit != decrement || !g.ttlFirst {
+		if edit := g.fill(g.pick(slices.Concat(everyPacket.edits, p.edits, p.edits)...)) + "; "; edit != decrement || !g.forOVN {
 			text += edit
 		}
 	}
@@ -231,6 +237,13 @@ func (g *generator) flow(more int) (match, actions string) {
 		actions += "clone { " + g.edits(p) + g.onward(more) + " }; "
 	case n < 9 && p.name == "ip4":
 		actions += g.pick("arp { arp.op = 2; ", "arp { ", "icmp4 { ", "icmp4 { icmp4.type = 11; ip4.dst <-> ip4.src; ") + g.exit() + " }; "
+	case n < 7 && p.name == "ip6":
+		actions += "icmp6 { " + g.exit() + " }; "
+	case n < 8 && p.name == "tcp" && !g.forOVN:
+		actions += "tcp_reset { " + g.exit() + " }; "
+	}
+	if g.forOVN && strings.Contains(actions, "icmp") && strings.HasPrefix(p.name, "ip") {
+		match += " && (tcp || udp)"
 	}
 	return match, actions + g.onward(more)
 }
@@ -255,6 +268,8 @@ func (g *generator) exit() string {
 	switch g.IntN(10) {
 	case 0:
 		return "output;"
+	case 4:
+		return "outport = " + g.boundPort() + "; next(pipeline=egress, table=1);"
 	case 1, 2, 3:
 		return "outport = " + g.pick(`"all"`, `"some"`) + "; output;"
 	}

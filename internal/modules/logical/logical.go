@@ -3,6 +3,9 @@ package logical
 
 import (
 	"cmp"
+	"errors"
+	"maps"
+	"slices"
 
 	"github.com/flowpact/flowpact/module"
 )
@@ -15,7 +18,26 @@ func build(s spec) (*module.Transaction, error) {
 	for i, d := range s.Datapaths {
 		txn.Datapaths = append(txn.Datapaths, d.build(module.Path("datapaths").Index(i)))
 	}
-	return txn, nil
+	return txn, s.checkPortGroups()
+}
+
+// checkPortGroups refuses a member that is no port, as a filter on its group would silently miss it.
+func (s spec) checkPortGroups() error {
+	declared := map[string]bool{}
+	for _, d := range s.Datapaths {
+		for _, p := range d.Ports {
+			declared[p.Name] = true
+		}
+	}
+	var mistakes []error
+	for _, name := range slices.Sorted(maps.Keys(s.PortGroups)) {
+		for i, member := range s.PortGroups[name] {
+			if !declared[member] {
+				mistakes = append(mistakes, module.Path("port_groups").Key(name).Index(i).Errorf("no datapath has a port %q", member))
+			}
+		}
+	}
+	return errors.Join(mistakes...)
 }
 
 func (d datapath) build(at module.Path) module.Datapath {

@@ -76,6 +76,8 @@ func describe(frame []byte) string {
 			say("tcp.src == %d && tcp.dst == %d && tcp.flags == %d", l.SrcPort, l.DstPort, l.Contents[flags])
 		case *layers.UDP:
 			say("udp.src == %d && udp.dst == %d", l.SrcPort, l.DstPort)
+		case *layers.ICMPv6:
+			say("icmp6.type == %d && icmp6.code == %d", l.TypeCode.Type(), l.TypeCode.Code())
 		case *layers.ICMPv4:
 			say("icmp4.type == %d && icmp4.code == %d", l.TypeCode.Type(), l.TypeCode.Code())
 		}
@@ -99,11 +101,15 @@ func describeLogged(logged string) string {
 	if flags, ok := map[string]string{"syn": "2", "ack": "16"}[values["tcp_flags"]]; ok {
 		values["tcp_flags"] = flags
 	}
+	icmp := "icmp4"
+	if values["ipv6_src"] != "" {
+		icmp = "icmp6"
+	}
 	var terms []string
 	for name, symbol := range map[string]string{
 		"dl_src": "eth.src", "dl_dst": "eth.dst", "nw_src": "ip4.src", "nw_dst": "ip4.dst", "ipv6_src": "ip6.src", "ipv6_dst": "ip6.dst",
 		"nw_tos": "ip.dscp", "nw_ecn": "ip.ecn", "nw_ttl": "ip.ttl", "tp_src": protocol + ".src", "tp_dst": protocol + ".dst",
-		"tcp_flags": "tcp.flags", "icmp_type": "icmp4.type", "icmp_code": "icmp4.code",
+		"tcp_flags": "tcp.flags", "icmp_type": icmp + ".type", "icmp_code": icmp + ".code",
 		"arp_op": "arp.op", "arp_spa": "arp.spa", "arp_tpa": "arp.tpa", "arp_sha": "arp.sha", "arp_tha": "arp.tha",
 	} {
 		if value, ok := values[name]; ok {
