@@ -82,7 +82,13 @@ func decodeDocument(root *node, r *report) *Document {
 		return doc
 	}
 	var keys headerKeys
-	if _, kind := root.entry("module"); kind != nil && kind.text == SwitchModule {
+	_, kind := root.entry("module")
+	if priority, _ := root.entry("priority"); kind != nil && kind.text != SwitchModule && priority == nil &&
+		spell.Nearest(kind.text, []string{SwitchModule}) != "" {
+		r.errorf(kind.position, "unknown module %q; did you mean %q?", kind.text, SwitchModule)
+		return doc
+	}
+	if kind != nil && kind.text == SwitchModule {
 		var few switchKeys
 		r.decode(root, reflect.ValueOf(&few).Elem(), anyValue("switch document"))
 		keys.Name, keys.Module = few.Name, few.Module

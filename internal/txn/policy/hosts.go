@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"net/netip"
 	"reflect"
 	"slices"
 
@@ -26,7 +25,7 @@ type switchSpec struct {
 	Switch string `json:"switch"`
 	Tunnel *struct {
 		Port    module.PortName `json:"port" required:"true"`
-		Address netip.Addr      `json:"address" required:"true"`
+		Address module.Addr     `json:"address" required:"true"`
 	} `json:"tunnel"`
 	Uplinks map[string]module.PortName `json:"uplinks"`
 	Gateway bool                       `json:"gateway"`
@@ -46,7 +45,7 @@ func newSwitchEntry(doc *document.Document) (*Entry, error) {
 	role := &Role{Selector: ParseSelector(selector), Uplinks: keys.Uplinks, Gateway: keys.Gateway}
 	uses := map[module.PortName]string{}
 	if keys.Tunnel != nil {
-		role.Tunnel, uses[keys.Tunnel.Port] = module.Tunnel(*keys.Tunnel), "the tunnel"
+		role.Tunnel, uses[keys.Tunnel.Port] = module.Tunnel{Port: keys.Tunnel.Port, Address: keys.Tunnel.Address.Addr}, "the tunnel"
 		if address := role.Tunnel.Address; !address.Is4() || !(address.IsGlobalUnicast() || address.IsLinkLocalUnicast()) {
 			errs = append(errs, blameSpec(doc, "tunnel.address",
 				"tunnel address %s is not an IPv4 address that other hosts can send to", address))
