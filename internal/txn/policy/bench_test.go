@@ -69,7 +69,6 @@ func BenchmarkFabric(b *testing.B) {
 	p := take(hear(Empty(), News{Seen: seen}), Change{Put: entries})
 
 	builder := tenant.New(tenant.Settings{})
-	defer builder.Close()
 	transactions, err := builder.Build(cloudTopology())
 	require.NoError(b, err)
 	change := Change{Owner: "cloud"}
