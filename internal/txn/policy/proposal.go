@@ -3,7 +3,11 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"runtime"
+	"runtime/debug"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
@@ -30,6 +34,7 @@ type Move struct {
 	// Departs is set if no document names these scopes any more.
 	Departs bool
 
+	rejected bool
 	// diff is set by Compile on the move that To.Program was derived by.
 	diff *compile.Diff
 }
@@ -67,23 +72,66 @@ func (p *Proposal) Forgotten() []Switch {
 func (p *Policy) judge(next *Policy) *Proposal {
 	proposal := &Proposal{Before: p, After: next, Accepted: true}
 	for _, chain := range next.chains {
-		moves := p.movesTo(chain)
-		for _, move := range moves {
-			move.Rules = move.From.Rules
-			alike := func(m *Move) bool { return m.From.Rules == move.From.Rules && m.To.sameRules(chain) }
-			if twin := slices.IndexFunc(proposal.Moves, alike); twin >= 0 {
-				move.Rules, move.Findings = proposal.Moves[twin].Rules, proposal.Moves[twin].Findings
-			} else if change := chain.changeFrom(move.From); len(change.Put)+len(change.Delete) > 0 {
-				var verdict conflict.Report
-				move.Rules, verdict = move.From.Rules.Admit(change)
-				move.Findings = verdict.Findings
-				proposal.Accepted = proposal.Accepted && verdict.Accepted
-			}
+		proposal.Moves = append(proposal.Moves, p.movesTo(chain)...)
+	}
+	twins := map[*Move]*Move{}
+	var distinct []*Move
+	for i, move := range proposal.Moves {
+		alike := func(m *Move) bool { return m.From.Rules == move.From.Rules && m.To.sameRules(move.To) }
+		if at := slices.IndexFunc(proposal.Moves[:i], alike); at >= 0 {
+			twins[move] = proposal.Moves[at]
+		} else {
+			distinct = append(distinct, move)
 		}
-		chain.Rules = moves[0].Rules
-		proposal.Moves = append(proposal.Moves, moves...)
+	}
+	judgeAll(distinct)
+
+	for _, move := range proposal.Moves {
+		if twin := twins[move]; twin != nil {
+			move.Rules, move.Findings, move.rejected = twin.Rules, twin.Findings, twin.rejected
+		}
+		if move.To.Rules == nil {
+			move.To.Rules = move.Rules
+		}
+		proposal.Accepted = proposal.Accepted && !move.rejected
 	}
 	return proposal
+}
+
+// judgeAll uses every processor: a failover changes the chain of each host.
+func judgeAll(moves []*Move) {
+	if len(moves) == 1 {
+		moves[0].judge()
+		return
+	}
+	var judging sync.WaitGroup
+	var panicked atomic.Pointer[string]
+	processors := make(chan struct{}, runtime.GOMAXPROCS(0))
+	for _, move := range moves {
+		processors <- struct{}{}
+		judging.Go(func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					panicked.Store(new(fmt.Sprintf("%v\n%s", cause, debug.Stack())))
+				}
+				<-processors
+			}()
+			move.judge()
+		})
+	}
+	judging.Wait()
+	if cause := panicked.Load(); cause != nil {
+		panic(*cause) // Here it fails one request, and not the whole controller.
+	}
+}
+
+func (m *Move) judge() {
+	m.Rules = m.From.Rules
+	if change := m.To.changeFrom(m.From); len(change.Put)+len(change.Delete) > 0 {
+		var verdict conflict.Report
+		m.Rules, verdict = m.From.Rules.Admit(change)
+		m.Findings, m.rejected = verdict.Findings, !verdict.Accepted
+	}
 }
 
 // movesTo groups the scopes of a new chain by what they ran before. The chain
