@@ -222,3 +222,19 @@ func TestChangesGoThroughAFlood(t *testing.T) {
 	r.lab.Appctl("revalidator/wait")
 	r.expect("p3", ovstest.TCP(h1, h2, 1000, 4, ovstest.SYN), "p2: 01>02 10.0.0.1>10.0.0.2 tcp=1000>4")
 }
+
+func TestASweepTakesStraysAndLeavesBindings(t *testing.T) {
+	r := newRig(t)
+	r.Config.SweepInterval = 50 * time.Millisecond
+	r.Restart()
+	r.run(append(neighbours, `tcp => meter(5); `+toP2)...)
+	r.Send("p2", ovstest.ARPReply(h2, h1))
+	r.waitFor(bindings, 1)
+	held := func() []string { return slices.Concat(r.Bridge.Flows(), r.Meters()) }
+	before := held()
+
+	r.Ofctl("add-meter", "meter=999,pktps,bands=type=drop,rate=1")
+	r.Ofctl("add-flow", bindings+",reg0=1,actions=drop")
+	r.Ofctl("del-meter", "meter=16") // and with it the rule's flows
+	ovstest.WaitFor(t, "the switch to be as before", func() bool { return slices.Equal(before, held()) })
+}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/flowpact/flowpact/internal/e2e"
 	"github.com/flowpact/flowpact/internal/netlab"
+	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/module"
 )
 
 // TestLinuxBelievesAnswersFromBeyondATunnel also proves the tunnel fields, and
@@ -44,5 +46,51 @@ func TestLinuxBelievesAnswersFromBeyondATunnel(t *testing.T) {
 		require.ErrorIs(t, err, syscall.ECONNREFUSED, address)
 		_, err = client.Ask("udp", address, netlab.Patience)
 		require.ErrorIs(t, err, syscall.ECONNREFUSED, address)
+	}
+}
+
+func TestAReactorSendsThroughATunnel(t *testing.T) {
+	t.Parallel()
+	lab := netlab.Start(t)
+	near, far := lab.Switch("near"), lab.Switch("far")
+	near.Tunnel("tun", "vxlan")
+	far.Tunnel("tun", "vxlan")
+	switches, packets := make(chan module.Switch, 1), make(chan module.Packet, 1)
+	c := e2e.Start(t, module.New("ends", func(struct{}) (*module.Transaction, error) {
+		return &module.Transaction{
+			Rules: []module.Rule{{Match: module.And(module.TunnelID.Is(9), module.IP4), Actions: module.Controller}},
+			React: func(sw module.Switch) module.Reactor {
+				switches <- sw
+				return listener{packets: packets}
+			},
+		}, nil
+	}))
+	lab.Attach(c)
+	c.Apply(`{name: far, module: ends, priority: 1, switches: [far], spec: {}}`)
+	receive(t, switches)
+	c.Apply(`{name: near, module: ends, priority: 2, switches: [near], spec: {}}`)
+	sender := receive(t, switches)
+
+	// The first may go to finding the far end's MAC address.
+	ovstest.WaitFor(t, "the frame", func() bool {
+		require.NoError(t, sender.SendTunnel("tun", 9, far.TunnelAddress, udp(h1, h2, 1)))
+		return len(packets) > 0
+	})
+	got := <-packets
+	require.Equal(t, module.Packet{
+		Rule: "1", InPort: "tun", Frame: udp(h1, h2, 1), TunnelID: 9, TunnelSrc: near.TunnelAddress, Time: got.Time,
+	}, got)
+}
+
+// A listener passes on the packets that there is room for.
+type listener struct {
+	module.Ignore
+	packets chan<- module.Packet
+}
+
+func (l listener) PacketIn(p module.Packet) {
+	select {
+	case l.packets <- p:
+	default:
 	}
 }
