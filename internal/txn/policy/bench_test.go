@@ -3,7 +3,9 @@ package policy
 import (
 	"fmt"
 	"net/netip"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -82,9 +84,17 @@ func BenchmarkFabric(b *testing.B) {
 	delete(seen[5].Ports, "vm5")
 	for name, news := range map[string]News{"port": {Seen: seen[5:6]}, "gateway": {Dead: map[uint64]bool{1: true}}} {
 		b.Run(name, func(b *testing.B) {
+			began := processorTime(b)
 			for b.Loop() {
 				hear(p, news)
 			}
+			b.ReportMetric((processorTime(b)-began).Seconds()/float64(b.N), "cpu-s/op")
 		})
 	}
+}
+
+func processorTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
