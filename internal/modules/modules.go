@@ -3,11 +3,13 @@
 package modules
 
 import (
+	"github.com/flowpact/flowpact/internal/modules/dhcp"
 	"github.com/flowpact/flowpact/internal/modules/firewall"
 	"github.com/flowpact/flowpact/internal/modules/flows"
 	"github.com/flowpact/flowpact/internal/modules/l2"
 	"github.com/flowpact/flowpact/internal/modules/lb"
 	"github.com/flowpact/flowpact/internal/modules/logical"
+	"github.com/flowpact/flowpact/internal/modules/metadata"
 	"github.com/flowpact/flowpact/internal/modules/portforward"
 	"github.com/flowpact/flowpact/internal/modules/router"
 	"github.com/flowpact/flowpact/internal/modules/routerfw"
@@ -19,7 +21,7 @@ import (
 // All returns the built-in modules and the extra ones. Routers get the built-in
 // services, and the extra modules that are services.
 func All(extra ...module.Module) []module.Module {
-	services := []module.Service{routerfw.Service(), vpn.Service()}
+	services := []module.Service{dhcp.Service(), metadata.Service(), routerfw.Service(), vpn.Service()}
 	for _, m := range extra {
 		if service, is := m.(module.Service); is {
 			services = append(services, service)
