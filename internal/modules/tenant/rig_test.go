@@ -130,7 +130,7 @@ func (c *cloud) host(name string, ports ...string) host {
 
 // send returns the ports that a frame leaves by, under the flows that the switch has now.
 func (h host) send(from machine, frame []byte) []string {
-	h.lab.Appctl("revalidator/wait")
+	h.lab.Appctl("revalidator/purge")
 	return ovstest.Ports(h.Send(from.name, frame))
 }
 

@@ -27,7 +27,12 @@ func TestRemovingARuleCutsLiveTraffic(t *testing.T) {
 	s.write(client, "hello")
 	require.Equal(t, "hello", s.read(server, netlab.Patience))
 
-	icmp := s.dial(s.b, "ip4:icmp", "10.0.0.11")
+	var icmp net.Conn
+	require.NoError(t, s.b.Do(func() (err error) {
+		icmp, err = net.Dial("ip4:icmp", "10.0.0.11")
+		return err
+	}))
+	defer func() { _ = icmp.Close() }()
 	sequence := byte(0)
 	ping := func(wait time.Duration) bool {
 		sequence++
@@ -126,7 +131,7 @@ func TestADepartedMemberLosesAccess(t *testing.T) {
 func TestOneMACOnTwoNetworks(t *testing.T) {
 	s := newSite(t, "")
 	network := s.Create("networks", `"name": "other"`)
-	s.Subnet(network, "10.0.0.0/24")
+	s.API.Subnet(network, "10.0.0.0/24")
 	twinPort := s.Create("ports", `"network_id": %q, "mac_address": %q, "fixed_ips": [{"ip_address": "10.0.0.11"}]`, network, s.A.Text("mac_address"))
 	peerPort := s.Port(network, "10.0.0.12")
 	twin, peer := s.boot("twin", twinPort), s.boot("peer", peerPort)

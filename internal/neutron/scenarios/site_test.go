@@ -95,12 +95,8 @@ func (s *site) forward(protocol, external string, to object, internal string) st
 		protocol, external, to, to.Address(), internal).Outcome()
 }
 
-// settle waits until the switch's cache has caught up with its flows.
-func (s *site) settle() {
-	for range 2 { // the round that is running may have begun before the change
-		s.sw.Appctl("revalidator/wait")
-	}
-}
+// settle empties the switch's cache, which lags behind its flows.
+func (s *site) settle() { s.sw.Appctl("revalidator/purge") }
 
 func (s *site) reaches(from *netlab.Host, network, address, server string) {
 	s.t.Helper()
