@@ -13,8 +13,9 @@ import (
 // LookupStages is how many stages [Layer.Lookup] takes.
 const LookupStages = 2
 
-// maxCopies is the most ports of one class that a frame is copied to.
-const maxCopies = 1000
+// maxCopies is the most that a host makes of one frame. Each takes four of the 4,096
+// lookups that Open vSwitch allows, and a frame that needs more is dropped whole.
+const maxCopies = 960
 
 // Lookup sends a frame to the port or the host that has its destination MAC, and
 // makes the copies of a broadcast. It takes [LookupStages] stages, from the one given.
@@ -22,8 +23,14 @@ const maxCopies = 1000
 // A frame goes back out of the port that it came in by, or from one tunnel into
 // another, only with [module.Loopback], which a router sets on what it routes.
 func (y *Layer) Lookup(stage int) []module.Rule {
-	_, rules := y.SortedLookup(0, stage, nil)
-	return rules
+	return y.SortedLookup(0, stage, nil).Lookup
+}
+
+// Sorted is the result of [Layer.SortedLookup].
+type Sorted struct {
+	Sort, Lookup []module.Rule
+	// Status names the networks with too many ports for a broadcast.
+	Status []string
 }
 
 // SortedLookup is [Layer.Lookup] for ports that are in classes, with room for a filter
@@ -32,19 +39,23 @@ func (y *Layer) Lookup(stage int) []module.Rule {
 //
 // So a filter runs once for a class, however many ports it has, and the engine
 // has as few paths to follow.
-func (y *Layer) SortedLookup(sortStage, stage int, classes map[module.PortName]uint32) (sort, rules []module.Rule) {
+func (y *Layer) SortedLookup(sortStage, stage int, classes map[module.PortName]uint32) Sorted {
 	l := lookup{
 		sort: ruleList{stage: sortStage}, ports: ruleList{stage: stage}, copies: ruleList{stage: stage + 1},
 		classes: classes, tunnel: y.here.Tunnel.Port,
 	}
+	var status []string
 	for _, l.segment = range y.segments {
 		l.noRelay()
 		l.known()
-		l.copyTo(l.ID+":broadcast", module.And(l.on(), module.Multicast), place{l.attached(), l.everyone.peers})
+		if left := l.broadcast(); left > 0 {
+			status = append(status, fmt.Sprintf("network %s has too many ports on %s: of its broadcasts, %d get only the questions for their own addresses",
+				l.ID, y.here.Name, left))
+		}
 		l.unknown()
 		l.copies.add(l.ID+":copies", l.on(), module.Output)
 	}
-	return l.sort.rules, slices.Concat(l.ports.rules, l.copies.rules)
+	return Sorted{l.sort.rules, slices.Concat(l.ports.rules, l.copies.rules), status}
 }
 
 // A lookup gathers the rules of one segment after another.
@@ -86,6 +97,38 @@ func (l *lookup) known() {
 	}
 }
 
+// broadcast returns how many ports it leaves out. Those can still be found by ARP
+// and neighbour discovery, which no filter stops.
+func (l *lookup) broadcast() (left int) {
+	match := module.And(l.on(), module.Multicast)
+	to := place{peers: l.everyone.peers}
+	if l.uplink != "" {
+		to.ports = []module.PortName{l.uplink}
+	}
+	room, classes := maxCopies-2*len(to.peers), map[uint32]bool{}
+	for _, p := range l.segment.ports {
+		classes[l.classes[p.Interface]] = true
+		if len(to.ports)+len(classes) < room {
+			to.ports = append(to.ports, p.Interface)
+			continue
+		}
+		left++
+		var questions []module.Match
+		for _, address := range p.Addresses {
+			if address.Is4() {
+				questions = append(questions, module.ARPTargetIP.Is(address))
+			} else {
+				questions = append(questions, module.And(module.NeighborSolicitation, module.NDTarget.Is(address)))
+			}
+		}
+		asked := module.And(match, module.Or(questions...))
+		l.sort.add(p.ID+":asked", asked, module.Next)
+		l.ports.add(p.ID+":asked", asked, module.OutputTo(p.Interface))
+	}
+	l.copyTo(l.ID+":broadcast", match, to)
+	return left
+}
+
 func classID(id string, class uint32) string { return fmt.Sprintf("%s:class-%08x", id, class) }
 
 // unknown serves the machines behind an uplink, and behind ports that may use any
@@ -121,7 +164,6 @@ func (l *lookup) copyTo(id string, match module.Match, to place) {
 		l.fanOut(id, match, to)
 		return
 	}
-	classes = classes[:min(len(classes), maxCopies)]
 	l.sort.add(id+":classes", match, each(topology.Receivers, classes))
 	for _, class := range classes {
 		l.fanOut(classID(id, class), module.And(match, topology.Receivers.Is(class)), parts[class])

@@ -55,9 +55,9 @@ func (c *chains) build(here module.Host, fabric module.Fabric) ([]*module.Transa
 	}
 	services := slices.Concat(c.serveDHCP(ports), c.serveMetadata(made[egress], ports))
 	c.policy.Egress(made[egress], stageFilter, ports, services...)
-	sort, lookup := layer.SortedLookup(0, 0, c.policy.Ingress(made[ingress], 1, ports))
-	made[ingress].Rules = append(sort, made[ingress].Rules...)
-	made[delivery].Rules = append(lookup, layer.Deliver(network.LookupStages)...)
+	sorted := layer.SortedLookup(0, 0, c.policy.Ingress(made[ingress], 1, ports))
+	made[ingress].Rules = append(sorted.Sort, made[ingress].Rules...)
+	made[delivery].Rules, made[delivery].Status = append(sorted.Lookup, layer.Deliver(network.LookupStages)...), sorted.Status
 	for _, t := range made {
 		t.Shadowed = module.Keep
 	}

@@ -2,15 +2,13 @@ package tenant_test
 
 import (
 	"fmt"
-	"net/netip"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/modules/tenant"
+	"github.com/flowpact/flowpact/internal/ovstest"
 	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
 )
@@ -73,68 +71,24 @@ func TestFlowsAddUp(t *testing.T) {
 	assert.NotContains(t, mods, "other")
 }
 
-// BenchmarkSecurityGroups has one network of 1,000 ports on one switch, in groups
-// of 50. Each group has five rules from other groups, and five from prefixes.
-func BenchmarkSecurityGroups(b *testing.B) {
-	const ports, size, groups = 1000, 50, 20
-	name := func(g int) string { return fmt.Sprint("g", g) }
-	c := newCloud(b, tenant.Settings{})
-	h := c.host("br0")
+func TestACrowdedNetworkStillResolves(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t, tenant.Settings{})
+	first := c.add("first", "red", "10.1.0.1")
+	h := c.host("br0", "first", "last")
 	var plug []string
-	for i := range ports {
-		m := c.add(fmt.Sprint("p", i), "net", fmt.Sprintf("10.0.%d.%d", i/250, i%250+1), name(i/size))
-		plug = append(plug, "--", "add-port", "br0", m.name, "--", "set", "Interface", m.name, "type=dummy")
+	for i := range 1030 {
+		group := fmt.Sprint("group", i%20)
+		c.group(group, allow(module.UDP, 53, ""))
+		name := c.add(fmt.Sprint("p", i), "red", scattered(0, i), group).name
+		plug = append(plug, "--", "add-port", "br0", name, "--", "set", "Interface", name, "type=dummy")
 	}
-	c.network("net").Subnets = []topology.Subnet{{Prefix: prefix("10.0.0.0/8"), DHCP: true}}
+	last := c.add("last", "red", "10.1.0.2")
 	h.lab.Vsctl(plug...)
-	c.controller.WaitForSwitch(h.Bridge, "have the ports", func(sw client.Switch) bool { return sw.InSync && len(sw.Ports) >= ports })
-	rules := make([][]topology.SecurityRule, groups)
-	for g := range groups {
-		for r := range 10 {
-			rule := allow(module.TCP, module.Port(1000+10*g+r), name((g+1+r%(groups-1))%groups))
-			if r >= 5 {
-				rule.RemoteGroup, rule.RemotePrefix = "", netip.MustParsePrefix(fmt.Sprintf("172.16.%d.0/24", r))
-			}
-			rules[g] = append(rules[g], rule)
-		}
-	}
-	set := func(rules [][]topology.SecurityRule) *client.Report {
-		for g := range groups {
-			c.group(name(g), rules[g]...)
-		}
-		return c.apply()
-	}
-	// Measure times a change, from the state that reset makes.
-	measure := func(what string, reset func(), change func() *client.Report) {
-		b.Run(what, func(b *testing.B) {
-			var report *client.Report
-			var before int
-			for b.Loop() {
-				b.StopTimer()
-				reset()
-				before = len(h.Flows())
-				b.StartTimer()
-				report = change()
-			}
-			require.NotEmpty(b, flowMods(report))
-			b.ReportMetric(float64(before), "flows-before")
-			b.ReportMetric(float64(len(h.Flows())-before), "flows-added")
-			b.ReportMetric(float64(flowMods(report)["br0"]), "flow-mods")
-		})
-	}
-	all := c.Ports
-	ready := func() {
-		c.Ports = slices.Clip(all)
-		set(rules)
-	}
-	measure("all ports", func() { c.Ports = nil; set(rules) }, func() *client.Report { c.Ports = all; return c.apply() })
-	measure("all rules", func() { set(make([][]topology.SecurityRule, groups)) }, func() *client.Report { return set(rules) })
-	measure("one member", ready, func() *client.Report {
-		c.add("remote", "net", "10.1.0.1", name(0))
-		return c.apply()
-	})
-	measure("one rule", ready, func() *client.Report {
-		c.group(name(0), append(slices.Clip(rules[0]), allow(module.TCP, 60000, name(1)))...)
-		return c.apply()
-	})
+	c.controller.WaitForSwitch(h.Bridge, "have the ports", func(sw client.Switch) bool { return sw.InSync && len(sw.Ports) > 1032 })
+	c.apply()
+
+	assert.Equal(t, []string{"last"}, h.send(first, ovstest.ARPRequest(first.Host, last.IP)))
+	assert.Equal(t, []string{"first"}, h.send(last, ovstest.ARPRequest(last.Host, first.IP)))
+	assert.Equal(t, []string{"first"}, h.udp(last, everyone, 53), "the switch has not given up on the frame")
 }
