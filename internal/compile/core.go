@@ -224,9 +224,18 @@ func (l *flowList) loop(n needs) {
 		fresh += wire.Set(f, wire.Value{})
 	}
 	again, toLoop := wire.Resubmit(tableAdmit)+wire.Clone(fresh+enter), wire.Exact(regOutPort, wire.Uint(noPort))
-	l.add(tableDeliver, 5, again, 0, toLoop, bits(regFlags, lang.FlagLoopback, lang.FlagLoopback))
-	l.add(tableDeliver, 4, "", 0, toLoop, wire.Exact(regInPort, wire.Uint(noPort)))
+	back := bits(regFlags, lang.FlagLoopback, lang.FlagLoopback)
+	l.add(tableDeliver, 6, again, 0, toLoop, back)
+	l.add(tableDeliver, 5, "", 0, toLoop, wire.Exact(regInPort, wire.Uint(noPort)))
 	l.add(tableDeliver, 3, again, 0, toLoop)
+	if n&(needCommits|needAdmission) != 0 {
+		// After a commit the switch takes the packet for untracked and skips ct_clear, while the
+		// datapath keeps its connection for the next pass. A clone shields it, if it holds a ct itself.
+		again = wire.Clone(wire.Resubmit(tableAdmit)+track(0, "")) +
+			wire.Move(regNetwork, 0, wire.TunID, 0, tunnelIDBits) + wire.Clone(fresh+enter)
+		l.addIP(tableDeliver, 7, again, 0, toLoop, back)
+		l.addIP(tableDeliver, 4, again, 0, toLoop)
+	}
 }
 
 var enter = wire.Set(wire.InPort16, wire.Uint(noPort)) + wire.Resubmit(tableIngress)

@@ -80,6 +80,10 @@ func summary(outputs []ovstest.Output) string {
 // withTTL returns a UDP datagram over IPv4.
 func withTTL(from, to ovstest.Host, ttl uint8) []byte {
 	packet := gopacket.NewPacket(ovstest.UDP(from, to, 1000, 2000, nil), layers.LayerTypeEthernet, gopacket.Default)
+	if ip, is6 := packet.NetworkLayer().(*layers.IPv6); is6 {
+		ip.HopLimit = ttl
+		return ovstest.Frame(packet.LinkLayer().(*layers.Ethernet), ip, gopacket.Payload(ip.Payload))
+	}
 	ip := packet.NetworkLayer().(*layers.IPv4)
 	ip.TTL = ttl
 	return ovstest.Frame(packet.LinkLayer().(*layers.Ethernet), ip, gopacket.Payload(ip.Payload))

@@ -23,7 +23,7 @@ func TestRoutes(t *testing.T) {
   {to: 10.8.9.9, via: 10.0.1.2}, {to: "fd08::/16", via: "fd01::2"}]`))
 	for to, port := range map[string][]string{
 		"10.0.1.1": {"rs1"}, "10.8.0.1": {"rs1"}, "10.8.9.1": nil, "10.8.9.9": {"rs2"}, "192.0.2.1": {"h2"},
-		"10.0.0.1": {"h1"}, "10.0.1.254": nil, "224.0.0.5": nil, "fd08::1": {"rs2"}, "fd07::1": nil,
+		"10.0.0.1": {"h1"}, "10.0.1.254": nil, "224.0.0.5": nil, "fd08::1": {"rs2"},
 	} {
 		from := h1
 		if addr(to).Is6() {
@@ -34,7 +34,6 @@ func TestRoutes(t *testing.T) {
 
 	delivered := ovstest.Output{Port: "rs1", Frame: withTTL(ovstest.Host{MAC: serverGateway.MAC, IP: h1.IP}, rs1.Host, 1)}
 	assert.Equal(t, []ovstest.Output{delivered}, r.Send("h1", withTTL(h1.Host, h1.toward(rs1.IP), 2)))
-	assert.Empty(t, r.Send("h1", withTTL(h1.Host, h1.toward(rs1.IP), 1)))
 	assert.Empty(t, r.Send("h1", udp(rs2, rs1.IP)), "another interface's MAC")
 }
 
@@ -110,4 +109,47 @@ func TestANeighbourOutlivesItsFlow(t *testing.T) {
 	r.waitFor("hard_timeout", 1)
 	r.waitFor("hard_timeout", 0)
 	assert.Equal(t, "rs1: ARP; rs1: 10.0.0.1 > 10.0.1.1; rs2: ARP", summary(byPort(r.SendAndWait("h1", udp(h1, rs1.IP), 3))))
+}
+
+func TestRouterSaysWhyItDrops(t *testing.T) {
+	r := newRig(t, routerDoc(fixedNeighbors()+", routes: {to: 10.8.9.0/24, drop: true}"))
+	for _, tt := range []struct {
+		frame    []byte
+		want     string
+		icmpType uint8
+	}{
+		{withTTL(h1.Host, h1.toward(rs1.IP), 1), "h1: 10.0.0.254 > 10.0.0.1", 11},
+		{udp(h1, addr("192.0.2.1")), "h1: 10.0.0.254 > 10.0.0.1", 3},
+		{withTTL(h1.v6().Host, h1.toward(rs1.v6().IP), 1), "h1: fd00::fe > fd00::1", 3},
+		{udp(h1.v6(), addr("fd07::1")), "h1: fd00::fe > fd00::1", 1},
+	} {
+		r.Send("h1", udp(h1, addr("10.8.9.1"))) // a route that drops says nothing
+		outputs := r.SendAndWait("h1", tt.frame, 1)
+		require.Equal(t, tt.want, summary(outputs))
+		packet := outputs[0].Packet()
+		assert.EqualValues(t, h1.MAC, packet.LinkLayer().(*layers.Ethernet).DstMAC)
+		message := packet.NetworkLayer().LayerPayload()
+		assert.Equal(t, []byte{tt.icmpType, 0}, message[:2])
+		assert.Equal(t, tt.frame[14:34], message[8:28], "it quotes the packet as it was sent")
+	}
+}
+
+func TestEqualCostRoutesShareConnections(t *testing.T) {
+	r := newRig(t, routerDoc(fixedNeighbors()+`, routes: [
+  {to: 10.8.0.0/16, via: [10.0.1.1, 10.0.1.2, 10.0.0.2]}, {to: "fd08::/16", via: ["fd01::1", "fd01::2"]}]`))
+	for _, tt := range []struct {
+		from host
+		to   netip.Addr
+		hops int
+	}{{h1, addr("10.8.0.1"), 3}, {h1.v6(), addr("fd08::1"), 2}} {
+		used := map[string]bool{}
+		for port := uint16(1); len(used) < tt.hops; port++ {
+			require.Less(t, port, uint16(200), "only %v are used", used)
+			frame := ovstest.UDP(tt.from.Host, tt.from.toward(tt.to), port, 53, nil)
+			outputs := r.Send("h1", frame)
+			require.Len(t, outputs, 1)
+			require.Equal(t, outputs, r.Send("h1", frame), "a connection keeps to one")
+			used[outputs[0].Port] = true
+		}
+	}
 }

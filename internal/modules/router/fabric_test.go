@@ -52,7 +52,7 @@ func (f *fabric) checkChanges(create, change func(routerType string)) {
 	require.Len(f.t, seen, 12)
 }
 
-func TestTypesOfADocument(t *testing.T) {
+func TestTypesAndServicesOfADocument(t *testing.T) {
 	t.Parallel()
 	f := newFabric(t, "geneve")
 	apply := func(routerType string) { f.controller.Apply(example(t, routerType)) }
@@ -70,6 +70,7 @@ func TestTypesOfADocument(t *testing.T) {
 		f.controller.Delete("edge")
 		apply(routerType)
 	}, apply)
+	f.checkServices()
 }
 
 // converse opens a TCP connection, and returns a function that sends a byte there and back.

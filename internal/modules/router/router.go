@@ -65,7 +65,7 @@ const (
 	maxLinks      = 1<<12 - 1
 )
 
-// Module returns the module "router", whose documents may name the services.
+// Module returns the module "router", whose documents may name the services. Of two with one name, the first counts.
 func Module(services ...module.Service) module.Module {
 	return module.New("router", func(spec Spec) (*module.Transaction, error) {
 		d, err := readDocument(spec)
@@ -81,21 +81,19 @@ func Module(services ...module.Service) module.Module {
 
 // attach has each service that a document names read its part.
 func attach(known []module.Service, parts map[string]module.Spec) ([]Attached, error) {
+	names := make([]string, len(known))
+	for i, s := range known {
+		names[i] = s.Name()
+	}
 	var attached []Attached
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
-		at := module.Path("services").Key(name)
-		matching := slices.DeleteFunc(slices.Clone(known), func(s module.Service) bool { return s.Name() != name })
-		if len(matching) != 1 {
-			names := make([]string, len(known))
-			for i, s := range known {
-				names[i] = s.Name()
-			}
-			errs = append(errs, at.Errorf("%d services are named %q; the controller has %s",
-				len(matching), name, cmp.Or(strings.Join(names, ", "), "none")))
+		at, i := module.Path("services").Key(name), slices.Index(names, name)
+		if i < 0 {
+			errs = append(errs, at.Errorf("there is no such service; the controller has %s", cmp.Or(strings.Join(names, ", "), "none")))
 			continue
 		}
-		observer, err := matching[0].Observe(parts[name])
+		observer, err := known[i].Observe(parts[name])
 		attached, errs = append(attached, Attached{name, observer}), append(errs, under(at, err))
 	}
 	return attached, errors.Join(errs...)
