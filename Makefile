@@ -6,7 +6,7 @@ LINT_DIR := $(CURDIR)/.tools/golangci-lint/bin
 SWITCH_TOOLS := ovs-vswitchd ovsdb-server ovsdb-tool ovs-vsctl ovs-ofctl ovs-appctl
 DEMO_TOOLS := $(SWITCH_TOOLS) ip ethtool curl
 # ovn-northd is never run: its package holds the southbound schema.
-TEST_TOOLS := $(DEMO_TOOLS) openstack busybox ovn-sbctl ovn-trace ovn-northd
+TEST_TOOLS := $(DEMO_TOOLS) openstack busybox ovn-sbctl ovn-trace ovn-northd etcd prometheus promtool chromium git
 
 .PHONY: build test lint demo clean
 

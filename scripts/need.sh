@@ -38,7 +38,9 @@ packages_for() {
 	openstack) echo python3-openstackclient ;;
 	ovn-sbctl | ovn-trace) echo ovn-common ;;
 	ovn-northd) echo ovn-central ;;
-	busybox | curl | ethtool | make) echo "$1" ;;
+	etcd) echo etcd-server ;;
+	prometheus | promtool) echo prometheus ;;
+	busybox | chromium | curl | ethtool | git | make) echo "$1" ;;
 	*) die "no package is known for $1" ;;
 	esac
 }
@@ -88,7 +90,7 @@ wants() {
 	esac
 }
 
-# Only the programs are wanted: no system switch and no OVN, now or at the next boot.
+# Only the programs are wanted: no system switch and no other service, now or at the next boot.
 install_packages() {
 	have apt-get || die "please install what Debian calls:$packages"
 	if wants openvswitch-switch && have ovs-vswitchd; then
@@ -101,6 +103,8 @@ install_packages() {
 	allow_services
 	! wants openvswitch-switch || leave_off openvswitch-switch
 	! wants ovn-central || leave_off ovn-central ovn-ovsdb-server-nb ovn-ovsdb-server-sb
+	! wants etcd-server || leave_off etcd
+	! wants prometheus || leave_off prometheus
 }
 
 install_linter() {
