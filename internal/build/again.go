@@ -19,6 +19,8 @@ import (
 type Parsed struct {
 	Built
 	Submitted *module.Transaction
+
+	onWatchdog *watchdog
 }
 
 // Parse is [Registry.Build], keeping what the module submitted.
@@ -29,28 +31,30 @@ func (r *Registry) Parse(doc *document.Document) (*Parsed, error) {
 		message := fmt.Sprintf("unknown module %q; %s", doc.Module, document.Suggest(doc.Module, r.Names()))
 		return nil, document.Errors{b.spec.BlameHeader("module", 0, message)}
 	}
-	return b.parse(m, nil)
+	submitted, err := m.run(doc.Module, func() (*module.Transaction, error) { return m.Build(b.spec) })
+	return b.parse(submitted, err, nil)
 }
 
-// Again parses another transaction of a document: that of one switch, or the
-// next of a service. What it has in common with like, earlier ones of the same
-// document, is shared with them and not parsed.
+// Again parses another transaction of a document, such as the next of a service.
+// What it has in common with like, earlier ones of the same document, is shared
+// with them and not parsed.
 func Again(doc *document.Document, submit func() (*module.Transaction, error), like ...*Parsed) (*Parsed, error) {
-	b := &builder{doc: doc, spec: doc.Spec()}
-	like = slices.DeleteFunc(slices.Clone(like), func(p *Parsed) bool { return p == nil || p.Document != doc })
-	return b.parse(submitter{doc.Module, submit}, like)
+	return again(doc, newOnWatchdog(), submit, like)
 }
 
-type submitter struct {
-	name   string
-	submit func() (*module.Transaction, error)
+// On is [Again] for the transaction that p has for one switch.
+func (p *Parsed) On(here module.Host, fabric module.Fabric, like ...*Parsed) (*Parsed, error) {
+	return again(p.Document, p.onWatchdog, func() (*module.Transaction, error) { return p.Submitted.On(here, fabric) }, like)
 }
 
-func (s submitter) Name() string                                   { return s.name }
-func (s submitter) Build(module.Spec) (*module.Transaction, error) { return s.submit() }
+func again(doc *document.Document, w *watchdog, submit func() (*module.Transaction, error), like []*Parsed) (*Parsed, error) {
+	b := &builder{doc: doc, spec: doc.Spec(), varies: true}
+	submitted, err := w.run(doc.Module, submit)
+	return b.parse(submitted, err, slices.DeleteFunc(slices.Clone(like), func(p *Parsed) bool { return p == nil || p.Document != doc }))
+}
 
-func (b *builder) parse(m module.Module, like []*Parsed) (*Parsed, error) {
-	submitted, err := run(m, b.spec)
+// parse takes what a module returned.
+func (b *builder) parse(submitted *module.Transaction, err error, like []*Parsed) (*Parsed, error) {
 	if decoding, ok := err.(document.Errors); ok { //nolint:errorlint // a joined error has more to report
 		return nil, decoding
 	} else if err != nil {
@@ -59,8 +63,10 @@ func (b *builder) parse(m module.Module, like []*Parsed) (*Parsed, error) {
 	}
 	parsed := &Parsed{Built: Built{Document: b.doc, React: submitted.React}, Submitted: submitted}
 	if submitted.React != nil {
-		_, varies := m.(submitter)
-		parsed.ReactsAs = b.reactsAs(submitted, varies)
+		parsed.ReactsAs = b.reactsAs(submitted)
+	}
+	if submitted.On != nil {
+		parsed.onWatchdog = newOnWatchdog()
 	}
 	if at := slices.IndexFunc(like, func(p *Parsed) bool { return sameRules(p.Submitted, submitted) }); at >= 0 {
 		parsed.Transaction = like[at].Transaction
@@ -79,12 +85,12 @@ func (b *builder) parse(m module.Module, like []*Parsed) (*Parsed, error) {
 }
 
 // reactsAs digests all that a reactor may depend on.
-func (b *builder) reactsAs(submitted *module.Transaction, varies bool) (sum [sha256.Size]byte) {
+func (b *builder) reactsAs(submitted *module.Transaction) (sum [sha256.Size]byte) {
 	digest := sha256.New()
 	digest.Write([]byte(b.doc.Module + "/" + submitted.ReactKey))
 	if submitted.ReactKey == "" {
 		digest.Write(b.spec.JSON())
-		if varies {
+		if b.varies {
 			// These types always encode.
 			_ = json.NewEncoder(digest).Encode([]any{submitted.Rules, submitted.Sets, submitted.PortGroups})
 		}

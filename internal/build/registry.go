@@ -1,6 +1,6 @@
 // Package build runs a document through its module and parses the rules that
-// come out. Whatever goes wrong, a module's panic included, is returned as
-// [document.Errors] with the file and line to blame.
+// come out. Whatever goes wrong, a module's panic or hang included, is returned
+// as [document.Errors] with the file and line to blame.
 package build
 
 import (
@@ -17,17 +17,22 @@ import (
 
 // A Registry holds the modules of a controller. It is safe for concurrent use.
 type Registry struct {
-	modules map[string]module.Module
+	modules map[string]*watched
+}
+
+type watched struct {
+	module.Module
+	watchdog
 }
 
 // NewRegistry fails if two modules have one name.
 func NewRegistry(modules ...module.Module) (*Registry, error) {
-	r := &Registry{modules: map[string]module.Module{}}
+	r := &Registry{modules: map[string]*watched{}}
 	for _, m := range modules {
 		if r.modules[m.Name()] != nil {
 			return nil, fmt.Errorf("two modules are named %q", m.Name())
 		}
-		r.modules[m.Name()] = m
+		r.modules[m.Name()] = &watched{m, watchdog{limit: BuildLimit, maxStuck: maxStuckBuilds}}
 	}
 	return r, nil
 }
@@ -53,18 +58,6 @@ func (r *Registry) Build(doc *document.Document) (*Built, error) {
 		return nil, err
 	}
 	return &parsed.Built, nil
-}
-
-func run(m module.Module, spec module.Spec) (t *module.Transaction, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("module %s panicked: %v", m.Name(), cause)
-		}
-	}()
-	if t, err = m.Build(spec); t == nil && err == nil {
-		err = fmt.Errorf("module %s returned no transaction", m.Name())
-	}
-	return t, err
 }
 
 // blameModuleError gives each of the errors joined in err its place in the file.

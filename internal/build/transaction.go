@@ -26,6 +26,8 @@ type builder struct {
 	spec     *document.Spec
 	mistakes document.Collector
 	lines    map[string]int // of the rules so far, by id
+	// varies is set if the rules do not follow from the spec alone.
+	varies bool
 }
 
 func (b *builder) blame(path module.Path, column int, format string, args ...any) {

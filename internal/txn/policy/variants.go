@@ -70,8 +70,7 @@ func (p *Policy) fabricOf(entry *Entry) (fabric module.Fabric) {
 
 // runOn gives a variant the rules for its host, or else a fault.
 func (e *Entry) runOn(here module.Host, fabric module.Fabric, others []*build.Parsed) {
-	submit := func() (*module.Transaction, error) { return e.base.Submitted.On(here, fabric) }
-	parsed, err := build.Again(e.Document, submit, append([]*build.Parsed{e.Parsed, e.base.Parsed}, others...)...)
+	parsed, err := e.base.On(here, fabric, append([]*build.Parsed{e.Parsed, e.base.Parsed}, others...)...)
 	if e.Fault = err; err == nil {
 		e.Parsed = parsed
 	}
