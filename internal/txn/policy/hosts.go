@@ -19,6 +19,8 @@ type Role struct {
 	Tunnel   module.Tunnel
 	Uplinks  map[string]module.PortName
 	Gateway  bool
+	// Links gives the far end of each port that the chain continues over.
+	Links map[module.PortName]End
 }
 
 type switchSpec struct {
@@ -29,6 +31,10 @@ type switchSpec struct {
 	} `json:"tunnel"`
 	Uplinks map[string]module.PortName `json:"uplinks"`
 	Gateway bool                       `json:"gateway"`
+	Links   map[string]struct {
+		Switch string          `json:"switch" required:"true"`
+		Port   module.PortName `json:"port" required:"true"`
+	} `json:"links"`
 }
 
 func newSwitchEntry(doc *document.Document) (*Entry, error) {
@@ -62,6 +68,17 @@ func newSwitchEntry(doc *document.Document) (*Entry, error) {
 		}
 		uses[port] = "the uplink to " + network
 	}
+	role.Links = map[module.PortName]End{}
+	for _, name := range slices.Sorted(maps.Keys(keys.Links)) {
+		var port module.PortName
+		far, path := keys.Links[name], module.Path("links").Key(name)
+		if err := errors.Join(port.UnmarshalText([]byte(name)), document.CheckID(far.Switch)); err != nil {
+			errs = append(errs, blameSpec(doc, path, "link: %v", err))
+		} else if use := uses[port]; use != "" {
+			errs = append(errs, blameSpec(doc, path, "port %s is already %s", port, use))
+		}
+		role.Links[port] = End{ParseSelector(far.Switch), far.Port}
+	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
@@ -90,11 +107,14 @@ func (p *Policy) runs(entry *Entry, scope Scope) bool {
 	return len(entry.Selectors) == 0 || slices.ContainsFunc(entry.Selectors, func(s Scope) bool { return scope.within(p.resolve(s)) })
 }
 
-// described returns the switch that a document is about. Of several with one
-// description it is the latest, which has most likely replaced the others.
-func (p *Policy) described(entry *Entry) (latest Switch, found bool) {
+// described returns the switch that a document is about.
+func (p *Policy) described(entry *Entry) (Switch, bool) { return p.latest(entry.Role.Selector) }
+
+// latest returns the switch that a selector chooses. Of several with one description
+// it is the latest, which has most likely replaced the others.
+func (p *Policy) latest(selector Scope) (latest Switch, found bool) {
 	for _, sw := range p.switches {
-		if entry.Role.Selector.Chooses(sw) && (!found || sw.Since > latest.Since) {
+		if selector.Chooses(sw) && (!found || sw.Since > latest.Since) {
 			latest, found = sw, true
 		}
 	}

@@ -38,6 +38,7 @@ type Policy struct {
 	roles    map[uint64]*Entry
 	fabric   *module.Fabric
 	variants map[placing]*Entry
+	web      web
 }
 
 // A Chain is a set of transactions and the switches that run exactly that set.

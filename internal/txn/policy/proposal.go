@@ -47,7 +47,7 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 	}
 	next.arrange(p, nil)
 	inevitable := p.onlyLosesSwitches(change)
-	err = errors.Join(next.checkPriorities(change.Put), next.checkRoles(change.Put))
+	err = errors.Join(next.checkPriorities(change.Put), next.checkRoles(change.Put), next.checkLinks(change.Put))
 	if err == nil && !inevitable {
 		err = next.newFaults(p, change.Put)
 	}
@@ -55,7 +55,9 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 		return nil, err
 	}
 	proposal := p.judge(next)
-	proposal.Accepted = proposal.Accepted || inevitable
+	breaksPath := slices.ContainsFunc(proposal.NewPathFindings(), func(f conflict.PathFinding) bool { return f.Severity == conflict.Error })
+	// A pure removal is never refused.
+	proposal.Accepted = proposal.Accepted && (!breaksPath || len(change.Put) == 0) || inevitable
 	return proposal, nil
 }
 
@@ -95,6 +97,7 @@ func (p *Policy) judge(next *Policy) *Proposal {
 		}
 		proposal.Accepted = proposal.Accepted && !move.rejected
 	}
+	next.weave(p)
 	return proposal
 }
 

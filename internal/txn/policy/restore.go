@@ -31,6 +31,7 @@ func Restore(revision uint64, entries []*Entry, switches []Switch, layouts Layou
 		p.arrange(Empty(), unfit)
 		id, err := p.restoreChains(layouts)
 		if err == nil {
+			p.weave(Empty())
 			return p, nil
 		}
 		if _, known := p.switches[id]; !known || unfit[id] != nil {

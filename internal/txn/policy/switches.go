@@ -60,7 +60,13 @@ func (p *Policy) UnknownSwitches(entries []*Entry) []string {
 		if entry.Role != nil && !known[entry.Role.Selector] {
 			unknown = append(unknown, entry.Role.Selector.String())
 		}
-		for _, selector := range entry.Selectors {
+		selectors := entry.Selectors
+		if entry.Role != nil {
+			for _, far := range entry.Role.Links {
+				selectors = append(selectors, far.Switch)
+			}
+		}
+		for _, selector := range selectors {
 			if !known[p.resolve(selector)] {
 				unknown = append(unknown, selector.String())
 			}

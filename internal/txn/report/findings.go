@@ -18,7 +18,21 @@ func Standing(p *policy.Policy) []client.Finding {
 	for _, chain := range p.Chains() {
 		all = append(all, scoped{chain.Scopes, chain.Rules.Findings()})
 	}
-	return merge(p, all)
+	return withPaths(merge(p, all), p.PathFindings())
+}
+
+// withPaths adds findings on the ways over links.
+func withPaths(list []client.Finding, paths []conflict.PathFinding) []client.Finding {
+	if len(paths) == 0 {
+		return list
+	}
+	for _, path := range paths {
+		f := findings([]conflict.Finding{path.Finding})[0]
+		f.Switches, f.Enters = client.Scope{path.On}, path.Enters
+		list = append(list, f)
+	}
+	sortFindings(list)
+	return list
 }
 
 // scoped is findings and the switches that they hold for.

@@ -14,19 +14,26 @@ import (
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
-// Trace follows a packet through the chain of a switch.
+// Trace follows a packet through the chain of a switch, and on over links.
 func Trace(p *policy.Policy, packet, onSwitch string) (*client.Trace, error) {
-	chain, err := p.FindChain(onSwitch)
-	if err != nil {
-		return nil, err
+	var chain *policy.Chain
+	start := p.FindNode(onSwitch)
+	if start == nil {
+		var err error
+		if chain, err = p.FindChain(onSwitch); err != nil {
+			return nil, err
+		}
+		start = &conflict.Node{Chain: chain.Rules}
 	}
-	trace, err := chain.Rules.Trace(packet)
+	trace, err := start.Trace(packet)
 	if err != nil {
 		return nil, &document.Error{Message: "packet: " + packetMistake(packet, err)}
 	}
-	return &client.Trace{
-		Packet: trace.Packet, Switches: scope(p, chain.Scopes), Ways: convert(trace.Ways, way), Hint: hint(chain, packet, trace),
-	}, nil
+	reply := &client.Trace{Packet: trace.Packet, Switches: client.Scope{start.Name}, Ways: convert(trace.Ways, way)}
+	if chain != nil {
+		reply.Switches, reply.Hint = scope(p, chain.Scopes), hint(chain, packet, trace)
+	}
+	return reply, nil
 }
 
 func packetMistake(packet string, err error) string {

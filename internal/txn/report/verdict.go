@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
@@ -15,6 +16,7 @@ func Verdict(change policy.Change, proposal *policy.Proposal) *client.Report {
 			return scoped{m.Scopes, m.Findings}
 		})),
 	}
+	report.Findings = withPaths(report.Findings, pathFindings(change, proposal))
 	for _, entry := range change.Put {
 		op := client.Changed
 		if old := proposal.Before.Entry(entry.Name()); old == nil {
@@ -34,6 +36,14 @@ func Verdict(change policy.Change, proposal *policy.Proposal) *client.Report {
 		report.Forgotten = append(report.Forgotten, policy.FormatID(sw.ID))
 	}
 	return report
+}
+
+// pathFindings returns those that are new, or stand on a submitted transaction.
+func pathFindings(change policy.Change, proposal *policy.Proposal) []conflict.PathFinding {
+	fresh := proposal.NewPathFindings()
+	return slices.DeleteFunc(slices.Clone(proposal.After.PathFindings()), func(f conflict.PathFinding) bool {
+		return !slices.ContainsFunc(fresh, f.Same) && !slices.ContainsFunc(change.Put, func(e *policy.Entry) bool { return e.Name() == f.Rule.Txn.Name })
+	})
 }
 
 func transactionChange(op client.Op, entry *policy.Entry) client.TransactionChange {
