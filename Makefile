@@ -8,7 +8,7 @@ DEMO_TOOLS := $(SWITCH_TOOLS) ip ethtool curl
 # ovn-northd is never run: its package holds the southbound schema.
 TEST_TOOLS := $(DEMO_TOOLS) openstack busybox ovn-sbctl ovn-trace ovn-northd etcd prometheus promtool chromium git
 
-.PHONY: build test lint demo clean
+.PHONY: build test lint soak bench demo clean
 
 build:
 	$(GO) build -o bin/flowpact ./cmd/controller
@@ -22,6 +22,15 @@ lint:
 	@scripts/need.sh golangci-lint
 	$(GO) vet ./...
 	PATH="$$PATH:$(LINT_DIR)" golangci-lint run ./...
+
+# A thousand faults, where the ordinary tests inject a few.
+soak:
+	@scripts/need.sh $(SWITCH_TOOLS) etcd
+	FLOWPACT_FAULTS=1000 $(GO) test -count=1 -timeout=0 -v ./internal/soak
+
+bench:
+	@scripts/need.sh $(DEMO_TOOLS)
+	$(GO) run ./bench
 
 demo: build
 	@scripts/need.sh $(DEMO_TOOLS)

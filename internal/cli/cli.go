@@ -96,6 +96,8 @@ Exit codes: 0 done or accepted, 1 conflict, 2 bad input, 3 server unreachable or
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 
 	root.AddCommand(a.serveCommand(), a.importCommand(), a.getCommand())
+	root.AddCommand(a.stateCommands()...)
+	root.AddCommand(a.switchCommands()...)
 	for _, command := range []*cobra.Command{
 		a.checkCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(),
 		a.listCommand(), a.switchesCommand(), a.flowsCommand(), a.traceCommand(), a.explainCommand(),

@@ -1,0 +1,6 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// stateCommands are the commands that look after the controller's state.
+func (a *app) stateCommands() []*cobra.Command { return nil }
