@@ -26,6 +26,9 @@ type Spec interface {
 	// enforced. A type with UnmarshalText takes a scalar, and a list takes a
 	// lone item. An absent key leaves its field alone; a list that is present
 	// is never nil. A field of type Spec is left for a later Decode.
+	//
+	// "flowpact schema" describes the type that a module first decodes into, and
+	// has editors show the tag doc:"..." as a key's help.
 	Decode(into any) error
 }
 

@@ -46,6 +46,22 @@ func Check(documents string, extra ...module.Module) (*client.Report, error) {
 	return check(policy.Empty(), documents, extra)
 }
 
+// Apply is [Check] for a change that is submitted: before it returns, it tells
+// each extra [module.Listener] of a rejection, as a controller would.
+func Apply(documents string, extra ...module.Module) (*client.Report, error) {
+	verdict, err := Check(documents, extra...)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range extra {
+		listener, listens := m.(module.Listener)
+		if rejection, concerned := report.Rejection(verdict, m.Name()); listens && concerned {
+			listener.Rejected(rejection)
+		}
+	}
+	return verdict, nil
+}
+
 func check(p *policy.Policy, documents string, extra []module.Module) (*client.Report, error) {
 	registry, err := build.NewRegistry(modules.All(extra...)...)
 	if err != nil {
