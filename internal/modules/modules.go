@@ -18,17 +18,21 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// All returns the built-in modules and the extra ones. Routers get the built-in
-// services, and the extra modules that are services.
+// All returns the built-in modules and the extra ones.
 func All(extra ...module.Module) []module.Module {
+	return append([]module.Module{
+		flows.Module(), firewall.Module(), lb.Module(), portforward.Module(), secgroup.Module(),
+		router.Module(Services(extra...)...), l2.Module(), logical.Module(),
+	}, extra...)
+}
+
+// Services returns what routers get: the built-in services, and those of the modules that are services.
+func Services(modules ...module.Module) []module.Service {
 	services := []module.Service{dhcp.Service(), metadata.Service(), routerfw.Service(), vpn.Service()}
-	for _, m := range extra {
+	for _, m := range modules {
 		if service, is := m.(module.Service); is {
 			services = append(services, service)
 		}
 	}
-	return append([]module.Module{
-		flows.Module(), firewall.Module(), lb.Module(), portforward.Module(), secgroup.Module(),
-		router.Module(services...), l2.Module(), logical.Module(),
-	}, extra...)
+	return services
 }

@@ -20,6 +20,11 @@ func forwardDoc(forwardings string) string {
 	return doc("pf", "portforward", 250, "address: 10.0.9.9, forwardings: ["+forwardings+"]")
 }
 
+// passingRouter sends to h2 what is not translated, and so shows it.
+func passingRouter() string {
+	return routerDoc(fixedNeighbors() + ", routes: {to: default, via: 10.0.0.2}")
+}
+
 func exampleFile(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile("../../examples/" + path)
@@ -34,6 +39,9 @@ func endpoints(outputs []ovstest.Output) string {
 		return fmt.Sprint(len(outputs), " frames")
 	}
 	packet := outputs[0].Packet()
+	if packet.TransportLayer() == nil {
+		return summary(outputs)
+	}
 	ip, ports := packet.NetworkLayer().NetworkFlow(), packet.TransportLayer().TransportFlow()
 	return fmt.Sprintf("%s: %v:%v > %v:%v", outputs[0].Port, ip.Src(), ports.Src(), ip.Dst(), ports.Dst())
 }
@@ -46,7 +54,7 @@ func TestEveryPortOfARangeIsForwarded(t *testing.T) {
 		},
 	} {
 		t.Run(protocol, func(t *testing.T) {
-			r := newRig(t, routerDoc(fixedNeighbors()), forwardDoc(fmt.Sprintf(`
+			r := newRig(t, passingRouter(), forwardDoc(fmt.Sprintf(`
   {protocol: %[1]s, ports: 1021-1027, to: 10.0.1.1},
   {protocol: %[1]s, ports: 2045-2051, to: 10.0.1.1, to_ports: 80},
   {protocol: %[1]s, ports: 65529-65535, to: 10.0.1.1, to_ports: 254-260}`, protocol)))
@@ -57,7 +65,7 @@ func TestEveryPortOfARangeIsForwarded(t *testing.T) {
 					from := uint16(30000 + port%1000)
 					got := r.Send("h1", frame(h1.Host, h1.toward(vip), from, uint16(port), syn))
 					if port < first || port > first+6 {
-						assert.Empty(t, got, "port %d", port)
+						assert.Equal(t, fmt.Sprintf("h2: 10.0.0.1:%d > 10.0.9.9:%d", from, port), endpoints(got))
 						continue
 					}
 					assert.Equal(t, fmt.Sprintf("rs1: 10.0.0.1:%d > 10.0.1.1:%d", from, inside(port)), endpoints(got))
@@ -87,16 +95,16 @@ func TestTwoExternalPortsFromOneClientPort(t *testing.T) {
 }
 
 func TestForwardingSCTPAndIPv6(t *testing.T) {
-	r := newRig(t, routerDoc(fixedNeighbors()), forwardDoc(`{protocol: sctp, ports: 3868-3869, to: 10.0.1.1},
+	r := newRig(t, passingRouter(), forwardDoc(`{protocol: sctp, ports: 3868-3869, to: 10.0.1.1},
   {address: "fd09::9", ports: 9000-9009, to: "fd01::2", to_ports: 8000-8009}`))
 	sctp := func(from host, fromPort layers.SCTPPort, to ovstest.Host, toPort layers.SCTPPort) string {
 		cookieAck := gopacket.Payload{11, 0, 0, 4}
 		return endpoints(r.Send(from.port, ovstest.IP(from.Host, to, layers.IPProtocolSCTP, &layers.SCTP{SrcPort: fromPort, DstPort: toPort}, cookieAck)))
 	}
-	assert.Equal(t, "0 frames", sctp(h1, 5000, h1.toward(vip), 3870))
+	assert.Equal(t, "h2: 10.0.0.1:5000 > 10.0.9.9:3870", sctp(h1, 5000, h1.toward(vip), 3870))
 	assert.Equal(t, "rs1: 10.0.0.1:5000 > 10.0.1.1:3869", sctp(h1, 5000, h1.toward(vip), 3869))
 	assert.Equal(t, "h1: 10.0.9.9:3869 > 10.0.0.1:5000", sctp(rs1, 3869, rs1.toward(h1.IP), 5000))
-	assert.Empty(t, r.tcp(h1, 5000, vip, 3869, syn), "another protocol")
+	assert.Equal(t, "h2: 10.0.0.1:5000 > 10.0.9.9:3869", r.tcp(h1, 5000, vip, 3869, syn), "another protocol")
 
 	assert.Equal(t, "rs2: fd00::1:5000 > fd01::2:8009", r.tcp(h1.v6(), 5000, addr("fd09::9"), 9009, syn))
 	assert.Equal(t, "h1: fd09::9:9009 > fd00::1:5000", r.tcp(rs2.v6(), 8009, h1.v6().IP, 5000, synAck))

@@ -145,7 +145,7 @@ func TestEqualCostRoutesShareConnections(t *testing.T) {
 		used := map[string]bool{}
 		for port := uint16(1); len(used) < tt.hops; port++ {
 			require.Less(t, port, uint16(200), "only %v are used", used)
-			frame := ovstest.UDP(tt.from.Host, tt.from.toward(tt.to), port, 53, nil)
+			frame := ovstest.TCP(tt.from.Host, tt.from.toward(tt.to), port, 80, syn)
 			outputs := r.Send("h1", frame)
 			require.Len(t, outputs, 1)
 			require.Equal(t, outputs, r.Send("h1", frame), "a connection keeps to one")

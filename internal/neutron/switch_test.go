@@ -103,7 +103,8 @@ spec:
 `
 
 func TestABalancerOnAForwardedPortConflicts(t *testing.T) {
-	for _, priority := range []int{7100, 6900} {
+	// Both rejections are counted against the rule that would lose its packets.
+	for priority, loser := range map[int]string{7100: "neutron", 6900: "lb"} {
 		t.Run(fmt.Sprint("at priority ", priority), func(t *testing.T) {
 			a := start(t)
 			b := a.Base("")
@@ -125,7 +126,7 @@ func TestABalancerOnAForwardedPortConflicts(t *testing.T) {
 			assert.Contains(t, finding["witness"], "tcp.dst == 443")
 			assert.Contains(t, reply.Body.Object("NeutronError")["message"], "web/http")
 			assert.Equal(t, 2.0, a.Metric(rejected))
-			assert.Positive(t, a.Metric(fmt.Sprintf(`flowpact_rules_rejected_total{kind=%q,module="neutron"}`, finding["kind"])))
+			assert.Equal(t, 2.0, a.Metric(fmt.Sprintf(`flowpact_rules_rejected_total{kind=%q,module=%q}`, finding["kind"], loser)))
 
 			imported, err := a.Client.ImportPortForwardings(t.Context(), "f.csv", []byte("floating_ip_address,protocol,external_port,socket\n203.0.113.10,tcp,443,10.0.0.12:80"))
 			require.NoError(t, err)

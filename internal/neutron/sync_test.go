@@ -104,7 +104,7 @@ func (c *churn) step() {
 	case 0:
 		c.ports = append(c.ports, c.Create("ports", `"network_id": %q, %s`, pick(c, c.networks...), c.security()))
 	case 1:
-		c.Do("PUT", "ports/"+pick(c, c.ports...).String(), neutrontest.Wrap("ports", c.security()))
+		c.Do("PUT", "ports/"+pick(c, c.ports...).String(), neutrontest.Wrap("ports", "%s"), c.security())
 	case 2:
 		c.Do("DELETE", "ports/"+pick(c, c.ports...).String(), "")
 	case 3:
