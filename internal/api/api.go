@@ -29,10 +29,13 @@ func New(manager *txn.Manager, tenants *neutron.Service, token string, metrics p
 	})
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
 
+	mountDashboard(mux)
+
 	api := humago.New(mux, openAPIConfig())
 	api.UseMiddleware(requireToken(api, token))
 	registerChanges(api, manager)
 	registerQueries(api, manager)
+	registerAdopt(api, manager)
 	registerSync(api, tenants)
 	registerImport(api, tenants)
 	return withNeutron(forgiving(mux), tenants, token)

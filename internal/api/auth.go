@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/access"
 )
 
 // tokenHeader is where OpenStack's clients put a token.
@@ -21,7 +24,7 @@ func requireToken(api huma.API, token string) func(huma.Context, func(huma.Conte
 			_ = huma.WriteErr(api, ctx, http.StatusUnauthorized, err.Error()) // huma logs a failed write.
 			return
 		}
-		next(ctx)
+		next(huma.WithContext(ctx, access.With(ctx.Context(), client.Token{Name: "admin", Role: client.TokenAdmin})))
 	}
 }
 

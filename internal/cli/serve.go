@@ -46,6 +46,7 @@ flowpact commands find that token by themselves.`,
 	flags.StringVar(&config.API, "api", client.DefaultServer, "where the HTTP API is served: HOST:PORT")
 	flags.StringVar(&config.StateDir, "state", stateDir, "the directory that keeps the transactions and the token")
 	flags.DurationVar(&config.SweepInterval, "sweep-interval", txn.DefaultSweepInterval, "the pause between full syncs of the switches")
+	flags.BoolVar(&config.Adopt, "adopt", false, "take over switches that hold foreign flows, and remove those")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	neutronFlags(flags, &config.Neutron)
 	return command

@@ -17,6 +17,10 @@ type Store interface {
 	Load(ctx context.Context) (*State, error)
 	// Commit makes all of an update durable, or none of it.
 	Commit(ctx context.Context, u Update) error
+	// Append adds an entry to a journal, durably, and drops all but the newest keep.
+	Append(ctx context.Context, journal string, entry []byte, keep int) error
+	// Journal returns the entries of a journal, oldest first.
+	Journal(ctx context.Context, journal string) ([][]byte, error)
 	// Close lets another controller open the store.
 	Close() error
 }

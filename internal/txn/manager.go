@@ -29,7 +29,10 @@ var errClosed = errors.New("the controller is shutting down")
 type Manager struct {
 	// SweepInterval is the pause between full syncs. Set it before a switch connects.
 	SweepInterval time.Duration
+	// AdoptAll takes over a switch that holds foreign flows without being asked. Set it likewise.
+	AdoptAll bool
 
+	store    store.Store
 	registry *build.Registry
 	log      *slog.Logger
 	metrics  *metrics
@@ -61,7 +64,7 @@ func Open(ctx context.Context, s store.Store, registry *build.Registry, log *slo
 		return nil, err
 	}
 	m := &Manager{
-		registry: registry, log: log, metrics: newMetrics(registry.Names()),
+		store: s, registry: registry, log: log, metrics: newMetrics(registry.Names()),
 		archive: archive, links: map[uint64]*link{}, queue: newQueue(), watcher: liveness.New(log),
 	}
 	for _, owner := range owners {
@@ -145,7 +148,7 @@ func (m *Manager) Plan(request Request) (*client.Report, error) {
 // After an error or a rejection nothing has changed.
 func (m *Manager) Apply(ctx context.Context, request Request) (*client.Report, error) {
 	verdict, err := m.apply(ctx, request)
-	m.record(verdict, err)
+	m.record(ctx, verdict, err)
 	return verdict, err
 }
 
@@ -169,7 +172,9 @@ func (m *Manager) write(ctx context.Context, records map[string][]byte, draft fu
 	if err != nil {
 		return nil, err
 	}
+	began := time.Now()
 	proposal, verdict, err := m.propose(change)
+	m.observe(phaseJudge, began)
 	if err != nil || !verdict.Accepted {
 		return verdict, err
 	}
@@ -184,10 +189,13 @@ func (m *Manager) write(ctx context.Context, records map[string][]byte, draft fu
 		undo := m.archive.ledger.enter(change.Owner, store.Owner{Revision: proposal.After.Revision, Time: change.Time, Records: records})
 		undoRecords = func() { m.archive.ledger.enter(change.Owner, undo) }
 	}
+	began = time.Now()
 	if err := m.archive.save(ctx, proposal.After, proposal); err != nil {
 		undoRecords()
 		return nil, err
 	}
+	m.observe(phaseStore, began)
+	defer m.observe(phaseInstall, time.Now())
 	if verdict.Switches, err = m.install(ctx, proposal, len(change.Put) == 0); err != nil {
 		undoRecords()
 		if undoErr := m.archive.save(ctx, proposal.Before, nil); undoErr != nil {

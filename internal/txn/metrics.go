@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"context"
 	"net/http"
 	"slices"
 
@@ -52,7 +53,7 @@ func newMetrics(modules []string) *metrics {
 }
 
 // record counts and logs the end of a change.
-func (m *Manager) record(verdict *client.Report, err error) {
+func (m *Manager) record(_ context.Context, verdict *client.Report, err error) {
 	outcome := outcomeOf(verdict, err)
 	m.metrics.changes.WithLabelValues(outcome).Inc()
 	switch outcome {

@@ -49,7 +49,7 @@ func (m *Manager) Submit(ctx context.Context, submission Submission) (*client.Re
 		}
 		return change, err
 	})
-	m.record(verdict, err)
+	m.record(ctx, verdict, err)
 	return verdict, err
 }
 

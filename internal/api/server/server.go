@@ -46,6 +46,8 @@ type Config struct {
 	SwitchTimeout time.Duration
 	// SweepInterval is the pause between full syncs. Zero means [txn.DefaultSweepInterval].
 	SweepInterval time.Duration
+	// Adopt takes over switches that hold foreign flows.
+	Adopt bool
 	// Neutron has defaults for all that it leaves out.
 	Neutron tenant.Settings
 }
@@ -111,6 +113,7 @@ func (s *Server) open(ctx context.Context) (err error) {
 		return err
 	}
 	s.manager.SweepInterval = s.config.SweepInterval
+	s.manager.AdoptAll = s.config.Adopt
 	s.neutron.Attach(s.manager)
 	if s.openFlow, err = ofconn.Listen(s.config.OpenFlow); err != nil {
 		return fmt.Errorf("OpenFlow: %w", err)

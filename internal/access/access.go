@@ -1,0 +1,26 @@
+// Package access knows who makes a request, and what they may do.
+package access
+
+import (
+	"context"
+
+	"github.com/flowpact/flowpact/client"
+)
+
+type callerKey struct{}
+
+// With returns the context of a request that was made with a token.
+func With(ctx context.Context, caller client.Token) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller)
+}
+
+// Caller returns the token of a request. What comes by no request is the controller's own doing.
+func Caller(ctx context.Context) client.Token {
+	if caller, ok := ctx.Value(callerKey{}).(client.Token); ok {
+		return caller
+	}
+	return client.Token{Name: "flowpact", Role: client.TokenAdmin}
+}
+
+// Author returns the name that history gives to the maker of a request.
+func Author(ctx context.Context) string { return Caller(ctx).Name }
