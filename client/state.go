@@ -25,6 +25,14 @@ type Role struct {
 	// Uplinks gives the port that leads to each physical network.
 	Uplinks map[string]string `json:"uplinks,omitempty"`
 	Gateway bool              `json:"gateway,omitempty"`
+	// Links gives the far end of each port that the chain continues over.
+	Links map[string]LinkEnd `json:"links,omitempty"`
+}
+
+// A LinkEnd is a port of another switch.
+type LinkEnd struct {
+	Switch string `json:"switch"`
+	Port   string `json:"port"`
 }
 
 // A Tunnel is a switch's flow-based tunnel port, and the address that others reach it at.
@@ -87,6 +95,9 @@ type Switch struct {
 	// connected and does not, Reason says why.
 	InSync bool   `json:"in_sync"`
 	Reason string `json:"reason,omitempty"`
+	// ForeignFlows counts the flows that a connected switch held at first contact.
+	// While it is not zero the switch is left alone, until it is adopted.
+	ForeignFlows int `json:"foreign_flows,omitempty"`
 	// Chain names its transactions in order. An empty chain drops every packet.
 	Chain []string `json:"chain" nullable:"false"`
 	Ports []Port   `json:"ports" nullable:"false"`
@@ -155,12 +166,16 @@ type Way struct {
 	End    string `json:"end"`
 	Port   string `json:"port,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// Switch is where it ends, if it starts at a linked switch.
+	Switch string `json:"switch,omitempty"`
 	// Packet is the packet as it ends, after every edit.
 	Packet string `json:"packet,omitempty"`
 }
 
 // A Step is a packet's visit to one stage of a transaction.
 type Step struct {
+	// Switch is set in a trace that starts at a linked switch.
+	Switch      string `json:"switch,omitempty"`
 	Transaction string `json:"transaction"`
 	Stage       int    `json:"stage"`
 	// Rule is nil if no rule matched.

@@ -3,6 +3,7 @@ package ofconn
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -72,7 +73,11 @@ func (c *conn) address() string {
 // close ends the connection. The first cause is the one that is kept.
 func (c *conn) close(cause error) {
 	c.end(cause)
-	_ = c.socket.Close()
+	socket := c.socket
+	if secure, ok := socket.(*tls.Conn); ok {
+		socket = secure.NetConn() // Its own Close would wait for a stalled peer.
+	}
+	_ = socket.Close()
 }
 
 // err returns why the connection has ended, or nil if it has not.
@@ -124,6 +129,10 @@ func (c *conn) readLoop(notify func(wire.Incoming)) error {
 			c.sendEcho(xid, wire.EchoReply(m))
 		case wire.PacketIn, wire.PortStatus, wire.FlowRemoved:
 			notify(m)
+		case wire.RoleStatus:
+			if m.Role == wire.RoleSlave {
+				return errDeposed
+			}
 		case wire.EchoReply, wire.Hello, wire.Unknown:
 		default:
 			if err := c.routeReply(xid, m); err != nil {

@@ -35,6 +35,9 @@ func (s *Switch) FlushAddress(ctx context.Context, address netip.Addr, zones ...
 }
 
 func (s *Switch) flush(ctx context.Context, flushes []wire.Outgoing) error {
+	if err := s.checkRole(ctx); err != nil {
+		return err
+	}
 	if err := request[wire.BarrierReply](ctx, s.conn, nil, append(flushes, wire.BarrierRequest{})...); err != nil {
 		return fmt.Errorf("flush connections: %w", err)
 	}

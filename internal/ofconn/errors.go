@@ -17,6 +17,8 @@ var (
 
 	errReplaced     = errors.New("a newer connection has the same datapath id")
 	errShutdown     = errors.New("the controller is shutting down")
+	errDeposed      = errors.New("another controller has become the switch's master")
+	errTermOver     = errors.New("this controller no longer leads")
 	errClosed       = errors.New("closed by the controller")
 	errIncompatible = errors.New("the peer does not speak OpenFlow 1.3; add OpenFlow13 to the bridge's protocols")
 	errBundleDone   = errors.New("the bundle has been committed or discarded already")

@@ -1,6 +1,7 @@
 package ofconn
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,9 +26,35 @@ func Listen(address string) (net.Listener, error) {
 	return net.Listen(network, rest)
 }
 
+// ListenTLS listens on "ssl:HOST:PORT" for switches that show a certificate which
+// one of config.ClientCAs has signed.
+func ListenTLS(address string, config *tls.Config) (net.Listener, error) {
+	rest, ok := strings.CutPrefix(address, "ssl:")
+	if !ok || rest == "" {
+		return nil, fmt.Errorf("OpenFlow address %q is not ssl:HOST:PORT", address)
+	}
+	if config == nil || config.ClientCAs == nil { // Any public authority would do otherwise.
+		return nil, errors.New("TLS for OpenFlow needs the authority that signs the switches' certificates")
+	}
+	config = config.Clone()
+	config.ClientAuth = tls.RequireAndVerifyClientCert
+	l, err := tls.Listen("tcp", rest, config)
+	if err != nil {
+		return nil, err
+	}
+	return secureListener{l}, nil
+}
+
+type secureListener struct{ net.Listener }
+
 // Target returns the address of l in the form that Listen and
 // "ovs-vsctl set-controller" take.
-func Target(l net.Listener) string { return l.Addr().Network() + ":" + l.Addr().String() }
+func Target(l net.Listener) string {
+	if _, secure := l.(secureListener); secure {
+		return "ssl:" + l.Addr().String()
+	}
+	return l.Addr().Network() + ":" + l.Addr().String()
+}
 
 // isAbandonedSocket reports whether path is a socket left by a killed process.
 func isAbandonedSocket(path string) bool {

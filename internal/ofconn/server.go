@@ -8,7 +8,10 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
@@ -36,11 +39,15 @@ const (
 	DefaultEchoInterval     = 5 * time.Second
 	DefaultTimeout          = 30 * time.Second
 	DefaultPacketInQueue    = 1024
+	DefaultMaxConnections   = 4096
+	DefaultMaxHandshakes    = 512
 )
 
-// Server accepts connections from switches. Only Handler is required, and no
-// field may change once Serve is called.
+// Server accepts connections from switches. No field is required, and none may
+// change once Serve is called.
 type Server struct {
+	// Handler has the switches from the start, and claims no role. Without one they
+	// stay connected, and untouched, until [Server.Lead].
 	Handler Handler
 	Logger  *slog.Logger
 
@@ -53,9 +60,17 @@ type Server struct {
 	Timeout time.Duration
 	// PacketInQueue is how many packet-ins of one switch may wait for Handler.
 	PacketInQueue int
+	// MaxConnections is how many peers may be connected, and MaxHandshakes how many
+	// of them may have yet to show that they are switches. One more is hung up on.
+	MaxConnections, MaxHandshakes int
 
-	mu       sync.Mutex
-	switches map[uint64]*Switch // the newest connection of each datapath id
+	connections, handshakes atomic.Int64
+	complaints              rate.Sometimes
+
+	mu           sync.Mutex
+	reign        *reign
+	reignChanged chan struct{}
+	switches     map[uint64]*Switch // the newest connection of each datapath id
 }
 
 // Serve accepts switches on l until ctx ends, and then returns nil. Before it
@@ -65,6 +80,10 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	defer connections.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	s.complaints.Interval = time.Minute
+	if s.Handler != nil {
+		s.setReign(&reign{Term: Term{Handler: s.Handler}, life: context.Background()})
+	}
 	connections.Go(func() {
 		<-ctx.Done()
 		_ = l.Close()
@@ -73,6 +92,12 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	for {
 		socket, err := l.Accept()
 		switch {
+		case err == nil && !s.admit():
+			s.complaints.Do(func() {
+				s.logger().Warn("OpenFlow peer turned away: too many connections", "address", socket.RemoteAddr().String(),
+					"connections", s.connections.Load(), "handshakes", s.handshakes.Load())
+			})
+			_ = socket.Close()
 		case err == nil:
 			connections.Go(func() { s.serveSwitch(ctx, socket) })
 		case ctx.Err() != nil:
@@ -92,20 +117,50 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 
 func (s *Server) logger() *slog.Logger { return cmp.Or(s.Logger, slog.Default()) }
 
+// admit counts a new peer, if there is room for it.
+func (s *Server) admit() bool {
+	if s.connections.Load() >= int64(cmp.Or(s.MaxConnections, DefaultMaxConnections)) ||
+		s.handshakes.Load() >= int64(cmp.Or(s.MaxHandshakes, DefaultMaxHandshakes)) {
+		return false
+	}
+	s.connections.Add(1)
+	s.handshakes.Add(1)
+	return true
+}
+
 func (s *Server) serveSwitch(ctx context.Context, socket net.Conn) {
+	defer s.connections.Add(-1)
 	c := newConn(socket, s.logger(), cmp.Or(s.EchoInterval, DefaultEchoInterval), cmp.Or(s.Timeout, DefaultTimeout))
 	defer c.loops.Wait()
 	defer context.AfterFunc(ctx, func() { c.close(errShutdown) })()
 
 	sw := newSwitch(c, cmp.Or(s.PacketInQueue, DefaultPacketInQueue))
-	if err := sw.handshake(cmp.Or(s.HandshakeTimeout, DefaultHandshakeTimeout)); err != nil {
-		c.close(err)
-		if ctx.Err() == nil {
-			c.log.Warn("OpenFlow handshake failed", "error", err)
+	timeout := cmp.Or(s.HandshakeTimeout, DefaultHandshakeTimeout)
+	err := sw.within(timeout, sw.identify)
+	s.handshakes.Add(-1)
+	if err == nil {
+		var r *reign
+		if r, err = s.awaitReign(sw); err != nil {
+			c.close(err)
+			c.log.Info("switch on standby disconnected", "switch", sw.String(), "reason", context.Cause(c.life))
+			return
 		}
-		return
+		defer r.switches.Done()
+		defer context.AfterFunc(r.life, func() { c.close(errTermOver) })()
+		if err = sw.within(timeout, func() error { return sw.setUp(r.Term) }); err == nil {
+			s.hand(sw, r.Handler)
+			return
+		}
 	}
+	c.close(err)
+	if ctx.Err() == nil {
+		c.log.Warn("OpenFlow handshake failed", "error", err)
+	}
+}
 
+// hand gives a switch to a handler until it disconnects.
+func (s *Server) hand(sw *Switch, handler Handler) {
+	c := sw.conn
 	if old := s.register(sw); old != nil {
 		old.conn.close(errReplaced)
 		<-old.retired
@@ -114,10 +169,10 @@ func (s *Server) serveSwitch(ctx context.Context, socket net.Conn) {
 
 	log := c.log.With("switch", sw.String())
 	log.Info("switch connected", "description", sw.Description(), "version", sw.description.Software)
-	s.Handler.Connected(sw)
-	sw.events.deliver(sw, s.Handler)
+	handler.Connected(sw)
+	sw.events.deliver(sw, handler)
 	log.Info("switch disconnected", "reason", context.Cause(c.life))
-	s.Handler.Disconnected(sw)
+	handler.Disconnected(sw)
 }
 
 // register makes sw the connection of its datapath id and returns the one before.

@@ -23,6 +23,8 @@ type Switch struct {
 	// Fixed by the handshake.
 	id          uint64
 	description wire.Description
+	// standing is set if it has been on standby, and master if it has claimed that role.
+	standing, master bool
 
 	portsMu sync.Mutex
 	ports   map[uint32]wire.Port
@@ -47,20 +49,32 @@ func newSwitch(c *conn, packetInQueue int) *Switch {
 	}
 }
 
-// handshake learns who the switch is and sets the connection up.
-func (s *Switch) handshake(timeout time.Duration) error {
-	c := s.conn
-	timer := time.AfterFunc(timeout, func() { c.close(fmt.Errorf("%w in the handshake", ErrTimeout)) })
+// within closes the connection unless a part of the handshake ends in time.
+func (s *Switch) within(timeout time.Duration, part func() error) error {
+	timer := time.AfterFunc(timeout, func() { s.conn.close(fmt.Errorf("%w in the handshake", ErrTimeout)) })
 	defer timer.Stop()
+	return part()
+}
+
+// identify learns who the switch is.
+func (s *Switch) identify() error {
+	c := s.conn
 	if err := c.greet(); err != nil {
 		return cmp.Or(c.err(), err)
 	}
 	c.start(s.notify)
-
-	ctx := context.Background() // the timer and shutdown both close the connection
-	if err := request(ctx, c, func(f wire.Features) { s.id = f.DatapathID }, wire.FeaturesRequest{}); err != nil {
+	if err := request(context.Background(), c, func(f wire.Features) { s.id = f.DatapathID }, wire.FeaturesRequest{}); err != nil {
 		return fmt.Errorf("read features: %w", err)
 	}
+	return nil
+}
+
+// setUp readies the connection for a term's handler.
+func (s *Switch) setUp(term Term) error {
+	if err := s.claim(term); err != nil {
+		return err
+	}
+	c, ctx := s.conn, context.Background() // the timer and shutdown both close the connection
 	if err := request(ctx, c, func(d wire.Description) { s.description = d }, wire.DescriptionRequest{}); err != nil {
 		return fmt.Errorf("read description: %w", err)
 	}

@@ -19,6 +19,7 @@ const (
 	errorFlowMod      = 5
 	errorGroupMod     = 6
 	errorConfig       = 10
+	errorRole         = 11
 	errorMeterMod     = 12
 	errorExperimenter = 0xffff
 )
@@ -38,6 +39,12 @@ func onfError(code uint16) Error            { return Error{errorExperimenter, co
 var (
 	errUnknownBundle = onfError(2302)
 	errBundleTimeout = onfError(2314)
+)
+
+// The refusals that tell of another master.
+var (
+	ErrStale = standardError(errorRole, 0)
+	ErrSlave = standardError(errorRequest, 10)
 )
 
 // BundleExpired reports whether e means that the switch has dropped a bundle
@@ -75,7 +82,7 @@ var reasons = map[Error]struct{ name, words string }{
 	standardError(errorRequest, 5):  {"OFPBRC_EPERM", "the request is not permitted"},
 	standardError(errorRequest, 6):  {"OFPBRC_BAD_LEN", "the message has the wrong length"},
 	standardError(errorRequest, 9):  {"OFPBRC_BAD_TABLE_ID", "there is no such table"},
-	standardError(errorRequest, 10): {"OFPBRC_IS_SECONDARY", "another controller is the primary one"},
+	ErrSlave:                        {"OFPBRC_IS_SECONDARY", "another controller is the primary one"},
 	standardError(errorRequest, 11): {"OFPBRC_BAD_PORT", "the port number is not valid"},
 	standardError(errorRequest, 12): {"OFPBRC_BAD_PACKET", "the packet is not valid"},
 
@@ -123,6 +130,8 @@ var reasons = map[Error]struct{ name, words string }{
 	standardError(errorMeterMod, 10): {"OFPMMFC_OUT_OF_METERS", "there is no room for another meter"},
 
 	standardError(errorConfig, 0): {"OFPSCFC_BAD_FLAGS", "the switch cannot match on fragments"},
+
+	ErrStale: {"OFPRRFC_STALE", "a controller with a later generation has claimed the switch"},
 
 	errUnknownBundle: {"OFPBFC_BAD_ID", "the bundle is no longer open"},
 	onfError(2305):   {"OFPBFC_OUT_OF_BUNDLES", "too many bundles are open"},

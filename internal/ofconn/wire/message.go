@@ -29,6 +29,8 @@ const (
 	typeMultipartReply   = 19
 	typeBarrierRequest   = 20
 	typeBarrierReply     = 21
+	typeRoleRequest      = 24
+	typeRoleReply        = 25
 	typeMeterMod         = 29
 )
 
@@ -47,6 +49,7 @@ const (
 	nxFlushZone         = 29
 	nxPacketIn2         = 30
 	nxFlushTuple        = 32
+	onfRoleStatus       = 1911
 	onfBundleControl    = 2300
 	onfBundleAdd        = 2301
 )
@@ -126,6 +129,8 @@ func (d *decoder) message(kind uint8) Incoming {
 		return d.portStatus()
 	case typeBarrierReply:
 		return BarrierReply{}
+	case typeRoleReply:
+		return RoleReply(d.role())
 	case typeMultipartReply:
 		return d.multipartReply()
 	case typeExperimenter:
@@ -134,6 +139,8 @@ func (d *decoder) message(kind uint8) Incoming {
 			return d.packetIn()
 		case experimenter == experimenterONF && subtype == onfBundleControl:
 			return d.bundleReply()
+		case experimenter == experimenterONF && subtype == onfRoleStatus:
+			return RoleStatus(d.role())
 		}
 	}
 	return Unknown{Type: kind}
