@@ -17,6 +17,7 @@ import (
 	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn/datapath"
+	"github.com/flowpact/flowpact/internal/txn/listeners"
 	"github.com/flowpact/flowpact/internal/txn/liveness"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
@@ -37,6 +38,8 @@ type Manager struct {
 	log      *slog.Logger
 	metrics  *metrics
 	owners   []string
+
+	listeners listeners.Set
 
 	// published is what readers see: a change shows once it has been made.
 	published atomic.Pointer[publication]
@@ -65,7 +68,8 @@ func Open(ctx context.Context, s store.Store, registry *build.Registry, log *slo
 	}
 	m := &Manager{
 		store: s, registry: registry, log: log, metrics: newMetrics(registry.Names()),
-		archive: archive, links: map[uint64]*link{}, queue: newQueue(), watcher: liveness.New(log),
+		listeners: listeners.Of(registry, log),
+		archive:   archive, links: map[uint64]*link{}, queue: newQueue(), watcher: liveness.New(log),
 	}
 	for _, owner := range owners {
 		m.owners = append(m.owners, owner.Name())
