@@ -40,6 +40,9 @@ func (c *Client) ExpandedSync(ctx context.Context, devices ...string) iter.Seq2[
 			} else if err == nil {
 				err = in.Decode(&device)
 			}
+			if len(device.AddressPairs) == 0 {
+				device.AddressPairs = nil // as in the compact reply, which leaves them out
+			}
 			if err == nil && !yield(device, nil) {
 				return
 			}

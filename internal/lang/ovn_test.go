@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -48,7 +49,7 @@ var (
 func TestMatchesMeanWhatTheyDoInOVN(t *testing.T) {
 	t.Parallel()
 	r := newRandom(1)
-	matches := append(tests[:len(tests):len(tests)], edgeCases...)
+	matches := slices.Concat(tests, edgeCases)
 	for range *randomMatches {
 		matches = append(matches, r.match(r.IntN(3)), r.slip(r.match(r.IntN(2))))
 	}

@@ -33,9 +33,10 @@ func quoted(text string) int {
 	switch {
 	case text[0] == '"':
 		for i := 1; i < len(text); i++ {
-			if text[i] == '\\' {
+			switch text[i] {
+			case '\\':
 				i++
-			} else if text[i] == '"' {
+			case '"':
 				return i + 1
 			}
 		}

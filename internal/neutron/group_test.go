@@ -72,7 +72,7 @@ func TestSecurityGroupRules(t *testing.T) {
 		`"protocol": "ipv6-icmp"`:           "400 SecurityGroupEthertypeConflictWithProtocol",
 		`"remote_ip_prefix": "::/0"`:        "400 SecurityGroupRuleParameterConflict",
 		`"remote_ip_prefix": "10.0.0.0/33"`: "400 InvalidCIDR",
-		`"remote_ip_prefix": "10.0.0.0/8", "remote_group_id": "` + unknownID + `"`: "400 SecurityGroupMultipleRemoteEntites", //nolint:misspell // Neutron spells it so.
+		`"remote_ip_prefix": "10.0.0.0/8", "remote_group_id": "` + unknownID + `"`: "400 SecurityGroupMultipleRemoteEntites", // Neutron spells it so.
 		`"remote_group_id": "` + unknownID + `"`:                                   "404 SecurityGroupNotFound",
 		`"remote_address_group_id": "` + unknownID + `"`:                           "404 AddressGroupNotFound",
 		`"remote_ip_prefix": "0.0.0.0/0", "description": "all again"`:              "409 SecurityGroupRuleExists",

@@ -47,7 +47,7 @@ func TestStatusFollowsTheFabric(t *testing.T) {
 
 	// Only one switch has the uplink.
 	a.has(a.Get("routers", b.Router), `"active_host": "one"`)
-	a.has(a.List(action(b.Router, "l3-agents"), "")[0], `"host": "one", "ha_state": "active"`)
+	a.has(a.Must(200, "GET", action(b.Router, "l3-agents"), "").List("agents")[0], `"host": "one", "ha_state": "active"`)
 	a.has(a.List("ports", "device_owner=network:router_gateway")[0], `"binding:host_id": "one", "status": "ACTIVE"`)
 	a.has(a.Update("routers", b.Router, `"admin_state_up": false`), `"active_host": null, "status": "DOWN"`)
 	a.has(a.Get("floatingips", b.F), `"status": "DOWN"`)

@@ -34,7 +34,7 @@ type cry struct {
 	last time.Time
 }
 
-func (c *cry) key() string { return fmt.Sprint(c.frame, c.to, c.epoch) }
+func (c *cry) key() string { return fmt.Sprintf("%x %v %d", c.frame, c.to, c.epoch) }
 
 func newHerald(sw module.Switch, instances []*instance) *herald {
 	h := &herald{sw: sw}

@@ -156,7 +156,7 @@ func (r *instance) zone() string {
 func (r *instance) status() []string {
 	var lines []string
 	if r.here.ID != "" {
-		lines = append(lines, r.placement.String())
+		lines = append(lines, r.String())
 	}
 	return append(lines, r.failures...)
 }

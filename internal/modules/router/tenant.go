@@ -203,7 +203,7 @@ func (d tenantDesign) addRoutes(routes []topology.Route) {
 			i, at[in.To.Masked()] = len(d.routes), len(d.routes)
 			d.routes = append(d.routes, route{prefix: in.To.Masked()})
 		}
-		hops := append(d.routes[i].hops, hop{s.link, in.Via})
+		hops := append(slices.Clip(d.routes[i].hops), hop{s.link, in.Via})
 		if inside := filter(hops, func(h hop) bool { return h.link != d.gateway }); len(inside) > 0 {
 			hops = inside
 		}

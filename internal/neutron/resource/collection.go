@@ -18,6 +18,10 @@ import (
 // Package attr applies the common ones, from the tags of the struct.
 type Resource[T any] interface {
 	*T
+	lifecycle[*T]
+}
+
+type lifecycle[R any] interface {
 	Self() *Identity
 	standard() *Standard
 	tags() *Tags
@@ -26,7 +30,7 @@ type Resource[T any] interface {
 	defaults()
 	// admit checks and completes a resource before it is stored, and makes the
 	// changes to others that go with it. On creation old is nil.
-	admit(tx *Tx, old *T, given attr.Object) error
+	admit(tx *Tx, old R, given attr.Object) error
 	// release does the same before a resource is deleted.
 	release(tx *Tx) error
 	// derive fills the derived attributes of a copy.

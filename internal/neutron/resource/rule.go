@@ -125,7 +125,7 @@ func (r *Rule) settleBounds() error {
 func (r *Rule) settlePrefix() error {
 	hasPrefix := r.RemotePrefix.IsValid()
 	if hasPrefix && r.Remote() != "" || r.RemoteGroup != "" && r.RemoteAddressGroup != "" {
-		return fault.Bad("SecurityGroupMultipleRemoteEntites", "Give at most one of remote_ip_prefix, remote_group_id and remote_address_group_id.") //nolint:misspell // Neutron spells it so.
+		return fault.Bad("SecurityGroupMultipleRemoteEntites", "Give at most one of remote_ip_prefix, remote_group_id and remote_address_group_id.") // Neutron spells it so.
 	}
 	if hasPrefix && !r.EtherType.Holds(r.RemotePrefix.Addr()) {
 		return fault.Bad("SecurityGroupRuleParameterConflict", "%v is not %s.", r.RemotePrefix, r.EtherType)

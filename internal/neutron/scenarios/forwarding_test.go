@@ -41,8 +41,8 @@ func TestRangeShapesAndEdges(t *testing.T) {
 	for port := 9100; port <= 9103; port++ {
 		s.reaches(s.outside, "tcp", fmt.Sprint("203.0.113.10:", port), "b")
 	}
-	s.misses(s.outside, "tcp", "203.0.113.10:8999")
-	s.misses(s.outside, "tcp", "203.0.113.10:9104")
+	s.misses(s.outside, "203.0.113.10:8999")
+	s.misses(s.outside, "203.0.113.10:9104")
 }
 
 func TestAPortHasAFloatingIPOrForwardings(t *testing.T) {
@@ -68,7 +68,7 @@ func TestForwardingsReturnWithTheRouter(t *testing.T) {
 	require.Equal(t, "201", s.forward("tcp", "2222", s.A, "22"))
 	s.reaches(s.outside, "tcp", "203.0.113.10:2222", "a")
 	s.Update("routers", s.Router, `"admin_state_up": false`)
-	s.misses(s.outside, "tcp", "203.0.113.10:2222")
+	s.misses(s.outside, "203.0.113.10:2222")
 	s.Update("routers", s.Router, `"admin_state_up": true`)
 	s.reaches(s.outside, "tcp", "203.0.113.10:2222", "a")
 }
@@ -80,7 +80,7 @@ func TestGroupsFilterWhatIsForwarded(t *testing.T) {
 	s.a.Serve("tcp", 23)
 	require.Equal(t, "201", s.forward("tcp", "2222:2223", s.A, "22:23"))
 	s.reaches(s.outside, "tcp", "203.0.113.10:2222", "a")
-	s.misses(s.outside, "tcp", "203.0.113.10:2223")
+	s.misses(s.outside, "203.0.113.10:2223")
 
 	s.outside.Serve("tcp", 80)
 	s.reaches(s.a, "tcp", "203.0.113.2:80", "outside")

@@ -117,7 +117,7 @@ func TestADepartedMemberLosesAccess(t *testing.T) {
 	s.reaches(s.b, "tcp", "10.0.0.11:80", "a")
 
 	s.group(s.B)
-	s.misses(s.b, "tcp", "10.0.0.11:80")
+	s.misses(s.b, "10.0.0.11:80")
 	s.reaches(s.c, "tcp", "10.0.0.11:80", "a")
 	var admitted []string
 	for flow := range strings.Lines(s.sw.Ofctl("dump-flows")) {
@@ -144,8 +144,8 @@ func TestOneMACOnTwoNetworks(t *testing.T) {
 	}
 	s.reaches(s.b, "tcp", "10.0.0.11:81", "a")
 	s.reaches(peer, "tcp", "10.0.0.11:82", "twin")
-	s.misses(s.b, "tcp", "10.0.0.11:82")
-	s.misses(peer, "tcp", "10.0.0.11:81")
+	s.misses(s.b, "10.0.0.11:82")
+	s.misses(peer, "10.0.0.11:81")
 }
 
 func TestTheSwitchRestarts(t *testing.T) {
@@ -168,8 +168,8 @@ func TestTheSwitchRestarts(t *testing.T) {
 		s.reaches(s.outside, "tcp", "203.0.113.10:2222", "a")
 		s.reaches(s.outside, "tcp", "203.0.113.11:22", "c")
 		s.reaches(s.b, "tcp", "203.0.113.2:80", "outside")
-		s.misses(s.c, "tcp", "10.0.0.11:80")
-		s.misses(s.outside, "tcp", "203.0.113.10:2223")
+		s.misses(s.c, "10.0.0.11:80")
+		s.misses(s.outside, "203.0.113.10:2223")
 		lease, err := s.b.DHCP(netlab.Patience)
 		require.NoError(t, err)
 		assert.Equal(t, "10.0.0.12", lease["ip"])

@@ -106,10 +106,10 @@ func (s *site) reaches(from *netlab.Host, network, address, server string) {
 	assert.Equal(s.t, server, greeting.Server)
 }
 
-func (s *site) misses(from *netlab.Host, network, address string) {
+func (s *site) misses(from *netlab.Host, address string) {
 	s.t.Helper()
 	s.settle()
-	_, err := from.Ask(network, address, refusal)
+	_, err := from.Ask("tcp", address, refusal)
 	netErr, _ := err.(net.Error) //nolint:errorlint // as the net package returns it
 	assert.True(s.t, netErr != nil && netErr.Timeout(), "%s to %s: %v", from.Name, address, err)
 }
