@@ -1,0 +1,40 @@
+package compile
+
+import (
+	"github.com/flowpact/flowpact/internal/conflict"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
+
+// A Census counts the flows of a program, and those that it does without.
+type Census struct {
+	Flows int
+	// Shared and Merged are the flows that the matches of such rules would take, each on its own.
+	Shared, Merged int
+}
+
+// Census takes a pass over all rules.
+func (p *Program) Census() (c Census) {
+	for range p.Flows() {
+		c.Flows++
+	}
+	for entry, why := range p.chain.LeftOut() {
+		switch why {
+		case conflict.Shared:
+			c.Shared += flowsAlone(entry)
+		case conflict.Merged:
+			c.Merged += flowsAlone(entry)
+		}
+	}
+	return c
+}
+
+func flowsAlone(e *conflict.Entry) (flows int) {
+	next := uint32(firstPortID)
+	count := matcher{portID: func(fs.Value) uint32 { next++; return next }}
+	count.products(conflict.Settled{Entry: e, Does: e.Actions}, func(p *product) bool {
+		n, _ := p.size()
+		flows += n
+		return flows < MaxRuleFlows
+	})
+	return min(flows, MaxRuleFlows)
+}
