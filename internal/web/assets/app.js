@@ -1,0 +1,122 @@
+// Signs in, and keeps the page up to date.
+
+/** @import { Summary } from "./types.js" */
+import * as api from "./api.js";
+import { byId, h, patch } from "./dom.js";
+import { count } from "./format.js";
+import { badge } from "./parts.js";
+import { href } from "./route.js";
+import { Stage } from "./stage.js";
+import { offerThemes } from "./theme.js";
+
+const pollMs = 1000;
+const answerMs = 15_000;
+
+const tokenBox = /** @type {HTMLInputElement} */ (byId("token"));
+const stage = new Stage(fail);
+let signedIn = false;
+let lastSummary = "";
+let nextPoll = 0;
+
+/** @param {boolean} value */
+function setSignedIn(value) {
+  signedIn = value;
+  for (const id of ["tabs", "sign-out", "main", "health"]) byId(id).hidden = !value;
+  byId("sign-in").hidden = value;
+}
+
+/** @param {string} reason */
+function askForToken(reason) {
+  api.token.forget();
+  setSignedIn(false);
+  byId("outage").hidden = true;
+  byId("sign-in-problem").textContent = reason;
+  tokenBox.focus();
+}
+
+/** @param {unknown} error */
+function fail(error) {
+  if (error instanceof api.Problem && error.status === 401) {
+    askForToken(`The controller says: ${error.message}.`);
+    return;
+  }
+  const reason = error instanceof api.Problem ? `The controller says: ${error.message}.` : "No answer from the controller.";
+  patch(byId("outage"), `${reason} What you see may be out of date. Trying again…`);
+  byId("outage").hidden = false;
+  patch(byId("health"), badge("offline", "error"));
+  lastSummary = "";
+}
+
+/** @param {Summary} summary */
+function health({ revision, switches, connected, behind, errors }) {
+  const link = (/** @type {string} */ text, /** @type {string} */ tone) => h("a", { href: href("chain") }, badge(text, tone));
+  return [
+    errors > 0 && link(count(errors, "standing error"), "error"),
+    behind > 0 && link(`${behind} behind`, "warning"),
+    link(switches === 0 ? "no switch" : `${connected} of ${count(switches, "switch", "switches")}`, connected > 0 && connected === switches ? "ok" : "warning"),
+    h("span", "muted small", `revision ${revision}`),
+  ];
+}
+
+// The summary is cheap, and tells when to ask for more. A hidden tab asks for nothing.
+async function poll() {
+  clearTimeout(nextPoll);
+  if (!api.token.get() || document.hidden) return;
+  try {
+    const signal = AbortSignal.timeout(answerMs);
+    const summary = await api.summary(signal);
+    const changed = JSON.stringify(summary) !== lastSummary;
+    if (changed || stage.switches.some((sw) => sw.connected && (!sw.in_sync || sw.missing_ports))) {
+      stage.switches = (await api.switches(signal)).switches;
+    }
+    lastSummary = JSON.stringify(summary);
+    byId("outage").hidden = true;
+    patch(byId("health"), health(summary));
+    setSignedIn(true);
+    void stage.refresh(changed);
+  } catch (error) {
+    fail(error);
+  }
+  clearTimeout(nextPoll);
+  nextPoll = setTimeout(poll, pollMs);
+}
+
+/** @param {SubmitEvent} event */
+function signIn(event) {
+  event.preventDefault();
+  const token = tokenBox.value.trim();
+  if (!/^[!-~]+$/.test(token)) {
+    askForToken("That is no token: it has a space, or a character outside ASCII.");
+    return;
+  }
+  api.token.set(token);
+  tokenBox.value = lastSummary = "";
+  void poll();
+}
+
+/** @param {KeyboardEvent} event */
+function shortcut(event) {
+  const { target, key } = event;
+  if (!signedIn || event.ctrlKey || event.metaKey || event.altKey || !(target instanceof HTMLElement)) return;
+  if (target.matches("input, textarea, select")) {
+    if (key === "Escape") byId("title").focus();
+    return;
+  }
+  const element = /^[1-9/]$/.test(key) && document.querySelector(`[aria-keyshortcuts="${key}"]`);
+  if (!(element instanceof HTMLElement)) return;
+  event.preventDefault();
+  if (element instanceof HTMLAnchorElement) element.click();
+  else element.focus();
+}
+
+offerThemes(byId("theme"));
+byId("sign-in").addEventListener("submit", signIn);
+byId("sign-out").addEventListener("click", () => {
+  api.token.forget();
+  location.reload(); // Nothing that the token has fetched stays in the page.
+});
+addEventListener("hashchange", () => signedIn && stage.navigate());
+addEventListener("keydown", shortcut);
+document.addEventListener("visibilitychange", poll);
+if (api.token.get()) void poll();
+else askForToken("");

@@ -1,0 +1,63 @@
+// Forms whose fields are the parameters in the address.
+
+/** @import { Child } from "./types.js" */
+import { h, patch } from "./dom.js";
+import { show } from "./route.js";
+
+const typingPauseMs = 200;
+
+/** @param {HTMLFormElement} form */
+export const values = (form) => /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form)));
+
+/**
+ * Returns a form that takes effect as it is filled in, from the first page on.
+ * @param {Child[]} fields
+ */
+export function filters(...fields) {
+  const form = h("form", { class: "filters", role: "search" }, fields);
+  let pause = 0;
+  const apply = () => form.isConnected && show(values(form), "replace");
+  form.addEventListener("input", (event) => {
+    clearTimeout(pause);
+    pause = setTimeout(apply, event.target instanceof HTMLSelectElement ? 0 : typingPauseMs);
+  });
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    apply();
+  });
+  return form;
+}
+
+/**
+ * @param {string} label
+ * @param {HTMLElement} control
+ */
+export const field = (label, control) => h("label", control instanceof HTMLSelectElement ? "field" : "field wide", label, control);
+
+/** @param {string} name */
+export const select = (name) => h("select", { name });
+
+/** @param {string} placeholder */
+export const searchBox = (placeholder) =>
+  h("input", { name: "search", type: "search", placeholder, maxlength: 256, autocomplete: "off", spellcheck: "false", "aria-keyshortcuts": "/" });
+
+/**
+ * Gives a select its options and its value, which is added if it is not among them.
+ * @param {HTMLSelectElement} control
+ * @param {[value: string, label: string][]} options
+ * @param {string} value
+ */
+export function offer(control, options, value = "") {
+  const all = options.some(([known]) => known === value) ? options : [...options, [value, value || "None yet"]];
+  patch(control, all.map(([known, label]) => h("option", { value: known }, label)));
+  control.value = value;
+}
+
+/**
+ * Has a text box follow the address when that changes, and not when a live update finds someone typing.
+ * @param {HTMLInputElement} control
+ * @param {string} value
+ */
+export function follow(control, value = "") {
+  if (control.dataset.followed !== value) control.value = control.dataset.followed = value;
+}

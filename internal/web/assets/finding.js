@@ -1,0 +1,112 @@
+// Shows a finding: both rules field by field, the witness, and the ways out.
+
+/** @import { Child, Finding, Rule, Switch } from "./types.js" */
+import { h, joined } from "./dom.js";
+import { brief, place } from "./format.js";
+import { fieldsIn, terms } from "./match.js";
+import { badge, kindLabel } from "./parts.js";
+import { href } from "./route.js";
+import { describe, oneOf } from "./switches.js";
+
+const maxOthers = 10;
+
+/**
+ * A finding that opens from one line.
+ * @param {Finding} finding
+ * @param {Switch[]} switches
+ * @param {{open?: boolean, onSwitch?: string}} options
+ */
+export function foldedFinding(finding, switches, { open, onSwitch } = {}) {
+  return h("details", { class: "fold", open, "data-key": `${finding.rule} ${finding.kind} ${finding.switches}` },
+    h("summary", "finding-line", badge(finding.severity, finding.severity), kindLabel(finding.kind),
+      h("span", "message", finding.message, finding.switches && h("span", "muted", ` on ${describe(switches, finding.switches)}`))),
+    h("div", "unfolded", evidence(finding, onSwitch)));
+}
+
+/**
+ * @param {Finding} finding
+ * @param {string} [onSwitch] where to trace the witness, unless the finding says
+ */
+export function evidence(finding, onSwitch) {
+  const [rule, cause, ...others] = finding.sources;
+  const marked = markedFields(finding);
+  const advice = finding.advice ?? [];
+  return [
+    comparison(finding, cause ? [cause, rule] : [rule], marked),
+    h("dl", "facts",
+      others.length > 0 && fact("Also by", joined(others.slice(0, maxOthers).map((other) => h("span", "name", other.name))), others.length > maxOthers && " and others"),
+      finding.witness && fact("Witness", witnessLink(finding.witness, finding.enters ?? onSwitch ?? oneOf(finding.switches), marked),
+        finding.enters && h("span", "muted", ` entering ${finding.enters}`)),
+      advice.length > 0 && fact("Way out", h("ul", "advice", advice.map((way, i) => h("li", "", i > 0 && h("span", "muted", "or "), way))))),
+  ];
+}
+
+/**
+ * @param {string} label
+ * @param {Child[]} content
+ */
+export const fact = (label, ...content) => [h("dt", "", label), h("dd", "", content)];
+
+/**
+ * Two rules that test ip4.dst both test eth.type too, which is not worth a mark.
+ * @param {Finding} finding
+ */
+function markedFields(finding) {
+  const fields = finding.fields ?? [];
+  const particular = fields.filter((field) => field !== "eth.type");
+  return particular.length > 0 ? particular : fields;
+}
+
+/**
+ * @param {string} text
+ * @param {string[]} marked
+ */
+const isMarked = (text, marked) => fieldsIn(text).some((field) => marked.includes(field));
+
+/**
+ * @param {string} text
+ * @param {boolean} mark
+ */
+const code = (text, mark) => h("code", "", mark ? h("mark", "", brief(text)) : brief(text));
+
+/**
+ * @param {string} witness
+ * @param {string | undefined} onSwitch
+ * @param {string[]} marked
+ */
+export function witnessLink(witness, onSwitch, marked = []) {
+  return h("a", { class: "witness", href: href("trace", { packet: witness, switch: onSwitch }) },
+    h("code", "", joined(terms(witness).map(({ text }) => (isMarked(text, marked) ? h("mark", "", text) : text)), " && ")),
+    h("span", "go", "Trace →"));
+}
+
+/**
+ * @param {Finding} finding
+ * @param {Rule[]} rules the cause, if there is one, and then the rule that the finding is on
+ * @param {string[]} marked
+ */
+function comparison(finding, rules, marked) {
+  const matches = rules.map((rule) => terms(rule.match ?? ""));
+  const fields = [...new Set(matches.flat().map((term) => term.field))];
+  const isCause = (/** @type {number} */ i) => i < rules.length - 1;
+  const subject = finding.severity === "error" ? "bad" : "muted";
+
+  const heading = (/** @type {Rule} */ rule, /** @type {number} */ i) =>
+    h("th", { scope: "col" },
+      h("span", `role ${isCause(i) ? "muted" : subject}`, isCause(i) ? "Cause" : finding.kind === "expectation" ? "Expectation" : "Affected rule"),
+      h("span", "name", rule.name),
+      h("span", "muted small", joined([rule.module, `priority ${rule.transaction_priority ?? 0}`, place(rule)], " · ")));
+  const tests = (/** @type {string} */ field) => matches.map((match) => {
+    const own = match.filter((term) => term.field === field);
+    return h("td", "", own.length > 0 ? own.map(({ text }) => code(text, isMarked(text, marked))) : h("span", "muted", "any"));
+  });
+  // In a dependency it is the cause's actions that touch the marked fields.
+  const actions = rules.map((rule, i) => h("td", "", code(rule.actions ?? "", finding.kind === "dependency" && isCause(i) && marked.length > 0)));
+
+  return h("table", "versus",
+    h("thead", "", h("tr", "", h("td"), rules.map(heading))),
+    h("tbody", "",
+      fields.length === 0 && h("tr", "", h("th", { scope: "row" }, "match"), rules.map(() => h("td", "muted", "every packet"))),
+      fields.map((field) => h("tr", "", h("th", { scope: "row" }, field), tests(field))),
+      h("tr", "actions", h("th", { scope: "row" }, "actions"), actions)));
+}

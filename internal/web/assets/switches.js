@@ -1,0 +1,50 @@
+// Names and chooses switches.
+
+/** @import { Switch } from "./types.js" */
+
+/** @param {Switch} sw */
+export const nameOf = (sw) => sw.name || sw.description || sw.id;
+
+/**
+ * A scope lists selectors: an id, a description, or "ID (DESCRIPTION)".
+ * @param {string} selector
+ */
+const plain = (selector) => selector.match(/^([0-9a-f]{16}) \(.*\)$/)?.[1] ?? selector;
+
+/**
+ * @param {Switch[]} switches
+ * @param {string} selector
+ */
+export const find = (switches, selector) => switches.find((sw) => [sw.id, sw.name, sw.description].includes(plain(selector)));
+
+/**
+ * Returns the selector to send: that in the address, or else the first connected switch.
+ * @param {Switch[]} switches
+ * @param {string | undefined} selector
+ */
+export function chosen(switches, selector) {
+  if (selector) return find(switches, selector)?.id ?? selector;
+  return (switches.find((sw) => sw.connected) ?? switches[0])?.id;
+}
+
+/** @param {string[] | undefined} scope */
+export const oneOf = (scope) => scope?.filter((selector) => selector !== "*").map(plain)[0];
+
+/**
+ * @param {Switch[]} switches
+ * @param {string[] | undefined} scope
+ */
+export function describe(switches, scope) {
+  if (!scope?.length) return "all switches";
+  const names = scope.map((selector) => {
+    const sw = find(switches, selector);
+    return sw ? nameOf(sw) : selector === "*" ? "unnamed switches" : selector;
+  });
+  return names.length > 3 ? `${names.slice(0, 2).join(", ")} and ${names.length - 2} more` : names.join(", ");
+}
+
+/**
+ * @param {Switch[]} switches
+ * @returns {[string, string][]}
+ */
+export const options = (switches) => switches.map((sw) => [sw.id, sw.connected ? nameOf(sw) : `${nameOf(sw)} (away)`]);
