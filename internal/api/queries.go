@@ -30,37 +30,39 @@ type explainInput struct {
 	Switch string `query:"switch" doc:"A datapath id or description. The default is the first chain that has the rule."`
 }
 
-func registerQueries(api huma.API, manager *txn.Manager) {
-	get := func(id, path, summary string) huma.Operation {
-		return huma.Operation{OperationID: id, Method: http.MethodGet, Path: path, Summary: summary}
-	}
+func query(id, path, summary string) huma.Operation {
+	return huma.Operation{OperationID: id, Method: http.MethodGet, Path: path, Summary: summary}
+}
 
-	register(api, get("list-transactions", "/v1/transactions", "List the transactions"),
+func registerQueries(api huma.API, manager *txn.Manager) {
+	registerOverviews(api, manager)
+
+	register(api, query("list-transactions", "/v1/transactions", "List the transactions"),
 		func(context.Context, *struct{}) (*client.TransactionList, error) {
 			return manager.Transactions(), nil
 		})
 
-	register(api, get("get-transaction", "/v1/transactions/{name}", "Get a transaction's document and standing findings"),
+	register(api, query("get-transaction", "/v1/transactions/{name}", "Get a transaction's document and standing findings"),
 		func(_ context.Context, in *nameInput) (*client.TransactionDetail, error) {
 			return report.Transaction(manager.Policy(), in.Name)
 		})
 
-	register(api, get("list-switches", "/v1/switches", "List the switches"),
+	register(api, query("list-switches", "/v1/switches", "List the switches"),
 		func(context.Context, *struct{}) (*client.SwitchList, error) {
 			return manager.Switches(), nil
 		})
 
-	register(api, get("list-flows", "/v1/flows", "List flows with their rules, references and counters"),
+	register(api, query("list-flows", "/v1/flows", "List flows with their rules, references and counters"),
 		func(ctx context.Context, in *flowsInput) (*client.FlowList, error) {
 			return manager.Flows(ctx, client.FlowFilter(*in))
 		})
 
-	register(api, get("trace", "/v1/trace", "Follow a packet through a chain"),
+	register(api, query("trace", "/v1/trace", "Follow a packet through a chain"),
 		func(_ context.Context, in *traceInput) (*client.Trace, error) {
 			return report.Trace(manager.Policy(), in.Packet, in.Switch)
 		})
 
-	register(api, get("explain", "/v1/explain", "Describe a rule's relations, findings and flows"),
+	register(api, query("explain", "/v1/explain", "Describe a rule's relations, findings and flows"),
 		func(ctx context.Context, in *explainInput) (*client.Explanation, error) {
 			return manager.Explain(ctx, in.Rule, in.Switch)
 		})

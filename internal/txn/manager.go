@@ -15,6 +15,7 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/rejection"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn/datapath"
 	"github.com/flowpact/flowpact/internal/txn/listeners"
@@ -39,7 +40,8 @@ type Manager struct {
 	metrics  *metrics
 	owners   []string
 
-	listeners listeners.Set
+	listeners  listeners.Set
+	rejections *rejection.Log
 
 	// published is what readers see: a change shows once it has been made.
 	published atomic.Pointer[publication]
@@ -67,12 +69,16 @@ func Open(ctx context.Context, s store.Store, registry *build.Registry, log *slo
 		return nil, err
 	}
 	m := &Manager{
-		store: s, registry: registry, log: log, metrics: newMetrics(registry.Names()),
+		store: s, registry: registry, log: log,
 		listeners: listeners.Of(registry, log),
 		archive:   archive, links: map[uint64]*link{}, queue: newQueue(), watcher: liveness.New(log),
 	}
 	for _, owner := range owners {
 		m.owners = append(m.owners, owner.Name())
+	}
+	m.metrics = newMetrics(append(registry.Names(), m.owners...))
+	if m.rejections, err = rejection.Open(ctx, s, log); err != nil {
+		return nil, err
 	}
 	m.publish(archive.held)
 	m.notice.post(m.notice.draw(), archive.held.Fabric())
