@@ -1,4 +1,17 @@
 GO ?= go
+PREFIX ?= /usr/local
+VERSION ?= $(shell packaging/version.sh)
+
+# The binary is static and holds no path. Every target builds that way, as each
+# other set of flags would compile all dependencies once more.
+export CGO_ENABLED := 0
+export GOFLAGS := $(sort $(shell $(GO) env GOFLAGS 2>/dev/null) -trimpath)
+
+SOURCES := go.mod go.sum flowpact.go $(shell find client cmd internal module -name testdata -prune -o -type f ! -name '*_test.go' -print)
+# The manual pages and completions, as they are laid out under a prefix.
+SHARE := .build/share
+# The example of a third party's module is a Go module of its own.
+EXAMPLE := examples/custom-module
 
 # Where scripts/need.sh puts the linter if there is none on the PATH.
 LINT_DIR := $(CURDIR)/.tools/golangci-lint/bin
@@ -6,22 +19,54 @@ LINT_DIR := $(CURDIR)/.tools/golangci-lint/bin
 SWITCH_TOOLS := ovs-vswitchd ovsdb-server ovsdb-tool ovs-vsctl ovs-ofctl ovs-appctl
 DEMO_TOOLS := $(SWITCH_TOOLS) ip ethtool curl
 # ovn-northd is never run: its package holds the southbound schema.
-TEST_TOOLS := $(DEMO_TOOLS) openstack busybox ovn-sbctl ovn-trace ovn-northd etcd prometheus promtool chromium git
+TEST_TOOLS := $(DEMO_TOOLS) openstack busybox ovn-sbctl ovn-trace ovn-northd etcd prometheus promtool chromium git dpkg-deb
 
-.PHONY: build test lint soak bench demo clean
+.PHONY: build install uninstall dist test lint soak bench demo clean
 
-build:
-	$(GO) build -o bin/flowpact ./cmd/controller
+COMPILE = $(GO) build -ldflags '-s -w -X github.com/flowpact/flowpact/internal/cli.stampedVersion=$(VERSION)' -o bin/flowpact ./cmd/controller
 
-# The race detector needs cgo, and so a C compiler.
+build: $(SHARE)
+	$(COMPILE)
+
+# After "make", "sudo make install" finds these up to date, and needs no Go.
+bin/flowpact: $(SOURCES)
+	$(COMPILE)
+
+$(SHARE): $(SOURCES) packaging/manual/main.go
+	rm -rf $@ $@.new
+	GOOS= GOARCH= $(GO) run ./packaging/manual $@.new
+	mv $@.new $@
+
+install: bin/flowpact $(SHARE)
+	umask 022 && mkdir -p "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/flowpact "$(DESTDIR)$(PREFIX)/bin"
+	@for file in $$(cd $(SHARE) && find . -type f); do \
+		(umask 022 && mkdir -p "$(DESTDIR)$(PREFIX)/share/$${file%/*}") && \
+		install -m 644 $(SHARE)/$$file "$(DESTDIR)$(PREFIX)/share/$$file" || exit; \
+	done
+
+uninstall:
+	cd "$(DESTDIR)$(PREFIX)" && rm -f bin/flowpact share/man/man1/flowpact.1 share/man/man1/flowpact-*.1 \
+		share/bash-completion/completions/flowpact share/zsh/site-functions/_flowpact share/fish/vendor_completions.d/flowpact.fish
+
+# GOARCH=arm64 makes the packages of another machine.
+dist: build
+	packaging/dist.sh $(VERSION) $$($(GO) env GOARCH)
+
+# The race detector needs cgo, and so a C compiler. What the tests build themselves does not.
+RACE = CGO_ENABLED=1 $(GO) test -race -exec 'env CGO_ENABLED=0' ./...
+
 test:
 	@scripts/need.sh gcc $(TEST_TOOLS)
-	CGO_ENABLED=1 $(GO) test -race ./...
+	$(RACE)
+	cd $(EXAMPLE) && $(RACE)
+
+LINT = $(GO) vet ./... && PATH="$$PATH:$(LINT_DIR)" golangci-lint run ./...
 
 lint:
 	@scripts/need.sh golangci-lint
-	$(GO) vet ./...
-	PATH="$$PATH:$(LINT_DIR)" golangci-lint run ./...
+	$(LINT)
+	cd $(EXAMPLE) && $(LINT)
 
 # A thousand faults, where the ordinary tests inject a few.
 soak:
@@ -37,4 +82,4 @@ demo: build
 	examples/web-cluster/demo.sh
 
 clean:
-	rm -rf bin
+	rm -rf bin dist .build

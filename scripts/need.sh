@@ -39,6 +39,7 @@ packages_for() {
 	ovn-sbctl | ovn-trace) echo ovn-common ;;
 	ovn-northd) echo ovn-central ;;
 	etcd) echo etcd-server ;;
+	dpkg-deb) echo dpkg ;;
 	prometheus | promtool) echo prometheus ;;
 	busybox | chromium | curl | ethtool | git | make) echo "$1" ;;
 	*) die "no package is known for $1" ;;
