@@ -17,7 +17,7 @@ import (
 const fileUsage = `a transaction file, a directory of them, or "-" for standard input; repeatable`
 
 func (a *app) planCommand() *cobra.Command {
-	return a.submitting((*client.Client).Plan, render.Printer.Plan, &cobra.Command{
+	return a.submitting(planning, &cobra.Command{
 		Use:   "plan -f FILE",
 		Short: "Show what apply would do, and change nothing",
 		Long: `Judge files against the controller's transactions, and show the rules and flows
@@ -27,7 +27,7 @@ that would be added, changed and removed, and the packets whose fate would chang
 }
 
 func (a *app) applyCommand() *cobra.Command {
-	return a.submitting((*client.Client).Apply, render.Printer.Apply, &cobra.Command{
+	return a.submitting(applying, &cobra.Command{
 		Use:   "apply -f FILE",
 		Short: "Create or replace transactions, as one change",
 		Long: `Create or replace the transactions in files: all of them, or none. It returns once
@@ -37,11 +37,31 @@ the connected switches have committed. Transactions that the files do not name s
 	})
 }
 
-// A submitter is a method of the client that sends a change.
-type submitter func(*client.Client, context.Context, client.Change) (*client.Report, error)
+// A submission is a way to send a change, and to show what comes of it.
+type submission struct {
+	send    func(*client.Client, context.Context, client.Change) (*client.Report, error)
+	waiting string
+	text    func(render.Printer, *client.Report)
+}
+
+var (
+	planning = submission{(*client.Client).Plan, "judging the change", render.Printer.Plan}
+	applying = submission{(*client.Client).Apply, "judging and installing the change", render.Printer.Apply}
+)
+
+func (a *app) submit(ctx context.Context, how submission, change client.Change) error {
+	progress := a.startProgress("sending the change")
+	ctx = progress.onceSent(ctx, how.waiting)
+	verdict, err := ask(func(c *client.Client) (*client.Report, error) { return how.send(c, ctx, change) })
+	progress.stop()
+	if err != nil {
+		return err
+	}
+	return showVerdict(a, verdict, how.text)
+}
 
 // submitting makes command send the files of its -f flags.
-func (a *app) submitting(submit submitter, text func(render.Printer, *client.Report), command *cobra.Command) *cobra.Command {
+func (a *app) submitting(how submission, command *cobra.Command) *cobra.Command {
 	paths := command.Flags().StringArrayP("file", "f", nil, fileUsage)
 	command.RunE = func(command *cobra.Command, more []string) error {
 		// A shell turns "-f *.yaml" into one flag and more arguments.
@@ -60,11 +80,7 @@ func (a *app) submitting(submit submitter, text func(render.Printer, *client.Rep
 			}
 			change.Files = append(change.Files, client.File{Name: file.Name, Content: content})
 		}
-		verdict, err := ask(func(c *client.Client) (*client.Report, error) { return submit(c, command.Context(), change) })
-		if err != nil {
-			return err
-		}
-		return showVerdict(a, verdict, text)
+		return a.submit(command.Context(), how, change)
 	}
 	return command
 }
@@ -93,17 +109,11 @@ document, its datapath id or its dp-desc.`,
 	}
 	dryRun := command.Flags().Bool("dry-run", false, "show the plan, and change nothing")
 	command.RunE = func(command *cobra.Command, names []string) error {
-		submit, text := (*client.Client).Apply, render.Printer.Apply
+		how := applying
 		if *dryRun {
-			submit, text = (*client.Client).Plan, render.Printer.Plan
+			how = planning
 		}
-		verdict, err := ask(func(c *client.Client) (*client.Report, error) {
-			return submit(c, command.Context(), client.Change{Delete: names})
-		})
-		if err != nil {
-			return err
-		}
-		return showVerdict(a, verdict, text)
+		return a.submit(command.Context(), how, client.Change{Delete: names})
 	}
 	return command
 }

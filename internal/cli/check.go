@@ -4,11 +4,13 @@ import (
 	"errors"
 	"os"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/cli/render"
+	"github.com/flowpact/flowpact/internal/cli/sarif"
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
@@ -18,8 +20,10 @@ import (
 // allocates lives until it exits.
 const checkGCPercent = 400
 
+var checkFormats = []string{"text", "json", "sarif"}
+
 func (a *app) checkCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "check FILE...",
 		Short: "Judge transaction files or flow dumps, with no controller",
 		Long: `Judge files with no controller and no switch. Transaction files (YAML or JSON) are
@@ -28,23 +32,53 @@ flows, or of OVN's logical flows, is judged alone. "-" is standard input, and a
 directory stands for its .yaml, .yml and .json files.`,
 		Example: `  flowpact check firewall.yaml router.yaml
   ovs-ofctl dump-flows br-int | flowpact check -
-  ovn-sbctl lflow-list | flowpact check -`,
+  ovn-sbctl lflow-list | flowpact check -
+  flowpact check --format sarif policy/ > flowpact.sarif`,
 		Args: takes(1, -1, `at least one file, or "-" for standard input`),
-		RunE: func(_ *cobra.Command, paths []string) error {
-			if os.Getenv("GOGC") == "" {
-				defer debug.SetGCPercent(debug.SetGCPercent(checkGCPercent))
-			}
-			files, err := a.readFiles(paths)
-			if err != nil {
-				return err
-			}
-			verdict, err := a.check(files)
-			if err != nil {
-				return err
-			}
-			return showVerdict(a, verdict, render.Printer.Check)
-		},
 	}
+	format := command.Flags().String("format", "text", "text, json, or sarif for code review tools")
+	command.RunE = func(command *cobra.Command, paths []string) error {
+		switch {
+		case !slices.Contains(checkFormats, *format):
+			return usageError(command, "--format takes text, json or sarif")
+		case a.json && command.Flags().Changed("format") && *format != "json":
+			return usageError(command, "--json and --format "+*format+" exclude each other")
+		}
+		a.json = a.json || *format == "json"
+		verdict, err := a.checkPaths(paths)
+		if *format == "sarif" {
+			return a.showSARIF(verdict, err)
+		}
+		if err != nil {
+			return err
+		}
+		return showVerdict(a, verdict, render.Printer.Check)
+	}
+	return command
+}
+
+// showSARIF prints a log even of bad input, so that a review shows those lines too.
+func (a *app) showSARIF(verdict *client.Report, failure error) error {
+	if failure != nil {
+		_ = printJSON(a.Out, sarif.OfProblem(version(), report.Problem(failure))) // The failure matters more.
+		return failure
+	}
+	if err := printJSON(a.Out, sarif.OfReport(version(), verdict)); err != nil || verdict.Accepted {
+		return err
+	}
+	return errRejected
+}
+
+func (a *app) checkPaths(paths []string) (*client.Report, error) {
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(checkGCPercent))
+	}
+	files, err := a.readFiles(paths)
+	if err != nil {
+		return nil, err
+	}
+	defer a.startProgress("judging the rules").stop()
+	return a.check(files)
 }
 
 func (a *app) check(files []policy.File) (*client.Report, error) {

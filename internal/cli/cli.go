@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -95,7 +94,7 @@ Exit codes: 0 done or accepted, 1 conflict, 2 bad input, 3 server unreachable or
 	root.SetErr(a.Err)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 
-	root.AddCommand(a.serveCommand(), a.importCommand(), a.getCommand())
+	root.AddCommand(a.serveCommand(), a.importCommand(), a.getCommand(), a.schemaCommand(), a.versionCommand())
 	root.AddCommand(a.stateCommands()...)
 	root.AddCommand(a.switchCommands()...)
 	for _, command := range []*cobra.Command{
@@ -104,6 +103,10 @@ Exit codes: 0 done or accepted, 1 conflict, 2 bad input, 3 server unreachable or
 	} {
 		command.Flags().BoolVar(&a.all, "all", false, "cut no list or line short")
 		root.AddCommand(command)
+	}
+	arrange(root)
+	for _, command := range root.Commands() {
+		addCompletions(command)
 	}
 	return root
 }
@@ -126,15 +129,19 @@ func usageError(command *cobra.Command, message string) error {
 
 // show prints a value as JSON, or as the text that is rendered from it.
 func show[T any](a *app, value *T, text func(render.Printer, *T)) error {
-	out := bufio.NewWriterSize(a.Out, 64<<10)
-	if !a.json {
-		text(render.Printer{Out: out, All: a.all}, value)
-		return out.Flush()
+	if a.json {
+		return printJSON(a.Out, value)
 	}
-	encoder := json.NewEncoder(out)
+	out := bufio.NewWriterSize(a.Out, 64<<10)
+	text(a.printer(out, a.Out), value)
+	return out.Flush()
+}
+
+func printJSON[T any](w io.Writer, value *T) error {
+	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return errors.Join(encoder.Encode(value), out.Flush())
+	return encoder.Encode(value)
 }
 
 // showVerdict prints a report, and fails if it is a rejection.
@@ -159,7 +166,7 @@ func (a *app) fail(err error) int {
 		problem.Detail += `; set FLOWPACT_TOKEN to the content of admin.token in the controller's state directory`
 	}
 	if !a.json || show(a, &failure{client.Report{Findings: []client.Finding{}}, problem}, nil) != nil {
-		render.Printer{Out: a.Err}.Problem(problem)
+		a.printer(a.Err, a.Err).Problem(problem)
 	}
 	switch problem.Status {
 	case http.StatusBadRequest, http.StatusNotFound, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
@@ -189,12 +196,4 @@ func ask[T any](request func(*client.Client) (*T, error)) (*T, error) {
 func brokeOff(err error) bool {
 	failure, ok := errors.AsType[*net.OpError](err)
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || (ok && failure.Op != "dial")
-}
-
-// version names the build, as the Go toolchain recorded it.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

@@ -1,19 +1,28 @@
 package cli
 
 import (
-	"os"
 	"testing"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/require"
 )
 
-func TestEveryCommandHasAnExampleAndIsInTheManual(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/cli.md")
-	require.NoError(t, err)
-	for _, command := range new(app).root().Commands() {
-		require.Contains(t, command.Example, "flowpact "+command.Name())
-		require.Contains(t, string(manual), "`"+command.Use+"`")
-		command.Flags().VisitAll(func(flag *pflag.Flag) { require.Contains(t, string(manual), "--"+flag.Name) })
+// Walk visits a command and all below it.
+func Walk(command *cobra.Command, visit func(*cobra.Command)) {
+	visit(command)
+	for _, below := range command.Commands() {
+		Walk(below, visit)
 	}
+}
+
+func TestEveryCommandHasAnExampleAndASection(t *testing.T) {
+	root, err := Commands()
+	require.NoError(t, err)
+	Walk(root, func(command *cobra.Command) {
+		require.NotEmpty(t, command.Short, command.CommandPath())
+		require.Contains(t, command.Example, command.CommandPath())
+		if command.Parent() == root {
+			require.NotEmpty(t, command.GroupID, "%s is in no section of the help", command.Name())
+		}
+	})
 }

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"io"
-	"os"
-
 	"github.com/spf13/cobra"
 
 	"github.com/flowpact/flowpact/client"
@@ -63,15 +60,6 @@ func (a *app) printDocument(p render.Printer, txn *client.TransactionDetail) {
 	default:
 		p.Verbatim(txn.Document)
 	}
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }
 
 func (a *app) switchesCommand() *cobra.Command {

@@ -44,7 +44,7 @@ func (p Printer) finding(f *client.Finding) {
 	if len(f.Switches) > 0 {
 		where = " (on " + p.scope(f.Switches) + ")"
 	}
-	p.Line("%s: %s: %s: %s%s", at, f.Severity, f.Kind, f.Message, where)
+	p.diagnostic(at, f.Severity, f.Kind+": "+f.Message+where)
 	if f.Severity == client.SeverityNote && !p.All {
 		return
 	}
@@ -54,7 +54,10 @@ func (p Printer) finding(f *client.Finding) {
 		p.Line("  relation: %s", f.Relation)
 	}
 	if f.Witness != "" {
-		p.Line("  witness: %s", f.Witness)
+		p.spans(span{plain, "  witness: "}, span{cyan, f.Witness})
+	}
+	if f.Enters != "" {
+		p.Line("  entering: switch %s", f.Enters)
 	}
 	label := "to fix:"
 	for _, advice := range f.Advice {
@@ -62,9 +65,13 @@ func (p Printer) finding(f *client.Finding) {
 			p.Line("  to see it: %s", command)
 			continue
 		}
-		p.Line("  %s %s", label, advice)
+		p.spans(span{green, "  " + label}, span{plain, " " + advice})
 		label = "    or:"
 	}
+}
+
+func (p Printer) diagnostic(place string, severity client.Severity, message string) {
+	p.spans(span{bold, place + ":"}, span{plain, " "}, span{severityStyles[severity], string(severity) + ":"}, span{plain, " " + message})
 }
 
 // sources writes the rules behind a finding, and then the rule that it is on.

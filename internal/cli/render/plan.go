@@ -32,7 +32,7 @@ func (p Printer) Plan(r *client.Report) {
 		p.flowChanges(plan.Flows)
 		p.groupChanges(plan.Groups)
 		p.traffic(plan.Traffic)
-		p.Line("%s to add, %d to change, %d to remove.", count(plan.Counts.Added, "flow"), plan.Counts.Changed, plan.Counts.Removed)
+		p.in(bold).Line("%s to add, %d to change, %d to remove.", count(plan.Counts.Added, "flow"), plan.Counts.Changed, plan.Counts.Removed)
 	}
 	p.unknownSwitches(r.UnknownSwitches)
 	if slices.ContainsFunc(r.Transactions, func(t client.TransactionChange) bool { return t.Op != client.Removed }) {
@@ -54,14 +54,14 @@ func (p Printer) ruleChanges(transactions []client.TransactionChange, changes []
 		if txn.Op == client.Unchanged || (len(byTransaction[txn.Name]) == 0 && !everywhere) {
 			continue
 		}
-		p.Line("%s transaction %s (priority %d)", signs[txn.Op], txn.Name, txn.Priority)
+		p.in(bold).Line("%s transaction %s (priority %d)", signs[txn.Op], txn.Name, txn.Priority)
 		written, plumbing := fold(p, byTransaction[txn.Name], func(c client.RuleChange) bool { return cmp.Or(c.After, c.Before).Quiet })
 		shown, left := head(p, written, maxItems)
 		var rows [][]string
 		for _, change := range shown {
 			rows = append(rows, p.ruleChange(change)...)
 		}
-		p.table("    ", rows)
+		p.differences("    ", rows)
 		p.more("    ", left, "rule")
 		p.folded(plumbing, "rule", "the module's")
 	}
@@ -102,7 +102,7 @@ func (p Printer) flowChanges(changes []client.FlowChange) {
 			rows = append(rows, []string{"", "was: " + p.briefFlow(change.Before)})
 		}
 	}
-	p.table("    ", rows)
+	p.differences("    ", rows)
 	p.more("    ", left, "flow")
 	p.folded(quiet+plumbing, "flow", choose(quiet > 0, "flowpact's and the modules'", "flowpact's"))
 }
@@ -114,7 +114,7 @@ func (p Printer) groupChanges(changes []client.FlowChange) {
 	p.Line("groups:")
 	shown, left := head(p, changes, maxItems)
 	for _, change := range shown {
-		p.Line("    %s %s", signs[change.Op], p.brief(cmp.Or(change.After, change.Before)))
+		p.in(signStyles[signs[change.Op]]).Line("    %s %s", signs[change.Op], p.brief(cmp.Or(change.After, change.Before)))
 	}
 	p.more("    ", left, "group")
 }
@@ -136,7 +136,7 @@ func (p Printer) traffic(traffic client.Traffic) {
 	shown, left := head(p, traffic.Shifts, maxShifts)
 	for _, shift := range shown {
 		p.Line("    before: %s; now: %s", fate(shift.Before, shift.BeforeRule), fate(shift.After, shift.AfterRule))
-		p.Line("        witness: %s", shift.Witness)
+		p.spans(span{plain, "        witness: "}, span{cyan, shift.Witness})
 	}
 	p.more("    ", left, "class")
 	if traffic.More {

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
 )
@@ -21,6 +20,10 @@ type Printer struct {
 	Out io.Writer
 	// All lifts the caps on long lists and long lines.
 	All bool
+	// Colour allows a terminal's styles.
+	Colour bool
+
+	style style
 }
 
 // Caps that keep a report on 100,000 rules readable.
@@ -33,7 +36,7 @@ const (
 
 // Line writes one line.
 func (p Printer) Line(format string, args ...any) {
-	_, _ = io.WriteString(p.Out, strings.TrimRight(escape(fmt.Sprintf(format, args...), ""), " ")+"\n")
+	p.spans(span{p.style, fmt.Sprintf(format, args...)})
 }
 
 // Lines writes text that has its own line breaks and tabs, such as a document.
@@ -45,23 +48,6 @@ func (p Printer) Lines(text string) {
 // Verbatim writes text as it is, and ends its last line. It is not for terminals.
 func (p Printer) Verbatim(text string) {
 	_, _ = io.WriteString(p.Out, strings.TrimSuffix(text, "\n")+"\n")
-}
-
-// table writes rows in aligned columns.
-func (p Printer) table(indent string, rows [][]string) {
-	var aligned strings.Builder
-	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = escape(cell, "")
-		}
-		_, _ = io.WriteString(columns, strings.Join(cells, "\t")+"\n")
-	}
-	_ = columns.Flush() // A strings.Builder cannot fail.
-	for line := range strings.Lines(aligned.String()) {
-		p.Line("%s%s", indent, strings.TrimSuffix(line, "\n"))
-	}
 }
 
 // escape spells out control characters, other than those in keep, the
@@ -101,7 +87,7 @@ func head[T any](p Printer, items []T, limit int) (shown []T, left int) {
 // more owns up to what head left out.
 func (p Printer) more(indent string, left int, noun string) {
 	if left > 0 {
-		p.Line("%s... and %s; --all shows them", indent, count(left, "more "+noun))
+		p.in(faint).Line("%s... and %s; --all shows them", indent, count(left, "more "+noun))
 	}
 }
 
@@ -134,7 +120,7 @@ func fold[T any](p Printer, items []T, isPlumbing func(T) bool) (rest []T, plumb
 // folded owns up to what was set aside.
 func (p Printer) folded(n int, noun, whose string) {
 	if n > 0 {
-		p.Line("    (%s of %s own; --all shows them)", count(n, noun), whose)
+		p.in(faint).Line("    (%s of %s own; --all shows them)", count(n, noun), whose)
 	}
 }
 
@@ -150,7 +136,7 @@ func count(n int, noun string) string {
 	return strconv.Itoa(n) + " " + noun
 }
 
-func choose(condition bool, yes, no string) string {
+func choose[T any](condition bool, yes, no T) T {
 	if condition {
 		return yes
 	}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -40,4 +41,26 @@ func TestLongReportsKeepEveryError(t *testing.T) {
 	require.Contains(t, capped, "... and 10 more notes; --all shows them\n")
 	require.Contains(t, capped, "30 errors, 30 warnings, 30 notes\n")
 	require.Equal(t, 90, strings.Count(text(true), ": shadowing:"))
+}
+
+func TestColumnsAlignAsATerminalDrawsThem(t *testing.T) {
+	var out strings.Builder
+	Printer{Out: &out}.table("", [][]string{{"NAME", "RULES"}, {"防火墙", "1"}, {"e\u0301", "2"}})
+	require.Equal(t, "NAME    RULES\n防火墙  1\ne\u0301       2\n", out.String())
+}
+
+func TestColourChangesNoTextAndLetsNoneThrough(t *testing.T) {
+	rule := &client.Rule{Name: "fw/\x1b[2J", File: "\x1b[2J", Match: "tcp", Actions: "drop;"}
+	report := &client.Report{
+		Accepted:     true,
+		Findings:     []client.Finding{{Severity: client.SeverityWarning, Witness: "\x1b[2J", Advice: []string{"x"}, Sources: []client.Rule{*rule}}},
+		Transactions: []client.TransactionChange{{Op: client.Added, Name: "fw"}},
+		Plans:        []client.Plan{{Rules: []client.RuleChange{{Op: client.Added, After: rule}}}},
+	}
+	var plain, coloured strings.Builder
+	Printer{Out: &plain}.Plan(report)
+	Printer{Out: &coloured, Colour: true}.Plan(report)
+	require.NotContains(t, plain.String(), "\x1b")
+	require.Contains(t, coloured.String(), "\x1b[32m+ ")
+	require.Equal(t, plain.String(), regexp.MustCompile("\x1b\\[[0-9;]+m").ReplaceAllString(coloured.String(), ""))
 }

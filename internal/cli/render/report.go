@@ -13,7 +13,7 @@ import (
 func (p Printer) Check(r *client.Report) {
 	p.findings(r.Findings)
 	noun := choose(len(r.Transactions) == 0, "flow", "rule")
-	p.Line("%s: %s, %s", choose(r.Accepted, "accepted", "rejected"),
+	p.in(choose(r.Accepted, green, red)).Line("%s: %s, %s", choose(r.Accepted, "accepted", "rejected"),
 		count(r.Rules, noun), cmp.Or(tallyFindings(r.Findings), "no findings"))
 }
 
@@ -36,7 +36,7 @@ func (p Printer) Apply(r *client.Report) {
 		name := switchName(sw.ID, sw.Description)
 		switch {
 		case !sw.Committed:
-			p.Line("switch %s has yet to catch up: %s", name, sw.Reason)
+			p.in(yellow).Line("switch %s has yet to catch up: %s", name, sw.Reason)
 		case sw.Flows == client.Counts{}:
 			p.Line("switch %s is up to date", name)
 		default:
@@ -44,7 +44,7 @@ func (p Printer) Apply(r *client.Report) {
 				name, count(sw.Flows.Added, "flow"), sw.Flows.Changed, sw.Flows.Removed)
 		}
 		if sw.EmptyChain {
-			p.Line("switch %s now has an empty chain, and drops every packet", name)
+			p.in(yellow).Line("switch %s now has an empty chain, and drops every packet", name)
 		}
 		p.missingPorts(name, sw.MissingPorts)
 	}
@@ -55,7 +55,7 @@ func (p Printer) Apply(r *client.Report) {
 	case len(r.Switches) == 0 && slices.ContainsFunc(r.Transactions, hasRules):
 		p.Line("revision %d is stored; it concerns no switch that has connected so far", r.Revision)
 	default:
-		p.Line("revision %d", r.Revision)
+		p.in(green).Line("revision %d", r.Revision)
 	}
 }
 
@@ -70,7 +70,7 @@ func (p Printer) rejection(r *client.Report) {
 	for _, txn := range r.Transactions {
 		names = append(names, txn.Name)
 	}
-	p.Line("%s %s rejected: %s. Nothing was changed.",
+	p.in(red).Line("%s %s rejected: %s. Nothing was changed.",
 		choose(len(names) == 1, "transaction", "transactions"), p.names(names), tallyFindings(r.Findings))
 }
 
@@ -85,13 +85,13 @@ func switchName(id, description string) string {
 func (p Printer) Problem(e *client.Error) {
 	for _, mistake := range e.Mistakes {
 		if place := mistake.Place(); place != "" {
-			p.Line("%s: error: %s", place, mistake.Message)
+			p.diagnostic(place, client.SeverityError, mistake.Message)
 		} else {
 			p.Line("flowpact: %s", mistake.Message)
 		}
 	}
 	for _, refusal := range e.Refusals {
-		p.Line("switch %s: error: %s", switchName(refusal.ID, refusal.Description), refusal.Reason)
+		p.diagnostic("switch "+switchName(refusal.ID, refusal.Description), client.SeverityError, refusal.Reason)
 	}
 	if len(e.Mistakes) == 0 {
 		p.Lines("flowpact: " + e.Detail)

@@ -35,7 +35,7 @@ func (p Printer) Transactions(list *client.TransactionList) {
 			p.Line("%s: %s", txn.Name, line)
 		}
 		if txn.Errors > 0 {
-			p.Line(`%s has %s standing; "flowpact explain %[1]s" says why`, txn.Name, count(txn.Errors, "error"))
+			p.in(red).Line(`%s has %s standing; "flowpact explain %[1]s" says why`, txn.Name, count(txn.Errors, "error"))
 		}
 	}
 }
@@ -101,7 +101,7 @@ func (p Printer) Switches(list *client.SwitchList) {
 	for _, sw := range list.Switches {
 		name := switchName(sw.ID, sw.Description)
 		if sw.Connected && !sw.InSync {
-			p.Line("switch %s has yet to catch up: %s", name, sw.Reason)
+			p.in(yellow).Line("switch %s has yet to catch up: %s", name, sw.Reason)
 		}
 		p.missingPorts(name, sw.MissingPorts)
 	}
@@ -110,13 +110,13 @@ func (p Printer) Switches(list *client.SwitchList) {
 
 func (p Printer) missingPorts(sw string, ports []string) {
 	if len(ports) > 0 {
-		p.Line("switch %s lacks ports that rules name, and drops what is sent to them: %s", sw, p.names(ports))
+		p.in(yellow).Line("switch %s lacks ports that rules name, and drops what is sent to them: %s", sw, p.names(ports))
 	}
 }
 
 func (p Printer) unknownSwitches(selectors []string) {
 	if len(selectors) > 0 {
-		p.Line("documents name switches that have never connected: %s", p.names(selectors))
+		p.in(yellow).Line("documents name switches that have never connected: %s", p.names(selectors))
 	}
 }
 

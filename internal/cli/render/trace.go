@@ -128,7 +128,7 @@ func (p Printer) end(way client.Way, entered string) {
 	if way.Reason != "" {
 		end += ": " + way.Reason
 	}
-	p.Line("end: %s", end)
+	p.in(choose(way.End == "drop", red, green)).Line("end: %s", end)
 	if way.Packet != "" && way.Packet != entered {
 		p.Line("  as: %s", way.Packet)
 	}
