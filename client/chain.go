@@ -43,7 +43,7 @@ type ChainTransaction struct {
 	Module   string `json:"module"`
 	Priority int    `json:"priority"`
 	Rules    int    `json:"rules"`
-	// NeverHit counts the rules whose flows have taken no packet.
+	// NeverHit counts its [RulesNeverHit].
 	NeverHit int `json:"never_hit"`
 	// Errors and Warnings count the findings that stand on it.
 	Errors   int `json:"errors"`
@@ -84,9 +84,9 @@ type RuleClass string
 
 // The classes.
 const (
-	// RulesNeverHit have flows that have taken no packet.
+	// RulesNeverHit have flows that have taken no packet, and are not plumbing.
 	RulesNeverHit RuleClass = "never-hit"
-	// RulesShared have flows that serve other rules too.
+	// RulesShared have flows that also serve a rule that is not plumbing.
 	RulesShared RuleClass = "shared"
 	// RulesFlagged have a standing error or warning.
 	RulesFlagged RuleClass = "flagged"

@@ -9,6 +9,7 @@ import (
 type Census struct {
 	Flows int
 	// Shared and Merged are the flows that the matches of such rules would take, each on its own.
+	// A module's plumbing does not count.
 	Shared, Merged int
 }
 
@@ -18,10 +19,11 @@ func (p *Program) Census() (c Census) {
 		c.Flows++
 	}
 	for entry, why := range p.chain.LeftOut() {
-		switch why {
-		case conflict.Shared:
+		switch {
+		case p.chain.Ref(entry).Rule.Quiet:
+		case why == conflict.Shared:
 			c.Shared += flowsAlone(entry)
-		case conflict.Merged:
+		case why == conflict.Merged:
 			c.Merged += flowsAlone(entry)
 		}
 	}

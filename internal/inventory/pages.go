@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/conflict"
@@ -37,7 +38,7 @@ func (inv *Inventory) Chain(ctx context.Context, onSwitch string) (*client.Chain
 	for _, r := range v.rules {
 		txn := byName[r.Txn.Name]
 		txn.Rules++
-		if v.traffic.of(r).neverHit() {
+		if v.traffic.neverHit(r) {
 			txn.NeverHit++
 		}
 	}
@@ -86,9 +87,9 @@ func (inv *Inventory) Rules(ctx context.Context, filter client.RuleFilter) (*cli
 func (v view) inClass(r *rule, class client.RuleClass) bool {
 	switch class {
 	case client.RulesNeverHit:
-		return v.traffic.of(r).neverHit()
+		return v.traffic.neverHit(r)
 	case client.RulesShared:
-		return len(r.serves) > 0
+		return slices.ContainsFunc(r.serves, func(other conflict.Ref) bool { return !other.Rule.Quiet })
 	case client.RulesFlagged:
 		return len(r.findings) > 0
 	}
@@ -100,7 +101,7 @@ func (v view) live(r *rule) client.LiveRule {
 	live := client.LiveRule{
 		Rule: report.Rule(r.Ref), State: cmp.Or(string(r.leftOut), "installed"), Flows: len(r.flows),
 		Serves: firstNames(r.serves), ServedBy: firstNames(r.servedBy), Findings: inWords(r.findings),
-		Packets: counted.Packets, Bytes: counted.Bytes, NeverHit: counted.neverHit(),
+		Packets: counted.Packets, Bytes: counted.Bytes, NeverHit: v.traffic.neverHit(r),
 	}
 	if r.leftOut == "" {
 		live.References = 1 + len(r.serves)

@@ -24,7 +24,8 @@ type ruleTraffic struct {
 
 type tableTraffic struct{ packets, hits, drops uint64 }
 
-func (t ruleTraffic) neverHit() bool { return t.held && t.Packets == 0 }
+// neverHit passes over plumbing, which nobody can take out.
+func (t *traffic) neverHit(r *rule) bool { return t.of(r).held && t.of(r).Packets == 0 && !r.Rule.Quiet }
 
 func (t *traffic) of(r *rule) ruleTraffic {
 	if t.rules == nil {

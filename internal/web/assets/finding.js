@@ -98,7 +98,7 @@ function comparison(finding, rules, marked) {
       h("span", "muted small", joined([rule.module, `priority ${rule.transaction_priority ?? 0}`, place(rule)], " · ")));
   const tests = (/** @type {string} */ field) => matches.map((match) => {
     const own = match.filter((term) => term.field === field);
-    return h("td", "", own.length > 0 ? own.map(({ text }) => code(text, isMarked(text, marked))) : h("span", "muted", "any"));
+    return h("td", "", own.length > 0 ? own.map(({ text }) => code(text, isMarked(text, marked))) : h("code", "muted", "–"));
   });
   // In a dependency it is the cause's actions that touch the marked fields.
   const actions = rules.map((rule, i) => h("td", "", code(rule.actions ?? "", finding.kind === "dependency" && isCause(i) && marked.length > 0)));

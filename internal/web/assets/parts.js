@@ -64,7 +64,7 @@ export const signs = { added: "+", changed: "~", removed: "−", unchanged: "=" 
 
 /** @param {TransactionChange} txn */
 export const transactionChange = (txn) => [
-  `${{ added: "add", changed: "change", removed: "remove", unchanged: "keep" }[txn.op]} `,
+  `${{ added: "add", changed: "replace", removed: "remove", unchanged: "keep" }[txn.op]} `,
   h("span", "name", txn.name),
   ` (${txn.module}, priority ${txn.priority})`,
 ];

@@ -4,7 +4,7 @@ import { field } from "../controls.js";
 import { h, joined } from "../dom.js";
 import { foldedFinding, witnessLink } from "../finding.js";
 import { brief, count, number } from "../format.js";
-import { badge, more, notice, section, signs, transactionChange } from "../parts.js";
+import { more, notice, section, signs, transactionChange } from "../parts.js";
 import { show } from "../route.js";
 import { describe, oneOf } from "../switches.js";
 
@@ -21,7 +21,7 @@ spec:
 
 const editor = h("textarea", { class: "code", rows: 12, placeholder: example, required: true, spellcheck: "false", wrap: "off", "aria-keyshortcuts": "/" });
 const form = h("form", "editor", field("Documents, in YAML or JSON", editor),
-  h("p", "", h("button", { class: "primary", "aria-keyshortcuts": "Control+Enter" }, "Plan"), h("span", "muted small", " or Ctrl+Enter")));
+  h("p", "", h("button", { class: "primary", "aria-keyshortcuts": "Control+Enter" }, "Plan"), h("span", "muted small", "or Ctrl+Enter")));
 
 // The text stays out of the address: it may be long, and private.
 let submitted = "";
@@ -70,7 +70,7 @@ function verdict(report) {
 function difference({ switches: scope, rules, flows, groups = [], counts, traffic }, switches) {
   const entries = [...flows, ...groups];
   const fate = (/** @type {string} */ end, /** @type {string | undefined} */ rule) =>
-    h("td", "", badge(end, end === "drop" ? "error" : "ok"), rule && h("p", "name small", rule));
+    h("td", "", h("span", `toned ${end === "drop" ? "error" : "ok"}`, end), rule && h("p", "name small", rule));
   return section(`Difference on ${describe(switches, scope)}`,
     `${count(counts.added, "flow")} to add, ${number(counts.changed)} to change, ${number(counts.removed)} to remove`,
     part(`Traffic (${number(traffic.shifts.length)}${traffic.more ? "+" : ""})`, true,

@@ -75,6 +75,6 @@ function entry(rejection, switches, wantedKind, open) {
       evidence(first),
       rest.length > 0 && h("div", "others", rest.map((finding) => foldedFinding(finding, switches))),
       more(rejection.errors - rejection.findings.length, "error"),
-      h("p", "muted small", `Rejection ${rejection.id}, at revision ${rejection.revision}`,
-        txn && [", of a change to ", joined(rejection.transactions.map(transactionChange))], ".")));
+      h("p", "muted small", `Rejection ${rejection.id}, at revision ${rejection.revision}.`,
+        txn && [" The change was to ", joined(rejection.transactions.map(transactionChange)), "."])));
 }

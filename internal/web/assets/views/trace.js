@@ -1,7 +1,7 @@
 /** @import { Child, Step, Trace, View, Way } from "../types.js" */
 import * as api from "../api.js";
 import { field, follow, offer, select, values } from "../controls.js";
-import { h, joined } from "../dom.js";
+import { h } from "../dom.js";
 import { witnessLink } from "../finding.js";
 import { brief, count, place } from "../format.js";
 import { badge, empty, more, notice, ruleLink, section } from "../parts.js";
@@ -88,7 +88,7 @@ function stop(step, previous, onSwitch) {
           h("p", "", ruleLink(rule.name, step.switch ?? onSwitch), h("span", "muted small", ` ${place(rule)}`)),
           h("code", "", brief(rule.match ?? "")), h("code", "does", brief(rule.actions ?? "")),
         ] : h("p", "muted", "No rule matches"),
-        step.edits && h("p", "edits", joined(step.edits.map((edit) => h("code", "", h("mark", "", edit))), " ")),
+        step.edits && h("p", "edits", step.edits.map((edit) => h("code", "", h("mark", "", edit)))),
         step.note && h("p", "muted small", step.note))),
   ];
 }
