@@ -50,7 +50,7 @@ type deleteInput struct {
 func registerChanges(api huma.API, manager *txn.Manager) {
 	submit := func(ctx context.Context, mode Mode, request txn.Request) (*client.Report, error) {
 		if mode.DryRun {
-			return manager.Plan(request)
+			return manager.Plan(ctx, request)
 		}
 		return manager.Apply(ctx, request)
 	}

@@ -1,28 +1,43 @@
 // Package store keeps what the controller must remember across a restart.
 //
 // It stores what operators wrote, not the rules built from it, so the format
-// does not change when the engine does.
+// does not change when the engine does. The format is the same in bbolt, in etcd
+// and in a backup: see format.go.
 package store
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/flowpact/flowpact/module"
 )
 
+// After any error but ErrUncertain, a write has not happened.
+var (
+	ErrUncertain   = errors.New("the write may or may not have happened")
+	ErrUnavailable = errors.New("the store is unavailable")
+	ErrFull        = errors.New("the store is full")
+	ErrInUse       = errors.New("in use by another controller")
+)
+
 // A Store is durable state with one writer.
 type Store interface {
-	// Load returns everything that is stored.
+	// Load returns the live state.
 	Load(ctx context.Context) (*State, error)
-	// Commit makes all of an update durable, or none of it.
-	Commit(ctx context.Context, u Update) error
+	// Commit makes all of some updates durable, or none.
+	Commit(ctx context.Context, updates ...Update) error
+
+	// History returns the events that are kept, oldest first, and the earliest
+	// revision from which no change to a document is missing.
+	History() (events []Event, complete uint64)
+	// Text returns the text of a document that is in an event.
+	Text(ctx context.Context, doc *Document) ([]byte, error)
+
 	// Append adds an entry to a journal, durably, and drops all but the newest keep.
 	Append(ctx context.Context, journal string, entry []byte, keep int) error
 	// Journal returns the entries of a journal, oldest first.
 	Journal(ctx context.Context, journal string) ([][]byte, error)
-	// Close lets another controller open the store.
-	Close() error
 }
 
 // State is the content of a store.
@@ -51,7 +66,12 @@ type Owner struct {
 // A Document is one transaction as it was submitted.
 type Document struct {
 	Name string `json:"-"`
-	Text string `json:"-"`
+	Text []byte `json:"-"`
+	// Splices may be set in an update. Made in order, they turn the stored text into
+	// the new one, and are all that is written. Text may then be nil.
+	Splices []Splice `json:"-"`
+	// Stored is set by the store.
+	Stored TextRef `json:"text"`
 	// File and Line say where the text began.
 	File string `json:"file"`
 	Line int    `json:"line"`
@@ -80,12 +100,16 @@ type Switch struct {
 	Since uint64                              `json:"since"`
 }
 
-// An Update is one atomic write.
+// An Update is one step from a state to the next.
 type Update struct {
+	// Revision may be lower than the stored one, which takes back the events after it.
 	Revision uint64
-	Put      []Document
-	Delete   []string
-	Layouts  []LayoutUpdate
+	// Cause puts the update into the history.
+	Cause *Cause
+
+	Put     []Document
+	Delete  []string
+	Layouts []LayoutUpdate
 	// Switches are added, or replace those with their ids.
 	Switches []Switch
 	// Forget removes the switches with these ids.

@@ -4,15 +4,16 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"maps"
+	"slices"
 
 	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
 // An archive keeps a policy in a store. It writes the difference from what the
@@ -71,7 +72,7 @@ func openArchive(ctx context.Context, s store.Store, registry *build.Registry, o
 }
 
 func restoreEntry(registry *build.Registry, stored store.Document) (*policy.Entry, error) {
-	doc, err := document.Restore(document.Source{File: stored.File, Line: stored.Line, Text: []byte(stored.Text)})
+	doc, err := document.Restore(document.Source{File: stored.File, Line: stored.Line, Text: stored.Text})
 	if err != nil {
 		return nil, err
 	}
@@ -83,43 +84,110 @@ func restoreEntry(registry *build.Registry, stored store.Document) (*policy.Entr
 	return entry, nil
 }
 
-// save makes the store hold p, and what the ledger has pending. The proposal that
-// led to p, if there is one, saves writing whole layouts.
-func (a *archive) save(ctx context.Context, p *policy.Policy, proposal *policy.Proposal) error {
-	update := store.Update{Revision: p.Revision, Layouts: a.layoutUpdates(p, proposal), Owners: a.ledger.pending}
-	for _, entry := range p.Documents() {
-		if old := a.held.Entry(entry.Name()); entry.Owner == "" && (old == nil || !sameRecord(old, entry)) {
-			source := entry.Document.Source
-			update.Put = append(update.Put, store.Document{
-				Name: entry.Name(), Text: string(source.Text), File: source.File, Line: source.Line,
-				Revision: entry.Revision, Time: entry.Updated,
-			})
+// A step is a proposal to be stored, with what an owner stores beside it.
+type step struct {
+	*policy.Proposal
+	// cause is nil for what makes no revision.
+	cause   *store.Cause
+	records map[string][]byte
+}
+
+// save stores what the switches have told. It makes no history.
+func (a *archive) save(ctx context.Context, proposal *policy.Proposal) error {
+	_, err := a.saveAll(ctx, []step{{Proposal: proposal}})
+	return err
+}
+
+// saveAll stores some steps that follow each other, in one commit. If they are
+// stored, undo takes them back.
+func (a *archive) saveAll(ctx context.Context, steps []step) (undo func(context.Context) error, err error) {
+	before := steps[0].Before
+	// The store is ahead if an undo has failed.
+	updates := appendUpdate(nil, a.held, before, nil, nil)
+	var undoRecords []func()
+	for _, s := range steps {
+		if s.cause != nil && s.cause.Owner != "" {
+			old := a.ledger.enter(s.cause.Owner, store.Owner{Revision: s.After.Revision, Time: s.cause.Time, Records: s.records})
+			describeRecords(s.cause, old.Records, s.records)
+			undoRecords = append(undoRecords, func() { a.ledger.enter(s.cause.Owner, old) })
+		}
+		updates = appendUpdate(updates, s.Before, s.After, s.Proposal, s.cause)
+	}
+	takeBack := func() {
+		for _, undo := range slices.Backward(undoRecords) {
+			undo()
 		}
 	}
-	for _, old := range a.held.Documents() {
+	if err := a.commit(ctx, updates, steps[len(steps)-1].After); err != nil {
+		takeBack()
+		return nil, err
+	}
+	return func(ctx context.Context) error {
+		takeBack()
+		return a.commit(ctx, appendUpdate(nil, a.held, before, nil, nil), before)
+	}, nil
+}
+
+// commit writes the updates that lead to p, and what the ledger has pending.
+func (a *archive) commit(ctx context.Context, updates []store.Update, p *policy.Policy) error {
+	if len(a.ledger.pending) > 0 {
+		updates = append(updates, store.Update{Revision: p.Revision, Owners: a.ledger.pending})
+	}
+	if len(updates) > 0 {
+		if err := a.store.Commit(ctx, updates...); err != nil {
+			return report.Unstored(err)
+		}
+	}
+	a.held, a.ledger.pending = p, map[string]store.Owner{}
+	return nil
+}
+
+// appendUpdate adds the difference between two policies, if there is one. The
+// proposal that led from one to the other, if any, saves writing whole layouts.
+func appendUpdate(updates []store.Update, held, p *policy.Policy, proposal *policy.Proposal, cause *store.Cause) []store.Update {
+	if held == p {
+		return updates
+	}
+	update := store.Update{Revision: p.Revision, Cause: cause, Layouts: layoutUpdates(held, p, proposal)}
+	for _, entry := range p.Documents() {
+		if old := held.Entry(entry.Name()); entry.Owner == "" && (old == nil || !sameRecord(old, entry)) {
+			update.Put = append(update.Put, record(old, entry))
+		}
+	}
+	for _, old := range held.Documents() {
 		if now := p.Entry(old.Name()); old.Owner == "" && (now == nil || now.Owner != "") {
 			update.Delete = append(update.Delete, old.Name())
 		}
 	}
 	for _, sw := range p.Switches() {
-		if old, known := a.held.Switch(sw.ID); !known || !old.Equal(sw) {
+		if old, known := held.Switch(sw.ID); !known || !old.Equal(sw) {
 			update.Switches = append(update.Switches, store.Switch(sw))
 		}
 	}
-	for _, old := range a.held.Switches() {
+	for _, old := range held.Switches() {
 		if _, stays := p.Switch(old.ID); !stays {
 			update.Forget = append(update.Forget, old.ID)
 		}
 	}
 
-	size := len(update.Put) + len(update.Delete) + len(update.Layouts) + len(update.Switches) + len(update.Forget) + len(update.Owners)
-	if p.Revision != a.held.Revision || size > 0 {
-		if err := a.store.Commit(ctx, update); err != nil {
-			return fmt.Errorf("store the change: %w", err)
-		}
+	size := len(update.Put) + len(update.Delete) + len(update.Layouts) + len(update.Switches) + len(update.Forget)
+	if p.Revision == held.Revision && size == 0 {
+		return updates
 	}
-	a.held, a.ledger.pending = p, map[string]store.Owner{}
-	return nil
+	return append(updates, update)
+}
+
+// record returns an entry as the store takes it, given the one that it replaces, if any.
+func record(old, entry *policy.Entry) store.Document {
+	source := entry.Document.Source
+	doc := store.Document{
+		Name: entry.Name(), Text: source.Text, File: source.File, Line: source.Line,
+		Revision: entry.Revision, Time: entry.Updated,
+	}
+	if old != nil && old.Owner == "" {
+		doc.Splices = []store.Splice{store.Difference(old.Document.Source.Text, source.Text)}
+	}
+	return doc
 }
 
 func sameRecord(a, b *policy.Entry) bool {
@@ -127,22 +195,22 @@ func sameRecord(a, b *policy.Entry) bool {
 	return a == b || (a.Revision == b.Revision && x.File == y.File && x.Line == y.Line && bytes.Equal(x.Text, y.Text))
 }
 
-func (a *archive) layoutUpdates(p *policy.Policy, proposal *policy.Proposal) []store.LayoutUpdate {
+func layoutUpdates(held, p *policy.Policy, proposal *policy.Proposal) []store.LayoutUpdate {
 	unclaimed := map[string]*compile.Program{}
-	for _, chain := range a.held.Chains() {
+	for _, chain := range held.Chains() {
 		unclaimed[chain.Name()] = chain.Program
 	}
 	var updates []store.LayoutUpdate
 	for _, chain := range p.Chains() {
 		name := chain.Name()
-		held := unclaimed[name]
+		stored := unclaimed[name]
 		delete(unclaimed, name)
 		var diff *compile.Diff
 		if proposal != nil {
-			diff = proposal.Derived(held, chain.Program)
+			diff = proposal.Derived(stored, chain.Program)
 		}
 		switch {
-		case held == chain.Program:
+		case stored == chain.Program:
 		case diff == nil:
 			updates = append(updates, wholeLayout(chain))
 		case len(diff.Layout) > 0:

@@ -31,12 +31,12 @@ type fullDisk struct {
 
 var errFull = errors.New("no space left on device")
 
-func (d *fullDisk) Commit(ctx context.Context, u store.Update) error {
+func (d *fullDisk) Commit(ctx context.Context, u ...store.Update) error {
 	if d.full.Load() {
 		d.refused.Add(1)
 		return errFull
 	}
-	return d.Store.Commit(ctx, u)
+	return d.Store.Commit(ctx, u...)
 }
 
 // programs prints the flows of each scope.
@@ -89,7 +89,8 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 			before := m.Policy()
 			disk.full.Store(rapid.IntRange(0, 9).Draw(t, "disk") == 9)
 			verdict, err := change()
-			if disk.full.Swap(false) && errors.Is(err, errFull) {
+			if disk.full.Swap(false) && err != nil {
+				require.ErrorContains(t, err, errFull.Error())
 				require.Same(t, before, m.Policy())
 				return false
 			}
@@ -131,10 +132,11 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 			"undo": func(t *rapid.T) {
 				change, err := m.read(Request{Files: []policy.File{drawDocument(t)}})
 				require.NoError(t, err)
-				proposal, _, err := m.propose(change)
+				proposal, _, err := m.propose(m.Policy(), change)
 				require.NoError(t, err)
-				require.NoError(t, m.archive.save(ctx, proposal.After, proposal))
-				require.NoError(t, m.archive.save(ctx, proposal.Before, nil))
+				undo, err := m.archive.saveAll(ctx, []step{{Proposal: proposal}})
+				require.NoError(t, err)
+				require.NoError(t, undo(ctx))
 			},
 			"meet": func(t *rapid.T) {
 				require.NoError(t, m.hear(policy.News{Seen: []policy.Sighting{{

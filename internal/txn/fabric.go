@@ -102,7 +102,7 @@ func (m *Manager) hear(news policy.News) error {
 	if proposal == nil {
 		return err
 	}
-	if err := m.archive.save(context.Background(), proposal.After, proposal); err != nil {
+	if err := m.archive.save(context.Background(), proposal); err != nil {
 		return err
 	}
 	for _, i := range m.installations(proposal) {

@@ -7,13 +7,14 @@ package txn
 
 import (
 	"context"
-	"errors"
 	"log/slog"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/access"
 	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/rejection"
 	"github.com/flowpact/flowpact/internal/store"
@@ -24,7 +25,7 @@ import (
 	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
-var errClosed = errors.New("the controller is shutting down")
+var errClosed = report.NewProblem(http.StatusServiceUnavailable, "the controller is stopping, or no longer leads; nothing was changed")
 
 // A Manager holds the live transactions. It is the handler of the OpenFlow
 // server, and a Prometheus collector. It is safe for concurrent use.
@@ -51,6 +52,7 @@ type Manager struct {
 	archive *archive
 	closed  bool
 
+	jobs    *jobQueue
 	queue   *queue
 	notice  notice
 	watcher *liveness.Watcher
@@ -71,7 +73,7 @@ func Open(ctx context.Context, s store.Store, registry *build.Registry, log *slo
 	m := &Manager{
 		store: s, registry: registry, log: log,
 		listeners: listeners.Of(registry, log),
-		archive:   archive, links: map[uint64]*link{}, queue: newQueue(), watcher: liveness.New(log),
+		archive:   archive, links: map[uint64]*link{}, jobs: newJobQueue(), queue: newQueue(), watcher: liveness.New(log),
 	}
 	for _, owner := range owners {
 		m.owners = append(m.owners, owner.Name())
@@ -123,12 +125,12 @@ func (m *Manager) read(request Request) (policy.Change, error) {
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
-// propose judges a change and, if it is accepted, compiles it.
-func (m *Manager) propose(change policy.Change) (*policy.Proposal, *client.Report, error) {
+// propose judges a change to a policy and, if it is accepted, compiles it.
+func (m *Manager) propose(p *policy.Policy, change policy.Change) (*policy.Proposal, *client.Report, error) {
 	for _, l := range m.allLinks() {
 		change.Connected = append(change.Connected, l.conn.ID())
 	}
-	proposal, err := m.Policy().Propose(change)
+	proposal, err := p.Propose(change)
 	if err == nil && proposal.Accepted {
 		err = proposal.Compile()
 	}
@@ -141,13 +143,30 @@ func (m *Manager) propose(change policy.Change) (*policy.Proposal, *client.Repor
 	return proposal, verdict, nil
 }
 
+// A draft makes a change for the policy that it will be judged against. It may
+// be called again for another, and holds up the writer.
+type draft func(*policy.Policy) (policy.Change, error)
+
 // Plan tells what Apply would do. It waits for no other change.
-func (m *Manager) Plan(request Request) (*client.Report, error) {
+func (m *Manager) Plan(ctx context.Context, request Request) (*client.Report, error) {
 	change, err := m.read(request)
 	if err != nil {
 		return nil, err
 	}
-	proposal, verdict, err := m.propose(change)
+	return m.plan(ctx, func(*policy.Policy) (policy.Change, error) { return change, nil })
+}
+
+func (m *Manager) plan(ctx context.Context, draft draft) (*client.Report, error) {
+	p := m.Policy()
+	change, err := draft(p)
+	// A read-only token may ask about any change. A limited one learns what it would be refused.
+	if caller := access.Caller(ctx); err == nil && caller.Role == client.TokenLimited {
+		err = permit(caller, p, change)
+	}
+	if err != nil {
+		return nil, err
+	}
+	proposal, verdict, err := m.propose(p, change)
 	if err == nil && verdict.Accepted {
 		verdict.Plans = report.Plans(proposal)
 	}
@@ -155,66 +174,12 @@ func (m *Manager) Plan(request Request) (*client.Report, error) {
 }
 
 // Apply makes a change, and returns once the connected switches have committed.
-// After an error or a rejection nothing has changed.
+// After a rejection or an error nothing has changed, unless the error says otherwise.
 func (m *Manager) Apply(ctx context.Context, request Request) (*client.Report, error) {
-	verdict, err := m.apply(ctx, request)
-	m.record(ctx, verdict, err)
-	return verdict, err
-}
-
-func (m *Manager) apply(ctx context.Context, request Request) (*client.Report, error) {
 	change, err := m.read(request)
 	if err != nil {
+		m.record(ctx, nil, err)
 		return nil, err
 	}
-	return m.write(ctx, nil, func(*policy.Policy) (policy.Change, error) { return change, nil })
-}
-
-// write takes the writer's turn, for a change and the records of its owner.
-func (m *Manager) write(ctx context.Context, records map[string][]byte, draft func(*policy.Policy) (policy.Change, error)) (*client.Report, error) {
-	m.writer.Lock()
-	defer m.writer.Unlock()
-	if m.closed {
-		return nil, errClosed
-	}
-	m.hearFirst()
-	change, err := draft(m.Policy())
-	if err != nil {
-		return nil, err
-	}
-	began := time.Now()
-	proposal, verdict, err := m.propose(change)
-	m.observe(phaseJudge, began)
-	if err != nil || !verdict.Accepted {
-		return verdict, err
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-
-	// From here the change goes to its end, whether or not its submitter waits.
-	ctx = context.WithoutCancel(ctx)
-	undoRecords := func() {}
-	if change.Owner != "" {
-		undo := m.archive.ledger.enter(change.Owner, store.Owner{Revision: proposal.After.Revision, Time: change.Time, Records: records})
-		undoRecords = func() { m.archive.ledger.enter(change.Owner, undo) }
-	}
-	began = time.Now()
-	if err := m.archive.save(ctx, proposal.After, proposal); err != nil {
-		undoRecords()
-		return nil, err
-	}
-	m.observe(phaseStore, began)
-	defer m.observe(phaseInstall, time.Now())
-	if verdict.Switches, err = m.install(ctx, proposal, len(change.Put) == 0); err != nil {
-		undoRecords()
-		if undoErr := m.archive.save(ctx, proposal.Before, nil); undoErr != nil {
-			m.log.Error("the store still holds a refused change, which a restart before the next change would install", "error", undoErr)
-		}
-		return nil, err
-	}
-	m.publish(proposal.After)
-	m.announce()
-	verdict.Revision = proposal.After.Revision
-	return verdict, nil
+	return m.write(ctx, &job{draft: func(*policy.Policy) (policy.Change, error) { return change, nil }})
 }

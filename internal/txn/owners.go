@@ -36,7 +36,7 @@ type Submission struct {
 // Submit is [Manager.Apply] for an owner: its records are stored if, and only
 // if, its transactions are taken.
 func (m *Manager) Submit(ctx context.Context, submission Submission) (*client.Report, error) {
-	verdict, err := m.write(ctx, submission.Records, func(p *policy.Policy) (policy.Change, error) {
+	return m.write(ctx, &job{records: submission.Records, draft: func(p *policy.Policy) (policy.Change, error) {
 		if !slices.Contains(m.owners, submission.Owner) {
 			return policy.Change{}, fmt.Errorf("%q is no owner of this controller", submission.Owner)
 		}
@@ -48,9 +48,7 @@ func (m *Manager) Submit(ctx context.Context, submission Submission) (*client.Re
 			}
 		}
 		return change, err
-	})
-	m.record(ctx, verdict, err)
-	return verdict, err
+	}})
 }
 
 func own(p *policy.Policy, owner string, transactions []Owned) ([]*policy.Entry, error) {
@@ -128,4 +126,15 @@ func (l ledger) enter(name string, change store.Owner) (undo store.Owner) {
 	l.owners[name] = store.Owner{Revision: change.Revision, Time: change.Time, Records: held}
 	l.pending[name] = store.Owner{Revision: change.Revision, Time: change.Time, Records: pending}
 	return undo
+}
+
+// maxNamedRecords bounds what the history says of one change by an owner.
+const maxNamedRecords = 20
+
+func describeRecords(cause *store.Cause, before, after map[string][]byte) {
+	keys := slices.Sorted(maps.Keys(after))
+	cause.Records, cause.MoreRecords = nil, max(len(keys)-maxNamedRecords, 0)
+	for _, key := range keys[:len(keys)-cause.MoreRecords] {
+		cause.Records = append(cause.Records, store.RecordChange{Key: key, Before: before[key] != nil, After: after[key] != nil})
+	}
 }

@@ -78,7 +78,7 @@ func isHostPort(address string) bool {
 // A Server is a controller.
 type Server struct {
 	config   Config
-	store    store.Store
+	store    *store.DB
 	manager  *txn.Manager
 	neutron  *neutron.Service
 	token    string

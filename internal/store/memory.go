@@ -1,0 +1,39 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+)
+
+// memory is a backend of sorted pairs, in which a backup is checked. It is for one goroutine.
+type memory struct{ pairs []pair }
+
+func (m *memory) at(key string) int {
+	i, _ := slices.BinarySearchFunc(m.pairs, key, func(p pair, key string) int { return strings.Compare(p.key, key) })
+	return i
+}
+
+func (m *memory) read(_ context.Context, s span) ([]pair, error) {
+	return slices.Clone(m.pairs[m.at(s.from):m.at(s.to)]), nil
+}
+
+func (m *memory) keys(_ context.Context, s span) (keys []string, _ error) {
+	for _, p := range m.pairs[m.at(s.from):m.at(s.to)] {
+		keys = append(keys, p.key)
+	}
+	return keys, nil
+}
+
+func (m *memory) write(_ context.Context, puts []pair, drops []span) error {
+	for _, p := range puts {
+		m.pairs = slices.Replace(m.pairs, m.at(p.key), m.at(only(p.key).to), p)
+	}
+	for _, s := range drops {
+		m.pairs = slices.Delete(m.pairs, m.at(s.from), m.at(s.to))
+	}
+	return nil
+}
+
+func (m *memory) close() error   { return nil }
+func (m *memory) String() string { return "the backup" }

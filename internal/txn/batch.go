@@ -1,0 +1,247 @@
+package txn
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/access"
+	"github.com/flowpact/flowpact/internal/compile"
+	"github.com/flowpact/flowpact/internal/store"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/txn/report"
+)
+
+// A batch takes no further change once it has so many, or has been judged for so long.
+const (
+	maxBatch    = 64
+	batchWindow = 50 * time.Millisecond
+)
+
+// A job is a change that waits for the writer.
+type job struct {
+	draft draft
+	// records are those of the change's owner.
+	records map[string][]byte
+	// rollback is the revision that the change goes back to, if it does.
+	rollback *uint64
+
+	ctx context.Context
+	// done is closed once verdict and err are final.
+	done    chan struct{}
+	verdict *client.Report
+	err     error
+	// accepted is nil unless there is something to store.
+	accepted *step
+	removal  bool
+}
+
+// A jobQueue lines up the changes that wait, so that they can share a commit and a bundle.
+type jobQueue struct {
+	// turn is held by the submitter that does the work.
+	turn chan struct{}
+
+	mu      sync.Mutex
+	waiting []*job
+}
+
+func newJobQueue() *jobQueue { return &jobQueue{turn: make(chan struct{}, 1)} }
+
+func (q *jobQueue) push(j *job) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiting = append(q.waiting, j)
+}
+
+// pop returns nil if none waits.
+func (q *jobQueue) pop() *job {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) == 0 {
+		return nil
+	}
+	j := q.waiting[0]
+	q.waiting[0], q.waiting = nil, q.waiting[1:]
+	return j
+}
+
+// write has a change made. Whichever submitter gets the turn makes those of the others too.
+func (m *Manager) write(ctx context.Context, j *job) (*client.Report, error) {
+	j.ctx, j.done = ctx, make(chan struct{})
+	m.jobs.push(j)
+	for {
+		select {
+		case <-j.done:
+		default:
+			select {
+			case <-j.done:
+			case m.jobs.turn <- struct{}{}:
+				m.writeBatch()
+				continue
+			}
+		}
+		m.record(ctx, j.verdict, j.err)
+		return j.verdict, j.err
+	}
+}
+
+// writeBatch judges waiting changes in order, each on the outcome of the one
+// before, and makes those that are accepted together. It gives up the turn.
+func (m *Manager) writeBatch() {
+	defer func() { <-m.jobs.turn }()
+	m.writer.Lock()
+	defer m.writer.Unlock()
+	var batch []*job
+	defer func() {
+		var failure error
+		if cause := recover(); cause != nil {
+			failure = report.Uncertain(m.panicked(cause))
+		}
+		for _, j := range batch {
+			if failure != nil {
+				j.verdict, j.err = nil, failure
+			}
+			close(j.done)
+		}
+	}()
+
+	if !m.closed {
+		m.hearFirst()
+	}
+	p := m.Policy()
+	for began := time.Now(); len(batch) < maxBatch && time.Since(began) < batchWindow; {
+		j := m.jobs.pop()
+		if j == nil {
+			break
+		}
+		batch, p = append(batch, j), m.judge(j, p)
+	}
+	if retry := m.carryOut(batch); retry && len(batch) > 1 {
+		// Whose fault it was is not known, and even a rejection may rest on what is now undone.
+		for _, j := range batch {
+			m.judge(j, m.Policy())
+			m.carryOut([]*job{j})
+		}
+	}
+}
+
+func (m *Manager) panicked(cause any) error {
+	m.log.Error("a change ran into a bug", "panic", cause, "stack", string(debug.Stack()))
+	return fmt.Errorf("the change ran into a bug, which the controller has logged: %v", cause)
+}
+
+// judge gives a job its verdict, and returns the policy after it.
+func (m *Manager) judge(j *job, p *policy.Policy) (after *policy.Policy) {
+	defer m.observe(phaseJudge, time.Now())
+	defer func() {
+		if cause := recover(); cause != nil {
+			j.verdict, j.err, after = nil, m.panicked(cause), p
+		}
+	}()
+	j.verdict, j.accepted = nil, nil
+	if m.closed {
+		j.err = errClosed
+		return p
+	}
+	change, err := j.draft(p)
+	if err == nil {
+		err = permit(access.Caller(j.ctx), p, change)
+	}
+	if j.err = err; err != nil {
+		return p
+	}
+	var proposal *policy.Proposal
+	if proposal, j.verdict, j.err = m.propose(p, change); j.err != nil || !j.verdict.Accepted {
+		return p
+	}
+	// From here the change goes to its end, whether or not its submitter waits.
+	if j.err = j.ctx.Err(); j.err != nil {
+		j.verdict = nil
+		return p
+	}
+	j.accepted, j.removal = &step{Proposal: proposal, records: j.records}, len(change.Put) == 0
+	if j.verdict.Revision = proposal.After.Revision; proposal.After.Revision != p.Revision {
+		j.accepted.cause = &store.Cause{Author: access.Author(j.ctx), Time: change.Time, Rollback: j.rollback, Owner: change.Owner}
+	}
+	return proposal.After
+}
+
+// carryOut stores and installs the accepted jobs of a batch. It reports whether
+// they have failed, and for certain left nothing behind.
+func (m *Manager) carryOut(batch []*job) (retry bool) {
+	accepted := slices.DeleteFunc(slices.Clone(batch), func(j *job) bool { return j.accepted == nil })
+	if len(accepted) == 0 {
+		return false
+	}
+	err := m.storeAndInstall(accepted)
+	if err == nil {
+		return false
+	}
+	for _, j := range batch[slices.Index(batch, accepted[0]):] {
+		j.verdict, j.err = nil, err
+	}
+	return report.Problem(err).Status != http.StatusGatewayTimeout
+}
+
+func (m *Manager) storeAndInstall(jobs []*job) error {
+	ctx, removal := context.Background(), true
+	steps, proposals := make([]step, len(jobs)), make([]*policy.Proposal, len(jobs))
+	for i, j := range jobs {
+		steps[i], proposals[i], removal = *j.accepted, j.accepted.Proposal, removal && j.removal
+	}
+	began := time.Now()
+	undo, err := m.archive.saveAll(ctx, steps)
+	if err != nil {
+		return err
+	}
+	m.observe(phaseStore, began)
+
+	defer m.observe(phaseInstall, time.Now())
+	whole := policy.Join(proposals)
+	installs, err := m.install(ctx, whole, removal)
+	if err != nil {
+		if undoErr := undo(ctx); undoErr != nil {
+			return report.Uncertain(fmt.Errorf("the store still holds a change that a switch refused, which a restart or failover would install: %w", err))
+		}
+		return err
+	}
+	m.publish(whole.After)
+	m.announce()
+	for _, j := range jobs {
+		if j.verdict.Switches = installs; len(jobs) > 1 {
+			j.verdict.Switches = shareOf(j.accepted.Proposal, installs)
+		}
+	}
+	return nil
+}
+
+// shareOf returns one proposal's part in how the switches took a batch.
+func shareOf(proposal *policy.Proposal, installs []client.Install) (share []client.Install) {
+	counts := map[[2]*compile.Program]client.Counts{}
+	for _, sw := range proposal.After.Switches() {
+		was, known := proposal.Before.Switch(sw.ID)
+		id := policy.FormatID(sw.ID)
+		at := slices.IndexFunc(installs, func(i client.Install) bool { return i.ID == id })
+		if !known || at < 0 {
+			continue
+		}
+		before, after := proposal.Before.ChainFor(was), proposal.After.ChainFor(sw)
+		if before.RunsLike(after) {
+			continue
+		}
+		install, programs := installs[at], [2]*compile.Program{before.Program, after.Program}
+		if _, counted := counts[programs]; !counted {
+			counts[programs] = report.Count(proposal.Diff(before.Program, after.Program).Flows)
+		}
+		if install.Committed {
+			install.Flows = counts[programs]
+		}
+		share = append(share, install)
+	}
+	return share
+}

@@ -1,0 +1,38 @@
+package txn
+
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/access"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+)
+
+// permit fails unless a token may make a change. What it replaces or deletes must
+// be within its limits as much as what it puts.
+func permit(caller client.Token, p *policy.Policy, change policy.Change) error {
+	if change.Owner != "" {
+		return nil // The owner's API has decided.
+	}
+	touched := slices.Clone(change.Put)
+	for _, entry := range change.Put {
+		if old := p.Entry(entry.Name()); old != nil {
+			touched = append(touched, old)
+		}
+	}
+	for _, name := range change.Delete {
+		if old := p.Entry(name); old != nil {
+			touched = append(touched, old)
+		} else if slices.ContainsFunc(p.Switches(), policy.ParseSelector(name).Chooses) {
+			if err := access.MustBeAdmin(caller, "forget a switch"); err != nil {
+				return err
+			}
+		}
+	}
+	for _, entry := range touched {
+		if err := access.MayChange(caller, entry.Document); err != nil {
+			return err
+		}
+	}
+	return nil
+}
