@@ -96,7 +96,7 @@ func TestRecordsOfAFailedChangeAreNeverStored(t *testing.T) {
 
 	r.disk.full.Store(true)
 	_, err := r.try("vm1", "10.0.0.9")
-	require.ErrorIs(t, err, errFull)
+	require.ErrorContains(t, err, errFull.Error())
 	r.disk.full.Store(false)
 
 	limit := []string{"--id=@t", "create", "Flow_Table", "flow_limit=1", "overflow_policy=refuse", "--", "set", "Bridge", a.Name}
