@@ -26,11 +26,13 @@ func newDescriber(services map[string]reflect.Type) *describer {
 // anyScalar is what text may be written as: "match: 1" is a match.
 var anyScalar = []string{"string", "number", "boolean"}
 
+const addressPattern = `([0-9]+(\.[0-9]+){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)`
+
 // knownText says what the package module's own types take, and catches the grosser slips.
 var knownText = map[reflect.Type]Schema{
-	reflect.TypeFor[module.Addr]():       {Description: "An IP address.", Type: []string{"string"}, Pattern: `^[0-9A-Fa-f:.]+$`},
-	reflect.TypeFor[module.Prefix]():     {Description: "A network, such as 10.0.0.0/24, or one address.", Type: []string{"string"}, Pattern: `^[0-9A-Fa-f:.]+(/[0-9]+)?$`},
-	reflect.TypeFor[module.HostPrefix](): {Description: "An address with its prefix length, such as 10.0.0.1/24.", Type: []string{"string"}, Pattern: `^[0-9A-Fa-f:.]+/[0-9]+$`},
+	reflect.TypeFor[module.Addr]():       {Description: "An IP address.", Type: []string{"string"}, Pattern: "^" + addressPattern + "$"},
+	reflect.TypeFor[module.Prefix]():     {Description: "A network, such as 10.0.0.0/24, or one address.", Type: []string{"string"}, Pattern: "^" + addressPattern + "(/[0-9]+)?$"},
+	reflect.TypeFor[module.HostPrefix](): {Description: "An address with its prefix length, such as 10.0.0.1/24.", Type: []string{"string"}, Pattern: "^" + addressPattern + "/[0-9]+$"},
 	reflect.TypeFor[module.AddrRange]():  {Description: "An address, a prefix or a range, such as 10.0.0.5-10.0.0.9.", Type: []string{"string"}},
 	reflect.TypeFor[module.Endpoint]():   {Description: "An address with an optional port, such as 10.0.0.1:80 or [fd00::1]:80.", Type: []string{"string"}},
 	reflect.TypeFor[module.MAC]():        {Description: "An Ethernet address.", Type: []string{"string", "number"}, Pattern: `^[0-9A-Fa-f:.-]+$`},
@@ -166,7 +168,7 @@ func scalarSchema(t reflect.Type, f *field) *Schema {
 	case zero.CanUint():
 		return integerSchema(max(0, f.min), min(int64(min(math.MaxInt64, ^uint64(0)>>(64-t.Bits()))), f.max))
 	case zero.CanFloat():
-		return &Schema{Type: []string{"number", "string"}}
+		return &Schema{Type: []string{"number", "string"}, Pattern: anyCase(`^[-+]?([0-9_]*\.?[0-9_]*(e[-+]?[0-9_]+)?|0x.+|inf|infinity|nan)$`)}
 	}
 	return &Schema{Type: []string{"null"}, Description: "A document cannot hold this key's type."}
 }
