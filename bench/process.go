@@ -1,0 +1,99 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/stretchr/testify/require"
+)
+
+// execute runs a program, and returns its output and how long it took from start to exit.
+func (t *trial) execute(cmd *exec.Cmd) (output string, took float64) {
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	var err error
+	took = timed(func() { err = cmd.Run() })
+	require.NoError(t, err, "%.200s: %.2000s%.2000s", cmd, &stdout, &stderr)
+	return strings.TrimSpace(stdout.String()), took
+}
+
+// A daemon is a program that runs until the end of the trial.
+type daemon struct {
+	t   *trial
+	cmd *exec.Cmd
+	// stop asks it to end, and waits.
+	stop func()
+	log  string
+}
+
+func (t *trial) spawn(cmd *exec.Cmd) *daemon {
+	log, err := os.CreateTemp(t.dir, "log")
+	require.NoError(t, err)
+	cmd.Stderr = log
+	require.NoError(t, cmd.Start())
+	require.NoError(t, log.Close())
+	d := &daemon{t: t, cmd: cmd, log: log.Name(), stop: sync.OnceFunc(func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		_ = cmd.Wait() // the signal is its normal end
+	})}
+	t.Cleanup(func() {
+		d.stop()
+		if output := d.output(); t.Failed() && output != "" {
+			t.Logf("%s:\n%s", cmd.Path, output[max(0, len(output)-2000):])
+		}
+	})
+	return d
+}
+
+func (d *daemon) output() string {
+	text, err := os.ReadFile(d.log)
+	require.NoError(d.t, err)
+	return string(text)
+}
+
+// resident returns its memory now, and peak the most that it has had, in bytes.
+func (d *daemon) resident() float64 { return d.memory("VmRSS") }
+func (d *daemon) peak() float64     { return d.memory("VmHWM") }
+
+func (d *daemon) memory(key string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.cmd.Process.Pid))
+	require.NoError(d.t, err)
+	return 1024 * d.t.numberAfter(key+":", string(status))
+}
+
+// numberAfter returns the number that follows a label in some text.
+func (t *trial) numberAfter(label, text string) float64 {
+	found := regexp.MustCompile(regexp.QuoteMeta(label) + `\s*([\d.e+-]+)`).FindStringSubmatch(text)
+	require.NotNil(t, found, "no number after %q in %.2000s", label, text)
+	number, err := strconv.ParseFloat(found[1], 64)
+	require.NoError(t, err)
+	return number
+}
+
+// file writes a file for the length of the run, and returns its path.
+func (t *trial) file(pattern, content string) string {
+	file, err := os.CreateTemp(t.dir, pattern)
+	require.NoError(t, err)
+	_, err = file.WriteString(content)
+	require.NoError(t, err)
+	// Or the controller's first fsync would pay for it.
+	require.NoError(t, file.Sync())
+	require.NoError(t, file.Close())
+	return file.Name()
+}
+
+// list joins n items.
+func list(n int, separator string, item func(int) string) string {
+	items := make([]string, n)
+	for i := range items {
+		items[i] = item(i)
+	}
+	return strings.Join(items, separator)
+}
