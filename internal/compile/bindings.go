@@ -1,6 +1,8 @@
 package compile
 
 import (
+	"slices"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
@@ -51,6 +53,11 @@ func bindingFlow(in wire.PacketIn) *wire.Flow {
 		Table: tableBindings, Priority: 1, Match: wire.NewMatch(terms...), Cookie: wire.Lookup(in.Metadata, regArgument).Lo << 32,
 		Actions: wire.Set(wire.EthDst, wire.Value(fs.FromBytes(in.Packet[source:end]))),
 	}
+}
+
+// IsBinding reports whether a flow that was read back is a binding that means something under p.
+func (p *Program) IsBinding(f wire.Flow) bool {
+	return f.Table == tableBindings && slices.ContainsFunc(p.stages, func(s *stage) bool { return s.cookie == f.Cookie && s.needs()&needBindings != 0 })
 }
 
 // HasBindings reports whether any rule learns or looks up neighbours.

@@ -193,7 +193,7 @@ func (e clauseEdits) apply(s *stageBuild, gone, come *differ) error {
 		slices.SortFunc(c.members, member.compare)
 		s.clauses.ReplaceOrInsert(c)
 		f := s.clauseFlow(c)
-		if f.Size() > wire.MaxSize {
+		if f.Size()+stampSize > wire.MaxSize {
 			return &LimitError{edit.owner, "more than 4,000 rules that do not overlap share a member of a large set, and one flow cannot serve them all"}
 		}
 		come.flowComes(&f, edit.owner)

@@ -52,7 +52,7 @@ func (enc *encoder) flow(sl *slot, table uint8, priority uint16, m wire.Match, i
 func (enc *encoder) encode(sl *slot) (out encoded) {
 	var conjunctions uint32
 	piece := sl
-	encodeProduct := func(p *product) bool {
+	encodeProduct := func(p *product) bool { //nolint:unparam // an iterator's yield
 		in := enc.instructions(piece, p.protocol)
 		in.meter = sl.meter
 		emit := func(m wire.Match) { out.flows = append(out.flows, enc.flow(sl, enc.number, sl.priority, m, in)) }
@@ -177,7 +177,7 @@ func (enc *encoder) edits(edits fs.Edits, p protocol) (actions wire.Actions) {
 		case e.Op == fs.Decrement:
 			actions += wire.DecTTL()
 		case e.Op == fs.Assign && isPort(e.Dst.Field):
-			actions += wire.Set(dst, wire.Uint(uint64(enc.portID(e.To.Value))))
+			actions += load(dst, uint64(enc.portID(e.To.Value)), 1<<networkBits-1)
 		case e.Op == fs.Assign && e.Dst.Field != fs.Flags && e.To.Mask == e.Dst.Mask():
 			actions += wire.Set(dst, wire.Value(e.To.Value))
 		case e.Op == fs.Assign:

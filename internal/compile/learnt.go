@@ -46,9 +46,9 @@ func (p *Program) Learnt(sw Switch, txn string, l Learnt) ([]wire.Flow, error) {
 	switch {
 	case !actions.IsPlain():
 		return nil, errors.New("a learnt rule has only edits and one end, and no meter")
-	case needsOf(rule)&^needTunnel != 0:
+	case needsOf(rule)&^(needTunnel|needLoop) != 0:
 		return nil, errors.New("a learnt rule cannot use connection tracking, or negate a protocol")
-	case needsOf(rule)&^p.needs != 0:
+	case needsOf(rule)&^(p.needs|needLoop) != 0:
 		return nil, errors.New("a learnt rule can use tunnels or the loop only if a declared rule does")
 	case refined.Actions.IsPass() && !actions.IsPass():
 		return nil, fmt.Errorf("%s/%s is a plain pass, so a rule that refines it must be one", txn, l.Refines)

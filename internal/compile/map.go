@@ -51,8 +51,28 @@ const (
 	// switch does not keep that across a recirculation unless the tunnel has a destination.
 	regNetwork   = wire.Metadata
 	tunnelIDBits = 24
+	networkBits  = 32
 
 	serialBits = 24
+)
+
+// The bits of regNetwork above networkBits are the stamp of a [Transition].
+const (
+	stampBits  = (1<<32 - 1) << networkBits
+	stampCount = (1<<29 - 1) << networkBits
+	stampSeen  = 1 << 61 // the packet has been through the flows that stamp
+	stampEven  = 1 << 62 // and above it the bit of odd turns
+
+	// stampSize is the most that a test of the stamp adds to a flow.
+	stampSize = 24
+	// priorityStamp and the next are in tableIngress.
+	priorityStamp = 0xfffc
+)
+
+// A group's id is its rule's serial, with these bits.
+const (
+	groupNarrowed = 1 << (serialBits + iota)
+	groupDouble   // stands in for the new version during a [Transition]
 )
 
 // The bits of regFlags, above those that rules have.

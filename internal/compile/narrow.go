@@ -64,7 +64,7 @@ func (p *Program) narrow(refined *conflict.Entry, l Learnt) (flows []wire.Flow, 
 	case c.RoundRobin:
 		pick = wire.Controller(append(callData(sl.serial, callForTurn), set[:]...))
 	default:
-		g := wire.Group{ID: 1<<serialBits | sl.serial}
+		g := wire.Group{ID: groupNarrowed | sl.serial}
 		for _, o := range left {
 			g.Buckets = append(g.Buckets, wire.Bucket{Weight: o.Weight, Actions: enc.take(c, o)})
 		}

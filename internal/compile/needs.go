@@ -24,7 +24,9 @@ const (
 	needTables  // a flow names the table of another stage
 	needAnswers // from the controller
 	needBindings
-	numNeeds = iota
+	needLoop
+	needInnerTracking // a logical datapath recirculates
+	numNeeds          = iota
 
 	needSecondZone needs = 1 << numNeeds
 )
@@ -48,9 +50,11 @@ func needsOf(s conflict.Settled) (n needs) {
 		when(isMirrored(b.Get(fs.EthType), fs.EthType) || isMirrored(b.Get(fs.IPProto), fs.IPProto), needMirror)
 	}
 	if s.Place != nil && s.Place.IsInner() && s.Place.Stage != lang.ZoneStage {
+		when(a.Script.Has(lang.OpTrack, lang.OpTranslate), needInnerTracking)
 		return n // A logical datapath does its own tracking.
 	}
-	when(s.Match.Fields()&tunnelFields != 0 || slices.Contains(namesIn(s), loopPort), needTunnel)
+	when(s.Match.Fields()&tunnelFields != 0, needTunnel)
+	when(slices.Contains(namesIn(s), loopPort), needTunnel|needLoop)
 	when(a.Tracks || s.Match.Fields()&lang.ConnectionFields != 0, needTracking)
 	when(a.Commit != nil, needCommits)
 	for _, b := range s.Match {

@@ -38,6 +38,7 @@ const (
 const (
 	nxMove        = 6
 	nxLoad        = 7
+	nxNote        = 8
 	nxResubmit    = 14
 	nxOutputField = 15
 	nxPush        = 27

@@ -91,6 +91,8 @@ func niciraActionText(d *decoder) string {
 		return ctText(d)
 	case nxNAT:
 		return natText(d)
+	case nxNote:
+		return "note:" + strings.ReplaceAll(fmt.Sprintf("% x", d.takeAll()), " ", ".")
 	case nxCTClear:
 		return "ct_clear"
 	case nxController:

@@ -108,6 +108,16 @@ func (m Match) Terms() []Term {
 	return terms
 }
 
+// Tests reports whether m has a term on a field.
+func (m Match) Tests(field Field) bool {
+	for e := range m.entries() {
+		if t, ok := e.term(); ok && t.Field == field {
+			return true
+		}
+	}
+	return false
+}
+
 // check reports a term that the switch would refuse or not give back as sent.
 func (m Match) check() error {
 	for e := range m.entries() {

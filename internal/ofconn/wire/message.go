@@ -141,6 +141,10 @@ func (d *decoder) message(kind uint8) Incoming {
 			return d.bundleReply()
 		case experimenter == experimenterONF && subtype == onfRoleStatus:
 			return RoleStatus(d.role())
+		case experimenter == experimenterONF && (subtype == onfMonitorPaused || subtype == onfMonitorResumed):
+			return MonitorPaused(subtype == onfMonitorPaused)
+		case experimenter == experimenterONF && subtype == onfRequestForward:
+			return d.forwarded()
 		}
 	}
 	return Unknown{Type: kind}
@@ -160,6 +164,10 @@ func (d *decoder) multipartReply() Incoming {
 		return MetersReply{part, repeat(d, (*decoder).meterDescription)}
 	case multipartPorts:
 		return PortsReply{part, repeat(d, (*decoder).port)}
+	case multipartExperimenter:
+		if d.uint32() == experimenterONF && d.uint32() == onfFlowMonitor {
+			return d.flowUpdates()
+		}
 	}
 	return Unknown{Type: typeMultipartReply}
 }
