@@ -13,8 +13,9 @@ const MaxLearnt = 1 << 18
 // A Reactor is a transaction's presence on one switch. Its methods are called
 // one at a time. Embed [Ignore], so that it keeps compiling as events are added.
 //
-// It lasts, with what it has learnt, until the switch disconnects or the
-// transaction changes. An [Heir] outlives a change.
+// It lasts until the switch disconnects or the transaction changes. An [Heir]
+// outlives a change. Its learnt rules stay on the switch across a reconnection or a
+// restart, and are then the next reactor's, if that has the same spec or is a [Recoverer].
 type Reactor interface {
 	// PacketIn receives a packet from a "controller" or "notify" action.
 	PacketIn(Packet)
@@ -34,6 +35,16 @@ type Heir interface {
 	Reactor
 	// Inherit is called before any event, with the reactor that this one replaces.
 	Inherit(previous Reactor)
+}
+
+// A Recoverer is a [Reactor] that carries on from what a switch has learnt, after
+// the controller has restarted or failed over, or the switch has reconnected.
+type Recoverer interface {
+	Reactor
+	// Recover is called before any event, if the switch was running the transaction
+	// already. Life is what is left of each rule's. The transaction may have changed
+	// meanwhile, and the rules that this has made wrong are the reactor's to forget.
+	Recover(rules []Learnt)
 }
 
 // Ignore is a [Reactor] that does nothing.
@@ -113,4 +124,6 @@ type Learnt struct {
 	// Idle removes the rule after so long without a packet, and Life after so
 	// long in any case. Both count whole seconds; zero means never.
 	Idle, Life time.Duration
+	// Memo is kept with the rule on the switch, for a [Recoverer]. Keep it short.
+	Memo string
 }

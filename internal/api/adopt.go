@@ -1,9 +1,24 @@
 package api
 
 import (
+	"context"
+	"net/http"
+
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/txn"
 )
 
-func registerAdopt(huma.API, *txn.Manager) {}
+type adoptInput struct {
+	Switch string `query:"switch" required:"true" minLength:"1" doc:"A datapath id or description."`
+}
+
+func registerAdopt(api huma.API, manager *txn.Manager) {
+	register(api, huma.Operation{
+		OperationID: "adopt-switch", Method: http.MethodPost, Path: "/v1/switches/adopt",
+		Summary: "Replace a new switch's foreign flows with its chain",
+	}, func(ctx context.Context, in *adoptInput) (*client.Switch, error) {
+		return manager.Adopt(ctx, in.Switch)
+	})
+}

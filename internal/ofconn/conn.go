@@ -127,7 +127,7 @@ func (c *conn) readLoop(notify func(wire.Incoming)) error {
 		switch m := m.(type) {
 		case wire.EchoRequest:
 			c.sendEcho(xid, wire.EchoReply(m))
-		case wire.PacketIn, wire.PortStatus, wire.FlowRemoved:
+		case wire.PacketIn, wire.PortStatus, wire.FlowRemoved, wire.FlowUpdates, wire.MonitorPaused, wire.Forwarded:
 			notify(m)
 		case wire.RoleStatus:
 			if m.Role == wire.RoleSlave {

@@ -53,7 +53,7 @@ func TestSyncKeepsEqualMetersAndSweepsTheRest(t *testing.T) {
 	meters := []wire.Meter{{ID: 1, Rate: 1}, {ID: 2, Rate: 50, Burst: 5, Kbps: true}}
 	flows := []wire.Flow{{Actions: wire.MeteredController(nil, 1)}, {Table: 1, Meter: 2}}
 	sync := func() ofconn.Counts {
-		counts, err := b.sw.Sync(t.Context(), slices.Values(flows), nil, meters...)
+		counts, err := b.sw.Sync(t.Context(), ofconn.Wanted{Flows: slices.Values(flows), Meters: meters})
 		require.NoError(t, err)
 		return counts
 	}
@@ -79,7 +79,7 @@ func TestSyncLeavesAStrayThatTheSwitchWillNotDelete(t *testing.T) {
 	stray := p.unhex("0038 05 00" + strings.Repeat("00", 44) + "0001 0004 00000000")
 	done := make(chan error)
 	sync := func() {
-		_, err := sw.Sync(t.Context(), slices.Values([]wire.Flow(nil)), nil)
+		_, err := sw.Sync(t.Context(), ofconn.Wanted{Flows: slices.Values([]wire.Flow(nil))})
 		done <- err
 	}
 	readBack := func() {

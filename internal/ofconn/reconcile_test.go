@@ -46,7 +46,7 @@ func TestSyncSendsOnlyTheDifference(t *testing.T) {
 		{Priority: 3},
 		{Priority: 4, Goto: 1},
 	})
-	counts, err := b.sw.Sync(t.Context(), flows, groups)
+	counts, err := b.sw.Sync(t.Context(), ofconn.Wanted{Flows: flows, Groups: groups})
 	require.NoError(t, err)
 	assert.Equal(t, ofconn.Counts{FlowsAdded: 1, FlowsChanged: 2, FlowsDeleted: 1, GroupsAdded: 1, GroupsChanged: 2, GroupsDeleted: 1}, counts)
 	assert.Equal(t, []string{
@@ -54,7 +54,7 @@ func TestSyncSendsOnlyTheDifference(t *testing.T) {
 	}, b.br.Flows())
 	assert.Len(t, b.br.Groups(), 4)
 
-	counts, err = b.sw.Sync(t.Context(), flows, groups)
+	counts, err = b.sw.Sync(t.Context(), ofconn.Wanted{Flows: flows, Groups: groups})
 	require.NoError(t, err)
 	assert.Zero(t, counts)
 	assert.Equal(t, ofconn.Counters{FlowMods: 4, GroupMods: 4}, b.sw.Counters())
@@ -62,9 +62,9 @@ func TestSyncSendsOnlyTheDifference(t *testing.T) {
 
 func TestSyncRefusesTwoFlowsWithOneKey(t *testing.T) {
 	b := newBench(t)
-	_, err := b.sw.Sync(t.Context(), slices.Values([]wire.Flow{{Cookie: 1}, {Cookie: 2}}), nil)
+	_, err := b.sw.Sync(t.Context(), ofconn.Wanted{Flows: slices.Values([]wire.Flow{{Cookie: 1}, {Cookie: 2}})})
 	require.EqualError(t, err, "two different flows are wanted as table=0,priority=0")
-	counts, err := b.sw.Sync(t.Context(), slices.Values([]wire.Flow{{Cookie: 1}, {Cookie: 1}}), nil)
+	counts, err := b.sw.Sync(t.Context(), ofconn.Wanted{Flows: slices.Values([]wire.Flow{{Cookie: 1}, {Cookie: 1}})})
 	require.NoError(t, err)
 	assert.Equal(t, ofconn.Counts{FlowsAdded: 1}, counts)
 }
@@ -72,10 +72,10 @@ func TestSyncRefusesTwoFlowsWithOneKey(t *testing.T) {
 func TestSyncOfManyFlows(t *testing.T) {
 	b := newBench(t)
 	flows := manyFlows(20_000)
-	counts, err := b.sw.Sync(t.Context(), slices.Values(flows[1:]), nil)
+	counts, err := b.sw.Sync(t.Context(), ofconn.Wanted{Flows: slices.Values(flows[1:])})
 	require.NoError(t, err)
 	assert.Equal(t, ofconn.Counts{FlowsAdded: 19_999}, counts)
-	counts, err = b.sw.Sync(t.Context(), slices.Values(flows[:19_998]), nil)
+	counts, err = b.sw.Sync(t.Context(), ofconn.Wanted{Flows: slices.Values(flows[:19_998])})
 	require.NoError(t, err)
 	assert.Equal(t, ofconn.Counts{FlowsAdded: 1, FlowsDeleted: 2}, counts)
 }
@@ -207,7 +207,7 @@ var benchFlows = flag.Int("flows", 100_000, "how many flows the benchmarks insta
 func BenchmarkInstall(b *testing.B) {
 	bench, flows := newBench(b), manyFlows(*benchFlows)
 	for b.Loop() {
-		_, err := bench.sw.Sync(b.Context(), slices.Values(flows), nil)
+		_, err := bench.sw.Sync(b.Context(), ofconn.Wanted{Flows: slices.Values(flows)})
 		require.NoError(b, err)
 		b.StopTimer()
 		bench.br.Ofctl("del-flows")
@@ -220,7 +220,7 @@ func BenchmarkSyncUnchanged(b *testing.B) {
 	bench, flows := newBench(b), manyFlows(*benchFlows)
 	require.NoError(b, bench.sw.Apply(b.Context(), put(flows...)))
 	for b.Loop() {
-		counts, err := bench.sw.Sync(b.Context(), slices.Values(flows), nil)
+		counts, err := bench.sw.Sync(b.Context(), ofconn.Wanted{Flows: slices.Values(flows)})
 		require.NoError(b, err)
 		require.Zero(b, counts)
 	}

@@ -33,6 +33,13 @@ type Handler interface {
 	FlowRemoved(*Switch, wire.FlowRemoved)
 }
 
+// A Gatekeeper is a [Handler] that sees each switch before anything on it is changed,
+// its role included. The switch's ports are not known yet.
+type Gatekeeper interface {
+	// Admit may block until the switch is done. An error turns it away.
+	Admit(*Switch) error
+}
+
 // Defaults for the fields of Server.
 const (
 	DefaultHandshakeTimeout = 10 * time.Second
@@ -147,7 +154,7 @@ func (s *Server) serveSwitch(ctx context.Context, socket net.Conn) {
 		}
 		defer r.switches.Done()
 		defer context.AfterFunc(r.life, func() { c.close(errTermOver) })()
-		if err = sw.within(timeout, func() error { return sw.setUp(r.Term) }); err == nil {
+		if err = sw.enter(r.Term, timeout); err == nil {
 			s.hand(sw, r.Handler)
 			return
 		}

@@ -18,6 +18,7 @@ import (
 type Switch struct {
 	conn    *conn
 	events  *eventQueue
+	monitor monitor
 	retired chan struct{} // closed after the handler's last call
 
 	// Fixed by the handshake.
@@ -25,6 +26,9 @@ type Switch struct {
 	description wire.Description
 	// standing is set if it has been on standby, and master if it has claimed that role.
 	standing, master bool
+
+	// heeded is set once there is a handler for its events.
+	heeded atomic.Bool
 
 	portsMu sync.Mutex
 	ports   map[uint32]wire.Port
@@ -42,6 +46,7 @@ func newSwitch(c *conn, packetInQueue int) *Switch {
 	return &Switch{
 		conn:    c,
 		events:  newEventQueue(packetInQueue),
+		monitor: monitor{raised: make(chan struct{}, 1)},
 		retired: make(chan struct{}),
 		ports:   make(map[uint32]wire.Port),
 		stuck:   make(map[wire.Mod]bool),
@@ -69,15 +74,29 @@ func (s *Switch) identify() error {
 	return nil
 }
 
-// setUp readies the connection for a term's handler.
+// enter takes the switch into a term, once the handler lets it in.
+func (s *Switch) enter(term Term, timeout time.Duration) error {
+	err := s.within(timeout, func() error {
+		return request(context.Background(), s.conn, func(d wire.Description) { s.description = d }, wire.DescriptionRequest{})
+	})
+	if err != nil {
+		return fmt.Errorf("read description: %w", err)
+	}
+	if gate, ok := term.Handler.(Gatekeeper); ok {
+		if err := gate.Admit(s); err != nil {
+			return err
+		}
+	}
+	return s.within(timeout, func() error { return s.setUp(term) })
+}
+
+// setUp is the first that changes anything on the switch.
 func (s *Switch) setUp(term Term) error {
+	s.heeded.Store(true)
 	if err := s.claim(term); err != nil {
 		return err
 	}
 	c, ctx := s.conn, context.Background() // the timer and shutdown both close the connection
-	if err := request(ctx, c, func(d wire.Description) { s.description = d }, wire.DescriptionRequest{}); err != nil {
-		return fmt.Errorf("read description: %w", err)
-	}
 	if err := request[wire.BarrierReply](ctx, c, nil, wire.SetConfig{}, wire.SetPacketInFormat{}, wire.BarrierRequest{}); err != nil {
 		return fmt.Errorf("configure: %w", err)
 	}
@@ -96,10 +115,19 @@ func (s *Switch) setUp(term Term) error {
 
 // notify takes what the switch sends unasked.
 func (s *Switch) notify(m wire.Incoming) {
-	if status, ok := m.(wire.PortStatus); ok && !s.updatePort(status) {
+	if !s.heeded.Load() {
 		return
 	}
-	s.events.push(m)
+	switch m := m.(type) {
+	case wire.FlowUpdates, wire.MonitorPaused, wire.Forwarded:
+		s.monitor.note(m)
+	case wire.PortStatus:
+		if s.updatePort(m) {
+			s.events.push(m)
+		}
+	default:
+		s.events.push(m)
+	}
 }
 
 // updatePort reports whether status changed anything that Ports shows.

@@ -111,7 +111,7 @@ func TestAReturningSwitchNeedsNoChange(t *testing.T) {
 	b := newBench(t)
 	flows := []wire.Flow{{Actions: wire.ToGroup(1)}}
 	groups := []wire.Group{groupTo(1, 2)}
-	_, err := b.sw.Sync(t.Context(), slices.Values(flows), groups)
+	_, err := b.sw.Sync(t.Context(), ofconn.Wanted{Flows: slices.Values(flows), Groups: groups})
 	require.NoError(t, err)
 
 	b.sw.Close()
@@ -120,7 +120,7 @@ func TestAReturningSwitchNeedsNoChange(t *testing.T) {
 
 	sw := b.next("connected").sw
 	require.NoError(t, sw.Apply(t.Context(), ofconn.Delta{PutGroups: groups}), "the group is known to exist")
-	counts, err := sw.Sync(t.Context(), slices.Values(flows), groups)
+	counts, err := sw.Sync(t.Context(), ofconn.Wanted{Flows: slices.Values(flows), Groups: groups})
 	require.NoError(t, err)
 	assert.Zero(t, counts)
 	assert.Zero(t, sw.Counters().FlowMods)

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
@@ -18,6 +19,16 @@ type Counts struct {
 	MetersAdded, MetersChanged, MetersDeleted int
 }
 
+// Wanted is what a switch is to hold.
+type Wanted struct {
+	Flows  iter.Seq[wire.Flow]
+	Groups []wire.Group
+	Meters []wire.Meter
+	// Keep, if set, is shown once the flows that the switch should not hold and those
+	// that it lacks, and returns more that are wanted.
+	Keep func(strays []wire.FlowStats, missing []wire.Flow) ([]wire.Flow, []wire.Group)
+}
+
 // maxStuck bounds how often one Sync starts again without a refused deletion.
 const maxStuck = 100
 
@@ -25,7 +36,16 @@ const maxStuck = 100
 // reads the switch back and sends the difference as one atomic change, or
 // nothing if there is none. A stray that the switch will not delete is logged
 // once and left. Its errors are those of Stage and Commit.
-func (s *Switch) Sync(ctx context.Context, flows iter.Seq[wire.Flow], groups []wire.Group, meters ...wire.Meter) (Counts, error) {
+func (s *Switch) Sync(ctx context.Context, wanted Wanted) (Counts, error) {
+	if keep := wanted.Keep; keep != nil {
+		var flows []wire.Flow
+		var groups []wire.Group
+		var once sync.Once
+		wanted.Keep = func(strays []wire.FlowStats, missing []wire.Flow) ([]wire.Flow, []wire.Group) {
+			once.Do(func() { flows, groups = keep(strays, missing) })
+			return flows, groups
+		}
+	}
 	var refusedDeletion *RefusedError
 	for range maxStuck {
 		if err := s.takeTurn(ctx); err != nil {
@@ -34,7 +54,7 @@ func (s *Switch) Sync(ctx context.Context, flows iter.Seq[wire.Flow], groups []w
 		if refusedDeletion != nil {
 			s.leave(refusedDeletion)
 		}
-		counts, err := s.sync(ctx, flows, groups, meters)
+		counts, err := s.sync(ctx, wanted)
 		if !errors.As(err, &refusedDeletion) || !isDeletion(refusedDeletion.Mod) {
 			return counts, err
 		}
@@ -57,15 +77,22 @@ func isDeletion(mod wire.Mod) bool {
 }
 
 // sync takes over the caller's turn.
-func (s *Switch) sync(ctx context.Context, flows iter.Seq[wire.Flow], groups []wire.Group, meters []wire.Meter) (Counts, error) {
+func (s *Switch) sync(ctx context.Context, wanted Wanted) (Counts, error) {
+	s.TakeDrift()
+	s.conn.trySend(wire.SetConfig{}) // Anyone can change it, and nothing reports that.
 	var diff difference
-	err := diff.compareMeters(ctx, s, meters)
+	err := diff.compareMeters(ctx, s, wanted.Meters)
 	if err == nil {
-		err = diff.compareFlows(ctx, s, flows)
+		err = diff.compareFlows(ctx, s, &wanted)
 	}
 	if err == nil {
-		err = diff.compareGroups(ctx, s, groups)
+		err = diff.compareGroups(ctx, s, wanted.Groups)
 	}
+	return s.settle(ctx, diff, err)
+}
+
+// settle sends a difference, unless it could not be found. It takes over the caller's turn.
+func (s *Switch) settle(ctx context.Context, diff difference, err error) (Counts, error) {
 	if err != nil {
 		s.endTurn()
 		return Counts{}, err
@@ -88,40 +115,65 @@ type difference struct {
 	newMeters map[uint32]bool
 }
 
-func (d *difference) compareFlows(ctx context.Context, s *Switch, flows iter.Seq[wire.Flow]) error {
-	var wanted []wire.Flow
+// compareFlows adds to the wanted groups those of the flows that are kept.
+func (d *difference) compareFlows(ctx context.Context, s *Switch, wanted *Wanted) error {
+	var flows []wire.Flow
 	index := make(map[wire.FlowKey]int)
-	for flow := range flows {
+	for flow := range wanted.Flows {
 		if i, seen := index[flow.Key()]; !seen {
-			index[flow.Key()] = len(wanted)
-			wanted = append(wanted, flow)
-		} else if wanted[i] != flow {
+			index[flow.Key()] = len(flows)
+			flows = append(flows, flow)
+		} else if flows[i] != flow {
 			return fmt.Errorf("two different flows are wanted as %s", flow.Key())
 		}
 	}
 
 	// The dump is compared as it arrives, and never held whole.
-	inPlace := make([]bool, len(wanted))
-	err := s.readFlows(ctx, func(held wire.FlowStats) {
+	inPlace := make([]bool, len(flows))
+	var strays []wire.FlowStats
+	compare := func(held wire.FlowStats) {
 		switch i, isWanted := index[held.Flow.Key()]; {
-		case !isWanted && s.stuck[wire.DeleteFlow(held.Flow.Key())]:
 		case !isWanted:
-			d.delta.DeleteFlows = append(d.delta.DeleteFlows, held.Flow.Key())
+			strays = append(strays, held)
 		// A controller action is tied to its meter as the flow is added, and outlives it.
-		case held.Foreign || held.Flow != wanted[i] || len(d.newMeters) > 0 && held.Flow.Actions.MayUseMeter(d.newMeters):
+		case held.Foreign || held.Flow != flows[i] || len(d.newMeters) > 0 && held.Flow.Actions.MayUseMeter(d.newMeters):
 			d.counts.FlowsChanged++
 		default:
 			inPlace[i] = true
 		}
-	})
-	if err != nil {
+	}
+	missing := func() (missing []wire.Flow) {
+		for i, flow := range flows {
+			if !inPlace[i] {
+				missing = append(missing, flow)
+			}
+		}
+		return missing
+	}
+	if err := s.readFlows(ctx, compare); err != nil {
 		return err
 	}
-	for i, flow := range wanted {
-		if !inPlace[i] {
-			d.delta.PutFlows = append(d.delta.PutFlows, flow)
+	if wanted.Keep != nil {
+		kept, groups := wanted.Keep(strays, missing())
+		for _, flow := range kept {
+			if _, seen := index[flow.Key()]; !seen {
+				index[flow.Key()] = len(flows)
+				flows, inPlace = append(flows, flow), append(inPlace, false)
+			}
+		}
+		shown := strays
+		strays, wanted.Groups = nil, slices.Concat(wanted.Groups, groups)
+		for _, held := range shown {
+			compare(held)
 		}
 	}
+
+	for _, held := range strays {
+		if !s.stuck[wire.DeleteFlow(held.Flow.Key())] {
+			d.delta.DeleteFlows = append(d.delta.DeleteFlows, held.Flow.Key())
+		}
+	}
+	d.delta.PutFlows = missing()
 	d.counts.FlowsAdded = len(d.delta.PutFlows) - d.counts.FlowsChanged
 	d.counts.FlowsDeleted = len(d.delta.DeleteFlows)
 	return nil

@@ -2,8 +2,6 @@ package txn
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -57,25 +55,7 @@ func (m *Manager) watch(ctx context.Context) {
 			hosts = append(hosts, host)
 		}
 		return hosts
-	}, m.queue.raiseUrgently)
-}
-
-// lostUplink reports whether a gateway's uplink has gone down, unknown to the
-// fabric. Any port may be the uplink of one that declares none.
-func (m *Manager) lostUplink(conn *ofconn.Switch) bool {
-	p := m.Policy()
-	entry := p.SwitchDocument(conn.ID())
-	if entry == nil || !entry.Role.Gateway {
-		return false
-	}
-	was, _ := p.Switch(conn.ID())
-	up, uplinks := sighting(conn).Ports, slices.Collect(maps.Values(entry.Role.Uplinks))
-	for name, port := range was.Ports {
-		if port.Up && !up[name] && (len(uplinks) == 0 || slices.Contains(uplinks, name)) {
-			return true
-		}
-	}
-	return false
+	}, m.queue.raise)
 }
 
 // sighting leaves out a name that several ports have, as the flows do.

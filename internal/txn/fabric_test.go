@@ -167,23 +167,6 @@ func TestAnEventIsTriedAgainUntilItIsStored(t *testing.T) {
 	require.Equal(t, []string{"vm1"}, delivers(a, "10.0.0.1"))
 }
 
-func TestSweepLeavesOnlyWhatIsInUse(t *testing.T) {
-	r := newRig(t, often)
-	_, a, _ := r.twoHosts()
-	a.AddPort("vm1")
-	r.awaitPort("vm1", "a")
-	r.set("vm1", "10.0.0.1")
-	flows := a.Flows()
-
-	a.Ofctl("add-group", "group_id=77,type=all")
-	a.Ofctl("add-meter", "meter=77,pktps,band=type=drop,rate=1")
-	a.Ofctl("add-flow", "table=9,priority=7,actions=drop")
-	ovstest.WaitFor(t, "the sweep", func() bool { return r.value(r.metrics.swept) == 3 })
-	require.Equal(t, flows, a.Flows())
-	require.Empty(t, a.Groups())
-	require.Empty(t, a.Meters())
-}
-
 func TestAReleasedZoneIsEmptiedAndThenFreed(t *testing.T) {
 	r := newRig(t, time.Hour)
 	lab, a, b := r.twoHosts()

@@ -1,81 +1,83 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/ofconn"
-	"github.com/flowpact/flowpact/internal/txn/datapath"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
-// An installation is one switch's part in a change.
-type installation struct {
-	sw            policy.Switch
-	before, after *policy.Chain
-	// datapath and diff are nil for a switch that is away.
-	datapath *link
-	diff     *compile.Diff
+// DefaultUpdateGrace is the default of [Manager.UpdateGrace].
+const DefaultUpdateGrace = 100 * time.Millisecond
 
-	// released are the zones that it no longer needs.
-	released []uint16
+const (
+	// A switch may keep others waiting for holdUp, and holdUpPerFlow for each flow of the change.
+	holdUp        = 500 * time.Millisecond
+	holdUpPerFlow = 50 * time.Microsecond
+)
 
-	staged *datapath.Staged
-	counts client.Counts
-	err    error
-	// excused is set if the switch's refusal does not undo the change.
-	excused bool
+func (m *Manager) install(_ context.Context, proposal *policy.Proposal, pureRemoval bool) ([]client.Install, error) {
+	outcome, err := m.enact(proposal, pureRemoval)
+	if err != nil {
+		return nil, err
+	}
+	return outcome(), nil
 }
 
-var errAway = errors.New("it is not connected")
-
-// install stages a change on every connected switch that it concerns, and then
-// commits it on all. If one refuses, every switch is left as it was.
-func (m *Manager) install(ctx context.Context, proposal *policy.Proposal, pureRemoval bool) ([]client.Install, error) {
+// enact stages a change on every connected switch that it concerns, and then
+// commits it, downstream first. If one refuses, every switch is left as it was.
+//
+// The outcome waits for old flows to go and for slow switches, so it is not for the writer to call.
+func (m *Manager) enact(proposal *policy.Proposal, pureRemoval bool) (outcome func() []client.Install, err error) {
 	all := m.installations(proposal)
-	inParallel(all, func(i *installation) {
-		<-i.datapath.idle()
-		i.staged, i.err = i.datapath.Stage(ctx, i.after, i.diff)
-	})
-	if err := refusal(all); err != nil {
-		inParallel(all, func(i *installation) { i.staged.Discard() })
+	connected := slices.DeleteFunc(slices.Clone(all), func(i *installation) bool { return i.datapath == nil })
+	for _, i := range connected {
+		i.begin()
+	}
+	m.await(connected, staging, false)
+	err = refusal(connected, staging, false)
+
+	waves := byDepth(connected)
+	for n, wave := range waves {
+		for _, i := range wave {
+			i.decision <- err == nil
+		}
+		if err == nil {
+			m.await(wave, committing, n < len(waves)-1)
+			err = refusal(wave, committing, pureRemoval)
+		}
+	}
+	if err != nil {
+		for n, wave := range slices.Backward(waves) {
+			for _, i := range wave {
+				i.undo()
+			}
+			m.await(wave, ending, n > 0)
+		}
 		return nil, err
 	}
 
-	inParallel(all, func(i *installation) {
-		i.counts, i.err = i.staged.Commit()
-		// A switch that is too small for its chain must not stand in the way of shrinking it.
-		i.excused = pureRemoval && i.staged.WasBehind
-	})
-	if err := refusal(all); err != nil {
-		inParallel(all, func(i *installation) {
-			i.err = i.datapath.Impose(ctx, i.before) // A switch that fails here is behind, and says so.
-		})
-		return nil, err
+	for _, i := range connected {
+		i.uphold()
 	}
-
-	installs := make([]client.Install, len(all))
-	for n, i := range all {
-		if i.err != nil && i.excused {
-			i.err = i.datapath.Impose(ctx, i.after)
+	strangers := m.strangers.passedOver(proposal)
+	return sync.OnceValue(func() []client.Install {
+		installs := make([]client.Install, len(all))
+		for n, i := range all {
+			installs[n] = i.outcome()
 		}
-		installs[n] = client.Install{ID: policy.FormatID(i.sw.ID), Description: i.sw.Description, Committed: i.err == nil}
-		if i.err != nil {
-			installs[n].Reason = i.err.Error()
-		} else {
-			installs[n].Flows, installs[n].MissingPorts = i.counts, i.datapath.MissingPorts()
-			installs[n].EmptyChain = len(i.after.Entries) == 0
-			i.datapath.empty(i.released)
-		}
-	}
-	return installs, nil
+		return append(installs, strangers...)
+	}), nil
 }
 
 // installations lists the known switches whose chain a proposal changes.
@@ -94,13 +96,12 @@ func (m *Manager) installations(proposal *policy.Proposal) []*installation {
 		}
 		all = append(all, i)
 		if i.datapath = m.link(sw.ID); i.datapath == nil {
-			i.err = errAway
 			continue
 		}
 		if diffs[programs] == nil {
 			diffs[programs] = proposal.Diff(programs[0], programs[1])
 		}
-		i.diff = diffs[programs]
+		i.diff, i.depth = diffs[programs], proposal.After.Depth(sw.ID)
 		i.released = slices.DeleteFunc(slices.Collect(maps.Values(was.Zones)), func(zone uint16) bool {
 			_, found := slices.BinarySearch(sw.Released, zone)
 			return !found
@@ -109,24 +110,59 @@ func (m *Manager) installations(proposal *policy.Proposal) []*installation {
 	return all
 }
 
-// inParallel takes the next step on each switch that has not failed so far.
-func inParallel(all []*installation, step func(*installation)) {
-	var steps sync.WaitGroup
+// byDepth groups switches so that each comes after those that its links lead to.
+func byDepth(all []*installation) (waves [][]*installation) {
+	groups := map[int][]*installation{}
 	for _, i := range all {
-		if i.err == nil {
-			steps.Go(func() { step(i) })
-		}
+		groups[i.depth] = append(groups[i.depth], i)
 	}
-	steps.Wait()
+	for _, depth := range slices.Sorted(maps.Keys(groups)) {
+		waves = append(waves, groups[depth])
+	}
+	return waves
 }
 
-// refusal returns the reasons of the switches that turned the change down, if
-// any did. One that has dropped out has not: it catches up when it returns.
-func refusal(all []*installation) error {
+// await waits for some switches to end a step. It leaves behind those that take too
+// long, but only if they keep another switch or another change waiting.
+func (m *Manager) await(all []*installation, next func(*installation) *milestone, othersWait bool) {
+	ticker := time.NewTicker(holdUp / 10)
+	defer ticker.Stop()
+	pending, since := slices.Clone(all), time.Now()
+	for {
+		before := len(pending)
+		if pending = slices.DeleteFunc(pending, func(i *installation) bool { return i.unheeded || next(i).isOver() }); len(pending) == 0 {
+			return
+		}
+		if len(pending) < before {
+			since, othersWait = time.Now(), true
+		}
+		// The last change may still be retiring its flows.
+		allowed := holdUp + 2*m.updateGrace() + holdUpPerFlow*time.Duration(len(pending[0].diff.Flows))
+		if time.Since(since) > allowed && (othersWait || m.writer.contended()) {
+			for _, i := range pending {
+				i.unheeded = true
+				i.datapath.lag()
+				m.log.Warn("switch is slow, and changes go on without it until it has caught up", "switch", policy.FormatID(i.sw.ID))
+			}
+			return
+		}
+		select {
+		case <-next(pending[0]).done:
+		case <-ticker.C:
+		}
+	}
+}
+
+func (m *Manager) updateGrace() time.Duration { return cmp.Or(m.UpdateGrace, DefaultUpdateGrace) }
+
+// refusal returns the reasons of the switches that turned a step down, if any
+// did. One that has dropped out has not: it catches up when it returns.
+func refusal(all []*installation, last func(*installation) *milestone, pureRemoval bool) error {
 	var refusals []client.Refusal
 	for _, i := range all {
-		if i.err != nil && i.datapath != nil && !i.excused && !errors.Is(i.err, ofconn.ErrDisconnected) {
-			refusals = append(refusals, client.Refusal{ID: policy.FormatID(i.sw.ID), Description: i.sw.Description, Reason: i.err.Error()})
+		// A switch that is too small for its chain must not stand in the way of shrinking it.
+		if s := last(i); s.isOver() && isRefusal(s.err) && (!pureRemoval || !i.wasBehind) {
+			refusals = append(refusals, client.Refusal{ID: policy.FormatID(i.sw.ID), Description: i.sw.Description, Reason: s.err.Error()})
 		}
 	}
 	if refusals == nil {
@@ -136,3 +172,5 @@ func refusal(all []*installation) error {
 	problem.Refusals = refusals
 	return problem
 }
+
+func isRefusal(err error) bool { return err != nil && !errors.Is(err, ofconn.ErrDisconnected) }

@@ -34,6 +34,8 @@ type Manager struct {
 	SweepInterval time.Duration
 	// AdoptAll takes over a switch that holds foreign flows without being asked. Set it likewise.
 	AdoptAll bool
+	// UpdateGrace is the time that a switch's cache gets to follow each step of a consistent update. Set it likewise.
+	UpdateGrace time.Duration
 
 	store    store.Store
 	registry *build.Registry
@@ -48,7 +50,7 @@ type Manager struct {
 	published atomic.Pointer[publication]
 
 	// writer is held for the whole of a change, and guards what follows.
-	writer  sync.Mutex
+	writer  turnstile
 	archive *archive
 	closed  bool
 
@@ -56,6 +58,8 @@ type Manager struct {
 	queue   *queue
 	notice  notice
 	watcher *liveness.Watcher
+
+	strangers strangers
 
 	linksMu sync.Mutex
 	links   map[uint64]*link

@@ -29,9 +29,9 @@ var errorKinds = []conflict.Kind{conflict.Dependency, conflict.Intersection, con
 // metrics holds what is counted as it happens. The rest is read at each scrape.
 // No label has a value that a document or a switch chooses.
 type metrics struct {
-	changes, rejected  *prometheus.CounterVec
-	phases             *prometheus.HistogramVec
-	swept, connections prometheus.Counter
+	changes, rejected *prometheus.CounterVec
+	phases            *prometheus.HistogramVec
+	connections       prometheus.Counter
 
 	// censuses are those of the last scrape, as each takes a pass over all rules.
 	censusMu sync.Mutex
@@ -51,9 +51,6 @@ func newMetrics(modules []string) *metrics {
 			Name: "flowpact_change_duration_seconds", Help: "Time to judge, store and install a change. Plans do not count.",
 			Buckets: []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60},
 		}, []string{"phase"}),
-		swept: prometheus.NewCounter(prometheus.CounterOpts{
-			Name: "flowpact_swept_total", Help: "Flows, groups and meters that a periodic full sync removed.",
-		}),
 		connections: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "flowpact_switch_connections_total", Help: "Times that a switch has connected and was given its chain.",
 		}),
@@ -120,6 +117,8 @@ var (
 	knownDesc        = describe("switches_known", "Switches that have connected, and have not been forgotten.")
 	connectedDesc    = describe("switches_connected", "Switches that are connected.")
 	behindDesc       = describe("switches_behind", "Connected switches that do not hold their chain.")
+	unadoptedDesc    = describe("switches_unadopted", "Switches that hold foreign flows, and wait to be adopted.")
+	driftDesc        = describe("drift_repairs_total", "Flows, groups and meters that were put right after others had changed them.")
 	deadDesc         = describe("gateways_dead", "Gateways that have stopped forwarding.")
 	revisionDesc     = describe("revision", "The number of the last change.")
 	transactionsDesc = describe("transactions", "Live transactions.")
@@ -152,7 +151,6 @@ func (m *Manager) Collect(metrics chan<- prometheus.Metric) {
 	m.metrics.changes.Collect(metrics)
 	m.metrics.rejected.Collect(metrics)
 	m.metrics.phases.Collect(metrics)
-	m.metrics.swept.Collect(metrics)
 	m.metrics.connections.Collect(metrics)
 	m.collectTransactions(metrics)
 	m.collectSwitches(metrics)
@@ -185,6 +183,8 @@ func (m *Manager) collectSwitches(s scrape) {
 	connected, behind, totals := m.census()
 	s.gauge(connectedDesc, connected)
 	s.gauge(behindDesc, behind)
+	s.gauge(unadoptedDesc, len(m.strangers.all()))
+	s.counter(driftDesc, totals.Drifted)
 	s.counter(flowModsDesc, totals.FlowMods)
 	s.counter(groupModsDesc, totals.GroupMods)
 	s.counter(packetInsDesc, totals.PacketIns)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/flowpact/flowpact/client"
@@ -18,7 +19,15 @@ import (
 func (m *Manager) Switches() *client.SwitchList {
 	p := m.Policy()
 	list := &client.SwitchList{Switches: []client.Switch{}, UnknownSwitches: p.UnknownSwitches(p.Documents())}
-	for _, known := range p.Switches() {
+	switches, foreign := p.Switches(), map[uint64]int{}
+	for _, s := range m.strangers.all() {
+		if _, known := p.Switch(s.ID); !known && foreign[s.ID] == 0 {
+			switches, foreign[s.ID] = append(switches, s.Switch), s.flows
+			list.UnknownSwitches = slices.DeleteFunc(list.UnknownSwitches, s.isCalled)
+		}
+	}
+	slices.SortFunc(switches, func(a, b policy.Switch) int { return cmp.Compare(a.ID, b.ID) })
+	for _, known := range switches {
 		chain := p.ChainOf(known)
 		sw := client.Switch{ID: policy.FormatID(known.ID), Description: known.Description, Chain: []string{}, Ports: []client.Port{}}
 		if entry := p.SwitchDocument(known.ID); entry != nil {
@@ -28,7 +37,9 @@ func (m *Manager) Switches() *client.SwitchList {
 		for _, entry := range chain.Entries {
 			sw.Chain = append(sw.Chain, entry.Name())
 		}
-		if d := m.link(known.ID); d != nil {
+		if sw.ForeignFlows = foreign[known.ID]; sw.ForeignFlows > 0 {
+			sw.Connected, sw.Reason = true, leftAlone(known.ID, sw.ForeignFlows)
+		} else if d := m.link(known.ID); d != nil {
 			sw.Connected, sw.InSync = true, true
 			if reason := d.Behind(); reason != nil {
 				sw.InSync, sw.Reason = false, reason.Error()

@@ -2,7 +2,6 @@ package txn
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,17 +13,12 @@ const (
 	lastRetry  = 10 * time.Second
 )
 
-// failoverGrace is how long a switch may hold up a failover.
-const failoverGrace = 700 * time.Millisecond
-
 // A queue holds the events of the fabric. An event carries nothing: it only has
 // the writer look at the switches again. So all that wait merge into one, and
 // their order and number do not matter.
 type queue struct {
 	pending atomic.Bool
 	wake    chan struct{}
-	// urgent tells that an event may call for a failover.
-	urgent chan struct{}
 
 	life    context.Context
 	end     context.CancelFunc
@@ -33,7 +27,7 @@ type queue struct {
 }
 
 func newQueue() *queue {
-	q := &queue{wake: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
+	q := &queue{wake: make(chan struct{}, 1)}
 	q.life, q.end = context.WithCancel(context.Background())
 	return q
 }
@@ -54,42 +48,9 @@ func (q *queue) stop() {
 
 func (q *queue) raise() {
 	q.pending.Store(true)
-	signal(q.wake)
-}
-
-func (q *queue) raiseUrgently() {
-	q.raise()
-	signal(q.urgent)
-}
-
-func signal(c chan<- struct{}) {
 	select {
-	case c <- struct{}{}:
+	case q.wake <- struct{}{}:
 	default:
-	}
-}
-
-// hurry keeps a change that waits for a stalled switch from holding up a
-// failover, by disconnecting that switch. It catches up when it returns.
-func (m *Manager) hurry(ctx context.Context) {
-	for {
-		select {
-		case <-m.queue.urgent:
-		case <-ctx.Done():
-			return
-		}
-		var asking sync.WaitGroup
-		for _, l := range m.allLinks() {
-			asking.Go(func() {
-				brief, cancel := context.WithTimeout(ctx, failoverGrace)
-				defer cancel()
-				if errors.Is(l.conn.Echo(brief), context.DeadlineExceeded) && m.queue.pending.Load() {
-					m.log.Warn("switch disconnected, as it has stalled while a failover waits", "switch", l.conn.String())
-					l.conn.Close()
-				}
-			})
-		}
-		asking.Wait()
 	}
 }
 

@@ -28,8 +28,21 @@ func (m *Manager) sweep(ctx context.Context) {
 			m.hearFirst()
 			sw, _ := m.Policy().Switch(l.conn.ID())
 			m.writer.Unlock()
-			if m.sweepSwitch(ctx, l, sw.Released) {
-				swept[sw.ID] = sw.Released
+			if !l.sweeping.CompareAndSwap(false, true) {
+				continue
+			}
+			emptied := make(chan bool, 1)
+			m.queue.workers.Go(func() {
+				defer l.sweeping.Store(false)
+				emptied <- m.sweepSwitch(ctx, l, sw.Released)
+			})
+			// One at a time bounds the memory, but one that stalls must not keep the others waiting.
+			select {
+			case empty := <-emptied:
+				if empty {
+					swept[sw.ID] = sw.Released
+				}
+			case <-time.After(stallAfter):
 			}
 		}
 		m.freeZones(swept)
@@ -44,8 +57,7 @@ func (m *Manager) sweepSwitch(ctx context.Context, l *link, released []uint16) b
 	case <-ctx.Done():
 		return false
 	}
-	removed, sweepErr := l.Sweep(ctx)
-	m.metrics.swept.Add(float64(removed))
+	sweepErr := l.Sweep(ctx)
 	var flushErr error
 	if len(released) > 0 {
 		flushErr = l.FlushZones(ctx, released)

@@ -14,6 +14,7 @@ import (
 // Connected implements [ofconn.Handler]. It takes the writer's turn, so that a
 // switch is either part of a change or starts from its outcome.
 func (m *Manager) Connected(conn *ofconn.Switch) {
+	defer m.strangers.dismiss(conn)
 	m.writer.Lock()
 	defer m.writer.Unlock()
 	news := m.news()
@@ -26,13 +27,14 @@ func (m *Manager) Connected(conn *ofconn.Switch) {
 		conn.Close()
 		return
 	}
-	l := startLink(conn, sw.Zone, m.Policy().ChainFor(sw), m.log)
+	l := startLink(conn, sw.Zone, m.Policy().ChainFor(sw), m.updateGrace(), m.log)
 	l.empty(sw.Released)
 
+	m.metrics.connections.Inc()
 	m.linksMu.Lock()
 	m.links[sw.ID] = l
 	m.linksMu.Unlock()
-	m.queue.start(m.attend, m.hurry, m.sweep, m.watch)
+	m.queue.start(m.attend, m.sweep, m.watch)
 	if err != nil {
 		m.queue.raise() // Its ports are still news.
 	}
@@ -56,11 +58,7 @@ func (m *Manager) Disconnected(conn *ofconn.Switch) {
 func (m *Manager) PortsChanged(conn *ofconn.Switch) {
 	if d := m.link(conn.ID()); d != nil {
 		d.PortsChanged()
-		if m.lostUplink(conn) {
-			m.queue.raiseUrgently()
-		} else {
-			m.queue.raise()
-		}
+		m.queue.raise()
 	}
 }
 

@@ -54,11 +54,11 @@ func (t *table) learn(mac module.MAC, s station) {
 	port := module.PortName(s.port)
 	err := errors.Join(
 		t.sw.Learn(module.Learnt{
-			Key: key(ruleFlood, mac), Refines: ruleFlood, Idle: t.ageing,
+			Key: key(ruleFlood, mac), Refines: ruleFlood, Idle: t.ageing, Memo: s.port,
 			Match: module.EthDst.Is(mac), Actions: module.OutputTo(port),
 		}),
 		t.sw.Learn(module.Learnt{
-			Key: key(ruleLearn, mac), Refines: ruleLearn, Idle: t.ageing,
+			Key: key(ruleLearn, mac), Refines: ruleLearn, Idle: t.ageing, Memo: s.port,
 			Match: module.And(module.InPort.Is(port), module.EthSrc.Is(mac)), Actions: module.Next,
 		}),
 	)
@@ -71,10 +71,27 @@ func (t *table) learn(mac module.MAC, s station) {
 // Expired forgets a station when either of its rules goes. If it is still
 // there, its next frame brings both back.
 func (t *table) Expired(key string) {
-	_, text, _ := strings.Cut(key, " ")
-	var mac module.MAC
-	if mac.UnmarshalText([]byte(text)) == nil {
+	if mac, ok := macIn(key); ok {
 		t.forget(mac)
+	}
+}
+
+// Recover keeps the stations that have both of their rules, as the spec would make them now.
+func (t *table) Recover(rules []module.Learnt) {
+	ports := map[module.MAC][]string{}
+	for _, rule := range rules {
+		if mac, ok := macIn(rule.Key); ok && rule.Idle >= t.ageing && rule.Idle < t.ageing+time.Second {
+			ports[mac] = append(ports[mac], rule.Memo)
+		} else {
+			t.sw.Forget(rule.Key)
+		}
+	}
+	for mac, on := range ports {
+		if len(on) == 2 && on[0] == on[1] && len(t.stations) < t.capacity {
+			t.stations[mac] = station{port: on[0]}
+		} else {
+			t.forget(mac)
+		}
 	}
 }
 
@@ -91,6 +108,12 @@ func (t *table) forget(mac module.MAC) {
 	t.sw.Forget(key(ruleFlood, mac))
 	delete(t.stations, mac)
 	t.full = t.full && len(t.stations) > t.capacity/2
+}
+
+func macIn(key string) (mac module.MAC, ok bool) {
+	_, text, _ := strings.Cut(key, " ")
+	err := mac.UnmarshalText([]byte(text))
+	return mac, err == nil
 }
 
 func key(rule string, mac module.MAC) string { return rule + " " + mac.String() }

@@ -78,6 +78,13 @@ func (b *bindings) admit(offered map[wire.FlowKey]wire.Flow, now time.Time) (del
 	return delta
 }
 
+// takeOver holds a binding that the switch has from before. They must come oldest first.
+func (b *bindings) takeOver(flow wire.Flow, sent time.Time) {
+	if flow.HardTimeout != 0 && len(b.held) < maxBindings {
+		b.held[flow.Key()] = b.byAge.PushBack(binding{flow, sent})
+	}
+}
+
 // remove reports whether there was such a binding.
 func (b *bindings) remove(key wire.FlowKey) bool {
 	element := b.held[key]

@@ -24,9 +24,9 @@ type Staged struct {
 
 // Stage sends a switch the diff from its chain to another. After an error, the
 // datapath still has its old chain, and so has a switch that is still connected.
-func (d *Datapath) Stage(ctx context.Context, chain *policy.Chain, diff *compile.Diff) (*Staged, error) {
+func (d *Datapath) Stage(chain *policy.Chain, diff *compile.Diff) (*Staged, error) {
 	s := &Staged{decision: make(chan bool, 1), result: make(chan error, 1)}
-	if err := d.enqueue(ctx, func() { d.change(s, chain, diff) }); err != nil {
+	if err := d.enqueue(context.Background(), func() { d.change(s, chain, diff) }); err != nil {
 		return nil, err
 	}
 	if err := <-s.result; err != nil {
@@ -36,6 +36,7 @@ func (d *Datapath) Stage(ctx context.Context, chain *policy.Chain, diff *compile
 }
 
 // Commit makes the change, and counts its flows. Its errors are those of Stage.
+// Old flows may stay until [Datapath.Settle] returns.
 func (s *Staged) Commit() (client.Counts, error) {
 	s.decision <- true
 	err := <-s.result
@@ -57,8 +58,13 @@ func (d *Datapath) change(s *Staged, chain *policy.Chain, diff *compile.Diff) {
 		s.counts = client.Counts{Added: counts.FlowsAdded, Changed: counts.FlowsChanged, Removed: counts.FlowsDeleted}
 		return err
 	}
+	var transition *compile.Transition
 	if !s.WasBehind {
-		bundle, err := d.sw.Stage(d.life, withDiff(next.delta, diff))
+		first := next.with(diff)
+		if transition = d.plan(old, next, first); transition != nil {
+			first = transition.Begin
+		}
+		bundle, err := d.sw.Stage(d.life, next.delta(first))
 		if err != nil {
 			s.result <- err
 			return
@@ -72,10 +78,21 @@ func (d *Datapath) change(s *Staged, chain *policy.Chain, diff *compile.Diff) {
 	}
 	err := commit(d.life)
 	if err == nil {
+		if transition != nil {
+			d.retiring.Store(&retiring{old.chain.Program, d.turn})
+		}
 		d.adopt(next)
 		d.caughtUp()
 	}
 	s.result <- d.explain(err)
+	if err == nil && transition != nil {
+		d.finish(transition)
+	}
+}
+
+// Settle waits until the switch has been read back and holds no old flows, and tells if it is behind.
+func (d *Datapath) Settle() error {
+	return d.do(context.Background(), func() error { return d.explain(d.Behind()) })
 }
 
 // explain puts an error that stopping the datapath caused down to the disconnection behind it.
@@ -114,8 +131,8 @@ func withDiff(delta ofconn.Delta, diff *compile.Diff) ofconn.Delta {
 
 // Impose gives the datapath a chain whatever the switch says to it. A switch
 // that refuses is behind, and is tried again.
-func (d *Datapath) Impose(ctx context.Context, chain *policy.Chain) error {
-	return d.do(ctx, func() error {
+func (d *Datapath) Impose(chain *policy.Chain) error {
+	return d.do(context.Background(), func() error {
 		d.adopt(d.prepare(chain, d.view.Load().ports, true))
 		d.catchUp()
 		return d.explain(d.Behind())

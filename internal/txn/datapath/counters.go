@@ -12,6 +12,8 @@ type Totals struct {
 	FlowMods, GroupMods uint64
 	// PacketIns includes DroppedPacketIns, which nobody acted on.
 	PacketIns, DroppedPacketIns uint64
+	// Drifted counts the flows, groups and meters that were put right after others had changed them.
+	Drifted uint64
 }
 
 // Plus adds two totals.
@@ -19,6 +21,7 @@ func (t Totals) Plus(other Totals) Totals {
 	return Totals{
 		FlowMods: t.FlowMods + other.FlowMods, GroupMods: t.GroupMods + other.GroupMods,
 		PacketIns: t.PacketIns + other.PacketIns, DroppedPacketIns: t.DroppedPacketIns + other.DroppedPacketIns,
+		Drifted: t.Drifted + other.Drifted,
 	}
 }
 
@@ -29,6 +32,7 @@ func (d *Datapath) Totals() Totals {
 		FlowMods: conn.FlowMods, GroupMods: conn.GroupMods,
 		PacketIns:        d.packetIns.Load() + conn.DroppedPacketIns,
 		DroppedPacketIns: d.dropped.Load() + conn.DroppedPacketIns,
+		Drifted:          d.drifted.Load(),
 	}
 }
 
@@ -40,6 +44,7 @@ func (d *Datapath) Tables(ctx context.Context) (report.Tables, error) {
 		tables.Program, tables.Edge = v.chain.Program, v.edge
 		for id, rule := range d.learnt.rules {
 			for _, flow := range rule.flows {
+				_, flow.Actions = flow.Actions.CutNote()
 				tables.Learnt = append(tables.Learnt, report.LearntFlow{Flow: flow, Rule: id.reactor.txn + "/" + rule.Refines, Key: id.key})
 			}
 		}

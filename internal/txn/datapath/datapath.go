@@ -10,7 +10,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -35,7 +35,9 @@ var errUnread = errors.New("its flows have not been read back yet")
 type Datapath struct {
 	sw   *ofconn.Switch
 	zone uint16
-	log  *slog.Logger
+	// grace is the time that the switch's cache gets to follow a step of a transition.
+	grace time.Duration
+	log   *slog.Logger
 
 	life    context.Context
 	end     context.CancelFunc
@@ -51,6 +53,8 @@ type Datapath struct {
 	// Only the goroutine writes these, and anyone may read them.
 	view   atomic.Pointer[view]
 	behind atomic.Pointer[error]
+	// retiring is set while a transition keeps old flows.
+	retiring atomic.Pointer[retiring]
 
 	// These belong to the goroutine.
 	learnt     *learntSet
@@ -58,19 +62,25 @@ type Datapath struct {
 	complaints rate.Sometimes
 	retry      *time.Timer
 	backoff    time.Duration
+	// resumed is set once the switch has been searched for what an earlier connection left, such as stamps.
+	resumed bool
+	stamps  []wire.Flow
+	// turn counts the transitions, the last of which ended at turned.
+	turn   uint32
+	turned time.Time
 
 	expiredMu sync.Mutex
 	expired   []wire.FlowKey
 
 	// turns belongs to the caller of PacketIn.
-	turns              map[string]uint64
-	packetIns, dropped atomic.Uint64
+	turns                       map[string]uint64
+	packetIns, dropped, drifted atomic.Uint64
 }
 
 // Start brings a switch up to a chain, in the background, and keeps it there.
-func Start(sw *ofconn.Switch, zone uint16, chain *policy.Chain, log *slog.Logger) *Datapath {
+func Start(sw *ofconn.Switch, zone uint16, chain *policy.Chain, grace time.Duration, log *slog.Logger) *Datapath {
 	d := &Datapath{
-		sw: sw, zone: zone, log: log.With("switch", sw.String()),
+		sw: sw, zone: zone, grace: grace, turn: rand.Uint32(), log: log.With("switch", sw.String()),
 		stopped: make(chan struct{}), readBack: make(chan struct{}), jobs: make(chan func()),
 		portsChanged: newSignal(), learntChanged: newSignal(), bindingsPut: newSignal(),
 		bindings: newBindings(), complaints: rate.Sometimes{Interval: time.Minute},
@@ -95,8 +105,10 @@ func (d *Datapath) Stop() {
 func (d *Datapath) run() {
 	defer close(d.stopped)
 	defer d.retry.Stop()
+	_ = d.sw.Monitor(d.life) // It fails only if the switch has gone.
 	d.catchUp()
 	close(d.readBack)
+	drifted, rested := d.sw.Drifted(), (<-chan time.Time)(nil)
 	for {
 		select {
 		case job := <-d.jobs:
@@ -107,6 +119,11 @@ func (d *Datapath) run() {
 			d.flushLearnt()
 		case <-d.bindingsPut:
 			d.flushBindings()
+		case <-drifted:
+			d.repair()
+			drifted, rested = nil, time.After(repairPause)
+		case <-rested:
+			drifted = d.sw.Drifted()
 		case <-d.retry.C:
 			d.catchUp()
 		case <-d.life.Done():
@@ -146,7 +163,12 @@ func (d *Datapath) Behind() error {
 
 // catchUp reads the switch back and sends it what differs.
 func (d *Datapath) catchUp() {
-	counts, err := d.sync(d.standing())
+	wanted := d.wantedAfter(d.standing())
+	if !d.resumed {
+		wanted.Keep, d.resumed = d.takeOver, true
+	}
+	counts, err := d.sw.Sync(d.life, wanted)
+	defer d.unstamp()
 	if err != nil {
 		d.fallBehind(err)
 		return
@@ -159,22 +181,19 @@ func (d *Datapath) catchUp() {
 func (d *Datapath) standing() step { return step{view: d.view.Load(), learnt: d.learnt} }
 
 // sync makes the switch hold what it should after a step, whatever it holds now.
-func (d *Datapath) sync(s step) (ofconn.Counts, error) {
+func (d *Datapath) sync(s step) (ofconn.Counts, error) { return d.sw.Sync(d.life, d.wantedAfter(s)) }
+
+func (d *Datapath) wantedAfter(s step) ofconn.Wanted {
 	program := s.view.chain.Program
-	local := append(localFlows(s.view, s.learnt), d.bindings.flows(s.unbound)...)
-	groups := slices.AppendSeq(program.Groups(), maps.Values(s.learnt.groups))
-	return d.sw.Sync(d.life, func(yield func(wire.Flow) bool) {
+	local := slices.Concat(localFlows(s.view, s.learnt), d.bindings.flows(s.unbound))
+	return ofconn.Wanted{Groups: s.groups(), Meters: program.Meters(), Flows: func(yield func(wire.Flow) bool) {
 		for owned := range program.Flows() {
 			if !yield(owned.Flow) {
 				return
 			}
 		}
-		for _, flow := range local {
-			if !yield(flow) {
-				return
-			}
-		}
-	}, groups, program.Meters()...)
+		slices.Values(local)(yield)
+	}}
 }
 
 func (d *Datapath) caughtUp() {
@@ -190,26 +209,6 @@ func (d *Datapath) fallBehind(reason error) {
 		d.retry.Reset(d.backoff)
 		d.log.Error("switch does not hold its chain", "reason", reason, "retry", d.backoff)
 	}
-}
-
-// Sweep reads the switch back and puts right what has strayed from its chain. It
-// returns how many flows, groups and meters had no business there.
-func (d *Datapath) Sweep(ctx context.Context) (removed int, err error) {
-	err = d.do(ctx, func() error {
-		d.flushLearnt() // What has timed out is not to be put back.
-		counts, err := d.sync(d.standing())
-		if err != nil {
-			d.fallBehind(err)
-			return d.explain(err)
-		}
-		if counts != (ofconn.Counts{}) {
-			d.log.Warn("switch had strayed from its chain", "added", counts.FlowsAdded, "changed", counts.FlowsChanged, "removed", counts.FlowsDeleted)
-		}
-		d.caughtUp()
-		removed = counts.FlowsDeleted + counts.GroupsDeleted + counts.MetersDeleted
-		return nil
-	})
-	return removed, err
 }
 
 // FlushZones makes the switch forget the connections of some conntrack zones.
@@ -231,7 +230,7 @@ func (d *Datapath) followPorts() {
 	s := d.prepare(old.chain, d.sw.Ports(), true)
 	var err error
 	if d.Behind() == nil {
-		err = d.sw.Apply(d.life, s.delta)
+		err = d.sw.Apply(d.life, s.delta(&s.local))
 	}
 	d.adopt(s)
 	if err != nil {

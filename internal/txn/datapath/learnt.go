@@ -16,7 +16,7 @@ type learntID struct {
 }
 
 type learntRule struct {
-	compile.Learnt
+	lesson
 	flows  []wire.Flow
 	groups []wire.Group
 }
@@ -33,8 +33,8 @@ func newLearntSet() *learntSet {
 }
 
 // add compiles a rule that is not in the set, and reports whether it is now.
-func (s *learntSet) add(v *view, id learntID, learnt compile.Learnt) bool {
-	flows, err := v.chain.Program.Learnt(v.binding, id.reactor.txn, learnt)
+func (s *learntSet) add(v *view, id learntID, learnt lesson) bool {
+	flows, err := v.chain.Program.Learnt(v.binding, id.reactor.txn, learnt.Learnt)
 	if err != nil {
 		id.reactor.log.Warn("learnt rule dropped", "key", id.key, "reason", err)
 		return false
@@ -45,7 +45,8 @@ func (s *learntSet) add(v *view, id learntID, learnt compile.Learnt) bool {
 			return false
 		}
 	}
-	s.rules[id] = learntRule{learnt, flows, v.chain.Program.LearntGroups(id.reactor.txn, learnt)}
+	annotate(flows, id.key, learnt)
+	s.rules[id] = learntRule{learnt, flows, v.chain.Program.LearntGroups(id.reactor.txn, learnt.Learnt)}
 	for _, group := range s.rules[id].groups {
 		s.groups[group.ID] = group
 	}
@@ -69,12 +70,19 @@ func (s *learntSet) remove(id learntID) []wire.FlowKey {
 	return keys
 }
 
+func (s *learntSet) flows() (flows []wire.Flow) {
+	for _, rule := range s.rules {
+		flows = append(flows, rule.flows...)
+	}
+	return flows
+}
+
 // recompile returns the set as it is in another view, and the rules that could
 // not follow although their reactors do.
 func (s *learntSet) recompile(v *view) (next *learntSet, lost []learntID) {
 	next = newLearntSet()
 	for id, rule := range s.rules {
-		if v.reactors[id.reactor.txn] == id.reactor && !next.add(v, id, rule.Learnt) {
+		if v.reactors[id.reactor.txn] == id.reactor && !next.add(v, id, rule.lesson) {
 			lost = append(lost, id)
 		}
 	}
@@ -136,8 +144,7 @@ func (d *Datapath) flushLearnt() {
 			}
 		}
 	}
-	compareGroups(&delta, groups, d.learnt.groups)
-	d.sendLearnt(delta, added)
+	d.sendLearnt(withDiff(delta, &compile.Diff{Groups: compareGroups(groups, d.learnt.groups)}), added)
 }
 
 // sendLearnt gives up the added rules if the switch will not take them, most

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/module"
 )
@@ -19,7 +20,11 @@ func (d *Datapath) PacketIn(in wire.PacketIn) {
 
 func (d *Datapath) dispatch(in wire.PacketIn) bool {
 	v := d.view.Load()
-	call, known := v.chain.Program.Caller(in)
+	program := v.chain.Program
+	if old := d.retiring.Load(); old != nil && compile.Predates(in, old.turn) {
+		program = old.program
+	}
+	call, known := program.Caller(in)
 	if !known {
 		return false // Its rule has gone since.
 	}

@@ -6,14 +6,20 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/flowpact/flowpact/internal/compile"
+	"golang.org/x/time/rate"
+
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/module"
 )
 
-// packetQueue is how many packets may wait for one reactor.
-const packetQueue = 256
+const (
+	// packetQueue is how many packets may wait for one reactor.
+	packetQueue = 256
+	// hungAfter is how long a call may take before a change of the transaction gives up on the reactor.
+	hungAfter = 5 * time.Second
+)
 
 // A reactor runs a module's [module.Reactor], and its heirs, on a goroutine of
 // its own, so that a slow one delays nothing else. It is also their [module.Switch].
@@ -31,6 +37,11 @@ type reactor struct {
 	bequeaths atomic.Bool
 	// target belongs to the goroutine.
 	target module.Reactor
+	// estate is set by the first read-back, and then belongs to the goroutine too.
+	estate *estate
+	// calledAt is when the module's running method was called, if one is.
+	calledAt   atomic.Pointer[time.Time]
+	complaints rate.Sometimes
 
 	mu sync.Mutex
 	// Only the goroutine writes term.
@@ -38,7 +49,7 @@ type reactor struct {
 	// keys are those of the rules that the module believes to be installed, with when it learnt them.
 	keys map[string]*term
 	// pending waits for the next flush. A nil rule is to be removed.
-	pending map[string]*compile.Learnt
+	pending map[string]*lesson
 	// Unlike packets, these are never dropped. As sets, they are bounded.
 	expired, portsDown map[string]bool
 }
@@ -54,8 +65,8 @@ func newReactor(d *Datapath, txn string) *reactor {
 	return &reactor{
 		datapath: d, txn: txn, log: d.log.With("transaction", txn),
 		packets: make(chan module.Packet, packetQueue), calls: make(chan func()), noticed: newSignal(),
-		keys: map[string]*term{}, pending: map[string]*compile.Learnt{},
-		expired: map[string]bool{}, portsDown: map[string]bool{},
+		keys: map[string]*term{}, pending: map[string]*lesson{},
+		expired: map[string]bool{}, portsDown: map[string]bool{}, complaints: rate.Sometimes{Interval: time.Minute},
 	}
 }
 
@@ -114,6 +125,7 @@ func (r *reactor) follow(entry *policy.Entry) {
 	r.bequeaths.Store(inherits)
 	switch {
 	case previous == nil:
+		r.settleEstate()
 	case inherits:
 		r.guard(func() { heir.Inherit(previous) })
 	default:
@@ -136,12 +148,19 @@ func (r *reactor) disinherit() {
 }
 
 func (r *reactor) guard(call func()) {
+	r.calledAt.Store(new(time.Now()))
 	defer func() {
+		r.calledAt.Store(nil)
 		if cause := recover(); cause != nil {
 			r.log.Error("module panicked", "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()
 	call()
+}
+
+func (r *reactor) hangs() bool {
+	since := r.calledAt.Load()
+	return since != nil && time.Since(*since) > hungAfter
 }
 
 func (r *reactor) deliverNotices() {
@@ -166,6 +185,9 @@ func (r *reactor) take(notices map[string]bool) (string, bool) {
 
 // offer reports whether the reactor had room for a packet.
 func (r *reactor) offer(packet module.Packet) bool {
+	if r.hangs() {
+		r.complaints.Do(func() { r.log.Error("module hangs, and gets no packets; its rules stay") })
+	}
 	select {
 	case r.packets <- packet:
 		return true
@@ -192,10 +214,10 @@ func (r *reactor) tellPortDown(name string) {
 	r.noticed.raise()
 }
 
-func (r *reactor) takePending() map[string]*compile.Learnt {
+func (r *reactor) takePending() map[string]*lesson {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	pending := r.pending
-	r.pending = map[string]*compile.Learnt{}
+	r.pending = map[string]*lesson{}
 	return pending
 }

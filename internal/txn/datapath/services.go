@@ -39,7 +39,7 @@ func (r *reactor) Learn(rule module.Learnt) error {
 	if r.keys[rule.Key] == nil && (len(r.keys) >= module.MaxLearnt || len(r.pending) >= 2*module.MaxLearnt) {
 		return fmt.Errorf("learn %s: the limit is %d learnt rules", rule.Key, module.MaxLearnt)
 	}
-	r.keys[rule.Key], r.pending[rule.Key] = r.term, &learnt
+	r.keys[rule.Key], r.pending[rule.Key] = r.term, &lesson{learnt, rule.Memo, versionOf(r.term.entry)}
 	delete(r.expired, rule.Key)
 	r.datapath.learntChanged.raise()
 	return nil

@@ -30,8 +30,8 @@ type step struct {
 	lost []learntID
 	// unbound are the bindings that have lost their meaning.
 	unbound []wire.FlowKey
-	// delta changes what is this switch's alone.
-	delta ofconn.Delta
+	// local changes the edge and learnt flows, and the groups of those.
+	local compile.Diff
 }
 
 // prepare works out the step to a chain and ports. Edge and learnt flows are
@@ -47,7 +47,7 @@ func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) 
 		}
 		name := entry.Name()
 		r, was := old.reactors[name], old.reacting[name]
-		if r == nil || was.Document.Module != entry.Document.Module || was.ReactsAs != entry.ReactsAs && !r.bequeaths.Load() {
+		if r == nil || was.Document.Module != entry.Document.Module || was.ReactsAs != entry.ReactsAs && (!r.bequeaths.Load() || r.hangs()) {
 			r = newReactor(d, name)
 		}
 		v.reactors[name], v.reacting[name] = r, entry
@@ -57,7 +57,6 @@ func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) 
 	s := step{view: v, learnt: d.learnt}
 	if len(d.bindings.held) > 0 {
 		s.unbound = d.bindings.outdated(chain.Program.Keeps(old.chain.Program))
-		s.delta.DeleteFlows = slices.Clone(s.unbound)
 	}
 	if !rebind && len(v.reactors) == len(old.reactors) {
 		return s
@@ -66,9 +65,26 @@ func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) 
 	v.binding = compile.Switch{Ports: portNumbers(ports), Zone: d.zone, Zones: chain.Zones}
 	v.edge = append(chain.Program.Edge(v.binding), chain.Local...)
 	s.learnt, s.lost = d.learnt.recompile(v)
-	compareFlows(&s.delta, localFlows(old, d.learnt), localFlows(v, s.learnt))
-	compareGroups(&s.delta, d.learnt.groups, s.learnt.groups)
+	s.local.Flows = compareFlows(localFlows(old, d.learnt), localFlows(v, s.learnt))
+	s.local.Groups = compareGroups(d.learnt.groups, s.learnt.groups)
 	return s
+}
+
+// delta returns what takes a step in one bundle, given the diff of its programs.
+func (s step) delta(diff *compile.Diff) ofconn.Delta {
+	return withDiff(ofconn.Delta{DeleteFlows: slices.Clone(s.unbound)}, diff)
+}
+
+// with returns the diff of a step's programs together with its own.
+func (s step) with(diff *compile.Diff) *compile.Diff {
+	if len(s.local.Flows)+len(s.local.Groups) == 0 {
+		return diff
+	}
+	return &compile.Diff{Flows: slices.Concat(s.local.Flows, diff.Flows), Groups: slices.Concat(s.local.Groups, diff.Groups), Meters: diff.Meters}
+}
+
+func (s step) groups() []wire.Group {
+	return slices.AppendSeq(s.view.chain.Program.Groups(), maps.Values(s.learnt.groups))
 }
 
 // adopt makes a step's view the current one.
@@ -97,42 +113,42 @@ func (d *Datapath) adopt(s step) {
 
 // localFlows returns the flows that are this switch's alone.
 func localFlows(v *view, learnt *learntSet) []wire.Flow {
-	flows := slices.Clone(v.edge)
-	for _, rule := range learnt.rules {
-		flows = append(flows, rule.flows...)
-	}
-	return flows
+	return append(learnt.flows(), v.edge...)
 }
 
-// compareFlows adds to delta what turns some flows into others.
-func compareFlows(delta *ofconn.Delta, before, after []wire.Flow) {
-	unmatched := make(map[wire.FlowKey]wire.Flow, len(before))
-	for _, flow := range before {
-		unmatched[flow.Key()] = flow
+// compareFlows returns what turns some flows into others.
+func compareFlows(before, after []wire.Flow) (changes []compile.FlowChange) {
+	unmatched := make(map[wire.FlowKey]*wire.Flow, len(before))
+	for i, flow := range before {
+		unmatched[flow.Key()] = &before[i]
 	}
-	for _, flow := range after {
-		if old, held := unmatched[flow.Key()]; !held || old != flow {
-			delta.PutFlows = append(delta.PutFlows, flow)
+	for i, flow := range after {
+		if old := unmatched[flow.Key()]; old == nil || *old != flow {
+			changes = append(changes, compile.FlowChange{Old: old, New: &after[i]})
 		}
 		delete(unmatched, flow.Key())
 	}
-	for key := range unmatched {
-		delta.DeleteFlows = append(delta.DeleteFlows, key)
+	for _, old := range unmatched {
+		changes = append(changes, compile.FlowChange{Old: old})
 	}
+	return changes
 }
 
 // compareGroups is compareFlows for groups.
-func compareGroups(delta *ofconn.Delta, before, after map[uint32]wire.Group) {
+func compareGroups(before, after map[uint32]wire.Group) (changes []compile.GroupChange) {
 	for id, group := range after {
-		if !before[id].Equal(group) {
-			delta.PutGroups = append(delta.PutGroups, group)
+		if old, held := before[id]; !held {
+			changes = append(changes, compile.GroupChange{New: &group})
+		} else if !old.Equal(group) {
+			changes = append(changes, compile.GroupChange{Old: &old, New: &group})
 		}
 	}
-	for id := range before {
+	for id, old := range before {
 		if _, stays := after[id]; !stays {
-			delta.DeleteGroups = append(delta.DeleteGroups, id)
+			changes = append(changes, compile.GroupChange{Old: &old})
 		}
 	}
+	return changes
 }
 
 // portNumbers leaves out a name that several ports have, as OpenFlow cuts names
