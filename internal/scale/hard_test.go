@@ -66,7 +66,7 @@ func TestLimitsOfTheSwitchAreRefused(t *testing.T) {
 		terms = append(terms, fmt.Sprintf("(reg0 == %d && reg1 == %[1]d)", n))
 	}
 	alternatives = []rule{{Match: "ip.ttl > 1 && ip.dscp > 0 && (" + strings.Join(terms, " || ") + ")", Actions: "drop;"}}
-	for want, rules := range map[string][]rule{"more than 240 stages": stages, "more than 1000000 flows": alternatives} {
+	for want, rules := range map[string][]rule{"more than 239 stages": stages, "more than 1000000 flows": alternatives} {
 		chain, _ := conflict.New().Admit(conflict.Change{Put: []*conflict.Transaction{list("big", 1, rules).build(t)}})
 		assert.ErrorContains(t, compile.Fits(chain), want)
 		_, _, err := compile.Empty().Next(chain)
