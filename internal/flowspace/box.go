@@ -92,16 +92,26 @@ func (b Box) Corner(p *Packet) {
 
 // Overlaps reports whether b and c share a packet.
 func (b Box) Overlaps(c Box) bool {
+	// Lists are compared last, as bounds alone tell most boxes apart.
+	var lists Fields
 	for i, j := 0, 0; i < len(b) && j < len(c); {
 		switch {
 		case b[i].Field < c[j].Field:
 			i++
 		case b[i].Field > c[j].Field:
 			j++
-		case !b[i].Set.Overlaps(c[j].Set):
+		case b[i].Set.hi.Less(c[j].Set.lo) || c[j].Set.hi.Less(b[i].Set.lo):
 			return false
 		default:
+			if b[i].Set.shape != c[j].Set.shape {
+				lists = lists.With(b[i].Field)
+			}
 			i, j = i+1, j+1
+		}
+	}
+	for f := range lists.All() {
+		if !b.Get(f).Overlaps(c.Get(f)) {
+			return false
 		}
 	}
 	return true

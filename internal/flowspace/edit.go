@@ -201,11 +201,17 @@ func (s Set) shifted(width, by int) Set {
 // Image returns a box that holds what the edits make of b's packets. It may hold
 // more, as a box cannot say that two fields are equal.
 func (es Edits) Image(b Box) Box {
+	if len(es) == 0 {
+		return b
+	}
+	b = append(make(Box, 0, (b.Fields()|es.Written()).count()), b...)
 	for i := range es {
 		e := &es[i]
 		f := e.Dst.Field
 		var after Set
 		switch {
+		case e.Op == Assign && e.To.Mask == Ones(f.Width()):
+			after = Only(e.To.Value)
 		case e.Op == Decrement:
 			if after = b.Get(f); after != domains[f] {
 				after = after.shifted(f.Width(), -1)
@@ -224,7 +230,16 @@ func (es Edits) Image(b Box) Box {
 		if after = after.Intersect(domains[f]); after.IsEmpty() {
 			after = domains[f]
 		}
-		b = b.Set(f, after)
+		switch at, held := b.find(f); {
+		case after.Contains(domains[f]):
+			if held {
+				b = slices.Delete(b, at, at+1)
+			}
+		case held:
+			b[at].Set = after
+		default:
+			b = slices.Insert(b, at, Term{f, after})
+		}
 	}
 	return b.Free(Fields(0).With(Scratch))
 }

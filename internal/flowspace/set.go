@@ -2,7 +2,6 @@ package flowspace
 
 import (
 	"slices"
-	"sort"
 	"sync/atomic"
 )
 
@@ -114,7 +113,19 @@ func from(spans []Span, v Value) []Span {
 	if len(spans) == 0 || !spans[0].Hi.Less(v) {
 		return spans
 	}
-	return spans[sort.Search(len(spans), func(i int) bool { return !spans[i].Hi.Less(v) }):]
+	// Galloping keeps a walk along two lists of like length linear.
+	below, above := 0, 1
+	for above < len(spans) && spans[above].Hi.Less(v) {
+		below, above = above, 4*above
+	}
+	for above = min(above, len(spans)); above-below > 1; {
+		if middle := (below + above) / 2; spans[middle].Hi.Less(v) {
+			below = middle
+		} else {
+			above = middle
+		}
+	}
+	return spans[above:]
 }
 
 // Has reports whether v is a member.
