@@ -36,33 +36,48 @@ type filter struct {
 	stage int
 }
 
-func (p *Policy) filter(t *module.Transaction, d direction, stage int, ports []*topology.Port) *filter {
-	return &filter{Policy: p, direction: d, profiles: p.profilesOf(ports), into: t, stage: stage}
+func (p *Policy) filter(t *module.Transaction, d direction, stage int, of profiles) *filter {
+	return &filter{Policy: p, direction: d, profiles: of, into: t, stage: stage}
 }
 
-// Egress adds what checks the frames from some ports, in three stages from the one
-// given. Services go at the head of the third, where sources have been checked and
-// the groups have had no say.
-func (p *Policy) Egress(t *module.Transaction, stage int, ports []*topology.Port, services ...module.Rule) {
+// Guards are the part of a host's filters that follows from its ports alone, so it
+// can be kept while the rules and the remote members of groups change.
+type Guards struct {
+	profiles
+	// Egress checks what the ports send, in three stages.
+	Egress []module.Rule
+	// Classes gives that of each secured port, which must be in [topology.Receivers] for [Policy.Ingress].
+	Classes map[module.PortName]uint32
+	stage   int
+}
+
+// Guard returns the guards of some ports, from a stage on. Services go at the head
+// of the third, where sources have been checked and the groups have had no say.
+func (p *Policy) Guard(stage int, ports []*topology.Port, services ...module.Rule) *Guards {
+	t := new(module.Transaction)
 	for _, rule := range services {
 		rule.Stage = stage + 2
 		t.Rules = append(t.Rules, rule)
 	}
-	p.filter(t, outbound, stage, ports).checkSenders(module.Never)
-}
-
-// Ingress adds one stage that checks the frames for some ports. It returns the class
-// of each that is secured, which must be in [topology.Receivers] by then.
-func (p *Policy) Ingress(t *module.Transaction, stage int, ports []*topology.Port) map[module.PortName]uint32 {
-	f := p.filter(t, inbound, stage, ports)
-	f.checkReceivers()
-	classes := make(map[module.PortName]uint32, len(ports))
+	f := p.filter(t, outbound, stage, p.profilesOf(ports))
+	f.checkSenders(module.Never)
+	g := &Guards{profiles: f.profiles, Egress: t.Rules, Classes: make(map[module.PortName]uint32, len(ports)), stage: f.stage}
 	for _, profile := range f.all {
 		for _, port := range profile.ports {
-			classes[port.Interface] = profile.number
+			g.Classes[port.Interface] = profile.number
 		}
 	}
-	return classes
+	return g
+}
+
+// Egress adds the groups' rules to a transaction that ends in g.Egress.
+func (p *Policy) Egress(t *module.Transaction, g *Guards) {
+	p.filter(t, outbound, g.stage, g.profiles).applyGroups()
+}
+
+// Ingress adds one stage that checks the frames for the guarded ports.
+func (p *Policy) Ingress(t *module.Transaction, stage int, g *Guards) {
+	p.filter(t, inbound, stage, g.profiles).checkReceivers()
 }
 
 // checkSenders does not check the source of the packets that match trusted.
@@ -75,7 +90,6 @@ func (f *filter) checkSenders(trusted module.Match) {
 	f.checkSources(trusted)
 	f.stage++
 	f.passSendersControl()
-	f.applyGroups()
 }
 
 func (f *filter) checkReceivers() {
@@ -97,6 +111,9 @@ func (f *filter) selectBySender() {
 }
 
 func (f *filter) applyGroups() {
+	if len(f.all) == 0 {
+		return
+	}
 	if f.stateful {
 		stateful := f.bit(statefulBit)
 		f.deny("invalid", module.And(stateful, module.CTInvalid))

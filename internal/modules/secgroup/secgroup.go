@@ -41,12 +41,14 @@ func build(spec Spec) (*module.Transaction, error) {
 		return t, nil
 	}
 
-	out, trusted := policy.filter(t, outbound, stageEgress, ports), module.Never
+	profiles := policy.profilesOf(ports)
+	out, trusted := policy.filter(t, outbound, stageEgress, profiles), module.Never
 	if out.stateful {
 		trusted = translatedReply
 	}
 	out.checkSenders(trusted)
-	in := policy.filter(t, inbound, stageIngress, ports)
+	out.applyGroups()
+	in := policy.filter(t, inbound, stageIngress, profiles)
 	in.selectByDestination()
 	in.stage++
 	in.checkReceivers()

@@ -55,7 +55,7 @@ func identitiesOf(port *topology.Port) []identity {
 	for i, id := range all {
 		m := id.mac
 		linkLocal := netip.AddrFrom16([16]byte{0xfe, 0x80, 8: m[0] ^ 2, m[1], m[2], 0xff, 0xfe, m[3], m[4], m[5]})
-		all[i].prefixes = append(id.prefixes, hostPrefixes(linkLocal)...)
+		all[i].prefixes = slices.Concat(id.prefixes, hostPrefixes(linkLocal))
 	}
 	return all
 }

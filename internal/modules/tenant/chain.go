@@ -11,7 +11,7 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// The stages of the egress transaction.
+// The stages of the egress and ingress transactions.
 const (
 	stageClassify = 0
 	stageFilter   = 1
@@ -29,11 +29,11 @@ type chains struct {
 	layout *network.Layout
 }
 
-// lay lays each fabric out once. Fabrics never change, so their identity tells them apart.
+// lay lays each fabric out once.
 func (c *chains) lay(fabric module.Fabric) *network.Layout {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if a, b := c.fabric.Hosts, fabric.Hosts; len(a) == 0 || len(a) != len(b) || &a[0] != &b[0] {
+	if c.layout == nil || !identical(c.fabric, fabric) {
 		c.fabric, c.layout = fabric, network.Lay(c.topology, fabric)
 	}
 	return c.layout
@@ -41,25 +41,37 @@ func (c *chains) lay(fabric module.Fabric) *network.Layout {
 
 // build makes the transactions of one host.
 func (c *chains) build(here module.Host, fabric module.Fabric) ([]*module.Transaction, error) {
+	w := c.wirings.find(c.topology, here, fabric)
+	if w == nil {
+		w = c.wire(here, fabric)
+		c.wirings.keep(w)
+	}
+	made := make([]*module.Transaction, steps)
+	for step, t := range w.transactions {
+		made[step] = new(*t)
+		made[step].Rules, made[step].Shadowed = slices.Clip(t.Rules), module.Keep
+	}
+	c.policy.Egress(made[egress], w.guards)
+	c.policy.Ingress(made[ingress], stageFilter, w.guards)
+	return made, nil
+}
+
+// wire makes all of a host's transactions but the rules of groups.
+func (c *chains) wire(here module.Host, fabric module.Fabric) *wiring {
 	layout := c.lay(fabric)
 	routers := router.Place(c.topology, layout, here, fabric)
 	routers.NAT.After, routers.Routing.After = []string{c.places[egress].Name}, []string{module.Any}
 	layer := layout.On(here, routers.Stations, network.NeutronKeys)
 	ports := layer.Ports()
-	made := []*module.Transaction{
-		egress:   {Rules: layer.Classify(stageClassify), Zones: layer.Zones()},
+	first := &module.Transaction{Zones: layer.Zones()}
+	guards := c.policy.Guard(stageFilter, ports, slices.Concat(c.serveDHCP(ports), c.serveMetadata(first, ports))...)
+	first.Rules, guards.Egress = slices.Concat(layer.Classify(stageClassify), guards.Egress), nil
+	sorted := layer.SortedLookup(stageClassify, 0, guards.Classes)
+	return &wiring{topology: c.topology, host: here.ID, fabric: fabric, guards: guards, transactions: [steps]*module.Transaction{
+		egress:   first,
 		nat:      routers.NAT,
 		routing:  routers.Routing,
-		ingress:  {After: []string{module.Any}},
-		delivery: {After: []string{module.Any}},
-	}
-	services := slices.Concat(c.serveDHCP(ports), c.serveMetadata(made[egress], ports))
-	c.policy.Egress(made[egress], stageFilter, ports, services...)
-	sorted := layer.SortedLookup(0, 0, c.policy.Ingress(made[ingress], 1, ports))
-	made[ingress].Rules = append(sorted.Sort, made[ingress].Rules...)
-	made[delivery].Rules, made[delivery].Status = append(sorted.Lookup, layer.Deliver(network.LookupStages)...), sorted.Status
-	for _, t := range made {
-		t.Shadowed = module.Keep
-	}
-	return made, nil
+		ingress:  {After: []string{module.Any}, Rules: sorted.Sort},
+		delivery: {After: []string{module.Any}, Rules: slices.Concat(sorted.Lookup, layer.Deliver(network.LookupStages)), Status: sorted.Status},
+	}}
 }

@@ -32,6 +32,7 @@ var defaultPlaces = [steps]Place{
 type Builder struct {
 	places   [steps]Place
 	metadata Metadata
+	wirings  wirings
 }
 
 // New returns a builder.

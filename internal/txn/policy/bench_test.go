@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -44,17 +45,6 @@ func cloudTopology() *topology.Topology {
 
 // BenchmarkFabric measures the judging and compiling of a change of the fabric, for all hosts.
 func BenchmarkFabric(b *testing.B) {
-	hear := func(p *Policy, news News) *Policy {
-		proposal, err := p.Hear(news)
-		require.NoError(b, err)
-		return proposal.After
-	}
-	take := func(p *Policy, change Change) *Policy {
-		proposal, err := p.Propose(change)
-		require.NoError(b, err)
-		require.NoError(b, proposal.Compile())
-		return proposal.After
-	}
 	var seen []Sighting
 	var documents []File
 	for h := range benchHosts {
@@ -68,10 +58,98 @@ func BenchmarkFabric(b *testing.B) {
 	}
 	entries, err := Read(nil, documents)
 	require.NoError(b, err)
-	p := take(hear(Empty(), News{Seen: seen}), Change{Put: entries})
+	p := take(b, hear(b, Empty(), News{Seen: seen}), Change{Put: entries})
 
-	builder := tenant.New(tenant.Settings{})
-	transactions, err := builder.Build(cloudTopology())
+	p = submit(b, p, tenant.New(tenant.Settings{}), cloudTopology())
+
+	delete(seen[5].Ports, "vm5")
+	for name, news := range map[string]News{"port": {Seen: seen[5:6]}, "gateway": {Dead: map[uint64]bool{1: true}}} {
+		b.Run(name, func(b *testing.B) {
+			began := processorTime(b)
+			for b.Loop() {
+				hear(b, p, news)
+			}
+			b.ReportMetric((processorTime(b)-began).Seconds()/float64(b.N), "cpu-s/op")
+		})
+	}
+}
+
+// BenchmarkGroups measures changes to the security groups of 1,000 ports, from the topology to the flows.
+func BenchmarkGroups(b *testing.B) {
+	const ports, size = 1000, 50
+	t := &topology.Topology{Networks: []topology.Network{{ID: "net", Key: 1, MTU: 1500,
+		Subnets: []topology.Subnet{{ID: "net", Prefix: netip.MustParsePrefix("10.0.0.0/8"), DHCP: true}}}}}
+	seen := Sighting{ID: 1, Ports: map[module.PortName]bool{}}
+	group := func(g int) string { return fmt.Sprint("g", g%(ports/size)) }
+	port := func(i int) topology.Port {
+		name := fmt.Sprint("p", i)
+		return topology.Port{ID: name, Network: "net", Interface: module.PortName(name), MAC: module.MAC{2, 0, byte(i * 151), byte(i), byte(i >> 8), 0},
+			Addresses: []netip.Addr{netip.AddrFrom4([4]byte{10, 0, byte(i / 250), byte(i%250 + 1)})}, Secured: true, Groups: []string{group(i / size)}}
+	}
+	rule := func(number int, remote string) topology.SecurityRule {
+		return topology.SecurityRule{ID: fmt.Sprint("r", number), Family: module.IPv4, Protocol: new(uint8(module.TCP)),
+			Ports: &module.PortRange{First: module.Port(number), Last: module.Port(number)}, RemoteGroup: remote}
+	}
+	for i := range ports {
+		t.Ports, seen.Ports[port(i).Interface] = append(t.Ports, port(i)), true
+	}
+	t.Ports = append(t.Ports, port(2*ports))
+	t.Ports[ports].Groups = nil
+	for g := range ports / size {
+		t.Groups = append(t.Groups, topology.SecurityGroup{ID: group(g), Rules: []topology.SecurityRule{{ID: group(g), Egress: true, Family: module.IPv4}}})
+	}
+	edited := func(t *topology.Topology) *topology.Topology {
+		next := *t
+		next.Groups = slices.Clone(t.Groups)
+		return &next
+	}
+	ruled := edited(t)
+	for g := range ruled.Groups {
+		for r := range 10 {
+			allowed := rule(1000+10*g+r, group(g+1+r))
+			if r >= 5 {
+				allowed.RemoteGroup, allowed.RemotePrefix = "", netip.PrefixFrom(netip.AddrFrom4([4]byte{172, 16, byte(r), 0}), 24)
+			}
+			ruled.Groups[g].Rules = append(ruled.Groups[g].Rules, allowed)
+		}
+	}
+	oneMore, joined := edited(ruled), edited(ruled)
+	oneMore.Groups[0].Rules = append(slices.Clip(ruled.Groups[0].Rules), rule(60000, group(1)))
+	joined.Ports = append(slices.Clip(t.Ports[:ports]), port(2*ports))
+
+	empty := hear(b, Empty(), News{Seen: []Sighting{seen}})
+	for _, c := range []struct {
+		name          string
+		before, after *topology.Topology
+	}{{"ports", &topology.Topology{}, t}, {"rules", t, ruled}, {"rule", ruled, oneMore}, {"member", ruled, joined}} {
+		b.Run(c.name, func(b *testing.B) {
+			builder := tenant.New(tenant.Settings{})
+			p := submit(b, empty, builder, c.before)
+			b.ReportAllocs()
+			began := processorTime(b)
+			for b.Loop() {
+				submit(b, p, builder, c.after)
+			}
+			b.ReportMetric((processorTime(b)-began).Seconds()/float64(b.N), "cpu-s/op")
+		})
+	}
+}
+
+func hear(b *testing.B, p *Policy, news News) *Policy {
+	proposal, err := p.Hear(news)
+	require.NoError(b, err)
+	return proposal.After
+}
+
+func take(b *testing.B, p *Policy, change Change) *Policy {
+	proposal, err := p.Propose(change)
+	require.NoError(b, err)
+	require.NoError(b, proposal.Compile())
+	return proposal.After
+}
+
+func submit(b *testing.B, p *Policy, builder *tenant.Builder, t *topology.Topology) *Policy {
+	transactions, err := builder.Build(t)
 	require.NoError(b, err)
 	change := Change{Owner: "cloud"}
 	for i, place := range builder.Places() {
@@ -79,18 +157,7 @@ func BenchmarkFabric(b *testing.B) {
 		require.NoError(b, err)
 		change.Put = append(change.Put, entry)
 	}
-	p = take(p, change)
-
-	delete(seen[5].Ports, "vm5")
-	for name, news := range map[string]News{"port": {Seen: seen[5:6]}, "gateway": {Dead: map[uint64]bool{1: true}}} {
-		b.Run(name, func(b *testing.B) {
-			began := processorTime(b)
-			for b.Loop() {
-				hear(p, news)
-			}
-			b.ReportMetric((processorTime(b)-began).Seconds()/float64(b.N), "cpu-s/op")
-		})
-	}
+	return take(b, p, change)
 }
 
 func processorTime(b *testing.B) time.Duration {

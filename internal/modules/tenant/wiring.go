@@ -1,0 +1,78 @@
+package tenant
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/flowpact/flowpact/internal/modules/secgroup"
+	"github.com/flowpact/flowpact/internal/topology"
+	"github.com/flowpact/flowpact/module"
+)
+
+// A wiring is a host's transactions without the rules of groups. It is most of
+// their text, and the most frequent changes leave it as it is.
+type wiring struct {
+	topology     *topology.Topology
+	fabric       module.Fabric
+	host         string
+	transactions [steps]*module.Transaction
+	guards       *secgroup.Guards
+}
+
+// wirings holds the latest wiring of each host.
+type wirings struct {
+	mu     sync.Mutex
+	byHost map[string]*wiring
+}
+
+// find returns a wiring that is right for a topology, or nil.
+func (ws *wirings) find(t *topology.Topology, here module.Host, fabric module.Fabric) *wiring {
+	ws.mu.Lock()
+	w := ws.byHost[here.ID]
+	ws.mu.Unlock()
+	if w == nil || !identical(w.fabric, fabric) || !w.fits(t, here) {
+		return nil
+	}
+	return w
+}
+
+func (ws *wirings) keep(w *wiring) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.byHost == nil {
+		ws.byHost = map[string]*wiring{}
+	}
+	if w.host != "" {
+		maps.DeleteFunc(ws.byHost, func(host string, old *wiring) bool { return host != "" && !identical(old.fabric, w.fabric) })
+	}
+	ws.byHost[w.host] = w
+}
+
+// fits reports whether t differs from the wiring's topology only in the rules of
+// groups, and in the groups of ports that are not here.
+func (w *wiring) fits(t *topology.Topology, here module.Host) bool {
+	old := w.topology
+	if len(old.Ports) != len(t.Ports) {
+		return false
+	}
+	for i := range t.Ports {
+		a, b := &old.Ports[i], &t.Ports[i]
+		if !a.EqualButGroups(b) {
+			return false
+		}
+		if !slices.Equal(a.Groups, b.Groups) {
+			if _, present := here.Ports[a.Interface]; present {
+				return false
+			}
+		}
+	}
+	return slices.EqualFunc(old.Groups, t.Groups, func(a, b topology.SecurityGroup) bool { return a.ID == b.ID && a.Stateless == b.Stateless }) &&
+		reflect.DeepEqual(old.Networks, t.Networks) && reflect.DeepEqual(old.Routers, t.Routers)
+}
+
+// identical tells fabrics apart by their identity, as they never change.
+func identical(a, b module.Fabric) bool {
+	return len(a.Hosts) == len(b.Hosts) && (len(a.Hosts) == 0 || &a.Hosts[0] == &b.Hosts[0])
+}
