@@ -55,6 +55,8 @@ type Finding struct {
 	By []string `json:"by" nullable:"false"`
 	// Witness is a packet that shows it, in the form that [Client.Trace] takes.
 	Witness string `json:"witness,omitempty"`
+	// Fields are where Rule and the first of By meet: those edited in a dependency, or else those that both test.
+	Fields []string `json:"fields,omitempty"`
 	// Enters is the switch to trace the witness from, if its way crosses links.
 	Enters  string `json:"enters,omitempty"`
 	Message string `json:"message"`

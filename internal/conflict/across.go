@@ -81,16 +81,22 @@ func (c *Chain) firstChoice() Place {
 
 // region returns entering packets, among them all that meet a changed rule.
 func (a *admission) region() fs.Match {
+	const few = 64
 	region := fs.Match{}
 	entry := entering(testedBy(a.old.tables) | testedBy(a.next.tables))
 	add := func(c *Chain, recs []*record) {
 		for _, rec := range recs {
-			region = append(region, coarse(pipeline{c.tables, entry}.origins(rec.Match, c.byPlace[*rec.Place].at))...)
+			for _, b := range coarse(pipeline{c.tables, entry}.origins(rec.Match, c.byPlace[*rec.Place].at)) {
+				// A rule that is edited mostly grows or shrinks.
+				if len(region) > few || !slices.ContainsFunc(region, func(held fs.Box) bool { return held.Contains(b) }) {
+					region = append(region, b)
+				}
+			}
 		}
 	}
 	for _, d := range a.deltas {
-		add(a.old, d.removed)
 		add(a.next, d.added)
+		add(a.old, d.removed)
 	}
 	return region
 }
@@ -119,12 +125,16 @@ func (a *admission) impact(first int) (rules, drops *impact) {
 	}) {
 		chains = append(chains, a.old)
 	}
+	exposed := map[Place]*Table{}
+	for _, t := range next.tables[first:] {
+		if next.exposes(t) {
+			exposed[*t.Place] = t
+		}
+	}
 	for _, origin := range next.region {
 		for _, c := range chains {
 			last := c.spread(origin, func(t *Table, b fs.Box) {
-				if t = next.byPlace[*t.Place]; t != nil && t.at >= first {
-					rules.add(t, fs.AnyClass, b, origin)
-				}
+				rules.add(exposed[*t.Place], fs.AnyClass, b, origin)
 			})
 			for _, t := range c.tables {
 				if slices.ContainsFunc(c.later(t), func(later *Table) bool { return later.rewritten&t.tested != 0 }) {
@@ -136,6 +146,14 @@ func (a *admission) impact(first int) (rules, drops *impact) {
 		}
 	}
 	return rules, drops
+}
+
+// exposes reports whether what comes before a table can give one of its rules a finding.
+// Plumbing that takes whatever is left, and expects every edit, can have none.
+func (c *Chain) exposes(t *Table) bool {
+	return t.exposed > 0 || slices.ContainsFunc(c.tables[:t.txn.tables[0].at], func(earlier *Table) bool {
+		return earlier.written != 0 && !t.txn.expects(earlier.Txn)
+	})
 }
 
 func (a *admission) judgeImpact(rules, drops *impact) {

@@ -44,6 +44,9 @@ func (c *Chain) Admit(change Change) (*Chain, Report) {
 	a.judgeTranslations()
 	a.deltas = all
 	a.noteTouched()
+	if change.Brief {
+		return a.next, a.report(nil)
+	}
 	return a.next, a.report(change.Put)
 }
 

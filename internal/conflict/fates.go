@@ -50,7 +50,13 @@ type inquiry struct {
 	found func(f fact, p path, by []*Entry) bool
 	// ahead[i] holds the facts that can still come about from table i on.
 	ahead []fact
+	// maxEdits, unless 0, is the most editing rules to follow on one way. cutShort says that a way had more.
+	maxEdits int
+	cutShort bool
 }
+
+// directEdits is how many editing rules a direct way has: one finds a packet's network, and one its sender.
+const directEdits = 2
 
 // A journey is a path with what has been done to its packets so far.
 type journey struct {
@@ -59,6 +65,7 @@ type journey struct {
 	expected fs.Edits // by the rule's transaction
 	sober    fs.Edits // real, less the edits to registers that were not expected
 	servedBy *Entry
+	editors  int
 }
 
 func (j *journey) surprised() bool { return len(j.real) != len(j.expected) }
@@ -67,10 +74,14 @@ func (j *journey) surprised() bool { return len(j.real) != len(j.expected) }
 func (q *inquiry) search(s scope, avoid fs.Match) {
 	q.survey()
 	q.want &= q.ahead[0] | bypassed
-	start := path{demands: &demand{avoid: avoid}}
 	if q.want&^bypassed != 0 {
-		for _, start.box = range within(q.chain.origins(q.rule.Match, q.table.at), s) {
-			if q.walk(journey{path: start}, 0) {
+		origins := within(q.chain.origins(q.rule.Match, q.table.at), s)
+		// Ways multiply with each edit, and a fact mostly shows on a direct one too.
+		for _, q.maxEdits = range [...]int{directEdits, 0} {
+			q.cutShort = false
+			if slices.ContainsFunc(origins, func(b fs.Box) bool {
+				return q.walk(journey{path: path{box: b, demands: &demand{avoid: avoid}}}, 0)
+			}) || !q.cutShort {
 				break
 			}
 		}
@@ -124,18 +135,25 @@ func (q *inquiry) walk(j journey, at int) bool {
 	if q.mayEditAlike(t) {
 		c.single = q.servesEarlier
 	}
+	if q.maxEdits > 0 && j.editors == q.maxEdits {
+		c.barred = func(e *Entry) bool {
+			q.cutShort = q.cutShort || c.branches(e)
+			return c.branches(e)
+		}
+	}
 	expected := q.table.txn.expects(t.Txn)
-	return q.through(j.path, c, func(p path, e *Entry, made fs.Edits) bool {
+	return q.end(&j, t) || q.through(j.path, c, func(p path, e *Entry, made fs.Edits) bool {
 		next := j
 		next.path = p
 		if e != nil {
 			next.follow(made, expected)
+			next.editors++
 			if next.servedBy == nil && q.servesEarlier(e) {
 				next.servedBy = e
 			}
 		}
 		return q.walk(next, at+1)
-	}) || q.end(&j, t)
+	})
 }
 
 func (j *journey) follow(made fs.Edits, expected bool) {

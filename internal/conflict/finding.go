@@ -58,7 +58,9 @@ type Finding struct {
 	Rule     Ref
 	By       []Ref
 	Witness  string
-	Message  string
+	// Fields are where the two meet: those edited in a dependency, or else those that both test. A note has none.
+	Fields  []string
+	Message string
 	// Advice lists safe ways out.
 	Advice []string
 }
@@ -284,6 +286,11 @@ func (c *Chain) finding(t *Table, rec *record, m mark, shown *evidence) Finding 
 		p := ev.packet.Packet()
 		f.Witness = t.txn.names().Spell(lang.FormatPacket(&p, named&headerFields))
 		w.edited = editedFields(t, rec, m.cause, ev.by, &p)
+		if f.Kind == Dependency {
+			f.Fields = w.edited
+		} else if len(ev.by) > 0 && f.Severity != Note {
+			f.Fields = lang.FieldNames(rec.Match.Fields()&ev.by[0].Match.Fields(), &p)
+		}
 	}
 	f.Message, f.Advice = w.message(), w.advice()
 	return f

@@ -30,9 +30,9 @@ func pathSummaries(nodes ...*conflict.Node) (all []string) {
 }
 
 // rules writes a transaction from pairs of match and actions.
-func rules(name string, priority int, pairs ...string) string {
+func rules(name string, pairs ...string) string {
 	var doc strings.Builder
-	fmt.Fprintf(&doc, "---\nname: %s\nmodule: flows\npriority: %d\nafter: [lb]\nrules:\n", name, priority)
+	fmt.Fprintf(&doc, "---\nname: %s\nmodule: flows\npriority: 1\nafter: [lb]\nrules:\n", name)
 	for i := 0; i < len(pairs); i += 2 {
 		fmt.Fprintf(&doc, "- {match: '%s', actions: '%s'}\n", pairs[i], pairs[i+1])
 	}
@@ -48,7 +48,7 @@ const (
 )
 
 func TestABalancerMustNotDefeatTheNextSwitchsFirewall(t *testing.T) {
-	a, b := linked(t, balancer+rules("on", 1, "ip4", toLink), firewall+rules("out", 1, "ip4", toServer))
+	a, b := linked(t, balancer+rules("on", "ip4", toLink), firewall+rules("out", "ip4", toServer))
 	findings := conflict.JudgeLinks([]*conflict.Node{a, b})
 	require.Equal(t, []string{"error dependency fw/h1 rejected on b"}, pathSummaries(a, b))
 	assert.Equal(t, "lb/vip", findings[0].By[0].String())
@@ -62,13 +62,13 @@ func TestABalancerMustNotDefeatTheNextSwitchsFirewall(t *testing.T) {
 
 func TestLinksRaiseNoFalseAlarm(t *testing.T) {
 	for name, chains := range map[string][2]string{
-		"the firewall comes first":        {firewall + rules("on", 1, "1", "flood;"), balancer + rules("out", 1, "1", "flood;")},
-		"the backends are on this switch": {balancer + rules("on", 1, "ip4.dst == 10.0.1.0/24", toServer, "ip4", toLink), firewall},
+		"the firewall comes first":        {firewall + rules("on", "1", "flood;"), balancer + rules("out", "1", "flood;")},
+		"the backends are on this switch": {balancer + rules("on", "ip4.dst == 10.0.1.0/24", toServer, "ip4", toLink), firewall},
 		"it comes back changed": {
-			rules("on", 1, `inport == "client" && ip4`, toLink, `inport == "down" && ip.dscp == 1`, "ip.dscp = 2;"+back),
-			rules("off", 1, "ip.dscp == 0", "ip.dscp = 1;"+back),
+			rules("on", `inport == "client" && ip4`, toLink, `inport == "down" && ip.dscp == 1`, "ip.dscp = 2;"+back),
+			rules("off", "ip.dscp == 0", "ip.dscp = 1;"+back),
 		},
-		"it would go back unasked": {rules("on", 1, "ip4", toLink), rules("off", 1, "ip4", `outport = "up"; output;`)},
+		"it would go back unasked": {rules("on", "ip4", toLink), rules("off", "ip4", `outport = "up"; output;`)},
 	} {
 		assert.Empty(t, pathSummaries(linked(t, chains[0], chains[1])), name)
 	}
@@ -76,12 +76,12 @@ func TestLinksRaiseNoFalseAlarm(t *testing.T) {
 
 func TestLoopsAreFound(t *testing.T) {
 	a, b := linked(t,
-		rules("on", 1, "ip4.dst == 10.1.0.0/16", "ip.ttl--; flags.loopback = 1;"+toLink),
-		rules("off", 1, "ip4.dst == 10.1.0.0/17", toServer, "ip4", `ip.ttl--; flags.loopback = 1; outport = "up"; output;`))
+		rules("on", "ip4.dst == 10.1.0.0/16", "ip.ttl--; flags.loopback = 1;"+toLink),
+		rules("off", "ip4.dst == 10.1.0.0/17", toServer, "ip4", `ip.ttl--; flags.loopback = 1; outport = "up"; output;`))
 	require.Equal(t, []string{"error loop on/1 rejected on a"}, pathSummaries(a, b))
 	assert.Contains(t, conflict.JudgeLinks([]*conflict.Node{a, b})[0].Witness, "ip4.dst == 10.1.128.0")
 
-	floods := rules("hub", 1, "1", "flood;")
+	floods := rules("hub", "1", "flood;")
 	a, b = linked(t, floods, floods)
 	assert.Empty(t, pathSummaries(a, b))
 	a.Links["second"], b.Links["second"] = conflict.Link{To: b, Port: "second", Onward: true}, conflict.Link{To: a, Port: "second"}

@@ -44,6 +44,7 @@ func (v *voyage) surprised(n *Node, t *Table, rec *record, f fact) {
 	}
 	other := found.By[0]
 	w.edited = lang.FieldNames(edited, &packet)
+	found.Fields = w.edited
 	found.Relation = (&fs.Search{Budget: ruleWork}).Relate(rec.Match, other.Rule.Match)
 	found.Witness = lang.FormatPacket(&packet, (rec.Match.Fields()|other.Rule.Match.Fields())&headerFields)
 	found.Message = fmt.Sprintf("%s, on the way from switch %s to %s", w.message(), from, n.Name)

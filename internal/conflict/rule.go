@@ -121,6 +121,8 @@ type Change struct {
 	Delete []string
 	// Edits change live transactions without listing the rules that stay.
 	Edits []Edit
+	// Brief leaves out of the report what already stood on the transactions that are put.
+	Brief bool
 }
 
 // An Edit removes and then inserts rules. Ids that name no rule are passed over,

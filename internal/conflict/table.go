@@ -43,6 +43,8 @@ type Table struct {
 	actions *btree.BTreeG[actionCount]
 	// These count the rules that choose, and those that the engine cannot follow all the way.
 	choices, strays int
+	// exposed counts the rules that are not both quiet and fallbacks.
+	exposed int
 	// These summaries only grow. They save work, and never decide an answer.
 	tested    fs.Fields // all that the table's behaviour depends on
 	written   fs.Fields // by rules that go on
@@ -73,6 +75,9 @@ func (t *Table) countActions(e *Entry, by int) {
 	}
 	if a.Strays {
 		t.strays += by
+	}
+	if !e.quiet || !e.fallback {
+		t.exposed += by
 	}
 	count := actionCount{class: e.class(), digest: e.Actions.Digest(), example: e}
 	was, _ := t.actions.Get(count)

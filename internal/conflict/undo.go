@@ -28,7 +28,8 @@ func (a *admission) followWithUndo(d *delta) {
 
 func translates(a *lang.Actions) bool { return a.Choice != nil && a.Choice.Kind != lang.Select }
 
-var replies = lang.MustMatch("ct.rpl && !ct.snat && !ct.dnat")[0]
+// A reply is translated back once on each side.
+var untouchedSource, untouchedDestination = lang.MustMatch("ct.rpl && !ct.snat")[0], lang.MustMatch("ct.rpl && !ct.dnat")[0]
 
 // reverse returns the replies to the connections that e translates, and what
 // is done to them: they get back what the connection's first packet had.
@@ -37,7 +38,9 @@ func reverse(e *Entry) (m fs.Match, actions *lang.Actions) {
 	address, port := c.Fields()
 	mirror := lang.Choice{Kind: lang.SNAT, IPv6: c.IPv6}
 	storedAddress, storedPort, state := fs.CtDst, fs.CtDstPort, fs.V(fs.CtSNAT)
+	replies := untouchedSource
 	if c.Kind == lang.SNAT {
+		replies = untouchedDestination
 		mirror.Kind, storedAddress, storedPort, state = lang.DNAT, fs.CtSrc, fs.CtSrcPort, fs.V(fs.CtDNAT)
 	}
 	replyAddress, replyPort := mirror.Fields()

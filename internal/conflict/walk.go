@@ -27,19 +27,17 @@ func (c *crossing) branches(e *Entry) bool {
 	return e.Actions.Written&c.live != 0 || e.Actions.Expired != nil || c.single != nil && c.single(e)
 }
 
+func (c *crossing) open(e *Entry) bool { return c.barred == nil || !c.barred(e) }
+
 // through follows the packets that go on from a table. then gets the rule and
 // its edits, or nil for the packets that pass unchanged.
 func (w *walker) through(p path, c crossing, then func(path, *Entry, fs.Edits) bool) bool {
-	open := func(e *Entry) bool { return c.barred == nil || !c.barred(e) }
 	passing := demand{
 		table: c.table, view: c.view, classes: passes, miss: !c.noMiss,
-		accept: func(e *Entry) bool { return !e.ends() && !c.branches(e) && open(e) },
+		accept: func(e *Entry) bool { return !e.ends() && !c.branches(e) && c.open(e) },
 	}
 	if slices.ContainsFunc(c.table.editKinds, func(k editKind) bool { return k.written&c.live == 0 }) {
 		passing.classes |= edits
-	}
-	if !w.Spend(1) || then(p.demanding(passing), nil, nil) {
-		return true
 	}
 	classes := expiringEdits
 	if c.table.written&c.live != 0 || c.single != nil {
@@ -51,11 +49,33 @@ func (w *walker) through(p path, c crossing, then func(path, *Entry, fs.Edits) b
 		})
 	}
 
+	// Most questions have an answer, and it is quicker to find on a way that some
+	// packet is known to take than after proving that none takes another.
+	var tried *Entry
+	if c.table.rules.Holds(classes) && !c.table.rules.Overlapping(c.view.Image(p.box), classes, func(found *fs.Entry[*Entry]) bool { return !c.branches(found.Item) }) {
+		if !w.solve(p) {
+			return w.Exhausted()
+		}
+		if first := w.firstAmong(&passing, &w.packet); first != nil && first.Class&classes != 0 && c.branches(first.Item) && c.open(first.Item) {
+			if tried = first.Item; w.hittingRule(p, c.table, c.view, tried, follow) {
+				return true
+			}
+		}
+	}
+	pass := func() bool { return !w.Spend(1) || then(p.demanding(passing), nil, nil) }
+	if tried == nil && pass() {
+		return true
+	}
+	return w.branching(p, &c, classes, tried, follow) || tried != nil && pass()
+}
+
+// branching follows each of a table's rules that makes a branch, but for one that has been tried.
+func (w *walker) branching(p path, c *crossing, classes fs.Class, tried *Entry, follow func(path, *Entry) bool) bool {
 	seen, tooMany := 0, false
-	stopped := w.candidates(p, c.table, c.view, classes, func(found *fs.Entry[*Entry]) bool {
+	stopped := w.candidates(p, c.table, c.view, classes, func(e *Entry) bool {
 		seen++
 		tooMany = c.anonymous && seen > c.table.actions.Len()+1
-		return tooMany || c.branches(found.Item) && open(found.Item) && w.hittingBox(p, c.table, c.view, found, follow)
+		return tooMany || e != tried && c.branches(e) && c.open(e) && w.hittingRule(p, c.table, c.view, e, follow)
 	})
 	if !tooMany {
 		return stopped
@@ -63,7 +83,7 @@ func (w *walker) through(p path, c crossing, then func(path, *Entry, fs.Edits) b
 	for count := range cow.All(c.table.actions) {
 		e := count.example
 		alike := demand{table: c.table, view: c.view, classes: count.class, accept: func(hit *Entry) bool { return hit.Actions.Same(e.Actions) }}
-		if count.class&classes != 0 && c.branches(e) && open(e) && follow(p.demanding(alike), e) {
+		if count.class&classes != 0 && c.branches(e) && c.open(e) && follow(p.demanding(alike), e) {
 			return true
 		}
 	}
@@ -85,35 +105,33 @@ func eachOutcome(p path, e *Entry, then func(path, fs.Edits) bool) bool {
 	return false
 }
 
-// candidates offers the rules of the given classes that p's packets may hit, one box at a time.
-func (w *walker) candidates(p path, t *Table, view fs.Edits, classes fs.Class, then func(*fs.Entry[*Entry]) bool) bool {
+// candidates offers the rules of the given classes that p's packets may hit, once each.
+func (w *walker) candidates(p path, t *Table, view fs.Edits, classes fs.Class, then func(*Entry) bool) bool {
 	if !t.rules.Holds(classes) {
 		return false
 	}
 	// If the rules are many, make sure that any packet gets this far.
 	const many = 4
-	seen, stopped := 0, false
+	seen, stopped, offered := 0, false, map[*Entry]bool{}
 	t.rules.Overlapping(view.Image(p.box), classes, func(found *fs.Entry[*Entry]) bool {
 		if seen++; seen%16 == 0 && !w.Spend(1) || seen == many && !w.solve(p) {
 			return false
 		}
-		stopped = then(found)
+		if !offered[found.Item] {
+			offered[found.Item], stopped = true, then(found.Item)
+		}
 		return !stopped
 	})
 	return stopped || w.Exhausted()
 }
 
-func (w *walker) hittingBox(p path, t *Table, view fs.Edits, found *fs.Entry[*Entry], then func(path, *Entry) bool) bool {
-	return !w.Spend(1) || w.narrow(p, view, fs.Match{found.Box}, func(p path) bool {
-		return then(p.demanding(demand{table: t, view: view, hit: found.Item}), found.Item)
-	})
+func (w *walker) hittingRule(p path, t *Table, view fs.Edits, e *Entry, then func(path, *Entry) bool) bool {
+	return !w.Spend(1+len(e.Match)/16) || w.hitting(p, t, view, e, func(p path) bool { return then(p, e) })
 }
 
 // eachHit follows the packets that hit each wanted rule of the given classes.
 func (w *walker) eachHit(p path, t *Table, view fs.Edits, classes fs.Class, wanted func(*Entry) bool, then func(path, *Entry) bool) bool {
-	return w.candidates(p, t, view, classes, func(found *fs.Entry[*Entry]) bool {
-		return wanted(found.Item) && w.hittingBox(p, t, view, found, then)
-	})
+	return w.candidates(p, t, view, classes, func(e *Entry) bool { return wanted(e) && w.hittingRule(p, t, view, e, then) })
 }
 
 // hitting follows the packets that hit one rule.

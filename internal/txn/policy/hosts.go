@@ -52,7 +52,7 @@ func newSwitchEntry(doc *document.Document) (*Entry, error) {
 	uses := map[module.PortName]string{}
 	if keys.Tunnel != nil {
 		role.Tunnel, uses[keys.Tunnel.Port] = module.Tunnel{Port: keys.Tunnel.Port, Address: keys.Tunnel.Address.Addr}, "the tunnel"
-		if address := role.Tunnel.Address; !address.Is4() || !(address.IsGlobalUnicast() || address.IsLinkLocalUnicast()) {
+		if address := role.Tunnel.Address; !address.Is4() || !address.IsGlobalUnicast() && !address.IsLinkLocalUnicast() {
 			errs = append(errs, blameSpec(doc, "tunnel.address",
 				"tunnel address %s is not an IPv4 address that other hosts can send to", address))
 		}

@@ -197,10 +197,10 @@ func (p *Policy) arrange(old *Policy, unfit map[uint64]error) {
 
 // changeFrom returns what turns the rules of old into those of c.
 func (c *Chain) changeFrom(old *Chain) conflict.Change {
-	var change conflict.Change
+	change := conflict.Change{Brief: true} // Nobody reads about the rules of a service.
 	for _, entry := range c.Entries {
 		if !slices.ContainsFunc(old.Entries, func(e *Entry) bool { return e.Transaction == entry.Transaction }) {
-			change.Put = append(change.Put, entry.Transaction)
+			change.Put, change.Brief = append(change.Put, entry.Transaction), change.Brief && entry.Owner != ""
 		}
 	}
 	for _, entry := range old.Entries {

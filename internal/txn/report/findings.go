@@ -107,7 +107,7 @@ func findings(list []conflict.Finding) []client.Finding {
 			Severity: client.Severity(f.Severity), Kind: string(f.Kind),
 			Resolution: string(f.Resolution), Relation: string(f.Relation),
 			Rule: sources[0].Name, By: by, Sources: sources,
-			Witness: f.Witness, Message: f.Message, Advice: f.Advice,
+			Witness: f.Witness, Fields: f.Fields, Message: f.Message, Advice: f.Advice,
 		}
 	})
 }
