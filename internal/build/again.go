@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -19,6 +20,8 @@ import (
 type Parsed struct {
 	Built
 	Submitted *module.Transaction
+	// Extends is the transaction that this one is with more rules at its end, if any.
+	Extends *conflict.Transaction
 
 	onWatchdog *watchdog
 }
@@ -131,6 +134,11 @@ func (b *builder) reusing(old *Parsed, submitted *module.Transaction) *conflict.
 			fresh.Rules = append(fresh.Rules, rule)
 		}
 	}
+	// A set that has been parsed before holds no mistake.
+	fresh.Sets = maps.Clone(fresh.Sets)
+	maps.DeleteFunc(fresh.Sets, func(name string, members []string) bool {
+		return len(fresh.Datapaths)+len(b.doc.Expect) == 0 && slices.Equal(members, old.Submitted.Sets[name]) && len(members) > 0 && !usesSet(&fresh, name)
+	})
 	transaction := b.transaction(&fresh)
 	if b.mistakes.Err() != nil {
 		return nil
@@ -156,6 +164,14 @@ func changedSets(old, now *module.Transaction) (changed []string) {
 	compare("$", old.Sets, now.Sets)
 	compare("@", old.PortGroups, now.PortGroups)
 	return changed
+}
+
+// usesSet may say so wrongly, and does not look among many rules.
+func usesSet(t *module.Transaction, name string) bool {
+	const many = 64
+	name = "$" + name
+	return len(t.Rules) > many || slices.ContainsFunc(t.Rules, func(r module.Rule) bool { return namesAny(r, []string{name}) }) ||
+		slices.ContainsFunc(t.Zones, func(z module.Zone) bool { return strings.Contains(string(z.Match), name) })
 }
 
 // namesAny may also say so of a longer name, which costs only a parse.

@@ -44,11 +44,15 @@ type Document struct {
 	// File and Line tell where the document's first key is.
 	File string
 	Line int
-	// Source is all that [Restore] needs.
+	// Source is the text as it was read. [Document.Whole] has what was appended too.
 	Source Source
 
 	raw       module.RuleList
 	ruleLines []int32
+	rulesSpan span
+	appendix  appendix
+	// root is set only if Source is no document.
+	root *node
 }
 
 // An Expectation states the fate of every packet of a match.
@@ -78,7 +82,10 @@ func (d *Document) MarshalJSON() ([]byte, error) { return d.JSON(), nil }
 
 // tree reads the source again. That cannot fail, as it has been read before.
 func (d *Document) tree() *node {
-	parts := parse(d.Source.Text, d.Source.Line, &report{})
+	if d.root != nil {
+		return d.root
+	}
+	parts := parse(d.Whole().Text, d.Source.Line, &report{})
 	if len(parts) != 1 {
 		return &node{kind: mapping, position: position{line: int32(d.Line)}}
 	}

@@ -120,7 +120,7 @@ func decodeDocument(root *node, r *report) *Document {
 			r.errorf(root.position, `missing key "rules"`)
 		}
 		doc.raw.Sets, doc.raw.PortGroups = keys.Sets, keys.Groups
-		doc.raw.Rules, doc.ruleLines = decodeRules(keys.Rules.items(), r)
+		doc.raw.Rules, doc.ruleLines = decodeRules(keys.Rules.items(), 0, r)
 	case doc.Module == "", doc.Module == SwitchModule:
 	case spell.Nearest(doc.Module, []string{RawModule}) != "" && rules != nil:
 		r.errorf(root.find("module").position, "unknown module %q; did you mean %q?", doc.Module, RawModule)
@@ -138,7 +138,8 @@ func decodeDocument(root *node, r *report) *Document {
 // rulesPath is the origin of raw rules, before their index.
 const rulesPath module.Path = "rules"
 
-func decodeRules(items []node, r *report) ([]module.Rule, []int32) {
+// decodeRules reads rules that have some before them in their list.
+func decodeRules(items []node, before int, r *report) ([]module.Rule, []int32) {
 	rules, lines := make([]module.Rule, len(items)), make([]int32, len(items))
 	ids := make(idSet, len(items))
 	var keys ruleKeys
@@ -148,7 +149,7 @@ func decodeRules(items []node, r *report) ([]module.Rule, []int32) {
 		r.decodeStruct(&items[i], target, f)
 		lines[i] = items[i].line
 		rules[i] = module.Rule{
-			ID:    ids.claim(cmp.Or(keys.ID, strconv.Itoa(i+1)), &items[i], r),
+			ID:    ids.claim(cmp.Or(keys.ID, strconv.Itoa(before+i+1)), &items[i], r),
 			Stage: int(keys.Stage), Priority: int(keys.Priority),
 			Match: keys.Match, Actions: keys.Actions,
 			Override: keys.Override, Fallback: keys.Fallback,

@@ -41,7 +41,7 @@ func parseJSON(text []byte, line int) ([]part, *syntaxError) {
 			start := p.nextOffset()
 			var root node
 			if root, err = p.value(); err == nil {
-				parts = append(parts, part{&root, text[start:p.decoder.InputOffset()], int(root.line)})
+				parts = append(parts, part{&root, text[start:p.decoder.InputOffset()], int(root.line), root.column})
 			}
 		}
 		if errors.Is(err, io.EOF) {

@@ -13,17 +13,24 @@ import (
 // have none, so that their rules can be checked in the same run. It does not keep data.
 func Read(file string, data []byte) ([]*Document, error) {
 	r := &report{file: file}
+	text := r.decodeText(data)
+	if r.count > 0 {
+		return nil, r.Err()
+	}
+	return read(Source{File: file, Line: 1, Text: text})
+}
+
+func (r *report) decodeText(data []byte) []byte {
 	if len(data) > MaxSize {
 		r.errorf(position{}, "the file is larger than %d MiB", MaxSize>>20)
-		return nil, r.Err()
+		return nil
 	}
 	text := toUTF8(data)
 	if !utf8.Valid(text) {
 		lines := lineCounter{text: text, line: 1}
 		r.errorf(lines.at(firstInvalid(text)), "this is not UTF-8 text; save the file as UTF-8")
-		return nil, r.Err()
 	}
-	return read(Source{File: file, Line: 1, Text: text})
+	return text
 }
 
 // Restore reads a stored document again, with the file name and line numbers
@@ -51,6 +58,11 @@ func read(source Source) ([]*Document, error) {
 		before := r.count
 		doc := decodeDocument(part.root, r)
 		doc.Source = Source{File: source.File, Line: part.line, Text: part.text}
+		if part.column > 0 {
+			doc.rulesSpan = spanOfRules(part.root, part.column-1)
+		} else if doc.Module == RawModule {
+			doc.rulesSpan = spanOfRules(doc.tree(), 0)
+		}
 		if first := named[doc.Name]; first != nil && doc.Name != "" {
 			r.errorf(part.root.find("name").position, "duplicate name %q: also on line %d", doc.Name, first.Line)
 		} else {
@@ -75,6 +87,8 @@ type part struct {
 	// text alone gives root again, when read as starting on line.
 	text []byte
 	line int
+	// column is the one that text starts in, or 0 if text is not the file's own.
+	column int32
 }
 
 var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)

@@ -101,7 +101,7 @@ func (s *Spec) blame(n *node, column int, message string) *Error {
 		return e
 	}
 	// Escapes and folding move the text, and then the value's start has to do.
-	line := []rune(lineOf(s.doc.Source.Text, e.Line-s.doc.Source.Line+1))
+	line := []rune(lineOf(s.doc.Whole().Text, e.Line-s.doc.Source.Line+1))
 	start := e.Column - 1
 	if n.quoted {
 		start++

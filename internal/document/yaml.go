@@ -24,14 +24,14 @@ func parseYAML(text []byte, line int, r *report) []part {
 			continue
 		}
 		if len(roots) == 1 && roots[0].kind == mapping {
-			parts = append(parts, part{&roots[0], chunk, line})
+			parts = append(parts, part{&roots[0], chunk, line, 1})
 			continue
 		}
 		// These may share lines and anchors, so none has a text of its own.
 		for _, root := range roots {
 			for _, item := range root.items() {
 				last := item.line
-				parts = append(parts, part{&item, appendJSON(nil, &item, &last), int(item.line)})
+				parts = append(parts, part{&item, appendJSON(nil, &item, &last), int(item.line), 0})
 			}
 		}
 	}

@@ -13,7 +13,7 @@ func compare(from, to *compile.Program) *compile.Diff {
 	if from == to {
 		return &compile.Diff{}
 	}
-	return &compile.Diff{Flows: compareFlows(from, to), Groups: compareGroups(from, to), EdgeChanged: true}
+	return &compile.Diff{Flows: compareFlows(from, to), Groups: compareGroups(from, to), Meters: compareMeters(from, to), EdgeChanged: true}
 }
 
 func compareFlows(from, to *compile.Program) []compile.FlowChange {
@@ -44,23 +44,28 @@ func firstOwner(owned compile.Owned) conflict.Ref {
 	return owned.Owners[0]
 }
 
-func compareGroups(from, to *compile.Program) []compile.GroupChange {
-	before := from.Groups()
-	unmatched := map[uint32]*wire.Group{}
-	for _, group := range before {
-		unmatched[group.ID] = &group
-	}
-	var changes []compile.GroupChange
-	for _, group := range to.Groups() {
-		if old := unmatched[group.ID]; old == nil || !old.Equal(group) {
-			changes = append(changes, compile.GroupChange{Old: old, New: &group})
-		}
-		delete(unmatched, group.ID)
-	}
-	for _, group := range before {
-		if old := unmatched[group.ID]; old != nil {
-			changes = append(changes, compile.GroupChange{Old: old})
-		}
+func compareGroups(from, to *compile.Program) (changes []compile.GroupChange) {
+	for _, net := range between(from.Groups(), to.Groups(), func(g *wire.Group) uint32 { return g.ID }).net(wire.Group.Equal) {
+		changes = append(changes, compile.GroupChange{Old: net.before, New: net.after})
 	}
 	return changes
+}
+
+func compareMeters(from, to *compile.Program) (changes []compile.MeterChange) {
+	for _, net := range between(from.Meters(), to.Meters(), func(m *wire.Meter) uint32 { return m.ID }).net(func(a, b wire.Meter) bool { return a == b }) {
+		changes = append(changes, compile.MeterChange{Old: net.before, New: net.after})
+	}
+	return changes
+}
+
+// between returns the balance of removing some things and adding others.
+func between[V any](before, after []V, id func(*V) uint32) *balance[uint32, V] {
+	b := new(balance[uint32, V])
+	for i := range before {
+		b.enter(&before[i], nil, id)
+	}
+	for i := range after {
+		b.enter(nil, &after[i], id)
+	}
+	return b
 }

@@ -106,7 +106,8 @@ func (e *Entry) Name() string { return e.Document.Name }
 
 // SameText reports whether the two documents say the same, wherever they were written.
 func (e *Entry) SameText(other *Entry) bool {
-	return e.Owner == "" && bytes.Equal(bytes.TrimSpace(e.Document.Source.Text), bytes.TrimSpace(other.Document.Source.Text))
+	return e.Owner == "" && other.Extends != e.Transaction &&
+		bytes.Equal(bytes.TrimSpace(e.Document.Whole().Text), bytes.TrimSpace(other.Document.Whole().Text))
 }
 
 func (e *Entry) origin() string {
@@ -124,4 +125,22 @@ func blame(doc *document.Document, key module.Path, format string, args ...any) 
 // blameSpec places a mistake inside a document's spec.
 func blameSpec(doc *document.Document, path module.Path, format string, args ...any) error {
 	return doc.Spec().Blame(path, 0, fmt.Sprintf(format, args...))
+}
+
+// Append returns a transaction of raw rules with those of a file at its end.
+func (p *Policy) Append(name string, file File) (*Entry, error) {
+	entry, err := p.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	if entry.Owner != "" {
+		return nil, &document.Error{Message: entry.notYours()}
+	}
+	// Every transaction is in a chain, whether or not a switch runs it.
+	rules := p.chains[slices.IndexFunc(p.chains, func(c *Chain) bool { return c.Runs(name) })].Rules
+	parsed, err := entry.Append(file.Name, file.Content, func(id string) bool { return rules.Find(name, id) != nil })
+	if err != nil {
+		return nil, err
+	}
+	return &Entry{Parsed: parsed, Selectors: entry.Selectors}, nil
 }

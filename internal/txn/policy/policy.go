@@ -199,7 +199,18 @@ func (p *Policy) arrange(old *Policy, unfit map[uint64]error) {
 func (c *Chain) changeFrom(old *Chain) conflict.Change {
 	change := conflict.Change{Brief: true} // Nobody reads about the rules of a service.
 	for _, entry := range c.Entries {
-		if !slices.ContainsFunc(old.Entries, func(e *Entry) bool { return e.Transaction == entry.Transaction }) {
+		has := func(t *conflict.Transaction) bool {
+			return slices.ContainsFunc(old.Entries, func(e *Entry) bool { return e.Transaction == t })
+		}
+		switch {
+		case has(entry.Transaction):
+		case has(entry.Extends):
+			edit := conflict.Edit{Txn: entry.Name()}
+			for _, rule := range entry.Appended() {
+				edit.Insert = append(edit.Insert, conflict.Insertion{Rule: rule})
+			}
+			change.Edits = append(change.Edits, edit)
+		default:
 			change.Put, change.Brief = append(change.Put, entry.Transaction), change.Brief && entry.Owner != ""
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/modules"
 )
 
@@ -75,4 +76,12 @@ func TestEachSwitchKeepsZonesOfItsOwn(t *testing.T) {
 	renamed, _ := meet(t, p, 1, "edge").Switch(1)
 	moved.Description = "edge"
 	require.Equal(t, moved, renamed)
+}
+
+func TestASwitchThatJoinsAChainGetsItsMeters(t *testing.T) {
+	p := propose(t, Empty(), everything("limit", 1, "a", "meter(10); next;")).After
+	plain, limited := p.Chains()[0].Program, p.Chains()[1].Program
+	require.Len(t, limited.Meters(), 1)
+	require.Equal(t, []compile.MeterChange{{New: &limited.Meters()[0]}}, compare(plain, limited).Meters)
+	require.Equal(t, []compile.MeterChange{{Old: &limited.Meters()[0]}}, compare(limited, plain).Meters)
 }

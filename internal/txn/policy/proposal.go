@@ -130,7 +130,7 @@ func judgeAll(moves []*Move) {
 
 func (m *Move) judge() {
 	m.Rules = m.From.Rules
-	if change := m.To.changeFrom(m.From); len(change.Put)+len(change.Delete) > 0 {
+	if change := m.To.changeFrom(m.From); len(change.Put)+len(change.Delete)+len(change.Edits) > 0 {
 		var verdict conflict.Report
 		m.Rules, verdict = m.From.Rules.Admit(change)
 		m.Findings, m.rejected = verdict.Findings, !verdict.Accepted

@@ -44,12 +44,12 @@ func packetMistake(packet string, err error) string {
 }
 
 func way(w conflict.Way) client.Way {
-	return client.Way{End: w.End, Port: w.Port, Reason: w.Reason, Packet: w.Packet, Steps: convert(w.Steps, step)}
+	return client.Way{End: w.End, Port: w.Port, Reason: w.Reason, Packet: w.Packet, Switch: w.Switch, Steps: convert(w.Steps, step)}
 }
 
 func step(s conflict.Step) client.Step {
 	out := client.Step{
-		Transaction: s.Txn.Name, Stage: max(s.Stage, 0), Edits: s.Edits, Note: s.Note,
+		Switch: s.Switch, Transaction: s.Txn.Name, Stage: max(s.Stage, 0), Edits: s.Edits, Note: s.Note,
 		Rule: optionalRule(conflict.Ref{Txn: s.Txn, Rule: s.Rule}), Datapath: s.Datapath, StageName: s.StageName,
 	}
 	out.Pipeline, out.Table = pipelineOf(s.Stage)

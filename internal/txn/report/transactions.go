@@ -34,7 +34,7 @@ func Transaction(p *policy.Policy, name string) (*client.TransactionDetail, erro
 	standing := append([]client.Finding{}, byTransaction(Standing(p))[name]...)
 	return &client.TransactionDetail{
 		Transaction: transaction(p, entry, standing),
-		Document:    string(entry.Document.Source.Text),
+		Document:    string(entry.Document.Whole().Text),
 		Findings:    standing,
 	}, nil
 }
@@ -115,6 +115,12 @@ func Role(role *policy.Role) client.Role {
 	}
 	for network, port := range role.Uplinks {
 		worded.Uplinks[network] = string(port)
+	}
+	if len(role.Links) > 0 {
+		worded.Links = map[string]client.LinkEnd{}
+	}
+	for port, far := range role.Links {
+		worded.Links[string(port)] = client.LinkEnd{Switch: far.Switch.String(), Port: string(far.Port)}
 	}
 	return worded
 }

@@ -24,7 +24,11 @@ func Verdict(change policy.Change, proposal *policy.Proposal) *client.Report {
 		} else if old.SameText(entry) {
 			op = client.Unchanged
 		}
-		report.Rules += ruleCount(entry.Submitted)
+		if entry.Extends != nil {
+			report.Rules += len(entry.Appended())
+		} else {
+			report.Rules += ruleCount(entry.Submitted)
+		}
 		report.Transactions = append(report.Transactions, transactionChange(op, entry))
 	}
 	for i, name := range change.Delete {
