@@ -250,6 +250,9 @@ func (q *inquiry) proveLost(j *journey, p path) {
 
 // arrive follows the packets that reach the rule's transaction.
 func (q *inquiry) arrive(j *journey) {
+	if writtenBy(q.table.before()) != 0 && !q.solve(j.path) {
+		return // Its own stages would branch before that showed.
+	}
 	q.proveLost(j, j.path)
 	served, by := servedHere, []*Entry(nil)
 	if j.servedBy != nil {
