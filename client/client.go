@@ -162,6 +162,9 @@ const maxProblem = 4 << 20
 func (c *Client) problem(response *http.Response) error {
 	var problem Error
 	err := json.NewDecoder(io.LimitReader(response.Body, maxProblem)).Decode(&problem)
+	if err != nil && response.StatusCode == http.StatusBadRequest && c.server.Scheme == "http" {
+		return fmt.Errorf("%s answered %q; if it has TLS, its address starts with https://", c.server.Redacted(), response.Status)
+	}
 	if err != nil || problem.Status != response.StatusCode {
 		return fmt.Errorf("%s answered %q, which no flowpact controller would", c.server.Redacted(), response.Status)
 	}

@@ -2,24 +2,48 @@ package client
 
 import (
 	"cmp"
+	"crypto/tls"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
+
+	"github.com/flowpact/flowpact/internal/pemfile"
 )
 
 // DefaultServer is where a controller serves its API unless told otherwise.
 const DefaultServer = "127.0.0.1:9696"
 
+const connectTimeout = 10 * time.Second
+
 // FromEnvironment returns a client of FLOWPACT_SERVER, or else of
 // [DefaultServer]. Its token is FLOWPACT_TOKEN, or else the one that this user's
 // controller left for that very address, so that no other host is sent it.
+//
+// FLOWPACT_CA names a PEM file of the only authorities to trust, and makes TLS
+// the default for a server that is given without a scheme.
 func FromEnvironment() (*Client, error) {
-	c, err := New(cmp.Or(os.Getenv("FLOWPACT_SERVER"), DefaultServer), os.Getenv("FLOWPACT_TOKEN"))
+	server, authorities := cmp.Or(os.Getenv("FLOWPACT_SERVER"), DefaultServer), os.Getenv("FLOWPACT_CA")
+	if authorities != "" && !strings.Contains(server, "://") {
+		server = "https://" + server
+	}
+	c, err := New(server, os.Getenv("FLOWPACT_TOKEN"))
 	if err != nil {
 		return nil, fmt.Errorf("FLOWPACT_SERVER: %w", err)
+	}
+	if authorities != "" {
+		roots, err := pemfile.Authorities(authorities)
+		if err != nil {
+			return nil, fmt.Errorf("FLOWPACT_CA: %w", err)
+		}
+		c.HTTP = &http.Client{Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots},
+			DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSHandshakeTimeout: connectTimeout,
+		}}
 	}
 	if c.token == "" {
 		c.token = localToken(c.server.Hostname(), c.server.Port())

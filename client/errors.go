@@ -9,7 +9,8 @@ import (
 // one: it is a [Report] that is not accepted.
 type Error struct {
 	// Status is the HTTP status: 422 for bad input, 404 for an unknown name, 401
-	// for a wrong token, and 502 when a switch refused a change.
+	// for a wrong token, 403 for one that may not do this, and 502 when a switch
+	// refused a change. Only after 504 may the change have been made.
 	Status int    `json:"status"`
 	Title  string `json:"title"`
 	Detail string `json:"detail"`

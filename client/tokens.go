@@ -1,6 +1,14 @@
 package client
 
-import "time"
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
 
 // A TokenRole says what a token may change. Every token may read and plan.
 type TokenRole string
@@ -30,4 +38,41 @@ type Token struct {
 type PriorityRange struct {
 	Min int `json:"min"`
 	Max int `json:"max"`
+}
+
+// A TokenList is sorted by name.
+type TokenList struct {
+	Tokens []Token `json:"tokens" nullable:"false"`
+}
+
+// A NewToken has the secret, which is told only this once.
+type NewToken struct {
+	Token
+	Secret string `json:"secret"`
+}
+
+// Tokens lists the stored tokens.
+func (c *Client) Tokens(ctx context.Context) (*TokenList, error) {
+	return get[TokenList](ctx, c, "tokens", nil)
+}
+
+// CreateToken makes a token with a name that no other has.
+func (c *Client) CreateToken(ctx context.Context, token Token) (*NewToken, error) {
+	body, err := json.Marshal(token)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.send(ctx, http.MethodPost, "tokens", nil, body)
+	if err != nil {
+		return nil, err
+	}
+	return decode[NewToken](c, response.Body)
+}
+
+// DeleteToken revokes a token, and returns what it was.
+func (c *Client) DeleteToken(ctx context.Context, name string) (*Token, error) {
+	if strings.Trim(name, "./") == "" { // As a path, it would lead to another resource.
+		return nil, &Error{Status: http.StatusNotFound, Title: "Not Found", Detail: fmt.Sprintf("no token is named %q", name)}
+	}
+	return call[Token](ctx, c, http.MethodDelete, "tokens/"+url.PathEscape(name), nil, nil)
 }

@@ -7,6 +7,9 @@ import (
 	"github.com/flowpact/flowpact/client"
 )
 
+// controllerName is the author of what no request asked for.
+const controllerName = "flowpact"
+
 type callerKey struct{}
 
 // With returns the context of a request that was made with a token.
@@ -19,7 +22,7 @@ func Caller(ctx context.Context) client.Token {
 	if caller, ok := ctx.Value(callerKey{}).(client.Token); ok {
 		return caller
 	}
-	return client.Token{Name: "flowpact", Role: client.TokenAdmin}
+	return client.Token{Name: controllerName, Role: client.TokenAdmin}
 }
 
 // Author returns the name that history gives to the maker of a request.

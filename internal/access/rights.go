@@ -8,10 +8,11 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
 func problem(status int, format string, args ...any) error {
-	return &client.Error{Status: status, Title: http.StatusText(status), Detail: fmt.Sprintf(format, args...)}
+	return report.NewProblem(status, fmt.Sprintf(format, args...))
 }
 
 // MustBeAdmin fails unless the token is an admin's.

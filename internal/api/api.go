@@ -5,40 +5,48 @@ package api
 
 import (
 	"context"
-	"io"
+	"log/slog"
 	"net/http"
 	"reflect"
 	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/access"
 	"github.com/flowpact/flowpact/internal/neutron"
+	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn"
 	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
-// New returns the handler of every route.
-func New(manager *txn.Manager, tenants *neutron.Service, token string, metrics prometheus.Gatherer) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, "ok\n") // A client that has gone needs no answer.
-	})
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+// Parts are what the routes lead to.
+type Parts struct {
+	Manager *txn.Manager
+	Neutron *neutron.Service
+	Store   *store.DB
+	Keyring *access.Keyring
+	Log     *slog.Logger
+}
 
+// New returns the handler of every route that the leader serves.
+func New(parts Parts) http.Handler {
+	manager, tenants := parts.Manager, parts.Neutron
+	mux := http.NewServeMux()
 	mountDashboard(mux)
 
 	api := humago.New(mux, openAPIConfig())
-	api.UseMiddleware(requireToken(api, token))
+	api.UseMiddleware(guard(parts.Keyring, tenants.Name()))
 	registerChanges(api, manager)
 	registerQueries(api, manager)
 	registerAdopt(api, manager)
+	registerHistory(api, manager)
+	registerTokens(api, parts.Keyring, parts.Log)
+	registerBackup(api, parts.Store)
 	registerSync(api, tenants)
 	registerImport(api, tenants)
-	return withNeutron(forgiving(mux), tenants, token)
+	return guardNeutron(withNeutron(forgiving(mux), tenants, ""), parts.Keyring, tenants.Name())
 }
 
 func openAPIConfig() huma.Config {

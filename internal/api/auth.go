@@ -1,45 +1,116 @@
 package api
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
-	"errors"
+	"encoding/json"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/access"
+	"github.com/flowpact/flowpact/internal/neutron/rest"
+	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
 // tokenHeader is where OpenStack's clients put a token.
 const tokenHeader = "X-Auth-Token"
 
-// requireToken turns a request away before its body is read.
-func requireToken(api huma.API, token string) func(huma.Context, func(huma.Context)) {
+// A need is what a route asks of a token. If it names none, any token may read
+// by it, and only an admin's may do more.
+type need int
+
+const (
+	adminOnly need = iota + 1
+	// judged is for a change, which the writer holds against the token's limits.
+	judged
+)
+
+const needKey = "need"
+
+// needs returns the metadata of an operation.
+func needs(n need) map[string]any { return map[string]any{needKey: n} }
+
+// guard turns a request away before its body is read.
+func guard(keys *access.Keyring, neutronModule string) func(huma.Context, func(huma.Context)) {
 	return func(ctx huma.Context, next func(huma.Context)) {
-		if err := checkToken(token, ctx.Header); err != nil {
-			ctx.SetHeader("WWW-Authenticate", `Bearer realm="flowpact"`)
-			_ = huma.WriteErr(api, ctx, http.StatusUnauthorized, err.Error()) // huma logs a failed write.
+		r, w := humago.Unwrap(ctx)
+		caller, err := identify(keys, r)
+		op := ctx.Operation()
+		switch n := op.Metadata[needKey]; {
+		case err != nil:
+		case n == judged:
+			if dryRun, _ := strconv.ParseBool(ctx.Query("dry_run")); !dryRun {
+				err = access.MayWrite(caller)
+			}
+		case n == nil && (op.Method == http.MethodGet || strings.HasPrefix(op.Path, syncPath)):
+		case n == nil && strings.HasPrefix(op.Path, "/v1/import/"):
+			err = access.MayUse(caller, neutronModule)
+		default:
+			err = access.MustBeAdmin(caller, strings.ToLower(op.Summary[:1])+op.Summary[1:])
+		}
+		if err != nil {
+			Refuse(w, r, err)
 			return
 		}
-		next(huma.WithContext(ctx, access.With(ctx.Context(), client.Token{Name: "admin", Role: client.TokenAdmin})))
+		next(huma.WithContext(ctx, access.With(ctx.Context(), caller)))
 	}
 }
 
-func checkToken(token string, header func(name string) string) error {
-	offered := header(tokenHeader)
-	if scheme, bearer, _ := strings.Cut(header("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+// guardNeutron is guard for Neutron's API.
+func guardNeutron(next http.Handler, keys *access.Keyring, neutronModule string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isNeutron(r) {
+			caller, err := identify(keys, r)
+			if err == nil && r.Method != http.MethodGet && r.Method != http.MethodHead {
+				err = access.MayUse(caller, neutronModule)
+			}
+			if err != nil {
+				Refuse(w, r, err)
+				return
+			}
+			r = r.WithContext(access.With(r.Context(), caller))
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func isNeutron(r *http.Request) bool {
+	return r.URL.Path == rest.Prefix || strings.HasPrefix(r.URL.Path, rest.Prefix+"/")
+}
+
+func identify(keys *access.Keyring, r *http.Request) (client.Token, error) {
+	offered := r.Header.Get(tokenHeader)
+	if scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		offered = strings.TrimSpace(bearer)
 	}
-	if offered == "" {
-		return errors.New("the request has no token")
-	}
-	// Hashes have one length, so the comparison does not tell the token's.
-	wanted, hash := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(offered))
-	if subtle.ConstantTimeCompare(hash[:], wanted[:]) != 1 {
-		return errors.New("the token is wrong")
-	}
-	return nil
+	return keys.Identify(r.Context(), offered)
 }
+
+// Refuse answers with an error, in the form of the API that was asked.
+func Refuse(w http.ResponseWriter, r *http.Request, err error) {
+	problem := report.Problem(err)
+	if problem.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="flowpact"`)
+	}
+	if isNeutron(r) {
+		refuseAsNeutron(w, problem)
+		return
+	}
+	w.Header().Set("Content-Type", problemType)
+	w.WriteHeader(problem.Status)
+	_ = json.NewEncoder(w).Encode(problem) // A client that has gone needs no answer.
+}
+
+func refuseAsNeutron(w http.ResponseWriter, problem *client.Error) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(problem.Status)
+	_ = json.NewEncoder(w).Encode(map[string]map[string]string{"NeutronError": {
+		"type": "HTTP" + strings.ReplaceAll(problem.Title, " ", ""), "message": problem.Detail, "detail": "",
+	}})
+}
+
+// checkToken has nothing left to do behind guardNeutron.
+func checkToken(string, func(string) string) error { return nil }

@@ -47,6 +47,17 @@ type deleteInput struct {
 	Name string `path:"name"`
 }
 
+// changeOperation describes a route whose change the writer judges.
+func changeOperation(api huma.API, id, method, path, summary string) huma.Operation {
+	return huma.Operation{
+		OperationID: id, Method: method, Path: path, Summary: summary, Metadata: needs(judged),
+		MaxBodyBytes: MaxBodySize, BodyReadTimeout: bodyTimeout,
+		Responses: map[string]*huma.Response{
+			strconv.Itoa(http.StatusConflict): response[client.Report](api, "application/json", "The change conflicts, and nothing was changed."),
+		},
+	}
+}
+
 func registerChanges(api huma.API, manager *txn.Manager) {
 	submit := func(ctx context.Context, mode Mode, request txn.Request) (*client.Report, error) {
 		if mode.DryRun {
@@ -54,17 +65,8 @@ func registerChanges(api huma.API, manager *txn.Manager) {
 		}
 		return manager.Apply(ctx, request)
 	}
-	operation := func(id, method, path, summary string) huma.Operation {
-		return huma.Operation{
-			OperationID: id, Method: method, Path: path, Summary: summary,
-			MaxBodyBytes: MaxBodySize, BodyReadTimeout: bodyTimeout,
-			Responses: map[string]*huma.Response{
-				strconv.Itoa(http.StatusConflict): response[client.Report](api, "application/json", "The change conflicts, and nothing was changed."),
-			},
-		}
-	}
 
-	register(api, operation("change", http.MethodPost, changesPath, "Create, replace and delete transactions as one change"),
+	register(api, changeOperation(api, "change", http.MethodPost, changesPath, "Create, replace and delete transactions as one change"),
 		func(ctx context.Context, in *changeInput) (*client.Report, error) {
 			if len(in.Body.Files)+len(in.Body.Delete) == 0 {
 				return nil, report.BadInput(client.Mistake{Location: "body", Message: `expected "files" or "delete"`})
@@ -76,13 +78,13 @@ func registerChanges(api huma.API, manager *txn.Manager) {
 			return submit(ctx, in.Mode, request)
 		})
 
-	register(api, operation("apply-file", http.MethodPost, "/v1/transactions", "Create or replace the transactions of one YAML or JSON file"),
+	register(api, changeOperation(api, "apply-file", http.MethodPost, "/v1/transactions", "Create or replace the transactions of one YAML or JSON file"),
 		func(ctx context.Context, in *fileInput) (*client.Report, error) {
 			file := policy.File{Name: cmp.Or(in.File, unnamedFile), Content: in.RawBody}
 			return submit(ctx, in.Mode, txn.Request{Files: []policy.File{file}})
 		})
 
-	register(api, operation("delete-transaction", http.MethodDelete, "/v1/transactions/{name}", "Delete a transaction"),
+	register(api, changeOperation(api, "delete-transaction", http.MethodDelete, "/v1/transactions/{name}", "Delete a transaction"),
 		func(ctx context.Context, in *deleteInput) (*client.Report, error) {
 			return submit(ctx, in.Mode, txn.Request{Delete: []string{in.Name}})
 		})

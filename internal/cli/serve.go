@@ -9,9 +9,11 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/server"
+	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn"
 )
 
@@ -27,11 +29,15 @@ func (a *app) serveCommand() *cobra.Command {
 --json. The first start writes admin.token in the state directory; your own
 flowpact commands find that token by themselves.`,
 		Example: `  flowpact serve
-  flowpact serve --openflow unix:/run/flowpact/openflow --api 127.0.0.1:9696 --state /var/lib/flowpact`,
+  flowpact serve --openflow unix:/run/flowpact/openflow --api 127.0.0.1:9696 --state /var/lib/flowpact
+  flowpact serve --store etcd://10.0.0.1:2379,10.0.0.2:2379,10.0.0.3:2379 --api 10.0.0.1:9696 --api-cert api.pem --api-key api.key`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if config.StateDir == "" {
 				return usageError(command, "serve needs --state DIR, as there is no home directory to default to")
+			}
+			if config.History < 1 {
+				return usageError(command, "--history keeps at least 1 change")
 			}
 			if err := config.Check(); err != nil {
 				return usageError(command, err.Error())
@@ -42,14 +48,30 @@ flowpact commands find that token by themselves.`,
 	}
 	stateDir, _ := client.DefaultStateDir() // Without one, the flag is required.
 	flags := command.Flags()
-	flags.StringVar(&config.OpenFlow, "openflow", defaultOpenFlow, "where switches connect: tcp:HOST:PORT or unix:PATH")
+	flags.StringVar(&config.OpenFlow, "openflow", defaultOpenFlow, "where switches connect: tcp:HOST:PORT, ssl:HOST:PORT or unix:PATH")
 	flags.StringVar(&config.API, "api", client.DefaultServer, "where the HTTP API is served: HOST:PORT")
 	flags.StringVar(&config.StateDir, "state", stateDir, "the directory that keeps the transactions and the token")
+	flags.StringVar(&config.APITLS.Cert, "api-cert", "", "serve the API with TLS, with the certificate in this PEM `file`")
+	flags.StringVar(&config.APITLS.Key, "api-key", "", "the `file` with that certificate's key")
+	flags.StringVar(&config.OpenFlowTLS.Cert, "openflow-cert", "", "the PEM `file` with the certificate for an ssl: address")
+	flags.StringVar(&config.OpenFlowTLS.Key, "openflow-key", "", "the `file` with that certificate's key")
+	flags.StringVar(&config.OpenFlowTLS.CA, "openflow-ca", "", "the `file` with the authority that signs the switches' certificates")
+	flags.BoolVar(&config.Insecure, "insecure", false, "allow listening beyond loopback without TLS")
+	etcdFlags(flags, &config.Etcd)
+	flags.StringVar(&config.Advertise, "advertise", "", "where the other controllers reach this one's API: `HOST:PORT` (default: that of --api)")
+	flags.IntVar(&config.History, "history", store.DefaultRetention.Changes, "how many changes to keep for history and rollback")
 	flags.DurationVar(&config.SweepInterval, "sweep-interval", txn.DefaultSweepInterval, "the pause between full syncs of the switches")
 	flags.BoolVar(&config.Adopt, "adopt", false, "take over switches that hold foreign flows, and remove those")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	neutronFlags(flags, &config.Neutron)
 	return command
+}
+
+func etcdFlags(flags *pflag.FlagSet, etcd *server.Etcd) {
+	flags.StringVar(&etcd.URL, "store", "", "the state is in etcd, shared by several controllers: `etcd://HOST:PORT[,...][/PREFIX]`")
+	flags.StringVar(&etcd.TLS.CA, "etcd-ca", "", "use TLS to etcd, and trust the authority in this PEM `file`")
+	flags.StringVar(&etcd.TLS.Cert, "etcd-cert", "", "the PEM `file` with a client certificate for etcd")
+	flags.StringVar(&etcd.TLS.Key, "etcd-key", "", "the `file` with that certificate's key")
 }
 
 func (a *app) logger(level slog.Level) *slog.Logger {

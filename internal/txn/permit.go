@@ -12,7 +12,7 @@ import (
 // be within its limits as much as what it puts.
 func permit(caller client.Token, p *policy.Policy, change policy.Change) error {
 	if change.Owner != "" {
-		return nil // The owner's API has decided.
+		return access.MayUse(caller, change.Owner)
 	}
 	touched := slices.Clone(change.Put)
 	for _, entry := range change.Put {

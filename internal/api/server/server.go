@@ -1,125 +1,131 @@
 // Package server assembles a controller: its store, writer, OpenFlow listener
-// and HTTP API.
+// and HTTP API, alone or as one of a cluster.
 package server
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
+	"golang.org/x/net/netutil"
 
-	"github.com/flowpact/flowpact/internal/api"
-	"github.com/flowpact/flowpact/internal/build"
-	"github.com/flowpact/flowpact/internal/modules/tenant"
-	"github.com/flowpact/flowpact/internal/neutron"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/store"
-	"github.com/flowpact/flowpact/internal/txn"
 )
 
+// Limits on the API's clients.
 const (
-	headerTimeout = 10 * time.Second
-	idleTimeout   = 2 * time.Minute
-	// shutdownGrace is how long requests in hand have to finish.
-	shutdownGrace = 10 * time.Second
+	// MaxConnections are served at a time. Further ones wait.
+	MaxConnections = 1024
+	maxHeaderSize  = 64 << 10
+	// headerTimeout also bounds a TLS handshake.
+	headerTimeout  = 10 * time.Second
+	requestTimeout = 2 * time.Minute
+	idleTimeout    = time.Minute
 )
 
-// Config says where a controller listens and keeps its state.
-type Config struct {
-	// OpenFlow is "tcp:HOST:PORT" or "unix:PATH", and API is "HOST:PORT". Port 0 is any free one.
-	OpenFlow, API string
-	StateDir      string
-	Registry      *build.Registry
-	Log           *slog.Logger
-	// SwitchTimeout is how long a switch may stall before it is disconnected.
-	// Zero means [ofconn.DefaultTimeout].
-	SwitchTimeout time.Duration
-	// SweepInterval is the pause between full syncs. Zero means [txn.DefaultSweepInterval].
-	SweepInterval time.Duration
-	// Adopt takes over switches that hold foreign flows.
-	Adopt bool
-	// Neutron has defaults for all that it leaves out.
-	Neutron tenant.Settings
-}
-
-// Check finds the mistakes that show without binding an address.
-func (c Config) Check() error {
-	network, address, _ := strings.Cut(c.OpenFlow, ":")
-	if valid := network == "unix" && address != "" || network == "tcp" && isHostPort(address); !valid {
-		return fmt.Errorf("OpenFlow address %q is neither tcp:HOST:PORT nor unix:PATH", c.OpenFlow)
-	}
-	if c.SweepInterval < 0 {
-		return fmt.Errorf("sweep interval %v is negative", c.SweepInterval)
-	}
-	if !isHostPort(c.API) {
-		return fmt.Errorf("API address %q is not HOST:PORT", c.API)
-	}
-	return neutron.CheckSettings(c.Neutron)
-}
-
-func isHostPort(address string) bool {
-	_, port, err := net.SplitHostPort(address)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
-	}
-	return err == nil
-}
+// shutdownGrace is how long requests in hand have to finish.
+const shutdownGrace = 10 * time.Second
 
 // A Server is a controller.
 type Server struct {
 	config   Config
-	store    *store.DB
-	manager  *txn.Manager
-	neutron  *neutron.Service
 	token    string
+	apiTLS   *tls.Config
 	openFlow net.Listener
 	api      net.Listener
+	front    *front
+	switches *ofconn.Server
 
-	http         *http.Server
-	stopSwitches context.CancelFunc
-	serving      sync.WaitGroup
+	// cluster is nil for a lone controller, whose core lasts as long as it does.
+	cluster *store.Cluster
+	self    store.Leader
+
+	http    *http.Server
+	stop    context.CancelFunc
+	serving sync.WaitGroup
 }
 
-// Open loads the state and binds the addresses. No switch is touched before
-// the state has loaded whole, nor before [Server.Serve].
+// Open loads the state or joins the cluster, and binds the addresses. No switch
+// is touched before the state has loaded whole, nor before [Server.Serve].
 func Open(ctx context.Context, config Config) (*Server, error) {
-	db, err := store.OpenBolt(config.StateDir)
-	if err != nil {
-		return nil, err
+	s := &Server{
+		config: config, front: newFront(slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn)),
+		switches: &ofconn.Server{Logger: config.Log, Timeout: config.SwitchTimeout},
 	}
-	s := &Server{config: config, store: db}
-	if err := s.open(ctx); err != nil {
-		return nil, errors.Join(err, db.Close())
+	open := s.openAlone
+	if config.Etcd.URL != "" {
+		open = s.openInCluster
+	}
+	if err := open(ctx); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Server) open(ctx context.Context) (err error) {
+func (s *Server) openAlone(ctx context.Context) error {
+	db, err := store.OpenBolt(s.config.StateDir)
+	if err != nil {
+		return err
+	}
+	if s.token, err = adminToken(s.config.StateDir); err != nil {
+		return errors.Join(fmt.Errorf("admin token: %w", err), db.Close())
+	}
+	c, err := s.openCore(ctx, db, nil)
+	if err != nil {
+		return errors.Join(err, db.Close())
+	}
+	if err := s.listen(ctx); err != nil {
+		return errors.Join(err, c.close())
+	}
+	s.front.core.Store(c)
+	s.switches.Handler = c.manager
+	return nil
+}
+
+func (s *Server) openInCluster(ctx context.Context) (err error) {
 	if s.token, err = adminToken(s.config.StateDir); err != nil {
 		return fmt.Errorf("admin token: %w", err)
 	}
-	s.neutron = neutron.New(s.config.Neutron)
-	if s.manager, err = txn.Open(ctx, s.store, s.config.Registry, s.config.Log, s.neutron); err != nil {
+	if err := s.listen(ctx); err != nil {
 		return err
 	}
-	s.manager.SweepInterval = s.config.SweepInterval
-	s.manager.AdoptAll = s.config.Adopt
-	s.neutron.Attach(s.manager)
-	if s.openFlow, err = ofconn.Listen(s.config.OpenFlow); err != nil {
+	if err := s.join(ctx); err != nil {
+		return errors.Join(err, s.openFlow.Close(), s.api.Close())
+	}
+	return nil
+}
+
+func (s *Server) listen(ctx context.Context) (err error) {
+	if s.apiTLS, err = s.config.APITLS.load(); err != nil {
+		return fmt.Errorf("TLS for the API: %w", err)
+	}
+	security, err := s.config.OpenFlowTLS.load()
+	switch {
+	case err != nil:
+		return fmt.Errorf("TLS for OpenFlow: %w", err)
+	case security != nil:
+		s.openFlow, err = ofconn.ListenTLS(s.config.OpenFlow, security)
+	default:
+		s.openFlow, err = ofconn.Listen(s.config.OpenFlow)
+	}
+	if err != nil {
 		return fmt.Errorf("OpenFlow: %w", err)
 	}
 	if s.api, err = new(net.ListenConfig).Listen(ctx, "tcp", s.config.API); err != nil {
 		return errors.Join(fmt.Errorf("API: %w", err), s.openFlow.Close())
+	}
+	if s.api = netutil.LimitListener(s.api, MaxConnections); s.apiTLS != nil {
+		// It offers no HTTP/2, so the limit on connections is one on requests too.
+		s.api = tls.NewListener(s.api, s.apiTLS)
 	}
 	return nil
 }
@@ -134,48 +140,50 @@ func (s *Server) OpenFlowAddr() string { return ofconn.Target(s.openFlow) }
 func (s *Server) APIAddr() netip.AddrPort { return netip.MustParseAddrPort(s.api.Addr().String()) }
 
 // Serve starts to serve switches and requests, and must be followed by
-// [Server.Close]. The channel tells of a listener that has failed.
+// [Server.Close]. The channel tells why it cannot go on.
 func (s *Server) Serve() <-chan error {
-	log := s.config.Log
-	metrics := prometheus.NewRegistry()
-	metrics.MustRegister(s.manager, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.http = &http.Server{
-		Handler:           api.New(s.manager, s.neutron, s.token, metrics),
-		ReadHeaderTimeout: headerTimeout,
-		IdleTimeout:       idleTimeout,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: s.front, ErrorLog: s.front.errorLog, MaxHeaderBytes: maxHeaderSize,
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, IdleTimeout: idleTimeout,
 	}
-	s.http.RegisterOnShutdown(s.neutron.Journal.End)
-	log.Info("serving", "openflow", s.OpenFlowAddr(), "api", s.APIAddr().String(), "state", s.config.StateDir,
-		"revision", s.manager.Policy().Revision, "transactions", len(s.manager.Policy().Entries()))
+	s.http.RegisterOnShutdown(s.front.stop)
+	facts := []any{"openflow", s.OpenFlowAddr(), "api", s.APIAddr().String(), "state", cmp.Or(s.config.Etcd.URL, s.config.StateDir)}
+	if c := s.front.core.Load(); c != nil {
+		facts = append(facts, "revision", c.manager.Policy().Revision, "transactions", len(c.manager.Policy().Entries()))
+	}
+	s.config.Log.Info("serving", facts...)
 
-	failed := make(chan error, 2)
-	ctx, cancel := context.WithCancel(context.Background())
-	s.stopSwitches = cancel
-	s.serving.Go(func() {
-		switches := &ofconn.Server{Handler: s.manager, Logger: log, Timeout: s.config.SwitchTimeout}
-		if err := switches.Serve(ctx, s.openFlow); err != nil {
-			failed <- err
-		}
-	})
-	s.serving.Go(func() {
-		if err := s.http.Serve(s.api); !errors.Is(err, http.ErrServerClosed) {
-			failed <- err
-		}
-	})
+	failed := make(chan error, 3)
+	run := func(part func() error) {
+		s.serving.Go(func() {
+			if err := part(); err != nil && !errors.Is(err, http.ErrServerClosed) {
+				failed <- err
+			}
+		})
+	}
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	run(func() error { return s.switches.Serve(ctx, s.openFlow) })
+	run(func() error { return s.http.Serve(s.api) })
+	if s.cluster != nil {
+		run(func() error { return s.contend(ctx) })
+	}
 	return failed
 }
 
-// Close lets the requests in hand finish, and then leaves the switches with their flows.
+// Close lets the requests in hand finish, and then leaves the switches with their
+// flows. In a cluster another controller takes over at once.
 func (s *Server) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
 	if err := s.http.Shutdown(ctx); err != nil {
 		s.config.Log.Warn("requests were cut short", "reason", errors.Join(err, s.http.Close()))
 	}
-	s.stopSwitches()
+	s.stop()
 	s.serving.Wait()
-	s.manager.Close()
-	s.config.Log.Info("stopped")
-	return s.store.Close()
+	defer s.config.Log.Info("stopped")
+	if s.cluster != nil {
+		return s.cluster.Close()
+	}
+	return s.front.core.Load().close()
 }

@@ -24,25 +24,32 @@ func adminToken(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	token := strings.TrimSpace(string(content))
+	token := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
 	if token == "" {
 		return "", fmt.Errorf("%s is empty: remove it to get a new token", path)
 	}
 	return token, nil
 }
 
-// WriteToken writes a token where only this user can read it, and so that no
-// reader or crash finds half of it.
+// WriteToken writes a token's file, and any directory that it lacks.
 func WriteToken(path, token string) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(dir, ".token-*") // Its mode is 0600.
+	return WritePrivate(path, []byte(token+"\n"))
+}
+
+// WritePrivate writes a file that only this user can read, and so that no reader
+// or crash finds half of it.
+func WritePrivate(path string, content []byte) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return &fs.PathError{Op: "write", Path: path, Err: errors.New("not a regular file")}
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".flowpact-*") // Its mode is 0600.
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(token + "\n")
+	_, err = file.Write(content)
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}

@@ -1,0 +1,46 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/txn"
+)
+
+type historyInput struct {
+	Transaction string `query:"transaction" doc:"Only the changes to this document."`
+	Before      uint64 `query:"before" doc:"The \"next\" of the page before."`
+	Limit       int    `query:"limit" minimum:"1" maximum:"10000" default:"20"`
+}
+
+type revisionInput struct {
+	Revision uint64 `path:"revision"`
+}
+
+type rollbackInput struct {
+	Mode
+	Revision uint64 `path:"revision"`
+}
+
+func registerHistory(api huma.API, manager *txn.Manager) {
+	register(api, query("list-history", "/v1/history", "List the changes that were made, newest first"),
+		func(_ context.Context, in *historyInput) (*client.History, error) {
+			return manager.History(client.HistoryFilter(*in)), nil
+		})
+
+	register(api, query("get-revision", "/v1/history/{revision}", "Get one change, with the diff of each document"),
+		func(ctx context.Context, in *revisionInput) (*client.Revision, error) {
+			return manager.Revision(ctx, in.Revision)
+		})
+
+	register(api, changeOperation(api, "rollback", http.MethodPost, "/v1/history/{revision}/rollback", "Make the documents what they were at a revision"),
+		func(ctx context.Context, in *rollbackInput) (*client.Report, error) {
+			if in.DryRun {
+				return manager.PlanRollback(ctx, in.Revision)
+			}
+			return manager.Rollback(ctx, in.Revision)
+		})
+}
