@@ -132,7 +132,7 @@ func (c Config) checkOpenFlow() error {
 	network, address, _ := strings.Cut(c.OpenFlow, ":")
 	switch files := c.OpenFlowTLS; {
 	case (network != "unix" || address == "") && (network != "tcp" && network != "ssl" || !isHostPort(address)):
-		return fmt.Errorf("OpenFlow address %q is neither tcp:HOST:PORT, ssl:HOST:PORT nor unix:PATH", c.OpenFlow)
+		return fmt.Errorf("OpenFlow address %q is neither tcp:HOST:PORT nor unix:PATH, nor ssl:HOST:PORT", c.OpenFlow)
 	case network == "ssl" && (files.Cert == "" || files.Key == "" || files.CA == ""):
 		return errors.New("an ssl: address needs --openflow-cert, --openflow-key and --openflow-ca")
 	case network != "ssl" && files.isSet():
