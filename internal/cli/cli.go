@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"slices"
 
@@ -173,27 +172,4 @@ func (a *app) fail(err error) int {
 		return exitBadInput
 	}
 	return exitUnavailable
-}
-
-// ask makes one request of the controller.
-func ask[T any](request func(*client.Client) (*T, error)) (*T, error) {
-	c, err := client.FromEnvironment()
-	if err != nil {
-		return nil, report.NewProblem(http.StatusBadRequest, err.Error())
-	}
-	reply, err := request(c)
-	if _, answered := errors.AsType[*client.Error](err); err == nil || answered {
-		return reply, err
-	}
-	advice := `Start one with "flowpact serve", or set FLOWPACT_SERVER.`
-	if brokeOff(err) {
-		advice = `The connection broke. A change is made whole or not at all: see "flowpact list", or apply it again.`
-	}
-	return nil, report.NewProblem(http.StatusServiceUnavailable, err.Error()+"\n"+advice)
-}
-
-// brokeOff reports whether a request failed after it may have been received.
-func brokeOff(err error) bool {
-	failure, ok := errors.AsType[*net.OpError](err)
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || (ok && failure.Op != "dial")
 }
