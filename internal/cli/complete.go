@@ -22,6 +22,8 @@ func addCompletions(command *cobra.Command) {
 	case "check", "plan", "apply", "import", "help": // Files, or cobra's own.
 	case "get", "delete", "explain":
 		command.ValidArgsFunction = fromController(documentNames)
+	case "adopt":
+		command.ValidArgsFunction = fromController(switchNames)
 	default:
 		if command.ValidArgsFunction == nil && !strings.Contains(command.Use, "FILE") && !command.HasSubCommands() {
 			command.ValidArgsFunction = cobra.NoFileCompletions

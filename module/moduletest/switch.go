@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
@@ -172,6 +173,19 @@ func (s *Switch) Change(transaction *module.Transaction) {
 				heir.Expired(key)
 			}
 		}
+	}
+}
+
+// Restart replaces the reactor, as a controller does when it restarts or the switch
+// reconnects. The learnt rules stay, and a [module.Recoverer] is given them.
+func (s *Switch) Restart() {
+	s.mu.Lock()
+	s.timers = nil
+	s.mu.Unlock()
+	rules := slices.SortedFunc(maps.Values(s.Learnt), func(a, b module.Learnt) int { return cmp.Compare(a.Key, b.Key) })
+	s.Reactor = s.transaction.React(s)
+	if recoverer, ok := s.Reactor.(module.Recoverer); ok {
+		recoverer.Recover(rules)
 	}
 }
 

@@ -87,7 +87,9 @@ func (p Printer) Switches(list *client.SwitchList) {
 	}
 	for _, sw := range list.Switches {
 		state, ports := "away", "-"
-		if sw.Connected {
+		if sw.ForeignFlows > 0 {
+			state = "not adopted"
+		} else if sw.Connected {
 			state, ports = choose(sw.InSync, "connected", "connected, behind"), strconv.Itoa(len(sw.Ports))
 		}
 		chain := cmp.Or(strings.Join(sw.Chain, " > "), "empty: drops every packet")
@@ -100,7 +102,9 @@ func (p Printer) Switches(list *client.SwitchList) {
 	p.table("", rows)
 	for _, sw := range list.Switches {
 		name := switchName(sw.ID, sw.Description)
-		if sw.Connected && !sw.InSync {
+		if sw.ForeignFlows > 0 {
+			p.in(yellow).Line("switch %s: %s", name, sw.Reason)
+		} else if sw.Connected && !sw.InSync {
 			p.in(yellow).Line("switch %s has yet to catch up: %s", name, sw.Reason)
 		}
 		p.missingPorts(name, sw.MissingPorts)
