@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -52,6 +53,34 @@ func (c *Client) Plan(ctx context.Context, change Change) (*Report, error) {
 	return call[Report](ctx, c, http.MethodPost, "changes", url.Values{"dry_run": {"true"}}, &change)
 }
 
+// Append adds one rule, or a list of them, to the end of a transaction of raw
+// rules. Its cost does not depend on the rules that are there.
+func (c *Client) Append(ctx context.Context, transaction string, rules File) (*Report, error) {
+	return c.appendRules(ctx, transaction, rules, false)
+}
+
+// PlanAppend tells what [Client.Append] would do, and changes nothing.
+func (c *Client) PlanAppend(ctx context.Context, transaction string, rules File) (*Report, error) {
+	return c.appendRules(ctx, transaction, rules, true)
+}
+
+func (c *Client) appendRules(ctx context.Context, transaction string, rules File, dryRun bool) (*Report, error) {
+	path, err := pathOf("transaction", transaction)
+	if err != nil {
+		return nil, err
+	}
+	return c.submit(ctx, path+"/rules", url.Values{"file": {rules.Name}, "dry_run": {strconv.FormatBool(dryRun)}}, []byte(rules.Content))
+}
+
+// submit posts a change that is no [Change].
+func (c *Client) submit(ctx context.Context, path string, query url.Values, body []byte) (*Report, error) {
+	response, err := c.send(ctx, http.MethodPost, path, query, body, http.StatusConflict)
+	if err != nil {
+		return nil, err
+	}
+	return decode[Report](c, response.Body)
+}
+
 // Delete removes transactions as one change.
 func (c *Client) Delete(ctx context.Context, names ...string) (*Report, error) {
 	return c.Apply(ctx, Change{Delete: names})
@@ -64,10 +93,19 @@ func (c *Client) Transactions(ctx context.Context) (*TransactionList, error) {
 
 // Transaction returns one transaction with its document and findings.
 func (c *Client) Transaction(ctx context.Context, name string) (*TransactionDetail, error) {
-	if strings.Trim(name, "./") == "" { // As a path, it would lead to another resource.
-		return nil, &Error{Status: http.StatusNotFound, Title: "Not Found", Detail: fmt.Sprintf("no transaction is named %q", name)}
+	path, err := pathOf("transaction", name)
+	if err != nil {
+		return nil, err
 	}
-	return get[TransactionDetail](ctx, c, "transactions/"+url.PathEscape(name), nil)
+	return get[TransactionDetail](ctx, c, path, nil)
+}
+
+// pathOf refuses a name that, as a path, would lead to another resource.
+func pathOf(kind, name string) (string, error) {
+	if strings.Trim(name, "./") == "" {
+		return "", &Error{Status: http.StatusNotFound, Title: "Not Found", Detail: fmt.Sprintf("no %s is named %q", kind, name)}
+	}
+	return kind + "s/" + url.PathEscape(name), nil
 }
 
 // Switches lists the switches that have ever connected.

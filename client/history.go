@@ -75,20 +75,12 @@ func (c *Client) Revision(ctx context.Context, revision uint64) (*Revision, erro
 // Rollback makes the documents what they were at a revision, as a new change
 // that is judged like any other.
 func (c *Client) Rollback(ctx context.Context, revision uint64) (*Report, error) {
-	return c.rollback(ctx, revision, nil)
+	return c.submit(ctx, revisionPath(revision)+"/rollback", nil, nil)
 }
 
 // PlanRollback tells what [Client.Rollback] would do, and changes nothing.
 func (c *Client) PlanRollback(ctx context.Context, revision uint64) (*Report, error) {
-	return c.rollback(ctx, revision, url.Values{"dry_run": {"true"}})
-}
-
-func (c *Client) rollback(ctx context.Context, revision uint64, query url.Values) (*Report, error) {
-	response, err := c.send(ctx, http.MethodPost, revisionPath(revision)+"/rollback", query, nil, http.StatusConflict)
-	if err != nil {
-		return nil, err
-	}
-	return decode[Report](c, response.Body)
+	return c.submit(ctx, revisionPath(revision)+"/rollback", url.Values{"dry_run": {"true"}}, nil)
 }
 
 // Backup returns the controller's whole state, as "flowpact restore" takes it. The caller closes it.

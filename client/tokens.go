@@ -3,10 +3,7 @@ package client
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
-	"net/url"
-	"strings"
 	"time"
 )
 
@@ -71,8 +68,9 @@ func (c *Client) CreateToken(ctx context.Context, token Token) (*NewToken, error
 
 // DeleteToken revokes a token, and returns what it was.
 func (c *Client) DeleteToken(ctx context.Context, name string) (*Token, error) {
-	if strings.Trim(name, "./") == "" { // As a path, it would lead to another resource.
-		return nil, &Error{Status: http.StatusNotFound, Title: "Not Found", Detail: fmt.Sprintf("no token is named %q", name)}
+	path, err := pathOf("token", name)
+	if err != nil {
+		return nil, err
 	}
-	return call[Token](ctx, c, http.MethodDelete, "tokens/"+url.PathEscape(name), nil, nil)
+	return call[Token](ctx, c, http.MethodDelete, path, nil, nil)
 }

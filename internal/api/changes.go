@@ -42,6 +42,13 @@ type fileInput struct {
 	RawBody []byte `contentType:"application/yaml"`
 }
 
+type rulesFileInput struct {
+	Mode
+	Name    string `path:"name"`
+	File    string `query:"file" maxLength:"4096" doc:"What errors call the file."`
+	RawBody []byte `contentType:"application/yaml"`
+}
+
 type deleteInput struct {
 	Mode
 	Name string `path:"name"`
@@ -82,6 +89,11 @@ func registerChanges(api huma.API, manager *txn.Manager) {
 		func(ctx context.Context, in *fileInput) (*client.Report, error) {
 			file := policy.File{Name: cmp.Or(in.File, unnamedFile), Content: in.RawBody}
 			return submit(ctx, in.Mode, txn.Request{Files: []policy.File{file}})
+		})
+
+	register(api, changeOperation(api, "append-rules", http.MethodPost, "/v1/transactions/{name}/rules", "Add the rules of a YAML or JSON file to the end of a transaction of raw rules"),
+		func(ctx context.Context, in *rulesFileInput) (*client.Report, error) {
+			return manager.Append(ctx, in.Name, policy.File{Name: cmp.Or(in.File, unnamedFile), Content: in.RawBody}, in.DryRun)
 		})
 
 	register(api, changeOperation(api, "delete-transaction", http.MethodDelete, "/v1/transactions/{name}", "Delete a transaction"),

@@ -61,6 +61,7 @@ flowpact commands find that token by themselves.`,
 	flags.StringVar(&config.Advertise, "advertise", "", "where the other controllers reach this one's API: `HOST:PORT` (default: that of --api)")
 	flags.IntVar(&config.History, "history", store.DefaultRetention.Changes, "how many changes to keep for history and rollback")
 	flags.DurationVar(&config.SweepInterval, "sweep-interval", txn.DefaultSweepInterval, "the pause between full syncs of the switches")
+	flags.DurationVar(&config.UpdateGrace, "update-grace", txn.DefaultUpdateGrace, "the time that a switch's flow cache gets to follow each step of a consistent update")
 	flags.BoolVar(&config.Adopt, "adopt", false, "take over switches that hold foreign flows, and remove those")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	neutronFlags(flags, &config.Neutron)

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -49,7 +50,7 @@ func Start(t testing.TB, extra ...module.Module) *Controller {
 	c := &Controller{t: t}
 	c.Config = server.Config{
 		OpenFlow: "tcp:127.0.0.1:0", API: "127.0.0.1:0", StateDir: t.TempDir(), Registry: registry,
-		Log: slog.New(slog.NewTextHandler(&c.log, nil)),
+		UpdateGrace: time.Millisecond, Log: slog.New(slog.NewTextHandler(&c.log, nil)),
 	}
 	t.Cleanup(func() {
 		c.Stop()

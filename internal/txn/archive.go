@@ -180,19 +180,24 @@ func appendUpdate(updates []store.Update, held, p *policy.Policy, proposal *poli
 // record returns an entry as the store takes it, given the one that it replaces, if any.
 func record(old, entry *policy.Entry) store.Document {
 	source := entry.Document.Source
-	doc := store.Document{
-		Name: entry.Name(), Text: source.Text, File: source.File, Line: source.Line,
-		Revision: entry.Revision, Time: entry.Updated,
-	}
-	if old != nil && old.Owner == "" {
-		doc.Splices = []store.Splice{store.Difference(old.Document.Source.Text, source.Text)}
+	doc := store.Document{Name: entry.Name(), File: source.File, Line: source.Line, Revision: entry.Revision, Time: entry.Updated}
+	if old == nil || old.Owner != "" {
+		doc.Text = entry.Document.Whole().Text
+	} else if offset, text, extends := entry.Document.Extends(old.Document); extends {
+		doc.Splices = []store.Splice{{Offset: offset, Inserted: text}}
+	} else {
+		doc.Text = entry.Document.Whole().Text
+		doc.Splices = []store.Splice{store.Difference(old.Document.Whole().Text, doc.Text)}
 	}
 	return doc
 }
 
 func sameRecord(a, b *policy.Entry) bool {
-	x, y := a.Document.Source, b.Document.Source
-	return a == b || (a.Revision == b.Revision && x.File == y.File && x.Line == y.Line && bytes.Equal(x.Text, y.Text))
+	if a == b || a.Revision != b.Revision {
+		return a == b
+	}
+	x, y := a.Document.Whole(), b.Document.Whole()
+	return x.File == y.File && x.Line == y.Line && bytes.Equal(x.Text, y.Text)
 }
 
 func layoutUpdates(held, p *policy.Policy, proposal *policy.Proposal) []store.LayoutUpdate {

@@ -27,15 +27,18 @@ type fullDisk struct {
 	store.Store
 	full    atomic.Bool
 	refused atomic.Int32
+	// fillsAfter, unless zero, is the number of commits that it takes in all.
+	commits, fillsAfter atomic.Int32
 }
 
 var errFull = errors.New("no space left on device")
 
 func (d *fullDisk) Commit(ctx context.Context, u ...store.Update) error {
-	if d.full.Load() {
+	if limit := d.fillsAfter.Load(); d.full.Load() || limit > 0 && d.commits.Load() >= limit {
 		d.refused.Add(1)
 		return errFull
 	}
+	d.commits.Add(1)
 	return d.Store.Commit(ctx, u...)
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -22,73 +23,6 @@ const (
 	maxBatch    = 64
 	batchWindow = 50 * time.Millisecond
 )
-
-// A job is a change that waits for the writer.
-type job struct {
-	draft draft
-	// records are those of the change's owner.
-	records map[string][]byte
-	// rollback is the revision that the change goes back to, if it does.
-	rollback *uint64
-
-	ctx context.Context
-	// done is closed once verdict and err are final.
-	done    chan struct{}
-	verdict *client.Report
-	err     error
-	// accepted is nil unless there is something to store.
-	accepted *step
-	removal  bool
-}
-
-// A jobQueue lines up the changes that wait, so that they can share a commit and a bundle.
-type jobQueue struct {
-	// turn is held by the submitter that does the work.
-	turn chan struct{}
-
-	mu      sync.Mutex
-	waiting []*job
-}
-
-func newJobQueue() *jobQueue { return &jobQueue{turn: make(chan struct{}, 1)} }
-
-func (q *jobQueue) push(j *job) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.waiting = append(q.waiting, j)
-}
-
-// pop returns nil if none waits.
-func (q *jobQueue) pop() *job {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if len(q.waiting) == 0 {
-		return nil
-	}
-	j := q.waiting[0]
-	q.waiting[0], q.waiting = nil, q.waiting[1:]
-	return j
-}
-
-// write has a change made. Whichever submitter gets the turn makes those of the others too.
-func (m *Manager) write(ctx context.Context, j *job) (*client.Report, error) {
-	j.ctx, j.done = ctx, make(chan struct{})
-	m.jobs.push(j)
-	for {
-		select {
-		case <-j.done:
-		default:
-			select {
-			case <-j.done:
-			case m.jobs.turn <- struct{}{}:
-				m.writeBatch()
-				continue
-			}
-		}
-		m.record(ctx, j.verdict, j.err)
-		return j.verdict, j.err
-	}
-}
 
 // writeBatch judges waiting changes in order, each on the outcome of the one
 // before, and makes those that are accepted together. It gives up the turn.
@@ -114,11 +48,12 @@ func (m *Manager) writeBatch() {
 		m.hearFirst()
 	}
 	p := m.Policy()
-	for began := time.Now(); len(batch) < maxBatch && time.Since(began) < batchWindow; {
+	for began := time.Now(); len(batch) < maxBatch && time.Since(began) < m.jobs.window; {
 		j := m.jobs.pop()
 		if j == nil {
 			break
 		}
+		j.served()
 		batch, p = append(batch, j), m.judge(j, p)
 	}
 	if retry := m.carryOut(batch); retry && len(batch) > 1 {
@@ -185,7 +120,12 @@ func (m *Manager) carryOut(batch []*job) (retry bool) {
 	for _, j := range batch[slices.Index(batch, accepted[0]):] {
 		j.verdict, j.err = nil, err
 	}
-	return report.Problem(err).Status != http.StatusGatewayTimeout
+	return !isUncertain(err)
+}
+
+// isUncertain reports whether a change that failed may have been made all the same.
+func isUncertain(err error) bool {
+	return err != nil && report.Problem(err).Status == http.StatusGatewayTimeout
 }
 
 func (m *Manager) storeAndInstall(jobs []*job) error {
@@ -201,20 +141,24 @@ func (m *Manager) storeAndInstall(jobs []*job) error {
 	}
 	m.observe(phaseStore, began)
 
-	defer m.observe(phaseInstall, time.Now())
+	began = time.Now()
 	whole := policy.Join(proposals)
-	installs, err := m.install(ctx, whole, removal)
+	finish, err := m.enact(whole, removal)
 	if err != nil {
 		if undoErr := undo(ctx); undoErr != nil {
 			return report.Uncertain(fmt.Errorf("the store still holds a change that a switch refused, which a restart or failover would install: %w", err))
 		}
 		return err
 	}
+	outcome := sync.OnceValue(func() []client.Install {
+		defer m.observe(phaseInstall, began)
+		return finish()
+	})
 	m.publish(whole.After)
 	m.announce()
 	for _, j := range jobs {
-		if j.verdict.Switches = installs; len(jobs) > 1 {
-			j.verdict.Switches = shareOf(j.accepted.Proposal, installs)
+		if j.installs = outcome; len(jobs) > 1 {
+			j.installs = func() []client.Install { return shareOf(j.accepted.Proposal, outcome()) }
 		}
 	}
 	return nil
@@ -223,23 +167,22 @@ func (m *Manager) storeAndInstall(jobs []*job) error {
 // shareOf returns one proposal's part in how the switches took a batch.
 func shareOf(proposal *policy.Proposal, installs []client.Install) (share []client.Install) {
 	counts := map[[2]*compile.Program]client.Counts{}
-	for _, sw := range proposal.After.Switches() {
-		was, known := proposal.Before.Switch(sw.ID)
-		id := policy.FormatID(sw.ID)
-		at := slices.IndexFunc(installs, func(i client.Install) bool { return i.ID == id })
-		if !known || at < 0 {
-			continue
-		}
-		before, after := proposal.Before.ChainFor(was), proposal.After.ChainFor(sw)
-		if before.RunsLike(after) {
-			continue
-		}
-		install, programs := installs[at], [2]*compile.Program{before.Program, after.Program}
-		if _, counted := counts[programs]; !counted {
-			counts[programs] = report.Count(proposal.Diff(before.Program, after.Program).Flows)
-		}
-		if install.Committed {
-			install.Flows = counts[programs]
+	for _, install := range installs {
+		id, _ := strconv.ParseUint(install.ID, 16, 64)
+		was, knew := proposal.Before.Switch(id)
+		// A switch that waits to be adopted is in no policy, and every change passes it over.
+		if sw, knows := proposal.After.Switch(id); knew && knows {
+			before, after := proposal.Before.ChainFor(was), proposal.After.ChainFor(sw)
+			if before.RunsLike(after) {
+				continue
+			}
+			programs := [2]*compile.Program{before.Program, after.Program}
+			if _, counted := counts[programs]; !counted {
+				counts[programs] = report.Count(proposal.Diff(before.Program, after.Program).Flows)
+			}
+			if install.Committed {
+				install.Flows = counts[programs]
+			}
 		}
 		share = append(share, install)
 	}

@@ -2,7 +2,6 @@ package txn
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"maps"
 	"net/http"
@@ -25,14 +24,6 @@ const (
 	holdUp        = 500 * time.Millisecond
 	holdUpPerFlow = 50 * time.Microsecond
 )
-
-func (m *Manager) install(_ context.Context, proposal *policy.Proposal, pureRemoval bool) ([]client.Install, error) {
-	outcome, err := m.enact(proposal, pureRemoval)
-	if err != nil {
-		return nil, err
-	}
-	return outcome(), nil
-}
 
 // enact stages a change on every connected switch that it concerns, and then
 // commits it, downstream first. If one refuses, every switch is left as it was.

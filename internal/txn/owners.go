@@ -31,12 +31,15 @@ type Submission struct {
 	Records map[string][]byte
 	// Transactions are all that the owner has from now on.
 	Transactions []Owned
+	// Tentative keeps a sure failure out of the log, the metrics and the rejections,
+	// as its parts will be tried again one by one.
+	Tentative bool
 }
 
 // Submit is [Manager.Apply] for an owner: its records are stored if, and only
 // if, its transactions are taken.
 func (m *Manager) Submit(ctx context.Context, submission Submission) (*client.Report, error) {
-	return m.write(ctx, &job{records: submission.Records, draft: func(p *policy.Policy) (policy.Change, error) {
+	return m.write(ctx, &job{records: submission.Records, tentative: submission.Tentative, draft: func(p *policy.Policy) (policy.Change, error) {
 		if !slices.Contains(m.owners, submission.Owner) {
 			return policy.Change{}, fmt.Errorf("%q is no owner of this controller", submission.Owner)
 		}

@@ -115,7 +115,7 @@ func (r *rig) restart() {
 	r.cloud = &cloud{}
 	r.Manager, err = Open(r.t.Context(), r.disk, registry, log, r.cloud)
 	require.NoError(r.t, err)
-	r.SweepInterval = r.sweeps
+	r.SweepInterval, r.UpdateGrace = r.sweeps, time.Millisecond
 	listener, err := ofconn.Listen("tcp:127.0.0.1:0")
 	require.NoError(r.t, err)
 	r.target = ofconn.Target(listener)

@@ -44,6 +44,8 @@ type Config struct {
 	SwitchTimeout time.Duration
 	// SweepInterval is the pause between full syncs. Zero means [txn.DefaultSweepInterval].
 	SweepInterval time.Duration
+	// UpdateGrace is that of the manager. Zero means [txn.DefaultUpdateGrace].
+	UpdateGrace time.Duration
 	// Adopt takes over switches that hold foreign flows.
 	Adopt bool
 	// Neutron has defaults for all that it leaves out.
@@ -113,6 +115,8 @@ func (c Config) Check() error {
 	switch {
 	case c.SweepInterval < 0:
 		return fmt.Errorf("sweep interval %v is negative", c.SweepInterval)
+	case c.UpdateGrace < 0:
+		return fmt.Errorf("update grace %v is negative", c.UpdateGrace)
 	case c.History < 0 || c.History > maxHistory:
 		return fmt.Errorf("--history %d is not from 1 to %d", c.History, maxHistory)
 	case c.Advertise != "" && c.Etcd.URL == "":

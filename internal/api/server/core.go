@@ -34,7 +34,7 @@ func (s *Server) openCore(ctx context.Context, db *store.DB, term *store.Term) (
 	if c.manager, err = txn.Open(ctx, db, s.config.Registry, s.config.Log, c.neutron); err != nil {
 		return nil, err
 	}
-	c.manager.SweepInterval, c.manager.AdoptAll = s.config.SweepInterval, s.config.Adopt
+	c.manager.SweepInterval, c.manager.UpdateGrace, c.manager.AdoptAll = s.config.SweepInterval, s.config.UpdateGrace, s.config.Adopt
 	c.neutron.Attach(c.manager)
 
 	keys := access.NewKeyring(db, "")
