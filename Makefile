@@ -52,6 +52,7 @@ uninstall:
 # GOARCH=arm64 makes the packages of another machine.
 dist: build
 	packaging/dist.sh $(VERSION) $$($(GO) env GOARCH)
+	@[ "$$($(GO) env GOARCH)" = "$$($(GO) env GOHOSTARCH)" ] || rm bin/flowpact # or "make install" would take it
 
 # The race detector needs cgo, and so a C compiler. What the tests build themselves does not.
 RACE = CGO_ENABLED=1 $(GO) test -race -exec 'env CGO_ENABLED=0' ./...

@@ -88,6 +88,7 @@ Exit codes: 0 done or accepted, 1 conflict, 2 bad input, 3 server unreachable or
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetFlagErrorFunc(suggestFlag)
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)

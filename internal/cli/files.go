@@ -56,7 +56,7 @@ func expand(path string) ([]string, error) {
 	var names []string
 	for _, entry := range entries {
 		name := entry.Name()
-		if !entry.IsDir() && !strings.HasPrefix(name, ".") && slices.Contains(documentExtensions, strings.ToLower(filepath.Ext(name))) {
+		if !entry.IsDir() && isDocumentName(name) {
 			names = append(names, filepath.Join(path, name))
 		}
 	}
@@ -64,6 +64,12 @@ func expand(path string) ([]string, error) {
 		return nil, errors.New("the directory has no .yaml, .yml or .json file")
 	}
 	return names, nil
+}
+
+// isDocumentName passes over hidden files, and the schema that an editor wants beside the documents.
+func isDocumentName(name string) bool {
+	name = strings.ToLower(name)
+	return !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, ".schema.json") && slices.Contains(documentExtensions, filepath.Ext(name))
 }
 
 func (a *app) readFile(path string) (policy.File, error) {

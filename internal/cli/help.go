@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/spell"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -41,10 +45,28 @@ func arrange(root *cobra.Command) {
 		switch command.Name() {
 		case "help":
 			command.Short, command.Example = "Describe a command", "  flowpact help apply"
+			command.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
 		case "completion":
 			describeCompletion(command)
 		}
 	}
+}
+
+// suggestFlag adds the likeliest flag to the error for an unknown one.
+func suggestFlag(command *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok || unknown.GetSpecifiedShortnames() != "" {
+		return err
+	}
+	var names []string
+	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	if nearest := spell.Nearest(unknown.GetSpecifiedName(), names); nearest != "" {
+		return fmt.Errorf("%w; did you mean --%s?", err, nearest)
+	}
+	return err
 }
 
 func describeCompletion(command *cobra.Command) {
