@@ -7,10 +7,7 @@ package neutron
 
 import (
 	"context"
-	"reflect"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/modules/tenant"
@@ -35,10 +32,10 @@ type Service struct {
 	// Journal has the recent changes to groups.
 	Journal *sgsync.Journal
 
-	builder  *tenant.Builder
-	writer   Writer
-	current  atomic.Pointer[edition]
-	changing sync.Mutex
+	builder *tenant.Builder
+	writer  Writer
+	current atomic.Pointer[edition]
+	calls   callQueue
 }
 
 // An edition is resources with all that is made of them.
@@ -77,7 +74,7 @@ func (s *Service) build(state *resource.State, previous *edition) (*edition, err
 	switch {
 	case len(next.topology.Networks) == 0: // Who does not use Neutron has none of its tables.
 		return next, nil
-	case reflect.DeepEqual(next.topology, previous.topology):
+	case next.topology.Equal(previous.topology):
 		return &edition{state, previous.topology, previous.transactions}, nil
 	}
 	transactions, err := s.builder.Build(next.topology)
@@ -96,50 +93,4 @@ func (s *Service) View() resource.View { return s.view(s.current.Load()) }
 func (s *Service) view(e *edition) resource.View {
 	fabric, _ := s.writer.Fabric()
 	return resource.View{State: e.state, Fabric: &placement{topology: e.topology, fabric: fabric}}
-}
-
-// A Rejection is a change whose rules clash with those of another module.
-type Rejection struct{ Report *client.Report }
-
-func (r *Rejection) Error() string {
-	text := "The change conflicts with another transaction, and nothing was changed."
-	for i, finding := range r.Report.Findings {
-		if finding.Severity == client.SeverityError && i < maxQuotedFindings {
-			text += " " + finding.Rule + ": " + finding.Message + " (packet: " + finding.Witness + ")."
-		}
-	}
-	return text
-}
-
-const maxQuotedFindings = 3
-
-// Change runs edit on the latest resources, and returns the result once the
-// connected switches have committed it. After an error nothing has changed.
-func (s *Service) Change(ctx context.Context, edit func(*resource.Tx) error) (resource.View, error) {
-	s.changing.Lock()
-	defer s.changing.Unlock()
-	before := s.current.Load()
-	tx := s.view(before).Begin(time.Now())
-	if err := edit(tx); err != nil {
-		return resource.View{}, err
-	}
-	records, err := tx.Records()
-	if err != nil || len(records) == 0 {
-		return s.view(before), err
-	}
-	after, err := s.build(tx.State, before)
-	if err != nil {
-		return resource.View{}, err
-	}
-	report, err := s.writer.Submit(ctx, txn.Submission{Owner: name, Records: records, Transactions: after.transactions})
-	if err != nil {
-		return resource.View{}, err
-	}
-	if !report.Accepted {
-		return resource.View{}, &Rejection{report}
-	}
-	// The journal goes first, so that it knows every revision that a client can have seen.
-	s.Journal.Record(before.state, after.state)
-	s.current.Store(after)
-	return s.view(after), nil
 }

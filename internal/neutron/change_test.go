@@ -1,0 +1,77 @@
+package neutron
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/modules/tenant"
+	"github.com/flowpact/flowpact/internal/neutron/resource"
+	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/txn"
+	"github.com/flowpact/flowpact/module"
+)
+
+// A pickyWriter rejects what project "clash" makes, and counts the changes that it takes.
+type pickyWriter struct{ taken int }
+
+func (w *pickyWriter) Fabric() (module.Fabric, <-chan struct{}) { return module.Fabric{}, nil }
+
+func (w *pickyWriter) Submit(_ context.Context, s txn.Submission) (*client.Report, error) {
+	for _, record := range s.Records {
+		if bytes.Contains(record, []byte("clash")) {
+			return &client.Report{}, nil
+		}
+	}
+	w.taken++
+	return &client.Report{Accepted: true}, nil
+}
+
+func TestCallsThatWaitShareAChangeAndKeepTheirOwnOutcomes(t *testing.T) {
+	errInvalid := errors.New("invalid")
+	for changes, projects := range map[int][]string{1: {"a", "invalid", "b", "c"}, 3: {"a", "clash", "b", "invalid", "c"}} {
+		s, writer := New(tenant.Settings{}), &pickyWriter{}
+		_, err := s.Restore(nil)
+		require.NoError(t, err)
+		s.Attach(writer)
+
+		var calls sync.WaitGroup
+		s.calls.turn.Lock()
+		for _, project := range projects {
+			calls.Go(func() {
+				view, err := s.Change(t.Context(), func(tx *resource.Tx) error {
+					if tx.DefaultGroup(project); project == "invalid" {
+						return errInvalid
+					}
+					return nil
+				})
+				switch project {
+				case "invalid":
+					assert.ErrorIs(t, err, errInvalid)
+				case "clash":
+					assert.ErrorAs(t, err, new(*Rejection))
+				default:
+					assert.True(t, assert.NoError(t, err) && view.HasDefaultGroup(project))
+				}
+			})
+		}
+		ovstest.WaitFor(t, "all calls to wait", func() bool {
+			s.calls.mu.Lock()
+			defer s.calls.mu.Unlock()
+			return len(s.calls.waiting) == len(projects)
+		})
+		s.calls.turn.Unlock()
+		calls.Wait()
+
+		assert.Equal(t, changes, writer.taken)
+		for _, project := range projects {
+			assert.Equal(t, len(project) == 1, s.View().HasDefaultGroup(project), project)
+		}
+	}
+}
