@@ -57,6 +57,18 @@ block_is_shared_by() {
   ok "the switch has one flow that blocks H1; rules that use it: $references"
 }
 
+# stay_up puts the firewalls back, and keeps requests coming until Enter is pressed.
+stay_up() {
+  flowpact apply -f firewall.yaml -f second-firewall.yaml -f balancer.yaml >/dev/null
+  local host
+  for host in H1 H2; do
+    start $host "$BASH" -c "trap exit TERM; while :; do curl --disable --noproxy '*' --silent --max-time 1 http://$vip; sleep 0.5; done"
+  done
+  printf '\n   dashboard: %s/\n   token:     %s\n\n' "$FLOWPACT_SERVER" "$FLOWPACT_TOKEN"
+  echo "It shows the rejection of step 2, and requests from H1 and H2 as they cross the chain."
+  read -r -p "Press Enter to end the demo. " || true
+}
+
 cat <<MAP
 A private Open vSwitch, with four hosts in network namespaces:
 
@@ -107,4 +119,8 @@ answer=$(get H1 $vip) || fail "H1 is still blocked"
 echo "   H1 -> http://$vip/   $answer"
 ok "H1 gets through"
 
-step "Every step passed. The switch and the namespaces are removed."
+step "Every step passed."
+if [[ -t 0 && -t 1 ]] && read -r -t 300 -p "Stay up, to look at the dashboard? [y/N] " answer && [[ $answer == [yY]* ]]; then
+  stay_up
+fi
+echo "The switch and the namespaces are removed."

@@ -2,6 +2,8 @@ package webcluster_test
 
 import (
 	"bufio"
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/ovstest"
 )
 
@@ -33,13 +36,60 @@ func TestDemo(t *testing.T) {
 	}
 
 	t.Run("every step passes", func(t *testing.T) {
+		t.Parallel()
 		cmd, _ := demo(t)
 		output, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s", output)
 		assert.Contains(t, string(output), "Every step passed")
+		assert.NotContains(t, string(output), "Stay up")
+	})
+
+	t.Run("in a terminal it stays up for the dashboard", func(t *testing.T) {
+		t.Parallel()
+		ovstest.Need(t, "script")
+		plain, _ := demo(t)
+		cmd := exec.Command("script", "--quiet", "--return", "--command", plain.Path, os.DevNull)
+		cmd.Env = plain.Env
+		keyboard, err := cmd.StdinPipe()
+		require.NoError(t, err)
+		screen, err := cmd.StdoutPipe()
+		require.NoError(t, err)
+		require.NoError(t, cmd.Start())
+		var shown strings.Builder
+		words := bufio.NewScanner(io.TeeReader(screen, &shown))
+		words.Split(bufio.ScanWords)
+		readTo := func(word string) {
+			for words.Text() != word {
+				require.True(t, words.Scan(), "the demo ended before %q:\n%s", word, &shown)
+			}
+		}
+		after := func(word string) string {
+			readTo(word)
+			require.True(t, words.Scan())
+			return words.Text()
+		}
+		defer func() {
+			fmt.Fprintln(keyboard)
+			_, _ = io.Copy(&shown, screen) // Wait reports any failure.
+			assert.NoError(t, cmd.Wait(), shown.String())
+		}()
+
+		readTo("[y/N]")
+		fmt.Fprintln(keyboard, "y")
+		c, err := client.New(after("dashboard:"), after("token:"))
+		require.NoError(t, err)
+		rejections, err := c.Rejections(t.Context(), client.RejectionFilter{})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"dependency"}, rejections.Kinds)
+		ovstest.WaitFor(t, "H1's requests to hit the block", func() bool {
+			page, err := c.Rules(t.Context(), client.RuleFilter{Search: "fw/block-h1"})
+			require.NoError(t, err)
+			return page.Rules[0].Packets > 0
+		})
 	})
 
 	t.Run("Ctrl-C cleans up", func(t *testing.T) {
+		t.Parallel()
 		cmd, scratch := demo(t)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		stdout, err := cmd.StdoutPipe()
@@ -55,7 +105,15 @@ func TestDemo(t *testing.T) {
 		pattern := "/run/netns/flowpact-" + strings.TrimPrefix(filepath.Ext(labs[0].Name()), ".") + "-*"
 		namespaces, _ := filepath.Glob(pattern)
 		require.Len(t, namespaces, 5)
+		// The controller is in no namespace.
 		var processes []string
+		commands, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+		for _, path := range commands {
+			if command, _ := os.ReadFile(path); strings.Contains(string(command), "serve\x00--state\x00"+scratch) {
+				processes = append(processes, filepath.Base(filepath.Dir(path)))
+			}
+		}
+		require.Len(t, processes, 1)
 		for _, namespace := range namespaces {
 			pids, err := exec.Command("ip", "netns", "pids", filepath.Base(namespace)).Output()
 			require.NoError(t, err)

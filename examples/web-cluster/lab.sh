@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# The demo's network, sourced by demo.sh. The switch, the controller and each
-# host have a namespace of their own, so nothing of the machine's is touched.
+# The demo's network, sourced by demo.sh. The switch and each host have a
+# namespace of their own. The controller takes one free port on the machine's
+# loopback, so that a browser can reach its dashboard.
 
 lab=$(mktemp -d -t flowpact-demo.XXXXXX)
 export OVS_RUNDIR=$lab OVS_LOGDIR=$lab OVS_DBDIR=$lab OVS_SYSCONFDIR=$lab
@@ -91,15 +92,20 @@ add_server() {
 }
 
 start_controller() {
-  start switch "$FLOWPACT" serve --state "$lab/state"
-  wait_for "the controller" get switch 127.0.0.1:9696/healthz
+  local openflow=unix:$lab/flowpact.sock
+  "$FLOWPACT" serve --state "$lab/state" --openflow "$openflow" --api 127.0.0.1:0 >"$lab/controller.log" 2>&1 &
+  processes+=($!)
+  wait_for "the controller" api_address
+  FLOWPACT_SERVER=http://$(api_address)
   FLOWPACT_TOKEN=$(<"$lab/state/admin.token")
-  export FLOWPACT_TOKEN FLOWPACT_SERVER=http://127.0.0.1:9696
-  ovs-vsctl --timeout=30 set-controller br0 tcp:127.0.0.1:6653 -- set controller br0 connection-mode=out-of-band
+  export FLOWPACT_SERVER FLOWPACT_TOKEN
+  ovs-vsctl --timeout=30 set-controller br0 "$openflow" -- set controller br0 connection-mode=out-of-band
   wait_for "the switch to connect" switch_in_sync
 }
 
-flowpact() { on switch "$FLOWPACT" "$@"; }
+api_address() { grep -m 1 -oP ' api=\K\S+(?= )' "$lab/controller.log"; }
+
+flowpact() { "$FLOWPACT" "$@"; }
 
 switch_in_sync() { [[ $(flowpact switches --json) =~ \"in_sync\":\ ?true ]]; }
 
