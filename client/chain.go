@@ -16,6 +16,8 @@ type Summary struct {
 	Switches  int `json:"switches"`
 	Connected int `json:"connected"`
 	Behind    int `json:"behind"`
+	// Unadopted switches hold foreign flows, and are left alone.
+	Unadopted int `json:"unadopted"`
 	// Errors and Warnings count the findings that stand.
 	Errors   int `json:"errors"`
 	Warnings int `json:"warnings"`
@@ -27,7 +29,7 @@ type Chain struct {
 	Switch string `json:"switch,omitempty"`
 	// Counted is when the switch's counters were read. If it is away there are none.
 	Counted time.Time `json:"counted,omitzero"`
-	// Flows includes the controller's own, but not learnt ones or those that map ports.
+	// Flows includes the controller's own, but not learnt ones. A switch that is away has a few more, for its ports.
 	Flows int `json:"flows"`
 	// FlowsSaved are those that shared and merged rules would have taken.
 	FlowsSaved   int                `json:"flows_saved"`

@@ -26,7 +26,7 @@ func (inv *Inventory) Chain(ctx context.Context, onSwitch string) (*client.Chain
 	headers := v.program.Chain().Transactions()
 	shown := min(len(v.findings), maxFindings)
 	chain := &client.Chain{
-		Switch: v.id, Counted: v.traffic.read, Flows: v.census.Flows, FlowsSaved: v.census.Shared + v.census.Merged,
+		Switch: v.id, Counted: v.traffic.read, Flows: v.census.Flows + v.traffic.edgeFlows, FlowsSaved: v.census.Shared + v.census.Merged,
 		Transactions: make([]client.ChainTransaction, len(headers)),
 		Findings:     inWords(v.findings[:shown]), MoreFindings: len(v.findings) - shown,
 	}

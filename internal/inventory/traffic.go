@@ -11,6 +11,8 @@ import (
 // It never changes. The zero traffic is that of a switch that is away.
 type traffic struct {
 	read time.Time
+	// edgeFlows are those that are this switch's alone, and not learnt.
+	edgeFlows int
 	// rules is in the order of the listing.
 	rules  []ruleTraffic
 	tables [256]tableTraffic
@@ -25,7 +27,9 @@ type ruleTraffic struct {
 type tableTraffic struct{ packets, hits, drops uint64 }
 
 // neverHit passes over plumbing, which nobody can take out.
-func (t *traffic) neverHit(r *rule) bool { return t.of(r).held && t.of(r).Packets == 0 && !r.Rule.Quiet }
+func (t *traffic) neverHit(r *rule) bool {
+	return t.of(r).held && t.of(r).Packets == 0 && !r.Rule.Quiet
+}
 
 func (t *traffic) of(r *rule) ruleTraffic {
 	if t.rules == nil {
@@ -35,7 +39,7 @@ func (t *traffic) of(r *rule) ruleTraffic {
 }
 
 func sum(l *listing, tables report.Tables) *traffic {
-	t := &traffic{read: time.Now().UTC(), rules: make([]ruleTraffic, len(l.rules))}
+	t := &traffic{read: time.Now().UTC(), edgeFlows: len(tables.Edge), rules: make([]ruleTraffic, len(l.rules))}
 	for key, counters := range tables.Counters {
 		t.tables[key.Table].packets += counters.Packets
 	}

@@ -36,7 +36,9 @@ func timeline(events []event, since, now time.Time) client.Timeline {
 			}
 		}
 	}
-	needed := func(length time.Duration) int { return int(now.Truncate(length).Sub(since.Truncate(length))/length) + 1 }
+	needed := func(length time.Duration) int {
+		return int(now.Truncate(length).Sub(since.Truncate(length))/length) + 1
+	}
 	length := periodLengths[len(periodLengths)-1]
 	if i := slices.IndexFunc(periodLengths, func(length time.Duration) bool { return needed(length) <= maxPeriods }); i >= 0 {
 		length = periodLengths[i]

@@ -92,7 +92,8 @@ func (m *Manager) countFlows(p *policy.Policy) (total compile.Census) {
 	last := m.metrics.censuses
 	m.metrics.censuses = map[weak.Pointer[compile.Program]]compile.Census{}
 	for _, sw := range p.Switches() {
-		if !m.IsConnected(sw.ID) {
+		l := m.link(sw.ID)
+		if l == nil {
 			continue
 		}
 		program := p.ChainOf(sw).Program
@@ -104,7 +105,7 @@ func (m *Manager) countFlows(p *policy.Policy) (total compile.Census) {
 			}
 			m.metrics.censuses[key] = census
 		}
-		total = compile.Census{Flows: total.Flows + census.Flows, Shared: total.Shared + census.Shared, Merged: total.Merged + census.Merged}
+		total = compile.Census{Flows: total.Flows + census.Flows + l.EdgeFlows(), Shared: total.Shared + census.Shared, Merged: total.Merged + census.Merged}
 	}
 	return total
 }
@@ -124,7 +125,7 @@ var (
 	transactionsDesc = describe("transactions", "Live transactions.")
 	rulesDesc        = describe("rules", "Rules of the live transactions.")
 	findingsDesc     = describe("findings", "Findings that stand on live rules.", "severity")
-	flowsDesc        = describe("flows", "Flows of the chains of connected switches, without learnt ones and those that map ports.")
+	flowsDesc        = describe("flows", "Flows of the chains of connected switches, without learnt ones.")
 	savedDesc        = describe("flows_saved", "Flows that connected switches are spared, as rules are shared or merged.", "resolution")
 	flowModsDesc     = describe("flow_mods_total", "Flow changes sent to switches.")
 	groupModsDesc    = describe("group_mods_total", "Group changes sent to switches.")

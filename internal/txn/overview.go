@@ -15,6 +15,7 @@ func (m *Manager) Summary() *client.Summary {
 	list := m.Transactions()
 	summary := &client.Summary{Revision: list.Revision, LastRejection: m.rejections.Last(), Switches: len(m.Policy().Switches())}
 	summary.Connected, summary.Behind, _ = m.census()
+	summary.Unadopted = len(m.strangers.all())
 	for _, txn := range list.Transactions {
 		summary.Errors, summary.Warnings = summary.Errors+txn.Errors, summary.Warnings+txn.Warnings
 	}

@@ -48,10 +48,11 @@ function fail(error) {
 }
 
 /** @param {Summary} summary */
-function health({ revision, switches, connected, behind, errors }) {
+function health({ revision, switches, connected, behind, unadopted, errors }) {
   const link = (/** @type {string} */ text, /** @type {string} */ tone) => h("a", { href: href("chain") }, badge(text, tone));
   return [
     errors > 0 && link(count(errors, "standing error"), "error"),
+    unadopted > 0 && link(`${unadopted} to adopt`, "warning"),
     behind > 0 && link(`${behind} behind`, "warning"),
     link(switches === 0 ? "no switch" : `${connected} of ${count(switches, "switch", "switches")}`, connected > 0 && connected === switches ? "ok" : "warning"),
     h("span", "muted small", `revision ${revision}`),
@@ -91,6 +92,7 @@ function signIn(event) {
   }
   api.token.set(token);
   tokenBox.value = lastSummary = "";
+  tokenBox.blur(); // Once hidden, it would still swallow keys.
   void poll();
 }
 

@@ -5,6 +5,9 @@
 /** @param {Switch} sw */
 export const nameOf = (sw) => sw.name || sw.description || sw.id;
 
+/** @param {Switch} sw */
+export const isAdopted = (sw) => !sw.foreign_flows;
+
 /**
  * A scope lists selectors: an id, a description, or "ID (DESCRIPTION)".
  * @param {string} selector
@@ -24,7 +27,7 @@ export const find = (switches, selector) => switches.find((sw) => [sw.id, sw.nam
  */
 export function chosen(switches, selector) {
   if (selector) return find(switches, selector)?.id ?? selector;
-  return (switches.find((sw) => sw.connected) ?? switches[0])?.id;
+  return (switches.find((sw) => sw.connected && isAdopted(sw)) ?? switches.find(isAdopted))?.id;
 }
 
 /** @param {string[] | undefined} scope */
@@ -47,4 +50,4 @@ export function describe(switches, scope) {
  * @param {Switch[]} switches
  * @returns {[string, string][]}
  */
-export const options = (switches) => switches.map((sw) => [sw.id, sw.connected ? nameOf(sw) : `${nameOf(sw)} (away)`]);
+export const options = (switches) => switches.filter(isAdopted).map((sw) => [sw.id, sw.connected ? nameOf(sw) : `${nameOf(sw)} (away)`]);

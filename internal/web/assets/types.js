@@ -48,8 +48,8 @@
 /** @typedef {{period_seconds: number, periods: {start: string, kinds?: Record<string, number>}[]}} Timeline */
 /** @typedef {{rejections: Rejection[], next?: number, total: number, timeline: Timeline, modules: string[], kinds: string[]}} RejectionList */
 
-/** @typedef {{revision: number, last_rejection: number, switches: number, connected: number, behind: number, errors: number, warnings: number}} Summary */
-/** @typedef {{id: string, description?: string, name?: string, connected: boolean, in_sync: boolean, reason?: string, missing_ports?: string[]}} Switch */
+/** @typedef {{revision: number, last_rejection: number, switches: number, connected: number, behind: number, unadopted: number, errors: number, warnings: number}} Summary */
+/** @typedef {{id: string, description?: string, name?: string, connected: boolean, in_sync: boolean, reason?: string, foreign_flows?: number, missing_ports?: string[]}} Switch */
 
 /** @typedef {{number: number, stage: number, pipeline?: string, logical_table?: number, flows: number, packets: number, hits: number, drops: number}} Table */
 /** @typedef {{name: string, module: string, priority: number, rules: number, never_hit: number, errors: number, warnings: number, tables: Table[]}} ChainTransaction */

@@ -6,7 +6,7 @@ import { foldedFinding } from "../finding.js";
 import { count, number, second } from "../format.js";
 import { badge, empty, more, notice, ruleLink, ruleLinks, section } from "../parts.js";
 import { href } from "../route.js";
-import { chosen, find, nameOf, options } from "../switches.js";
+import { chosen, find, isAdopted, nameOf, options } from "../switches.js";
 
 const sharedShown = 10;
 const switchSelect = select("switch");
@@ -26,7 +26,8 @@ export const chain = {
       api.chain({ switch: onSwitch }, signal),
       api.rules({ switch: onSwitch, only: "shared", limit: sharedShown }, signal),
     ]);
-    const trouble = h("div", "notices", troubles(find(switches, onSwitch ?? "")));
+    const trouble = h("div", "notices", troubles(find(switches, onSwitch ?? "")),
+      switches.filter((sw) => !isAdopted(sw)).map((sw) => notice("warning", `${nameOf(sw)} runs no chain: ${sw.reason}.`)));
     if (chain.transactions.length === 0) {
       return [trouble, empty("The chain is empty", "A switch with no transaction drops every packet. Add one with ", h("code", "", "flowpact apply"), ".")];
     }
@@ -43,7 +44,7 @@ export const chain = {
 
 /** @param {Switch | undefined} sw */
 function troubles(sw) {
-  if (!sw) return notice("warning", "No switch has connected to run this chain, so there is no traffic to show.");
+  if (!sw) return notice("warning", "No switch runs this chain yet, so there is no traffic to show.");
   if (!sw.connected) return notice("warning", `${nameOf(sw)} is away. It gets this chain when it returns.`);
   return [
     !sw.in_sync && notice("warning", `${nameOf(sw)} does not hold this chain: ${sw.reason}.`),

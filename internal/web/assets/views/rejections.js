@@ -62,13 +62,14 @@ export const rejections = {
 function entry(rejection, switches, wantedKind, open) {
   const first = rejection.findings.find((finding) => finding.kind === wantedKind) ?? rejection.findings[0];
   const rest = rejection.findings.filter((finding) => finding !== first);
-  const [txn, ...otherTxns] = rejection.transactions;
+  const { transactions } = rejection;
+  const txn = transactions.find(({ name }) => first.sources.some((rule) => rule.name.startsWith(`${name}/`))) ?? transactions[0];
   return h("details", { class: "fold rejection", open, "data-key": rejection.id },
     h("summary", "rejection-line",
       h("time", { datetime: rejection.time }, h("span", "muted", `${day(rejection.time)} `), second(rejection.time)),
       kindLabel(first.kind),
       h("span", "message", first.message, rejection.errors > 1 && h("span", "muted", ` and ${count(rejection.errors - 1, "more error")}`)),
-      h("span", "change", txn && [h("span", "name", txn.name), h("span", "muted", ` ${txn.module}`)], otherTxns.length > 0 && ` +${otherTxns.length}`),
+      h("span", "change", txn && [h("span", "name", txn.name), h("span", "muted", ` ${txn.module}`)], transactions.length > 1 && ` +${transactions.length - 1}`),
       h("span", "author", rejection.author),
       h("span", "where muted", describe(switches, rejection.switches))),
     h("div", "unfolded",
@@ -76,5 +77,5 @@ function entry(rejection, switches, wantedKind, open) {
       rest.length > 0 && h("div", "others", rest.map((finding) => foldedFinding(finding, switches))),
       more(rejection.errors - rejection.findings.length, "error"),
       h("p", "muted small", `Rejection ${rejection.id}, at revision ${rejection.revision}.`,
-        txn && [" The change was to ", joined(rejection.transactions.map(transactionChange)), "."])));
+        txn && [" The change was to ", joined(transactions.map(transactionChange)), "."])));
 }
