@@ -123,7 +123,7 @@ func (s *Service) carryOut(batch []*call) (retry bool) {
 	var err error
 	if len(records) > 0 {
 		// One caller's leaving must not fail the others.
-		err = s.submit(context.WithoutCancel(batch[0].ctx), before, states, txn.Submission{Owner: name, Records: records})
+		err = s.submit(context.WithoutCancel(batch[0].ctx), before, states, txn.Submission{Owner: name, Records: records, Tentative: len(batch) > 1})
 	}
 	if err != nil && len(batch) > 1 && report.Problem(err).Status != http.StatusGatewayTimeout {
 		return true
