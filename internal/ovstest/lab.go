@@ -8,6 +8,7 @@ package ovstest
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -25,6 +26,7 @@ type Lab struct {
 	dir     string
 	control net.Conn // to ovs-vswitchd, as ovs-appctl would connect
 	replies *json.Decoder
+	stops   map[string]func() // by the name of the daemon
 }
 
 // Start starts a lab that is stopped when the test ends. It calls Need.
@@ -34,7 +36,7 @@ func Start(t testing.TB) *Lab {
 	// Not t.TempDir: that holds the test's name, and socket paths must be short.
 	dir, err := os.MkdirTemp("", "ovs")
 	require.NoError(t, err)
-	l := &Lab{t: t, dir: dir}
+	l := &Lab{t: t, dir: dir, stops: map[string]func(){}}
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
 
 	l.run("ovsdb-tool", "create", l.Path("conf.db"))
@@ -44,11 +46,24 @@ func Start(t testing.TB) *Lab {
 	l.Vsctl("--no-wait", "init", "--", "set", "Open_vSwitch", ".", "other_config:flow-limit=0",
 		"other_config:n-handler-threads=1", "other_config:n-revalidator-threads=1")
 
+	l.startSwitch()
+	t.Cleanup(func() { _ = l.control.Close() })
+	return l
+}
+
+// RestartSwitch kills ovs-vswitchd and starts it again, with its bridges and no flows.
+func (l *Lab) RestartSwitch() {
+	l.t.Helper()
+	l.stops["ovs-vswitchd"]()
+	require.NoError(l.t, l.control.Close())
+	l.startSwitch()
+	l.Vsctl("set", "Open_vSwitch", ".", "external_ids:started="+fmt.Sprint(time.Now().UnixNano())) // waits for the bridges
+}
+
+func (l *Lab) startSwitch() {
 	l.control = l.daemon("ovs-vswitchd", l.Path("ovs-vswitchd.ctl"), "unix:"+l.Path("db.sock"),
 		"--enable-dummy=override", "--disable-system", "--disable-system-route")
 	l.replies = json.NewDecoder(l.control)
-	t.Cleanup(func() { _ = l.control.Close() })
-	return l
 }
 
 // Path returns a path in the lab's directory, short enough for a socket.
@@ -62,7 +77,7 @@ func (l *Lab) Env() []string {
 func (l *Lab) command(tool string, args ...string) *exec.Cmd {
 	cmd := exec.Command(findTool(tool), args...)
 	cmd.Env = append(os.Environ(), l.Env()...)
-	cmd.SysProcAttr = dieWithParent()
+	cmd.SysProcAttr = DieWithParent()
 	return cmd
 }
 
@@ -81,10 +96,13 @@ func (l *Lab) daemon(name, socket string, args ...string) net.Conn {
 		_ = cmd.Wait() // being killed is its normal end
 		close(exited)
 	}()
-	l.t.Cleanup(func() {
+	stop := func() {
 		_ = cmd.Process.Kill()
 		<-exited
-		if l.t.Failed() {
+	}
+	l.stops[name] = stop
+	l.t.Cleanup(func() {
+		if stop(); l.t.Failed() {
 			l.showLog(log.Name())
 		}
 	})

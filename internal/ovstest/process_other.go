@@ -4,4 +4,5 @@ package ovstest
 
 import "syscall"
 
-func dieWithParent() *syscall.SysProcAttr { return nil }
+// DieWithParent can do nothing here.
+func DieWithParent() *syscall.SysProcAttr { return nil }

@@ -103,6 +103,15 @@ func (m *Manager) Adopt(ctx context.Context, name string) (*client.Switch, error
 	return m.describe(ctx, id)
 }
 
+// unknownSwitches returns the selectors of entries that choose no switch, adopted or not.
+func (m *Manager) unknownSwitches(p *policy.Policy, entries []*policy.Entry) []string {
+	unknown := p.UnknownSwitches(entries)
+	for _, s := range m.strangers.all() {
+		unknown = slices.DeleteFunc(unknown, s.isCalled)
+	}
+	return unknown
+}
+
 // describe waits until a switch has done what it was given.
 func (m *Manager) describe(ctx context.Context, id uint64) (*client.Switch, error) {
 	l := m.link(id)

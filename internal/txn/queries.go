@@ -18,12 +18,11 @@ import (
 // Switches lists every switch that has ever connected.
 func (m *Manager) Switches() *client.SwitchList {
 	p := m.Policy()
-	list := &client.SwitchList{Switches: []client.Switch{}, UnknownSwitches: p.UnknownSwitches(p.Documents())}
+	list := &client.SwitchList{Switches: []client.Switch{}, UnknownSwitches: m.unknownSwitches(p, p.Documents())}
 	switches, foreign := p.Switches(), map[uint64]int{}
 	for _, s := range m.strangers.all() {
 		if _, known := p.Switch(s.ID); !known && foreign[s.ID] == 0 {
 			switches, foreign[s.ID] = append(switches, s.Switch), s.flows
-			list.UnknownSwitches = slices.DeleteFunc(list.UnknownSwitches, s.isCalled)
 		}
 	}
 	slices.SortFunc(switches, func(a, b policy.Switch) int { return cmp.Compare(a.ID, b.ID) })

@@ -1,0 +1,60 @@
+package router
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/flowpact/flowpact/module"
+)
+
+const memoFormat = "%s %q %d %q"
+
+func (at location) memo() string { return fmt.Sprintf(memoFormat, at.mac, at.port, at.key, at.host) }
+
+func locationIn(memo string) (at location, ok bool) {
+	var mac, host string
+	_, err := fmt.Sscanf(memo, memoFormat, &mac, &at.port, &at.key, &host)
+	at.host, _ = netip.ParseAddr(host) // Only a tunnel has one.
+	ok = err == nil && at.mac.UnmarshalText([]byte(mac)) == nil
+	return at, ok
+}
+
+// Recover implements [module.Recoverer].
+func (x *reactor) Recover(rules []module.Learnt) {
+	resolvers := map[string]*resolver{}
+	for _, a := range x.agents {
+		for id := range a.resolver.lookups {
+			resolvers[id] = a.resolver
+		}
+	}
+	now := time.Now()
+	for _, rule := range rules {
+		if r := resolvers[rule.Refines]; r == nil || !r.recover(rule, now) {
+			x.herald.sw.Forget(rule.Key)
+		}
+	}
+}
+
+// recover takes a rule's neighbour back, if it can still be where it was.
+func (r *resolver) recover(rule module.Learnt, now time.Time) bool {
+	via := r.lookups[rule.Refines]
+	address, err := netip.ParseAddr(strings.TrimPrefix(rule.Key, via.id+" "))
+	at, located := locationIn(rule.Memo)
+	if err != nil || !located || at.port != via.on.uplink && !slices.Contains(via.on.flood, at.way) {
+		return false
+	}
+	h, confirmed := host{via.on.name, address}, now.Add(min(rule.Life-r.lifetime, 0))
+	n := r.neighbors[h]
+	if n == nil {
+		r.makeRoom()
+		n = &neighbor{location: at, confirmed: confirmed, learnt: map[string]time.Time{}}
+		r.neighbors[h] = n
+	}
+	if n.location == at {
+		n.learnt[via.id] = confirmed
+	}
+	return n.location == at
+}
