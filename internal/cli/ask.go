@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"io/fs"
@@ -26,7 +27,9 @@ func ask[T any](request func(*client.Client) (*T, error)) (*T, error) {
 		return reply, err
 	}
 	advice := `Start one with "flowpact serve", or set FLOWPACT_SERVER.`
-	if brokeOff(err) {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		advice = "Set FLOWPACT_CA to the file of the authority that signed its certificate, and use a name or address that this lists."
+	} else if brokeOff(err) {
 		advice = `The connection broke. A change is made whole or not at all: see "flowpact list", or apply it again.`
 	}
 	return nil, report.NewProblem(http.StatusServiceUnavailable, err.Error()+"\n"+advice)

@@ -22,3 +22,14 @@ func TestChangeThatGetsNoAnswerMayHaveBeenMade(t *testing.T) {
 	require.Contains(t, out.String(), "whole or not at all")
 	require.NotContains(t, out.String(), "flowpact serve")
 }
+
+func TestAnUnknownAuthorityIsNotTakenForAMissingController(t *testing.T) {
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	t.Setenv("FLOWPACT_SERVER", server.URL)
+	t.Setenv("FLOWPACT_TOKEN", "token")
+
+	var out strings.Builder
+	require.Equal(t, 3, cli.Run(t.Context(), []string{"list"}, cli.Streams{Out: &out, Err: &out}, nil))
+	require.Contains(t, out.String(), "Set FLOWPACT_CA")
+}

@@ -79,6 +79,7 @@ would take another module's packets.
 
 The commands that need a controller find it at FLOWPACT_SERVER (default ` + client.DefaultServer + `),
 with the token in FLOWPACT_TOKEN (default: that of your own "flowpact serve").
+For TLS, FLOWPACT_CA names the file of the authority to trust.
 
 Exit codes: 0 done or accepted, 1 conflict, 2 bad input, 3 server unreachable or switch refused.`,
 		Example: `  flowpact check firewall.yaml router.yaml
@@ -169,7 +170,7 @@ func (a *app) fail(err error) int {
 		a.printer(a.Err, a.Err).Problem(problem)
 	}
 	switch problem.Status {
-	case http.StatusBadRequest, http.StatusNotFound, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+	case http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		return exitBadInput
 	}
 	return exitUnavailable

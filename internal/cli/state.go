@@ -11,7 +11,9 @@ const switchUsage = "a datapath id, a dp-desc or the name of a switch document"
 
 // query prints the controller's answer to a request.
 func query[T any](a *app, text func(render.Printer, *T), request func(*client.Client) (*T, error)) error {
+	progress := a.startProgress("waiting for the controller")
 	reply, err := ask(request)
+	progress.stop()
 	if err != nil {
 		return err
 	}

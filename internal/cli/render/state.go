@@ -50,6 +50,15 @@ func (p Printer) switchDocuments(documents []client.SwitchDocument) {
 	}
 	p.Line("")
 	p.table("", rows)
+	for _, doc := range documents {
+		p.links(doc.Name, doc.Role)
+	}
+}
+
+func (p Printer) links(from string, r client.Role) {
+	for _, port := range slices.Sorted(maps.Keys(r.Links)) {
+		p.Line("link: port %s of %s leads to port %s of %s", port, from, r.Links[port].Port, r.Links[port].Switch)
+	}
 }
 
 // role returns the cells for the tunnel, the uplinks and the gateway.
@@ -100,6 +109,9 @@ func (p Printer) Switches(list *client.SwitchList) {
 		rows = append(rows, row)
 	}
 	p.table("", rows)
+	for _, sw := range list.Switches {
+		p.links(sw.Name, sw.Role)
+	}
 	for _, sw := range list.Switches {
 		name := switchName(sw.ID, sw.Description)
 		if sw.ForeignFlows > 0 {

@@ -54,10 +54,14 @@ func sharedSteps(ways []client.Way) (n int) {
 	return n
 }
 
-// steps gives each visit to a logical pipeline a heading.
+// steps gives each visit to a linked switch, or to a logical pipeline, a heading.
 func (p Printer) steps(steps []client.Step) {
-	for len(steps) > 0 {
+	for on := ""; len(steps) > 0; {
 		first, n := steps[0], 1
+		if first.Switch != on {
+			on = first.Switch
+			p.Line("  switch %s:", on)
+		}
 		for n < len(steps) && sameSection(steps[n-1], steps[n]) {
 			n++
 		}
@@ -71,6 +75,9 @@ func (p Printer) steps(steps []client.Step) {
 
 // sameSection keeps the step that leads out of a pipeline with that pipeline.
 func sameSection(before, step client.Step) bool {
+	if step.Switch != before.Switch {
+		return false
+	}
 	if step.Table == nil {
 		return (step.Datapath == "") == (before.Datapath == "")
 	}
@@ -124,6 +131,9 @@ func (p Printer) end(way client.Way, entered string) {
 	end := way.End
 	if way.Port != "" {
 		end += " to " + way.Port
+	}
+	if way.Switch != "" {
+		end += " on switch " + way.Switch
 	}
 	if way.Reason != "" {
 		end += ": " + way.Reason
