@@ -12,6 +12,7 @@ SOURCES := go.mod go.sum flowpact.go $(shell find client cmd internal module -na
 SHARE := .build/share
 # The example of a third party's module is a Go module of its own.
 EXAMPLE := examples/custom-module
+IN_EXAMPLE := cd $(EXAMPLE) && export GOWORK="$(CURDIR)/.ci/example.work"
 
 # Where scripts/need.sh puts the linter if there is none on the PATH.
 LINT_DIR := $(CURDIR)/.tools/golangci-lint/bin
@@ -60,14 +61,15 @@ RACE = CGO_ENABLED=1 $(GO) test -race -exec 'env CGO_ENABLED=0' ./...
 test:
 	@scripts/need.sh gcc $(TEST_TOOLS)
 	$(RACE)
-	cd $(EXAMPLE) && $(RACE)
+	$(IN_EXAMPLE) && $(RACE)
 
 LINT = $(GO) vet ./... && PATH="$$PATH:$(LINT_DIR)" golangci-lint run ./...
 
 lint:
 	@scripts/need.sh golangci-lint
 	$(LINT)
-	cd $(EXAMPLE) && $(LINT)
+	$(IN_EXAMPLE) && $(LINT)
+	@$(GO) -C $(EXAMPLE) list -deps -test . >/dev/null || { echo 'Run "go get ." in $(EXAMPLE).' >&2; exit 1; }
 
 # A thousand faults, where the ordinary tests inject a few.
 soak:
