@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // A commit is the writes that some updates come to, and the index after them.
@@ -127,6 +128,7 @@ func (c *commit) addDocuments(ctx context.Context, u Update) (changes []Document
 		c.documents[doc.Name] = &doc
 		setJSON(&c.entry, doc.Name, doc)
 	}
+	slices.SortFunc(changes, func(a, b DocumentChange) int { return strings.Compare(a.Name, b.Name) })
 	return changes, nil
 }
 

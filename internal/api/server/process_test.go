@@ -87,7 +87,9 @@ func (p *process) log() string {
 	return string(text)
 }
 
-func (p *process) signal(signal syscall.Signal) { require.NoError(p.t, p.command.Process.Signal(signal)) }
+func (p *process) signal(signal syscall.Signal) {
+	require.NoError(p.t, p.command.Process.Signal(signal))
+}
 
 // end returns whether the process exited well.
 func (p *process) end(signal syscall.Signal) bool {
