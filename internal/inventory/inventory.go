@@ -90,7 +90,8 @@ func (inv *Inventory) look(ctx context.Context, p *policy.Policy, selector strin
 	defer s.mu.Unlock()
 	s.stock(p, p.ChainOf(sw), id)
 	if start := time.Now(); start.After(s.due) || !inv.source.IsConnected(sw.ID) {
-		switch tables, err := inv.source.Tables(ctx, sw.ID); {
+		// A reader who types on gives up each request, and the next would start over.
+		switch tables, err := inv.source.Tables(context.WithoutCancel(ctx), sw.ID); {
 		case errors.Is(err, ofconn.ErrDisconnected):
 			s.traffic, s.due = &traffic{}, time.Time{}
 		case err != nil:

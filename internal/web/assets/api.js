@@ -5,7 +5,7 @@ import { query } from "./route.js";
 
 const tokenKey = "flowpact.token";
 
-/** A Problem is the controller's refusal of a request. Any other error means that it gave no answer. */
+/** A Problem is the controller's refusal of a request. */
 export class Problem extends Error {
   /** @param {{status: number, detail: string, errors?: Mistake[]}} body */
   constructor(body) {
@@ -14,6 +14,9 @@ export class Problem extends Error {
     this.mistakes = body.errors ?? [];
   }
 }
+
+/** Silence is no answer, or one from something else, such as a proxy. */
+export class Silence extends Error {}
 
 export const token = {
   get: () => sessionStorage.getItem(tokenKey),
@@ -30,10 +33,11 @@ export const token = {
  */
 async function call(path, params, init) {
   const headers = { Authorization: `Bearer ${token.get()}`, "Content-Type": "application/json" };
-  const response = await fetch(`v1/${path}${query(params)}`, { ...init, headers, cache: "no-store" });
-  const body = await response.json();
+  const silence = (/** @type {unknown} */ cause) => Promise.reject(new Silence("no answer", { cause }));
+  const response = await fetch(`v1/${path}${query(params)}`, { ...init, headers, cache: "no-store" }).catch(silence);
+  const body = await response.json().catch(silence);
   if (response.headers.get("Content-Type")?.startsWith("application/problem+json")) throw new Problem(body);
-  if (!response.ok && response.status !== 409) throw new Error(response.statusText);
+  if (!response.ok && response.status !== 409) throw new Silence(response.statusText);
   return body;
 }
 

@@ -6,7 +6,7 @@ import { byId, h, patch } from "./dom.js";
 import { count } from "./format.js";
 import { badge } from "./parts.js";
 import { href } from "./route.js";
-import { Stage } from "./stage.js";
+import { restFactor, Stage } from "./stage.js";
 import { offerThemes } from "./theme.js";
 
 const pollMs = 1000;
@@ -40,6 +40,10 @@ function fail(error) {
     askForToken(`The controller says: ${error.message}.`);
     return;
   }
+  if (!(error instanceof api.Problem || error instanceof api.Silence)) {
+    reportError(error);
+    return;
+  }
   const reason = error instanceof api.Problem ? `The controller says: ${error.message}.` : "No answer from the controller.";
   patch(byId("outage"), `${reason} What you see may be out of date. Trying again…`);
   byId("outage").hidden = false;
@@ -63,6 +67,7 @@ function health({ revision, switches, connected, behind, unadopted, errors }) {
 async function poll() {
   clearTimeout(nextPoll);
   if (!api.token.get() || document.hidden) return;
+  const started = performance.now();
   try {
     const signal = AbortSignal.timeout(answerMs);
     const summary = await api.summary(signal);
@@ -79,7 +84,7 @@ async function poll() {
     fail(error);
   }
   clearTimeout(nextPoll);
-  nextPoll = setTimeout(poll, pollMs);
+  nextPoll = setTimeout(poll, Math.min(answerMs, Math.max(pollMs, restFactor * (performance.now() - started))));
 }
 
 /** @param {SubmitEvent} event */
@@ -117,7 +122,10 @@ byId("sign-out").addEventListener("click", () => {
   api.token.forget();
   location.reload(); // Nothing that the token has fetched stays in the page.
 });
-addEventListener("hashchange", () => signedIn && stage.navigate());
+addEventListener("hashchange", (event) => {
+  if (event.isTrusted) scrollTo(0, 0); // A link leads to the top of its page; a filter leaves the page where it is.
+  if (signedIn) void stage.navigate();
+});
 addEventListener("keydown", shortcut);
 document.addEventListener("visibilitychange", poll);
 if (api.token.get()) void poll();

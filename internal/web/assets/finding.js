@@ -76,7 +76,7 @@ const code = (text, mark) => h("code", "", mark ? h("mark", "", brief(text)) : b
  */
 export function witnessLink(witness, onSwitch, marked = []) {
   return h("a", { class: "witness", href: href("trace", { packet: witness, switch: onSwitch }) },
-    h("code", "", joined(terms(witness).map(({ text }) => (isMarked(text, marked) ? h("mark", "", text) : text)), " && ")),
+    h("code", "", joined(terms(witness).map(({ text }) => h("span", "term", isMarked(text, marked) ? h("mark", "", text) : text)), " && ")),
     h("span", "go", "Trace →"));
 }
 

@@ -14,6 +14,10 @@ import { trace } from "./views/trace.js";
 /** @type {Map<string, View>} */
 const views = new Map(Object.entries({ rejections, chain, rules, trace, plan }));
 
+/** After an answer, the page waits this many times as long as it took before it asks again by itself. */
+export const restFactor = 3;
+const maxRestMs = 15_000;
+
 export class Stage {
   /** @type {Switch[]} */
   switches = [];
@@ -22,6 +26,7 @@ export class Stage {
   /** @type {AbortController | undefined} */
   #rendering;
   #renderedAt = 0;
+  #restMs = 0;
   #outdated = false;
   #onError;
 
@@ -46,8 +51,9 @@ export class Stage {
     const view = this.#view;
     if (!view) return this.navigate();
     this.#outdated ||= changed && !!view.live;
-    const due = this.#outdated || performance.now() - this.#renderedAt >= 1000 * (view.refreshSeconds ?? Infinity);
-    return due && !this.#rendering ? this.#render(view) : undefined;
+    const age = performance.now() - this.#renderedAt;
+    const due = this.#outdated || age >= 1000 * (view.refreshSeconds ?? Infinity);
+    return due && age >= this.#restMs && !this.#rendering ? this.#render(view) : undefined;
   }
 
   /** @param {View} view */
@@ -69,6 +75,7 @@ export class Stage {
     this.#rendering?.abort();
     const { signal } = (this.#rendering = new AbortController());
     this.#outdated = false;
+    const started = performance.now();
     let content;
     try {
       content = await view.render({ params: current().params, switches: this.switches, signal });
@@ -83,5 +90,6 @@ export class Stage {
     byId("output").removeAttribute("aria-busy");
     this.#rendering = undefined;
     this.#renderedAt = performance.now();
+    this.#restMs = Math.min(restFactor * (this.#renderedAt - started), maxRestMs);
   }
 }

@@ -34,7 +34,7 @@ export const chain = {
     return [
       trouble,
       totals(chain),
-      section("Transactions", chain.counted && [legend(), `counted at ${second(chain.counted)}`], drawing(chain, onSwitch)),
+      section("Transactions", chain.counted && [legend(), h("time", { datetime: chain.counted }, `counted at ${second(chain.counted)}`)], drawing(chain, onSwitch)),
       chain.findings.length > 0 && section("Standing findings", h("a", { href: href("rules", { switch: onSwitch, only: "flagged" }) }, "All flagged rules"),
         chain.findings.map((finding) => foldedFinding(finding, switches, { onSwitch })), more(chain.more_findings ?? 0, "finding")),
       shared.total > 0 && sharing(shared, onSwitch),
@@ -64,7 +64,7 @@ function totals(chain) {
     total("Standing findings", sum((txn) => txn.errors + txn.warnings)));
 }
 
-const legend = () => [["hits", "hit a rule"], ["drops", "dropped"], ["misses", "hit none"]].map(([part, label]) => h("span", `key ${part}`, label));
+const legend = () => [["hits", "hit a rule"], ["drops", "dropped"], ["misses", "hit none"]].map(([part, label]) => [h("span", `key ${part}`, label), " "]);
 
 /**
  * @param {Chain} chain
