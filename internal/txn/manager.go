@@ -143,7 +143,7 @@ func (m *Manager) propose(p *policy.Policy, change policy.Change) (*policy.Propo
 	}
 	verdict := report.Verdict(change, proposal)
 	verdict.Revision = proposal.Before.Revision
-	verdict.UnknownSwitches = proposal.After.UnknownSwitches(change.Put)
+	verdict.UnknownSwitches = m.unknownSwitches(proposal.After, change.Put)
 	return proposal, verdict, nil
 }
 

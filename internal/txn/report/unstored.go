@@ -26,5 +26,5 @@ func Unstored(err error) *client.Error {
 // Uncertain returns the one problem after which something may have changed.
 func Uncertain(cause error) *client.Error {
 	return NewProblem(http.StatusGatewayTimeout,
-		fmt.Sprintf("%v\nThe change is made whole or not at all: see \"flowpact history\", or make it again.", cause))
+		fmt.Sprintf("%v\nThe change is made whole or not at all: see \"flowpact history\".", cause))
 }
