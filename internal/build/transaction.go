@@ -11,6 +11,7 @@ import (
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/parallel"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -87,25 +88,31 @@ func (b *builder) header(submitted *module.Transaction) conflict.Header {
 
 func (b *builder) rules(parser *lang.Parser, submitted []module.Rule) []*conflict.Rule {
 	rules := make([]*conflict.Rule, len(submitted))
-	for i := range submitted {
-		from := &submitted[i]
-		rule := &conflict.Rule{
-			ID: from.ID, Stage: from.Stage, Priority: from.Priority, Line: b.spec.Line(from.Origin),
-			MatchText: string(from.Match), ActionsText: string(from.Actions),
-			Override: from.Override, Fallback: from.Fallback, Quiet: from.Quiet, Learns: from.Learns,
+	errs := make([]error, len(submitted))
+	parallel.Each(len(submitted), 256, func() func(int) {
+		parser := parser.Fork()
+		return func(i int) {
+			from := &submitted[i]
+			rule := &conflict.Rule{
+				ID: from.ID, Stage: from.Stage, Priority: from.Priority, MatchText: string(from.Match), ActionsText: string(from.Actions),
+				Override: from.Override, Fallback: from.Fallback, Quiet: from.Quiet, Learns: from.Learns,
+			}
+			rule.Match, rule.Actions, errs[i] = parser.Rule(rule.MatchText, rule.ActionsText)
+			rules[i] = rule
 		}
-		if rule.ID == "" {
+	})
+	for i, rule := range rules {
+		from := &submitted[i]
+		if rule.Line = b.spec.Line(from.Origin); rule.ID == "" {
 			rule.ID = strconv.Itoa(i + 1)
 		}
 		b.claimID(rule, from.Origin)
 		if rule.Stage < 0 {
 			b.blame(from.Origin, 0, "rule %s has a negative stage", rule.ID)
 		}
-		var err error
-		if rule.Match, rule.Actions, err = parser.Rule(rule.MatchText, rule.ActionsText); err != nil {
-			b.blameRule(rule, from.Origin, err)
+		if errs[i] != nil {
+			b.blameRule(rule, from.Origin, errs[i])
 		}
-		rules[i] = rule
 	}
 	return rules
 }

@@ -121,8 +121,8 @@ func (d *differ) encode(p *Program, s *stage, slots []*slot,
 		return
 	}
 	enc := p.encoder(s)
-	for _, sl := range slots {
-		owner, out := p.chain.Ref(sl.Entry), enc.encode(sl)
+	for i, out := range p.encodeAll(s, slots) {
+		sl, owner := slots[i], out.owner
 		for i := range out.flows {
 			flow(&out.flows[i], owner)
 		}

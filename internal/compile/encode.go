@@ -3,9 +3,11 @@ package compile
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/parallel"
 )
 
 // An encoder makes the flows of one stage's rules.
@@ -40,6 +42,19 @@ func (p *Program) encoder(s *stage) *encoder {
 type encoded struct {
 	flows []wire.Flow
 	parts []part
+	owner conflict.Ref // set by encodeAll
+}
+
+func (p *Program) encodeAll(s *stage, slots []*slot) []encoded {
+	all := make([]encoded, len(slots))
+	parallel.Each(len(slots), 1024, func() func(int) {
+		enc := p.encoder(s)
+		return func(i int) {
+			all[i] = enc.encode(slots[i])
+			all[i].owner = p.chain.Ref(slots[i].Entry)
+		}
+	})
+	return all
 }
 
 func (enc *encoder) flow(sl *slot, table uint8, priority uint16, m wire.Match, in instructions) wire.Flow {

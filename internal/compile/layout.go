@@ -131,7 +131,7 @@ func (l *layout) recall(sl *slot) bool {
 func Restore(chain *conflict.Chain, stored iter.Seq2[string, []byte]) (*Program, error) {
 	b := Empty().newBuild(chain)
 	touched := b.startOver()
-	l := &layout{map[fs.Value]uint32{}, map[string][2]uint8{}, map[string]slot{}}
+	l := &layout{map[fs.Value]uint32{}, map[string][2]uint8{}, make(map[string]slot, len(touched))}
 	for key, value := range stored {
 		switch kind := (key + " ")[0]; {
 		case kind == 'p' && len(value) == 4 && len(key) <= 1+16:
@@ -162,10 +162,10 @@ func Restore(chain *conflict.Chain, stored iter.Seq2[string, []byte]) (*Program,
 // gatherClauses fills in the clauses of a program that is not reached by a diff.
 func (b *build) gatherClauses() error {
 	for _, s := range b.stages {
-		edits, enc := clauseEdits{}, b.next.encoder(s.stage)
-		for sl := range cow.All(s.slots) {
-			for _, p := range enc.encode(sl).parts {
-				edits.join(sl, p, b.next.chain.Ref(sl.Entry))
+		edits, slots := clauseEdits{}, slices.Collect(cow.All(s.slots))
+		for i, out := range b.next.encodeAll(s.stage, slots) {
+			for _, p := range out.parts {
+				edits.join(slots[i], p, out.owner)
 			}
 		}
 		if err := edits.apply(s, nil, new(differ)); err != nil {

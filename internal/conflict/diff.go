@@ -19,6 +19,8 @@ type delta struct {
 	heirs map[*Entry]*record
 	// shifted lists the rules whose verdict inside the stage matters anew to other stages.
 	shifted []*Entry
+	// inTheClear, if set, tells of each rule of the table that no earlier one overlaps it.
+	inTheClear []bool
 }
 
 func (a *admission) delta(txn *transaction, stage int, undo bool) *delta {

@@ -1,35 +1,16 @@
 package conflict
 
-import (
-	"runtime"
-	"sync"
-	"sync/atomic"
-)
+import "github.com/flowpact/flowpact/internal/parallel"
 
 // inParallel calls do for each number below n, with a walker of its own, on all
 // processors if n is large. The calls must not depend on each other, and then the
 // result does not depend on how they are scheduled.
 func inParallel(n int, do func(w *walker, i int)) {
-	const batch = 256
-	var next atomic.Int64
-	work := func() {
+	// A rule among few may have a long way through the chain.
+	parallel.Each(n, min(max(n/64, 4), 256), func() func(int) {
 		w := new(walker)
-		for {
-			from := int(next.Add(batch)) - batch
-			if from >= n {
-				return
-			}
-			for i := from; i < min(from+batch, n); i++ {
-				do(w, i)
-			}
-		}
-	}
-	var helpers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0)-1, n/batch) {
-		helpers.Go(work)
-	}
-	work()
-	helpers.Wait()
+		return func(i int) { do(w, i) }
+	})
 }
 
 // decideAll answers n independent questions. Nearly all are easy, and are done in

@@ -29,11 +29,20 @@ func (a *admission) promote(d *delta) {
 		queue = slices.Compact(queue)
 	}
 
+	// Whether a rule has a parent does not depend on those of others, and few have.
+	topmost, inTheClear := make([]bool, len(queue)), make([]bool, len(queue))
+	inParallel(len(queue), func(w *walker, i int) {
+		w.Budget = leastWork
+		inTheClear[i] = whole && t.isClear(queue[i].Entry)
+		topmost[i] = inTheClear[i] || w.container(t, queue[i].Entry) == nil && !w.Exhausted()
+	})
 	var previous *record
-	for _, rec := range queue {
+	for i, rec := range queue {
 		var parent *Entry
 		var placed bool
-		if whole && previous != nil && previous.Match.Same(rec.Match) {
+		if topmost[i] {
+			placed = true
+		} else if whole && previous != nil && previous.Match.Same(rec.Match) {
 			parent, placed = previous.parent, !previous.unplaced
 		} else if placed = a.decide(func() { parent = a.container(t, rec.Entry) }); !placed {
 			parent = nil
@@ -51,6 +60,16 @@ func (a *admission) promote(d *delta) {
 			}
 		}
 	}
+	if whole && !t.reordered {
+		d.inTheClear = inTheClear
+	}
+}
+
+// isClear reports whether no rule that is listed before e overlaps it.
+func (t *Table) isClear(e *Entry) bool {
+	return !slices.ContainsFunc(e.Match, func(b fs.Box) bool {
+		return !t.rules.OverlappingUpTo(b, fs.AnyClass, e.rank(), func(found *fs.Entry[*Entry]) bool { return found.Item.Compare(e.Position) >= 0 })
+	})
 }
 
 // isLarge reports whether it is quicker to look at the whole table than at what d touches.

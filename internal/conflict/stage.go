@@ -80,6 +80,9 @@ func (a *admission) unsettles(t *Table, changed *Entry, came bool, e *Entry) boo
 
 func (a *admission) judgeRules(d *delta, recs []*record) {
 	ask := func(w *walker, i int) stageVerdict {
+		if d.inTheClear != nil && d.inTheClear[i] && w.Outside(recs[i].Match, nil, &w.packet) {
+			return stageVerdict{witness: w.packet.Pack()}
+		}
 		v := w.stageVerdict(d.table, recs[i].Entry)
 		if d.table.policy() == strict {
 			w.findTie(d.table, recs[i].Entry, &v)

@@ -3,6 +3,8 @@ package flowspace
 import (
 	"cmp"
 	"slices"
+
+	"github.com/flowpact/flowpact/internal/parallel"
 )
 
 // An Entry is one box of an item in an [Index].
@@ -33,6 +35,8 @@ type Index[T comparable] struct{ root *node[T] }
 const (
 	leafSize = 32
 	either   = 2
+	// buildInParallel is the size from which branches are worth a goroutine each.
+	buildInParallel = 16384
 )
 
 type node[T comparable] struct {
@@ -107,6 +111,30 @@ func (n *node[T]) branch(b Box) int {
 		return either
 	}
 	return b[i].Set.Known().branch(int(n.bit))
+}
+
+// A guide has what a box fixes of its first fields, which a query needs at every node.
+type guide struct {
+	box    Box
+	fields Fields
+	known  [8]Pattern
+}
+
+func (g *guide) follow(b Box) {
+	g.box, g.fields = b, b.Fields()
+	for i := range min(len(b), len(g.known)) {
+		g.known[i] = b[i].Set.Known()
+	}
+}
+
+func (n *node[T]) branchFor(g *guide) int {
+	if !g.fields.Has(n.field) {
+		return either
+	}
+	if i := (g.fields & (1<<n.field - 1)).count(); i < len(g.known) {
+		return g.known[i].branch(int(n.bit))
+	}
+	return n.branch(g.box)
 }
 
 func (p Pattern) branch(bit int) int {
@@ -227,8 +255,12 @@ func build[T comparable](entries []Entry[T], above *ancestry) *node[T] {
 		return n.summed()
 	}
 	above[n.field]++
-	for i, part := range n.partition(entries) {
-		n.branches[i] = build(part, above)
+	if parts := n.partition(entries); len(entries) < buildInParallel {
+		for i, part := range parts {
+			n.branches[i] = build(part, above)
+		}
+	} else {
+		parallel.Each(len(parts), 1, func() func(int) { return func(i int) { n.branches[i] = build(parts[i], new(*above)) } })
 	}
 	above[n.field]--
 	return n.summed()

@@ -16,11 +16,13 @@ func Layer(matches []Match, rank func(i int, floor int32) int32) {
 		}
 	}
 	l := layering{Index[int32]{}.Insert(entries).root, make([]int32, len(matches))}
+	var g guide
 	for i, m := range matches {
 		var floor int32
 		for _, b := range m {
 			b.scatter(func(b Box) bool {
-				floor = l.highest(l.root, b, b.sketch(), floor)
+				g.follow(b)
+				floor = l.highest(l.root, &g, b.sketch(), floor)
 				return true
 			})
 		}
@@ -41,22 +43,22 @@ type layering struct {
 	ranks []int32
 }
 
-func (l *layering) highest(n *node[int32], b Box, s sketch, floor int32) int32 {
+func (l *layering) highest(n *node[int32], g *guide, s sketch, floor int32) int32 {
 	if n == nil || n.layer <= floor {
 		return floor
 	}
 	if n.isLeaf() {
 		for i, other := range slices.Backward(n.sketches) {
-			if e := &n.entries[i]; other.agrees(s) && l.ranks[e.Item] > floor && e.Box.Overlaps(b) {
+			if e := &n.entries[i]; other.agrees(s) && l.ranks[e.Item] > floor && e.Box.Overlaps(g.box) {
 				floor = l.ranks[e.Item]
 			}
 		}
 		return floor
 	}
-	skip := n.branch(b) ^ 1
+	skip := n.branchFor(g) ^ 1
 	for i, next := range slices.Backward(n.branches[:]) {
 		if i != skip {
-			floor = l.highest(next, b, s, floor)
+			floor = l.highest(next, g, s, floor)
 		}
 	}
 	return floor

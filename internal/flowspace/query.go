@@ -88,8 +88,10 @@ func (x Index[T]) OverlappingUpTo(b Box, classes Class, maxRank uint32, yield fu
 		return true
 	}
 	search := func(b Box) bool {
+		var g guide
+		g.follow(b)
 		q.sketch = b.sketch()
-		return q.overlapping(x.root, b)
+		return q.overlapping(x.root, &g)
 	}
 	if x.root.isLeaf() {
 		return search(b)
@@ -99,25 +101,22 @@ func (x Index[T]) OverlappingUpTo(b Box, classes Class, maxRank uint32, yield fu
 
 func (s sketch) agrees(t sketch) bool { return (s.value^t.value)&s.mask&t.mask == 0 }
 
-func (q *query[T]) overlapping(n *node[T], b Box) bool {
-	if !q.enters(n) {
-		return true
-	}
+func (q *query[T]) overlapping(n *node[T], g *guide) bool {
 	if n.isLeaf() {
 		for i, s := range n.sketches {
 			if !s.agrees(q.sketch) {
 				continue
 			}
-			if e := &n.entries[i]; e.Rank <= *q.maxRank && e.Class&q.classes != 0 && e.Box.Overlaps(b) && !q.yield(e) {
+			if e := &n.entries[i]; e.Rank <= *q.maxRank && e.Class&q.classes != 0 && e.Box.Overlaps(g.box) && !q.yield(e) {
 				return false
 			}
 		}
 		return true
 	}
-	skip := n.branch(b) ^ 1
+	skip := n.branchFor(g) ^ 1
 	// Wide entries first: a caller who needs just one is done the sooner.
 	for _, i := range [...]int{either, 0, 1} {
-		if i != skip && !q.overlapping(n.branches[i], b) {
+		if i != skip && q.enters(n.branches[i]) && !q.overlapping(n.branches[i], g) {
 			return false
 		}
 	}

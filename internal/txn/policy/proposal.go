@@ -3,15 +3,12 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"runtime"
-	"runtime/debug"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/parallel"
 )
 
 // A Proposal is a change that has been judged.
@@ -86,7 +83,8 @@ func (p *Policy) judge(next *Policy) *Proposal {
 			distinct = append(distinct, move)
 		}
 	}
-	judgeAll(distinct)
+	// A failover changes the chain of each host.
+	parallel.Each(len(distinct), 1, func() func(int) { return func(i int) { distinct[i].judge() } })
 
 	for _, move := range proposal.Moves {
 		if twin := twins[move]; twin != nil {
@@ -99,33 +97,6 @@ func (p *Policy) judge(next *Policy) *Proposal {
 	}
 	next.weave(p)
 	return proposal
-}
-
-// judgeAll uses every processor: a failover changes the chain of each host.
-func judgeAll(moves []*Move) {
-	if len(moves) == 1 {
-		moves[0].judge()
-		return
-	}
-	var judging sync.WaitGroup
-	var panicked atomic.Pointer[string]
-	processors := make(chan struct{}, runtime.GOMAXPROCS(0))
-	for _, move := range moves {
-		processors <- struct{}{}
-		judging.Go(func() {
-			defer func() {
-				if cause := recover(); cause != nil {
-					panicked.Store(new(fmt.Sprintf("%v\n%s", cause, debug.Stack())))
-				}
-				<-processors
-			}()
-			move.judge()
-		})
-	}
-	judging.Wait()
-	if cause := panicked.Load(); cause != nil {
-		panic(*cause) // Here it fails one request, and not the whole controller.
-	}
 }
 
 func (m *Move) judge() {
