@@ -204,7 +204,7 @@ func (p *prober) narrow(pool *pool) {
 	}
 	if actions == "" {
 		p.sw.Forget(pool.ID)
-	} else if err := p.sw.Learn(module.Learnt{Key: pool.ID, Refines: pool.ID, Match: module.Always, Actions: actions}); err != nil {
+	} else if err := p.sw.Learn(module.Learnt{Key: pool.ID, Refines: pool.ID, Match: module.Always, Actions: actions, Memo: pool.memo()}); err != nil {
 		p.sw.Log().Error("dead backends still get connections", "service", pool.ID, "reason", err)
 		return
 	}

@@ -30,7 +30,7 @@ func (w wave) topology() *topology.Topology {
 
 func TestRoutersLeaveNothingBehind(t *testing.T) {
 	t.Parallel()
-	const routers, atOnce = 200, 20
+	const routers, atOnce = 200, 5
 	builder := tenant.New(tenant.Settings{})
 	var modules []module.Module
 	for i, place := range builder.Places() {

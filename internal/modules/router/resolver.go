@@ -232,7 +232,7 @@ func (r *resolver) learn(h host, n *neighbor, via lookup, now time.Time) {
 	n.learnt[via.id] = now
 	err := r.sw.Learn(module.Learnt{
 		Key: via.key(h), Refines: via.id,
-		Match: field.Is(h.address), Actions: n.deliver(),
+		Match: field.Is(h.address), Actions: n.deliver(), Memo: n.memo(),
 		Life: max(until.Sub(now).Round(time.Second), time.Second),
 	})
 	if err != nil {
