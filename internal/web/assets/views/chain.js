@@ -113,7 +113,7 @@ function tableLine(table, busiest) {
  * @param {string | undefined} onSwitch
  */
 function sharing(shared, onSwitch) {
-  return section("Shared rules", h("a", { href: href("rules", { switch: onSwitch, only: "shared" }) }, `All ${count(shared.total, "shared rule")}`),
+  return section("Shared rules", h("a", { href: href("rules", { switch: onSwitch, only: "shared" }) }, shared.total > sharedShown ? `All ${number(shared.total)}` : "With their hits"),
     h("table", "grid",
       h("thead", "", h("tr", "", h("th", "", "The flows of"), h("th", "", "Also serve"), h("th", "figure", "References"))),
       h("tbody", "", shared.rules.map((live) =>
