@@ -34,7 +34,7 @@ install -D -m 644 packaging/flowpact.sysusers "$prefix/lib/sysusers.d/flowpact.c
 doc=$prefix/share/doc/flowpact
 mkdir -p "$doc"
 cp -R README.md LICENSE docs "$doc"
-find examples -name '*.yaml' -exec cp --parents -t "$doc" {} +
+find deploy examples -name testdata -prune -o \( -name '*.yaml' -o -name '*.json' \) -exec cp --parents -t "$doc" {} +
 chmod -R u=rwX,go=rX "$prefix"
 tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" -czf "dist/$name.tar.gz" "$name"
 

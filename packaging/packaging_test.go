@@ -41,7 +41,12 @@ func clone(t *testing.T, env []string) string {
 		run(t, command(tree, env, "git", append(fixed, args...)...))
 	}
 	run(t, command(dir, env, "git", "clone", "-q", "file://"+origin, "flowpact"))
-	return filepath.Join(dir, "flowpact")
+	checkout := filepath.Join(dir, "flowpact")
+	// Go reuses a test's result until a file changes that the test itself has looked at.
+	for name := range strings.Lines(run(t, command(checkout, env, "git", "ls-files"))) {
+		_, _ = os.Stat(filepath.Join(tree, strings.TrimSpace(name)))
+	}
+	return checkout
 }
 
 func TestEveryWayToInstallGivesAWorkingController(t *testing.T) {
@@ -71,6 +76,8 @@ func TestEveryWayToInstallGivesAWorkingController(t *testing.T) {
 	unit, err := os.ReadFile(filepath.Join(deb, "usr/lib/systemd/system/flowpact.service"))
 	require.NoError(t, err)
 	require.Subset(t, strings.Split(string(unit), "\n"), []string{"User=flowpact", "CapabilityBoundingSet=", "NoNewPrivileges=yes"})
+
+	require.FileExists(t, filepath.Join(deb, "usr/share/doc/flowpact/deploy/alerts.yaml"))
 
 	for name, prefix := range map[string]string{"clone": installed, "deb": filepath.Join(deb, "usr"), "tarball": tarball} {
 		t.Run(name, func(t *testing.T) {

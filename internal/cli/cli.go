@@ -99,7 +99,7 @@ Exit codes: 0 done or accepted, 1 conflict, 2 bad input, 3 server unreachable or
 	root.AddCommand(a.stateCommands()...)
 	root.AddCommand(a.switchCommands()...)
 	for _, command := range []*cobra.Command{
-		a.checkCommand(), a.planCommand(), a.applyCommand(), a.deleteCommand(),
+		a.checkCommand(), a.planCommand(), a.applyCommand(), a.appendCommand(), a.deleteCommand(),
 		a.listCommand(), a.switchesCommand(), a.flowsCommand(), a.traceCommand(), a.explainCommand(),
 	} {
 		command.Flags().BoolVar(&a.all, "all", false, "cut no list or line short")

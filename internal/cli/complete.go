@@ -22,6 +22,13 @@ func addCompletions(command *cobra.Command) {
 	case "check", "plan", "apply", "import", "help": // Files, or cobra's own.
 	case "get", "delete", "explain":
 		command.ValidArgsFunction = fromController(documentNames)
+	case "append":
+		command.ValidArgsFunction = func(command *cobra.Command, given []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			if len(given) > 0 {
+				return nil, cobra.ShellCompDirectiveDefault
+			}
+			return fromController(documentNames)(command, given, prefix)
+		}
 	case "adopt":
 		command.ValidArgsFunction = fromController(switchNames)
 	default:

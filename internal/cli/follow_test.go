@@ -20,8 +20,8 @@ type reader struct {
 	lab *ovstest.Lab
 	dir string
 	env []string
-	// onOwnSwitch turns a command for the system's switch and the default ports into one for the reader's.
-	onOwnSwitch *strings.Replacer
+	// adapt fits a command to the reader's own switch and controller.
+	adapt *strings.Replacer
 }
 
 func newReader(t *testing.T) *reader {
@@ -29,14 +29,19 @@ func newReader(t *testing.T) *reader {
 	r := &reader{t: t, lab: ovstest.Start(t), dir: t.TempDir()}
 	require.NoError(t, os.CopyFS(filepath.Join(r.dir, "examples"), os.DirFS(filepath.Join(checkout, "examples"))))
 	r.env = append(r.lab.Env(), "PATH="+os.Getenv("PATH"), "HOME="+r.dir, "FLOWPACT_SERVER=unset://", "GORACE=atexit_sleep_ms=0")
-	r.onOwnSwitch = strings.NewReplacer("sudo ", "", "tcp:127.0.0.1:6653", r.openflow())
+	r.adapt = strings.NewReplacer("sudo ", "", "tcp:127.0.0.1:6653", r.openflow())
 	return r
 }
 
 func (r *reader) openflow() string { return "unix:" + r.lab.Path("openflow") }
 
+// harmless keeps a page's commands for the system, such as systemctl, from ever being run.
+var harmless = regexp.MustCompile(`^(exec )?(flowpact|ovs-ofctl|ovs-vsctl|sed|echo) `)
+
 func (r *reader) shell(line string) *exec.Cmd {
-	command := exec.Command("bash", "-o", "pipefail", "-c", r.onOwnSwitch.Replace(line))
+	line = r.adapt.Replace(line)
+	require.Regexp(r.t, harmless, line)
+	command := exec.Command("bash", "-o", "pipefail", "-c", line)
 	command.Dir, command.Env = r.dir, r.env
 	return command
 }
@@ -74,7 +79,7 @@ var namedFile = regexp.MustCompile(`^# (\S+\.yaml)\n`)
 // follow takes the blocks under a heading in order. It saves one that starts with a file's
 // name, compares a transcript with what happens, and runs the commands of any other.
 func (r *reader) follow(page, heading string) {
-	blocks, _ := blocksOf(readPage(r.t, page))
+	blocks := blocksOf(readPage(r.t, page))
 	blocks = slices.DeleteFunc(blocks, func(b block) bool { return b.heading != heading })
 	require.NotEmpty(r.t, blocks, "%s has no code under %q", page, heading)
 	for _, b := range blocks {
@@ -94,8 +99,7 @@ func (r *reader) runAll(script string) {
 		case strings.HasPrefix(line, "make"): // The tests of packaging and of the demo run these.
 		case strings.HasPrefix(line, "flowpact serve &"):
 			r.serve()
-		case strings.HasPrefix(line, "cd "):
-			r.dir = filepath.Join(r.dir, strings.TrimPrefix(line, "cd "))
+		case line == "":
 		default:
 			r.run(line)
 		}
@@ -160,4 +164,24 @@ func TestTheTranscriptsOfTheCommandLineAreTrue(t *testing.T) {
 		r.follow("docs/cli.md", heading)
 	}
 	r.follow("docs/documents.md", "In an editor")
+}
+
+func TestAnOperatorFollowsTheManual(t *testing.T) {
+	r := newReader(t)
+	r.serve()
+	r.follow("docs/operations.md", "Tokens")
+	require.Contains(t, r.run("flowpact token list"), "web-team")
+
+	r.run("flowpact apply -f examples/l2/l2.yaml")
+	r.run("flowpact apply -f examples/web-cluster/firewall.yaml")
+	r.adapt = strings.NewReplacer(" 41", " 1", " 42", " 2")
+	r.follow("docs/operations.md", "History and rollback")
+	require.NotContains(t, r.run("flowpact list"), "firewall")
+}
+
+func TestTheLogicalNetworkOfTheManualIsTraced(t *testing.T) {
+	r := newReader(t)
+	const page = "docs/modules/logical.md"
+	require.NoError(t, os.WriteFile(filepath.Join(r.dir, "lab.yaml"), []byte(blocksOf(readPage(t, page))[0].text), 0o600))
+	r.follow(page, "Tracing")
 }

@@ -41,20 +41,20 @@ type block struct{ heading, language, text string }
 
 var pagePart = regexp.MustCompile("(?ms)^#+ (?P<heading>[^\n]*)|^```(?P<language>\\w*)\n(?P<fenced>.*?)^```|\n\n(?P<indented>(?:    [^\n]*\n)*    [^\n]*)")
 
-func blocksOf(page string) (blocks []block, headings []string) {
+func blocksOf(page string) (blocks []block) {
 	heading := ""
 	for _, part := range pagePart.FindAllStringSubmatch(page, -1) {
 		if part[1] != "" {
-			heading, headings = part[1], append(headings, part[1])
+			heading = part[1]
 		} else {
 			blocks = append(blocks, block{heading, part[2], part[3] + strings.ReplaceAll("\n"+part[4], "\n    ", "\n")[1:]})
 		}
 	}
-	return blocks, headings
+	return blocks
 }
 
 // invocation finds flowpact where a shell expects a command.
-var invocation = regexp.MustCompile(`(?m)(?:^ *|^\$ |\| |&& |\$\(|<\()(?:sudo (?:-u \w+ )?|[A-Z_]+=\S+ )*(?:bin/)?flowpact ((?:'[^']*'|[^\n'|&;>#)])*)`)
+var invocation = regexp.MustCompile(`(?m)(?:^ *|^\$ |\| |&& |\$\(|<\()(?:sudo (?:-u \w+ )?|[A-Z_]+=\S+ )*(?:bin/)?flowpact ((?:'[^']*'|[^\n'|&;<>#)])*)`)
 
 // parse takes a command line as far as flowpact would before it runs it.
 func parse(line string, whole bool) error {
@@ -92,7 +92,7 @@ func TestEveryCommandLineInTheManualAndTheHelpIsValid(t *testing.T) {
 	cli.Walk(root, func(command *cobra.Command) { check(command.CommandPath()+" --help", command.Example) })
 	for _, page := range allPages(t) {
 		text := readPage(t, page)
-		blocks, _ := blocksOf(text)
+		blocks := blocksOf(text)
 		for _, b := range blocks {
 			check(page, b.text)
 		}
@@ -103,12 +103,33 @@ func TestEveryCommandLineInTheManualAndTheHelpIsValid(t *testing.T) {
 	require.Greater(t, checked, 50)
 }
 
+func TestEveryCommandAndFlagIsInTheManual(t *testing.T) {
+	t.Parallel()
+	var manual strings.Builder
+	for _, page := range allPages(t) {
+		manual.WriteString(readPage(t, page))
+	}
+	commands := readPage(t, "docs/cli.md")
+	root, _ := cli.Commands()
+	for _, command := range root.Commands() {
+		assert.True(t, strings.Contains(commands, "| `"+command.Name()), "docs/cli.md has no row for %s", command.Name())
+		if command.Name() == "completion" {
+			continue // Its flags are cobra's.
+		}
+		cli.Walk(command, func(command *cobra.Command) {
+			command.Flags().VisitAll(func(flag *pflag.Flag) {
+				assert.True(t, strings.Contains(manual.String(), "--"+flag.Name), "no page has %s --%s", command.CommandPath(), flag.Name)
+			})
+		})
+	}
+}
+
 func TestTheGuideToModulesQuotesItsExample(t *testing.T) {
 	t.Parallel()
 	source := readPage(t, "examples/custom-module/main.go")
 	require.Less(t, strings.Count(source, "\n"), 80)
 	files := map[string]string{"go": source, "yaml": readPage(t, "examples/custom-module/ssh.yaml")}
-	blocks, _ := blocksOf(readPage(t, "docs/writing-modules.md"))
+	blocks := blocksOf(readPage(t, "docs/writing-modules.md"))
 	blocks = slices.DeleteFunc(blocks, func(b block) bool { return b.language == "sh" })
 	require.NotEmpty(t, blocks)
 	for _, b := range blocks {
