@@ -15,18 +15,6 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/codes"
-)
-
-const (
-	// A request that a member has not answered within attemptTimeout is sent again,
-	// mostly to another, until patience has run out.
-	attemptTimeout = 2 * time.Second
-	patience       = 10 * time.Second
-	retryPause     = 100 * time.Millisecond
 )
 
 // An EtcdAddress is the members of an etcd, and where in it the state is.
@@ -55,7 +43,7 @@ func ParseEtcd(address string) (EtcdAddress, error) {
 // A Cluster is a connection to the etcd that several controllers share. Under its
 // prefix it has the keys "leader", "generation" and those below "state/".
 type Cluster struct {
-	client   *clientv3.Client
+	members  *members
 	prefix   string
 	name     string
 	leaseTTL time.Duration
@@ -64,21 +52,13 @@ type Cluster struct {
 // DialEtcd connects, with TLS unless that is nil, and fails unless etcd answers.
 func DialEtcd(ctx context.Context, address EtcdAddress, security *tls.Config) (*Cluster, error) {
 	c := &Cluster{leaseTTL: defaultLeaseTTL, prefix: address.Prefix, name: "etcd://" + strings.Join(address.Endpoints, ",") + strings.TrimSuffix(address.Prefix, "/")}
-	reconnect := backoff.DefaultConfig
-	reconnect.BaseDelay, reconnect.MaxDelay = retryPause, time.Second
 	var err error
-	c.client, err = clientv3.New(clientv3.Config{
-		Endpoints: address.Endpoints, TLS: security, Logger: zap.NewNop(),
-		DialKeepAliveTime: patience, DialKeepAliveTimeout: attemptTimeout,
-		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: patience})},
-	})
-	if err != nil {
+	if c.members, err = dialMembers(address.Endpoints, security); err != nil {
 		return nil, fmt.Errorf("%s: %w", c, err)
 	}
 	// The client would wait for a connection, and then blame the deadline. A bare call tells the cause.
-	bare := etcdserverpb.NewKVClient(c.client.ActiveConnection())
-	if _, err := persist(ctx, func(ctx context.Context) (*etcdserverpb.RangeResponse, error) {
-		reply, err := bare.Range(ctx, &etcdserverpb.RangeRequest{Key: []byte(c.leaderKey())})
+	if _, err := persist(ctx, c.members, func(ctx context.Context, member *clientv3.Client) (*etcdserverpb.RangeResponse, error) {
+		reply, err := etcdserverpb.NewKVClient(member.ActiveConnection()).Range(ctx, &etcdserverpb.RangeRequest{Key: []byte(c.leaderKey())})
 		return reply, rpctypes.Error(err)
 	}); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", c, err), c.Close())
@@ -89,37 +69,15 @@ func DialEtcd(ctx context.Context, address EtcdAddress, security *tls.Config) (*
 func (c *Cluster) String() string { return c.name }
 
 // Close ends the connection. Any term must have ended.
-func (c *Cluster) Close() error {
-	if err := c.client.Close(); !errors.Is(err, context.Canceled) {
-		return err
-	}
-	return nil
-}
+func (c *Cluster) Close() error { return c.members.close() }
 
 func (c *Cluster) leaderKey() string     { return c.prefix + "leader" }
 func (c *Cluster) generationKey() string { return c.prefix + "generation" }
 
-// persist repeats a request that is safe to repeat. A slow one gets longer each time.
-func persist[T any](ctx context.Context, request func(context.Context) (T, error)) (reply T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for timeout := attemptTimeout; ; timeout += attemptTimeout / 2 {
-		attempt, cancel := context.WithTimeout(ctx, timeout)
-		reply, err = request(attempt)
-		cancel()
-		if refusal, ok := errors.AsType[rpctypes.EtcdError](err); err == nil || ok && refusal.Code() != codes.Unavailable && refusal.Code() != codes.Unknown {
-			return reply, err
-		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
-			return reply, fmt.Errorf("%w: %w", ErrUnavailable, err)
-		}
-	}
-}
-
 func (c *Cluster) get(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {
-	return persist(ctx, func(ctx context.Context) (*clientv3.GetResponse, error) { return c.client.Get(ctx, key, options...) })
+	return persist(ctx, c.members, func(ctx context.Context, member *clientv3.Client) (*clientv3.GetResponse, error) {
+		return member.Get(ctx, key, options...)
+	})
 }
 
 // CheckFormat fails if this flowpact could not lead, as the state is not in its format.
@@ -139,8 +97,8 @@ func (c *Cluster) CheckFormat(ctx context.Context) error {
 func (c *Cluster) Enrol(ctx context.Context, controller string, record []byte) error {
 	e := &etcd{Cluster: c}
 	key := tokenPrefix + ControllerTokens + controller
-	_, err := persist(ctx, func(ctx context.Context) (clientv3.OpResponse, error) {
-		return c.client.Do(ctx, e.puts(pair{key, record})[0])
+	_, err := persist(ctx, c.members, func(ctx context.Context, member *clientv3.Client) (clientv3.OpResponse, error) {
+		return member.Do(ctx, e.puts(pair{key, record})[0])
 	})
 	if err != nil {
 		return fmt.Errorf("write %s: %w", c, err)
@@ -160,12 +118,12 @@ type Leader struct {
 
 // Leader returns who leads, or else a Leader whose Term is zero.
 func (c *Cluster) Leader(ctx context.Context) (leader Leader, err error) {
-	// Followers poll, so a member that is slow is better passed over.
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout/2)
-	defer cancel()
-	reply, err := c.client.Get(ctx, c.leaderKey())
+	// Followers poll, so they need not wait long.
+	reply, err := attempt(ctx, c.members, attemptTimeout/2, func(ctx context.Context, member *clientv3.Client) (*clientv3.GetResponse, error) {
+		return member.Get(ctx, c.leaderKey())
+	})
 	if err != nil {
-		return leader, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return leader, fmt.Errorf("%s: %w", c, err)
 	}
 	if len(reply.Kvs) > 0 {
 		leader.Term, err = reply.Kvs[0].CreateRevision, json.Unmarshal(reply.Kvs[0].Value, &leader)

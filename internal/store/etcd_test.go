@@ -67,7 +67,7 @@ func TestDeposedLeaderCannotWrite(t *testing.T) {
 	require.Nil(t, lost)
 
 	// Its lease goes while its own clock says that there is time left.
-	_, err = second.client.Delete(t.Context(), second.leaderKey())
+	_, err = second.members.clients[0].Delete(t.Context(), second.leaderKey())
 	require.NoError(t, err)
 	reopen := inEtcd(t, second)
 	db := reopen()

@@ -56,12 +56,12 @@ type Term struct {
 // Campaign makes this controller the leader, and returns nil if another is.
 // A term must be followed by [Term.Resign].
 func (c *Cluster) Campaign(ctx context.Context, self Leader) (*Term, error) {
-	attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
-	defer cancel()
 	asked := time.Now()
-	lease, err := c.client.Grant(attempt, int64(c.leaseTTL/time.Second))
+	lease, err := attempt(ctx, c.members, attemptTimeout, func(ctx context.Context, member *clientv3.Client) (*clientv3.LeaseGrantResponse, error) {
+		return member.Grant(ctx, int64(c.leaseTTL/time.Second))
+	})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w: %w", c, ErrUnavailable, err)
+		return nil, c.noElection(err)
 	}
 	t := &Term{cluster: c, lease: lease.ID, version: 1}
 	t.life, t.end = context.WithCancelCause(context.Background())
@@ -69,10 +69,12 @@ func (c *Cluster) Campaign(ctx context.Context, self Leader) (*Term, error) {
 	t.renewing.Go(t.renew)
 
 	value, _ := json.Marshal(self) // It has only strings.
-	reply, err := c.client.Txn(attempt).
-		If(clientv3.Compare(clientv3.CreateRevision(c.leaderKey()), "=", 0)).
-		Then(clientv3.OpPut(c.leaderKey(), string(value), clientv3.WithLease(lease.ID)), clientv3.OpGet(c.generationKey())).
-		Commit()
+	reply, err := attempt(ctx, c.members, attemptTimeout, func(ctx context.Context, member *clientv3.Client) (*clientv3.TxnResponse, error) {
+		return member.Txn(ctx).
+			If(clientv3.Compare(clientv3.CreateRevision(c.leaderKey()), "=", 0)).
+			Then(clientv3.OpPut(c.leaderKey(), string(value), clientv3.WithLease(lease.ID)), clientv3.OpGet(c.generationKey())).
+			Commit()
+	})
 	if err == nil && reply.Succeeded {
 		t.created = reply.Header.Revision
 		var last uint64
@@ -89,9 +91,17 @@ func (c *Cluster) Campaign(ctx context.Context, self Leader) (*Term, error) {
 	}
 	t.Resign()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w: %w", c, ErrUnavailable, err)
+		return nil, c.noElection(err)
 	}
 	return nil, nil
+}
+
+// noElection makes any cause a passing one: even a full etcd may be mended.
+func (c *Cluster) noElection(cause error) error {
+	if !errors.Is(cause, ErrUnavailable) {
+		cause = fmt.Errorf("%w: %w", ErrUnavailable, cause)
+	}
+	return fmt.Errorf("%s: %w", c, cause)
 }
 
 // renew goes on while etcd is silent: only etcd can say that the lease is gone.
@@ -104,10 +114,11 @@ func (t *Term) renew() {
 		}
 		// Each is on its own, so that a member that hangs does not delay the next.
 		t.renewing.Go(func() {
-			ctx, cancel := context.WithTimeout(t.life, attemptTimeout)
-			defer cancel()
 			expiry := time.Now().Add(t.cluster.leaseTTL)
-			switch _, err := t.cluster.client.KeepAliveOnce(ctx, t.lease); {
+			_, err := attempt(t.life, t.cluster.members, attemptTimeout, func(ctx context.Context, member *clientv3.Client) (*clientv3.LeaseKeepAliveResponse, error) {
+				return member.KeepAliveOnce(ctx, t.lease)
+			})
+			switch {
 			case errors.Is(err, rpctypes.ErrLeaseNotFound):
 				t.end(errDeposed)
 			case err != nil:
@@ -133,9 +144,9 @@ func (t *Term) Sure() bool {
 func (t *Term) Resign() {
 	t.end(errResign)
 	t.renewing.Wait()
-	ctx, cancel := context.WithTimeout(context.Background(), attemptTimeout)
-	defer cancel()
-	_, _ = t.cluster.client.Revoke(ctx, t.lease) // Else it runs out.
+	_, _ = attempt(context.Background(), t.cluster.members, attemptTimeout, func(ctx context.Context, member *clientv3.Client) (*clientv3.LeaseRevokeResponse, error) {
+		return member.Revoke(ctx, t.lease) // If this fails, it runs out.
+	})
 }
 
 // Open returns the store, which takes writes for as long as the term lasts.
@@ -167,9 +178,9 @@ func (t *Term) transact(ctx context.Context, ops ...clientv3.Op) error {
 	}
 	// Giving up early would leave it in doubt.
 	ctx, key, attempts := context.WithoutCancel(ctx), t.cluster.leaderKey(), 0
-	reply, err := persist(ctx, func(ctx context.Context) (*clientv3.TxnResponse, error) {
+	reply, err := persist(ctx, t.cluster.members, func(ctx context.Context, member *clientv3.Client) (*clientv3.TxnResponse, error) {
 		attempts++
-		return t.cluster.client.Txn(ctx).
+		return member.Txn(ctx).
 			If(clientv3.Compare(clientv3.CreateRevision(key), "=", t.created), clientv3.Compare(clientv3.Version(key), "=", t.version)).
 			Then(append([]clientv3.Op{clientv3.OpPut(key, "", clientv3.WithIgnoreValue(), clientv3.WithIgnoreLease())}, ops...)...).
 			Else(clientv3.OpGet(key)).

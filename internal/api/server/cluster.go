@@ -20,6 +20,9 @@ import (
 // go silent with the member of etcd that it is on.
 const pollPause = 100 * time.Millisecond
 
+// outage is how many failures in a row are more than one member's, or an election in etcd.
+const outage = 3
+
 // join connects to etcd, and makes this controller's admin token good on all.
 func (s *Server) join(ctx context.Context) (err error) {
 	if s.self.Address = s.config.Advertise; s.self.Address == "" {
@@ -57,19 +60,23 @@ func fingerprint(certificate []byte) string {
 // fails only if this controller is elected and cannot use the state.
 func (s *Server) contend(ctx context.Context) error {
 	defer s.front.follow(store.Leader{})
-	for troubled := false; ; {
+	for failures := 0; ; {
 		err := s.contendOnce(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return nil
 		case err != nil && !errors.Is(err, store.ErrUnavailable) && !errors.Is(err, store.ErrUncertain):
 			return err
-		case err != nil && !troubled:
-			s.config.Log.Warn("etcd is unavailable", "reason", err)
-		case err == nil && troubled:
-			s.config.Log.Info("etcd is available again")
+		case err != nil:
+			if failures++; failures == outage {
+				s.config.Log.Warn("etcd is unavailable", "reason", err)
+			}
+		default:
+			if failures >= outage {
+				s.config.Log.Info("etcd is available again")
+			}
+			failures = 0
 		}
-		troubled = err != nil
 		select {
 		case <-time.After(pollPause):
 		case <-ctx.Done():

@@ -118,6 +118,21 @@ func TestPausedLeaderWakesHarmless(t *testing.T) {
 	require.Contains(t, old.log(), "no longer leading")
 }
 
+// A host that dies takes a member of etcd along, and closes no connection.
+func TestLeaderAndAMemberGoSilent(t *testing.T) {
+	p := startPair(t, 3)
+	leader, follower := p.roles()
+	began := time.Now()
+	leader.signal(syscall.SIGSTOP)
+	p.etcd.Members[0].Pause()
+	follower.awaitSync()
+	t.Logf("in sync after %v", time.Since(began))
+	require.Equal(t, "0", follower.metric("flowpact_flow_mods_total"))
+	follower.apply(route(3, "p3"))
+	follower.awaitSync()
+	require.Equal(t, []string{"p3"}, leaves(p.bridge, 3))
+}
+
 func TestEtcdLosesMembers(t *testing.T) {
 	p := startPair(t, 3)
 	p.etcd.Members[0].Kill()
