@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/e2e"
 	"github.com/flowpact/flowpact/internal/ovstest"
 	"github.com/flowpact/flowpact/module"
@@ -155,4 +156,72 @@ func TestRoundRobinTakesTurns(t *testing.T) {
 		ports = append(ports, ovstest.Ports(bridge.SendAndWait("p1", ovstest.UDP(h1, vip, source, 2000, nil), 1))...)
 	}
 	require.Equal(t, []string{"p2", "p3", "p2", "p3", "p2"}, ports)
+}
+
+func TestLearntRulesOutliveARestartButNotAChangeMadeMeanwhile(t *testing.T) {
+	t.Parallel()
+	c, bridge, p, sw := startProbe(t)
+	require.NoError(t, sw.Learn(toH2))
+	ovstest.WaitFor(t, "the rule", func() bool { return send(bridge, "p1", h1, h2) != nil })
+	c.Restart()
+	require.Zero(t, c.Metric(flowMods))
+	sw = receive(t, p.switches)
+	sw.Forget(toH2.Key)
+	ovstest.WaitFor(t, "the rule to go", func() bool { return len(bridge.Flows()) == len(c.Flows("")) && send(bridge, "p1", h1, h2) == nil })
+
+	require.NoError(t, sw.Learn(toH2))
+	ovstest.WaitFor(t, "the rule", func() bool { return send(bridge, "p1", h1, h2) != nil })
+	bridge.Disconnect()
+	c.WaitForSwitch(bridge, "leave", func(sw client.Switch) bool { return !sw.Connected })
+	c.Apply(probeDocument(2))
+	require.Equal(t, []string{"p2"}, send(bridge, "p1", h1, h2))
+	c.Attach(bridge)
+	ovstest.WaitFor(t, "the rule to go", func() bool { return send(bridge, "p1", h1, h2) == nil })
+}
+
+// A sleeper is an heir that never returns from a packet that comes by p3.
+type sleeper struct {
+	*probe
+	wake <-chan struct{}
+}
+
+func (s sleeper) Inherit(module.Reactor) {}
+
+func (s sleeper) PacketIn(packet module.Packet) {
+	if packet.InPort == "p3" {
+		<-s.wake
+		return
+	}
+	s.probe.PacketIn(packet)
+}
+
+func TestHangingReactorHarmsNothingElse(t *testing.T) {
+	t.Parallel()
+	p := &probe{switches: make(chan module.Switch, 10), events: make(chan string, 10)}
+	bridge := ovstest.Start(t).Bridge("br0", ovstest.BridgeOptions{Ports: []string{"p1", "p2", "p3"}})
+	c := e2e.Start(t, module.New("probe", func(spec probeSpec) (*module.Transaction, error) {
+		txn, err := p.build(spec)
+		txn.React = func(sw module.Switch) module.Reactor {
+			p.switches <- sw
+			return sleeper{p, t.Context().Done()}
+		}
+		return txn, err
+	}))
+	c.Attach(bridge)
+	c.Apply(probeDocument(1))
+	require.NoError(t, receive(t, p.switches).Learn(toH2))
+	ovstest.WaitFor(t, "the complaint", func() bool {
+		send(bridge, "p3", h3, h1)
+		return strings.Contains(c.Log(), "module hangs")
+	})
+	require.Equal(t, []string{"p2"}, send(bridge, "p1", h1, h2), "its rules stay")
+
+	c.Apply("{name: l2, module: l2, priority: 1}")
+	bridge.Send("p1", ovstest.ARPRequest(h1, h2.IP))
+	c.WaitForLearnt("l2", 2)
+
+	c.Apply(probeDocument(2))
+	receive(t, p.switches)
+	send(bridge, "p1", h1, h3)
+	require.Equal(t, "packet ask p1", receive(t, p.events))
 }

@@ -14,9 +14,7 @@ import (
 // stallAtH1 attaches a bridge by a cable that stalls at the first flow to name h1.
 func stallAtH1(t *testing.T, c *e2e.Controller, bridge *ovstest.Bridge) *cable {
 	t.Helper()
-	slow := &cable{resume: make(chan struct{})}
-	bridge.Connect(slow.lay(t, c.Server.OpenFlowAddr()))
-	c.WaitForSwitch(bridge, "be in sync", func(sw client.Switch) bool { return sw.InSync })
+	slow := new(cable).attach(t, c, bridge)
 	slow.stallAt.Store(new(h1.IP.AsSlice()))
 	return slow
 }
@@ -25,41 +23,58 @@ func change(document string) client.Change {
 	return client.Change{Files: []client.File{{Name: "test.yaml", Content: document}}}
 }
 
-func TestStalledSwitchHoldsUpChangesButNotReaders(t *testing.T) {
-	_, edge, core := twoSwitches(t)
+// patientController never gives up on a switch.
+func patientController(t *testing.T) *e2e.Controller {
 	c := e2e.Start(t)
+	c.Config.SwitchTimeout = time.Hour
+	c.Restart()
+	return c
+}
+
+func TestStalledSwitchDelaysNoOther(t *testing.T) {
+	t.Parallel()
+	lab, edge, core := twoSwitches(t)
+	c := patientController(t)
 	c.Apply(bothRoutes)
 	c.Attach(edge)
 	slow := stallAtH1(t, c, core)
+	lab.Vsctl("set", "Controller", core.Name, "inactivity_probe=0")
 
-	done := make(chan error, 2)
-	apply := func(document string) {
-		_, err := c.Client.Apply(t.Context(), change(document))
+	done := make(chan error, 1)
+	go func() {
+		_, err := c.Try(block("fw", "priority: 200\nswitches: [core]", "10.0.0.1"))
 		done <- err
-	}
-	go apply(block("fw", "priority: 200", "10.0.0.1"))
+	}()
 	ovstest.WaitFor(t, "the stall", func() bool { return slow.stallAt.Load() == nil })
-	second := block("audit", "priority: 300", "10.0.0.3")
-	go apply(second)
 
-	names, _ := transactions(t, c)
-	require.Equal(t, []string{"routes"}, names)
-	plan, err := c.Client.Plan(t.Context(), change(second))
-	require.NoError(t, err)
-	require.True(t, plan.Accepted)
-	require.Equal(t, []string{"e2"}, send(edge, "e1", h1, h2), "no switch commits before all have the change")
-	require.Empty(t, done)
+	installs := c.Apply(block("audit", "priority: 300\nswitches: [edge]", "10.0.0.3")).Switches
+	require.Len(t, installs, 1)
+	require.True(t, installs[0].Committed)
+	require.Empty(t, send(edge, "e1", h3, h2))
+
+	late := lab.Bridge("late", ovstest.BridgeOptions{Description: "late", Ports: []string{"l1", "l2"}})
+	c.Attach(late)
+	c.Apply("{name: l2, module: l2, priority: 1, switches: [late]}")
+	send(late, "l1", h1, h2)
+	ovstest.WaitFor(t, "late to learn", func() bool { return len(send(late, "l2", h2, h1)) == 1 })
+
+	installs = c.Apply(block("all", "priority: 400", "10.0.0.2")).Switches
+	require.True(t, installs[0].Committed)
+	require.False(t, installs[1].Committed)
+	require.Contains(t, installs[1].Reason, "stalled")
+	require.Empty(t, send(edge, "e1", h2, h3))
+	require.Equal(t, []string{"c2"}, send(core, "c1", h2, h3))
+	require.NoError(t, receive(t, done))
 
 	close(slow.resume)
-	require.NoError(t, receive(t, done))
-	require.NoError(t, receive(t, done))
-	for port, bridge := range map[string]*ovstest.Bridge{"e1": edge, "c1": core} {
-		require.Empty(t, send(bridge, port, h1, h2))
-		require.Empty(t, send(bridge, port, h3, h2))
-	}
+	c.WaitForSwitch(core, "be in sync", func(sw client.Switch) bool { return sw.InSync })
+	require.Empty(t, send(core, "c1", h1, h2))
+	require.Empty(t, send(core, "c1", h2, h3))
+	require.Equal(t, []string{"c2"}, send(core, "c1", h3, h2))
 }
 
 func TestChangeGoesOnWithoutASwitchThatStaysStalled(t *testing.T) {
+	t.Parallel()
 	_, edge, core := twoSwitches(t)
 	c := e2e.Start(t)
 	c.Config.SwitchTimeout = 3 * time.Second
@@ -71,8 +86,8 @@ func TestChangeGoesOnWithoutASwitchThatStaysStalled(t *testing.T) {
 	installs := c.Apply(block("fw", "priority: 200", "10.0.0.1")).Switches
 	require.True(t, installs[0].Committed)
 	require.False(t, installs[1].Committed)
-	require.Contains(t, installs[1].Reason, "timed out")
 	require.Empty(t, send(edge, "e1", h1, h2))
+	c.WaitForSwitch(core, "be given up", func(sw client.Switch) bool { return !sw.Connected })
 
 	close(slow.resume)
 	ovstest.WaitFor(t, "core to block h1", func() bool { return send(core, "c1", h1, h2) == nil })

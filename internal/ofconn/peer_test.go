@@ -97,16 +97,21 @@ func (p *peer) send(kind uint8, xid uint32, body []byte) {
 func (p *peer) await(kind uint8) message {
 	p.t.Helper()
 	for {
-		var header [8]byte
-		_, err := io.ReadFull(p.conn, header[:])
-		require.NoError(p.t, err)
-		m := message{header[1], binary.BigEndian.Uint32(header[4:]), make([]byte, binary.BigEndian.Uint16(header[2:])-8)}
-		_, err = io.ReadFull(p.conn, m.body)
-		require.NoError(p.t, err)
-		if m.kind == kind {
+		if m := p.awaitAny(); m.kind == kind {
 			return m
 		}
 	}
+}
+
+func (p *peer) awaitAny() message {
+	p.t.Helper()
+	var header [8]byte
+	_, err := io.ReadFull(p.conn, header[:])
+	require.NoError(p.t, err)
+	m := message{header[1], binary.BigEndian.Uint32(header[4:]), make([]byte, binary.BigEndian.Uint16(header[2:])-8)}
+	_, err = io.ReadFull(p.conn, m.body)
+	require.NoError(p.t, err)
+	return m
 }
 
 // echo returns once the controller has read all that was sent before.

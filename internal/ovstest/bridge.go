@@ -79,16 +79,26 @@ func (b *Bridge) PortNumber(name string) uint32 {
 	return b.ports[i].number
 }
 
-// Connect points the bridge at a controller, such as "tcp:127.0.0.1:6653" or
+// Connect points the bridge at controllers, such as "tcp:127.0.0.1:6653" or
 // "unix:PATH", and does not wait for the connection. A lost one is retried
 // every second. A bridge that had no controller loses its flows and groups.
-func (b *Bridge) Connect(target string) {
+func (b *Bridge) Connect(targets ...string) {
 	b.lab.t.Helper()
-	if strings.HasPrefix(target, "unix:") && !strings.HasPrefix(target, "unix:"+b.lab.dir+"/") {
-		b.lab.t.Fatalf("Open vSwitch connects only to sockets in its own directory; take the path of %s from Lab.Path", target)
+	var args, ids []string
+	for i, target := range targets {
+		if strings.HasPrefix(target, "unix:") && !strings.HasPrefix(target, "unix:"+b.lab.dir+"/") {
+			b.lab.t.Fatalf("Open vSwitch connects only to sockets in its own directory; take the path of %s from Lab.Path", target)
+		}
+		ids = append(ids, fmt.Sprint("@c", i))
+		args = append(args, "--id="+ids[i], "create", "Controller", fmt.Sprintf("target=%q", target), "max_backoff=1000", "connection_mode=out-of-band", "--")
 	}
-	b.lab.Vsctl("--id=@c", "create", "Controller", fmt.Sprintf("target=%q", target),
-		"max_backoff=1000", "connection_mode=out-of-band", "--", "set", "Bridge", b.Name, "controller=@c")
+	b.lab.Vsctl(append(args, "set", "Bridge", b.Name, "controller="+strings.Join(ids, ","))...)
+}
+
+// Disconnect points the bridge at a controller that never answers, so that it keeps its flows.
+func (b *Bridge) Disconnect() {
+	b.lab.t.Helper()
+	b.Connect("unix:" + b.lab.Path("nobody"))
 }
 
 // Ofctl runs "ovs-ofctl COMMAND BRIDGE ARGS..." and returns its output.

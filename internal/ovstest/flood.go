@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/stretchr/testify/require"
@@ -15,15 +16,20 @@ func (b *Bridge) Flood(port string, frames [][]byte) (stop func()) {
 	b.lab.t.Helper()
 	conn, err := net.Dial("unix", b.lab.Path("ovs-vswitchd.ctl"))
 	require.NoError(b.lab.t, err)
-	request := call{Method: "netdev-dummy/receive", Params: []string{port}}
-	for _, frame := range frames {
-		request.Params = append(request.Params, hex.EncodeToString(frame))
+	const queueRoom = 64 // A dummy port drops what is beyond 100.
+	var calls []call
+	for batch := range slices.Chunk(frames, queueRoom) {
+		request := call{Method: "netdev-dummy/receive", Params: []string{port}}
+		for _, frame := range batch {
+			request.Params = append(request.Params, hex.EncodeToString(frame))
+		}
+		calls = append(calls, request)
 	}
 	var sender sync.WaitGroup
 	sender.Go(func() {
 		requests, replies := json.NewEncoder(conn), json.NewDecoder(conn)
-		for err := error(nil); err == nil; {
-			if err = requests.Encode(request); err == nil {
+		for n, err := 0, error(nil); err == nil; n++ {
+			if err = requests.Encode(calls[n%len(calls)]); err == nil {
 				err = replies.Decode(&struct{}{})
 			}
 		}

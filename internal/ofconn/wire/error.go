@@ -41,11 +41,8 @@ var (
 	errBundleTimeout = onfError(2314)
 )
 
-// The refusals that tell of another master.
-var (
-	ErrStale = standardError(errorRole, 0)
-	ErrSlave = standardError(errorRequest, 10)
-)
+// ErrStale refuses a role, as the switch has seen a later generation.
+var ErrStale = standardError(errorRole, 0)
 
 // BundleExpired reports whether e means that the switch has dropped a bundle
 // that was left idle, which it does after ten seconds by default.
@@ -82,7 +79,7 @@ var reasons = map[Error]struct{ name, words string }{
 	standardError(errorRequest, 5):  {"OFPBRC_EPERM", "the request is not permitted"},
 	standardError(errorRequest, 6):  {"OFPBRC_BAD_LEN", "the message has the wrong length"},
 	standardError(errorRequest, 9):  {"OFPBRC_BAD_TABLE_ID", "there is no such table"},
-	ErrSlave:                        {"OFPBRC_IS_SECONDARY", "another controller is the primary one"},
+	standardError(errorRequest, 10): {"OFPBRC_IS_SECONDARY", "another controller is the primary one"},
 	standardError(errorRequest, 11): {"OFPBRC_BAD_PORT", "the port number is not valid"},
 	standardError(errorRequest, 12): {"OFPBRC_BAD_PACKET", "the packet is not valid"},
 

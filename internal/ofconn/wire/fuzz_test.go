@@ -30,6 +30,10 @@ func FuzzRead(f *testing.F) {
 	f.Add(unhex(f, "04 13 0028 00000001 0007 0000 00000000 0018 01 00 00000001 0010 0001 ffffffff ffffffff 00000000"))
 	f.Add(unhex(f, "04 13 0028 00000001 000a 0000 00000000 0018 000a 00000001 0001 0010 00000064 00000000 00000000"))
 
+	for message := range reports {
+		f.Add(unhex(f, message))
+	}
+
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, m, err := Read(bytes.NewReader(data))
 		if err != nil {
@@ -40,6 +44,9 @@ func FuzzRead(f *testing.F) {
 		case FlowsReply:
 			for _, held := range m.Flows {
 				require.NotEmpty(t, held.Flow.String())
+				require.Len(t, held.Flow.Actions.Regroup(map[uint32]uint32{1: 2}), len(held.Flow.Actions))
+				note, rest := held.Flow.Actions.CutNote()
+				require.LessOrEqual(t, len(note)+len(rest), len(held.Flow.Actions))
 				require.Equal(t, held.Flow.Match, held.Flow.Match.canonical())
 			}
 		case GroupsReply:
