@@ -46,7 +46,7 @@ func New(parts Parts) http.Handler {
 	registerBackup(api, parts.Store)
 	registerSync(api, tenants)
 	registerImport(api, tenants)
-	return guardNeutron(withNeutron(forgiving(mux), tenants, ""), parts.Keyring, tenants.Name())
+	return guardNeutron(withNeutron(forgiving(mux), tenants), parts.Keyring, tenants.Name())
 }
 
 func openAPIConfig() huma.Config {

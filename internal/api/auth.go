@@ -111,6 +111,3 @@ func refuseAsNeutron(w http.ResponseWriter, problem *client.Error) {
 		"type": "HTTP" + strings.ReplaceAll(problem.Title, " ", ""), "message": problem.Detail, "detail": "",
 	}})
 }
-
-// checkToken has nothing left to do behind guardNeutron.
-func checkToken(string, func(string) string) error { return nil }

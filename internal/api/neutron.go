@@ -16,11 +16,11 @@ import (
 )
 
 // withNeutron serves Neutron's API, which has errors of its own form, beside the native one.
-func withNeutron(native http.Handler, service *neutron.Service, token string) http.Handler {
-	compatible := rest.New(service, func(header http.Header) error { return checkToken(token, header.Get) })
+func withNeutron(native http.Handler, service *neutron.Service) http.Handler {
+	compatible := rest.New(service)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch path := r.URL.Path; {
-		case path == rest.Prefix || strings.HasPrefix(path, rest.Prefix+"/"):
+		case isNeutron(r):
 			compatible.ServeHTTP(w, r)
 		case path == "/" && r.Method == http.MethodGet && strings.Contains(strings.Join(r.Header.Values("Accept"), ","), "application/json"):
 			w.Header().Set("Vary", "Accept")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 
+	"github.com/flowpact/flowpact/internal/access"
 	"github.com/flowpact/flowpact/internal/neutron/fault"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
 )
@@ -13,7 +14,8 @@ func (a *api) serveGroups() {
 	groups.beforeList = func(c call) (err error) {
 		query := c.URL.Query()
 		project := cmp.Or(query.Get("project_id"), query.Get("tenant_id"), resource.DefaultProject)
-		if resource.IsProject(project) && !a.service.View().HasDefaultGroup(project) {
+		mayWrite := access.MayUse(access.Caller(c.Context()), a.service.Name()) == nil
+		if mayWrite && resource.IsProject(project) && !a.service.View().HasDefaultGroup(project) {
 			_, err = a.service.Change(c.Context(), func(tx *resource.Tx) error {
 				tx.DefaultGroup(project)
 				return nil

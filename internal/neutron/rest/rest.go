@@ -46,8 +46,8 @@ type call struct {
 // A handler returns a status, and a body unless it is nil.
 type handler func(call) (status int, body any, err error)
 
-// New returns the handler of [Prefix]. It refuses a request for which authorize fails.
-func New(service *neutron.Service, authorize func(http.Header) error) http.Handler {
+// New returns the handler of [Prefix]. The caller is in the context of each request.
+func New(service *neutron.Service) http.Handler {
 	a := &api{service: service, mux: http.NewServeMux(), routes: map[string]map[string]handler{}}
 	serve(a, "networks", func(s *resource.State) *resource.Collection[resource.Network, *resource.Network] { return s.Networks })
 	serve(a, "subnets", func(s *resource.State) *resource.Collection[resource.Subnet, *resource.Subnet] { return s.Subnets })
@@ -61,14 +61,7 @@ func New(service *neutron.Service, authorize func(http.Header) error) http.Handl
 	a.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		refuse(w, fault.NotFound("HTTPNotFound", "There is no resource at %.200q; GET %s/ lists those that there are.", r.URL.Path, Prefix))
 	})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := authorize(r.Header); err != nil {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="flowpact"`)
-			refuse(w, fault.New(http.StatusUnauthorized, "HTTPUnauthorized", "Authentication is required: %v.", err))
-			return
-		}
-		a.mux.ServeHTTP(w, r)
-	})
+	return a.mux
 }
 
 func (a *api) route(method, path string, handle handler) {
