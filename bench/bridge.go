@@ -66,8 +66,7 @@ func (b *bridge) command(program string, args ...string) *exec.Cmd {
 
 // bundle times an ovs-ofctl command that makes one bundle, and looks up no names.
 func (b *bridge) bundle(command, argument string) float64 {
-	_, took := b.t.execute(b.command("ovs-ofctl", "-O", "OpenFlow13", "--no-names", "--bundle", command, "unix:"+b.lab.Path(b.Name+".mgmt"), argument))
-	return took
+	return b.t.execute(b.command("ovs-ofctl", "-O", "OpenFlow13", "--no-names", "--bundle", command, "unix:"+b.lab.Path(b.Name+".mgmt"), argument))
 }
 
 // count returns how many flows are at least as narrow as a match.

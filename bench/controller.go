@@ -44,11 +44,7 @@ func (t *trial) startController(socket string) *controller {
 
 func (t *trial) spawnController(state, socket string) *controller {
 	c := &controller{state: state, openflow: "unix:" + socket}
-	program := "controller"
-	if t.profiles != "" {
-		program = "profiled"
-	}
-	cmd := ovstest.Command(t.binary(program), "serve", "--state", state, "--api", "127.0.0.1:0", "--openflow", c.openflow)
+	cmd := ovstest.Command(t.binary(), "serve", "--state", state, "--api", "127.0.0.1:0", "--openflow", c.openflow)
 	cmd.Env = c.environment()
 	orders, err := cmd.StdinPipe()
 	require.NoError(t, err)
@@ -99,15 +95,14 @@ func (b *bridge) control() *controller {
 }
 
 func (c *controller) command(args ...string) *exec.Cmd {
-	cmd := ovstest.Command(c.t.binary("controller"), args...)
+	cmd := ovstest.Command(c.t.binary(), args...)
 	cmd.Env = append(c.environment(), "FLOWPACT_SERVER="+c.address, "FLOWPACT_TOKEN="+c.token)
 	return cmd
 }
 
 // apply times "flowpact apply" of some documents, from start to exit.
 func (c *controller) apply(documents string) float64 {
-	_, took := c.t.execute(c.command("apply", "-f", c.t.file("*.json", documents)))
-	return took
+	return c.t.execute(c.command("apply", "-f", c.t.file("*.json", documents)))
 }
 
 func change(documents string) client.Change {

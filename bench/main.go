@@ -49,7 +49,7 @@ type bench struct {
 	scale           float64
 	tenth           bool
 	profiles        string
-	// dir holds the binaries and the controllers' state.
+	// dir holds the binary and the controllers' state.
 	dir string
 }
 
@@ -127,21 +127,20 @@ func (b *bench) parse(args []string) error {
 }
 
 func (b *bench) build() error {
-	const module = "github.com/flowpact/flowpact/"
-	args := []string{"build", "-o", b.dir, module + "cmd/controller"}
+	program := "github.com/flowpact/flowpact/cmd/controller"
 	if b.profiles != "" {
+		program = "github.com/flowpact/flowpact/bench/profiled"
 		if err := os.MkdirAll(b.profiles, 0o777); err != nil {
 			return err
 		}
-		args = append(args, module+"bench/profiled")
 	}
-	if output, err := exec.CommandContext(b.ctx, "go", args...).CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(b.ctx, "go", "build", "-o", b.binary(), program).CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, output)
 	}
 	return nil
 }
 
-func (b *bench) binary(name string) string { return filepath.Join(b.dir, name) }
+func (b *bench) binary() string { return filepath.Join(b.dir, "flowpact") }
 
 // scaled returns a size under -scale, as a multiple of step and no less than least.
 func (b *bench) scaled(size, step, least int) int {

@@ -53,8 +53,7 @@ func (o *ovn) run(program, option string, commands ...string) float64 {
 		require.NoError(o.t, err)
 		args = append(append(args, "--"), words...)
 	}
-	_, took := o.t.execute(o.command(program, args...))
-	return took
+	return o.t.execute(o.command(program, args...))
 }
 
 // change times a transaction, until ovn-controller has told that the switch has its flows.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,14 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// execute runs a program, and returns its output and how long it took from start to exit.
-func (t *trial) execute(cmd *exec.Cmd) (output string, took float64) {
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+// execute runs a program, and returns how long it took from start to exit.
+func (t *trial) execute(cmd *exec.Cmd) float64 {
+	var output []byte
 	var err error
-	took = timed(func() { err = cmd.Run() })
-	require.NoError(t, err, "%.200s: %.2000s%.2000s", cmd, &stdout, &stderr)
-	return strings.TrimSpace(stdout.String()), took
+	took := timed(func() { output, err = cmd.CombinedOutput() })
+	require.NoError(t, err, "%.200s: %.2000s", cmd, output)
+	return took
 }
 
 // A daemon is a program that runs until the end of the trial.
