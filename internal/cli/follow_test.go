@@ -185,3 +185,19 @@ func TestTheLogicalNetworkOfTheManualIsTraced(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(r.dir, "lab.yaml"), []byte(blocksOf(readPage(t, page))[0].text), 0o600))
 	r.follow(page, "Tracing")
 }
+
+func TestABridgeOfAnotherControllerIsAdopted(t *testing.T) {
+	r := newReader(t)
+	r.serve()
+	r.run("flowpact apply -f examples/l2/l2.yaml")
+	bridge := r.lab.Bridge("br0", ovstest.BridgeOptions{Description: "edge-1", Ports: []string{"eth1", "eth2"}})
+	bridge.Connect("unix:" + r.lab.Path("former"))
+	bridge.Ofctl("add-flow", "ip,actions=drop")
+
+	r.follow("docs/switches.md", "Switches")
+	r.awaitSwitches(`"foreign_flows": 1`)
+	require.Contains(t, r.run("flowpact switches"), "not adopted")
+	require.False(t, passes(bridge, 80))
+	r.follow("docs/switches.md", "Adopting a switch")
+	require.True(t, passes(bridge, 80))
+}
