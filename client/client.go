@@ -45,12 +45,22 @@ func New(server, token string) (*Client, error) {
 // Apply makes a change, and returns once the connected switches have committed
 // it. A change that conflicts is no error: see [Report.Accepted].
 func (c *Client) Apply(ctx context.Context, change Change) (*Report, error) {
-	return call[Report](ctx, c, http.MethodPost, "changes", nil, &change)
+	return c.change(ctx, change, false)
 }
 
 // Plan tells what [Client.Apply] would do, and changes nothing.
 func (c *Client) Plan(ctx context.Context, change Change) (*Report, error) {
-	return call[Report](ctx, c, http.MethodPost, "changes", url.Values{"dry_run": {"true"}}, &change)
+	return c.change(ctx, change, true)
+}
+
+func (c *Client) change(ctx context.Context, change Change, dryRun bool) (*Report, error) {
+	query := url.Values{"dry_run": {strconv.FormatBool(dryRun)}}
+	if len(change.Files) != 1 || len(change.Delete) > 0 || change.Files[0].Content == "" {
+		return call[Report](ctx, c, http.MethodPost, "changes", query, &change)
+	}
+	// Quoting a large file, and reading it back, would take longer than parsing it.
+	query.Set("file", change.Files[0].Name)
+	return c.submit(ctx, "transactions", query, []byte(change.Files[0].Content))
 }
 
 // Append adds one rule, or a list of them, to the end of a transaction of raw
