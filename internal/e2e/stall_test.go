@@ -19,10 +19,6 @@ func stallAtH1(t *testing.T, c *e2e.Controller, bridge *ovstest.Bridge) *cable {
 	return slow
 }
 
-func change(document string) client.Change {
-	return client.Change{Files: []client.File{{Name: "test.yaml", Content: document}}}
-}
-
 // patientController never gives up on a switch.
 func patientController(t *testing.T) *e2e.Controller {
 	c := e2e.Start(t)

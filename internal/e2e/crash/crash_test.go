@@ -2,6 +2,7 @@ package crash_test
 
 import (
 	"fmt"
+	"net"
 	"net/netip"
 	"testing"
 
@@ -107,15 +108,15 @@ func TestBindingsAreStillKnown(t *testing.T) {
   {match: arp.op == 2, actions: "put_arp(inport, arp.spa, arp.sha);"},
   {match: ip4, actions: 'outport = "p2"; get_arp(outport, ip4.dst); output;'}]}`)
 	goesTo := func() string {
-		return fmt.Sprint(s.Send("p1", ovstest.UDP(h1, ovstest.Host{MAC: vip.MAC, IP: h2.IP}, 1000, 1000, nil))[0].Frame[:6])
+		return net.HardwareAddr(s.Send("p1", ovstest.UDP(h1, ovstest.Host{MAC: vip.MAC, IP: h2.IP}, 1000, 1000, nil))[0].Frame[:6]).String()
 	}
 	s.Send("p2", ovstest.ARPReply(h2, h1))
 	s.waitFor("table=250", 1)
 	s.crash()
-	require.Equal(t, fmt.Sprint([]byte(h2.MAC)), goesTo())
+	require.Equal(t, h2.MAC.String(), goesTo())
 
 	s.Send("p2", ovstest.ARPReply(ovstest.Host{MAC: h3.MAC, IP: h2.IP}, h1))
-	ovstest.WaitFor(t, "the binding to change", func() bool { return goesTo() == fmt.Sprint([]byte(h3.MAC)) })
+	ovstest.WaitFor(t, "the binding to change", func() bool { return goesTo() == h3.MAC.String() })
 	s.crash()
 	s.apply(`{name: r, module: flows, priority: 100, rules: [{match: ip4, actions: drop;}]}`)
 	s.waitFor("table=250", 0)

@@ -165,7 +165,7 @@ func (d *decoder) multipartReply() Incoming {
 	case multipartPorts:
 		return PortsReply{part, repeat(d, (*decoder).port)}
 	case multipartExperimenter:
-		if d.uint32() == experimenterONF && d.uint32() == onfFlowMonitor {
+		if experimenter, subtype := d.uint32(), d.uint32(); experimenter == experimenterONF && subtype == onfFlowMonitor {
 			return d.flowUpdates()
 		}
 	}
