@@ -208,7 +208,7 @@ func (f *Forwarding) hasSiblings(s *State) bool {
 	return false
 }
 
-func (f *Forwarding) release(tx *Tx) error {
+func (f *Forwarding) release(tx *Tx) error { //nolint:unparam // Those of other kinds do fail.
 	tx.FloatingIPs.edit(tx, f.FloatingIPID, func(floating *FloatingIP) {
 		if !f.hasSiblings(tx.State) {
 			floating.RouterID = ""

@@ -134,7 +134,7 @@ func (r *Rule) settlePrefix() error {
 	return nil
 }
 
-func (r *Rule) release(tx *Tx) error {
+func (r *Rule) release(tx *Tx) error { //nolint:unparam // Those of other kinds do fail.
 	tx.Groups.touch(tx, r.GroupID)
 	return nil
 }

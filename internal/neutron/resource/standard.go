@@ -62,7 +62,6 @@ func (i *Identity) Self() *Identity { return i }
 func (*Identity) standard() *Standard { return nil }
 func (*Identity) tags() *Tags         { return nil }
 func (*Identity) defaults()           {}
-func (*Identity) release(*Tx) error   { return nil }
 func (*Identity) derive(View)         {}
 
 // Standard is what all resources but port forwardings have.
