@@ -1,15 +1,11 @@
 package build
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/document"
@@ -27,8 +23,12 @@ type Parsed struct {
 }
 
 // Parse is [Registry.Build], keeping what the module submitted.
-func (r *Registry) Parse(doc *document.Document) (*Parsed, error) {
-	b := &builder{doc: doc, spec: doc.Spec()}
+func (r *Registry) Parse(doc *document.Document) (*Parsed, error) { return r.Revise(doc, nil) }
+
+// Revise is [Registry.Parse] for a document that replaces old, if that is not nil.
+// The matches and actions that they have in common are shared, and not parsed.
+func (r *Registry) Revise(doc *document.Document, old *Parsed) (*Parsed, error) {
+	b := &builder{doc: doc, spec: doc.Spec(), old: old}
 	m := r.modules[doc.Module]
 	if m == nil {
 		message := fmt.Sprintf("unknown module %q; %s", doc.Module, document.Suggest(doc.Module, r.Names()))
@@ -76,10 +76,9 @@ func (b *builder) parse(submitted *module.Transaction, err error, like []*Parsed
 		return parsed, nil
 	}
 	if len(like) > 0 {
-		parsed.Transaction = b.reusing(like[0], submitted)
-	} else {
-		parsed.Transaction = b.transaction(submitted)
+		b.old = like[0]
 	}
+	parsed.Transaction = b.transaction(submitted)
 	if err := b.mistakes.Err(); err != nil {
 		return nil, err
 	}
@@ -111,72 +110,3 @@ func sameRules(a, b *module.Transaction) bool {
 	return (a.React == nil) == (b.React == nil) && slices.Equal(a.Rules, b.Rules) && reflect.DeepEqual(rest(*a), rest(*b))
 }
 
-// reusing parses only the rules that old does not have, or whose sets have changed.
-func (b *builder) reusing(old *Parsed, submitted *module.Transaction) *conflict.Transaction {
-	position := make(map[string]int, len(old.Submitted.Rules))
-	for i := range old.Submitted.Rules {
-		position[old.Transaction.Rules[i].ID] = i
-	}
-	changed := changedSets(old.Submitted, submitted)
-	rules, ids := make([]*conflict.Rule, len(submitted.Rules)), make(map[string]bool, len(submitted.Rules))
-	fresh := *submitted
-	fresh.Rules = nil
-	for i, rule := range submitted.Rules {
-		id := cmp.Or(rule.ID, strconv.Itoa(i+1))
-		if ids[id] {
-			return b.transaction(submitted) // It reports the duplicate.
-		}
-		ids[id] = true
-		if at, had := position[id]; had && old.Submitted.Rules[at] == rule && !namesAny(rule, changed) {
-			rules[i] = old.Transaction.Rules[at]
-		} else {
-			rule.ID = id
-			fresh.Rules = append(fresh.Rules, rule)
-		}
-	}
-	// A set that has been parsed before holds no mistake.
-	fresh.Sets = maps.Clone(fresh.Sets)
-	maps.DeleteFunc(fresh.Sets, func(name string, members []string) bool {
-		return len(fresh.Datapaths)+len(b.doc.Expect) == 0 && slices.Equal(members, old.Submitted.Sets[name]) && len(members) > 0 && !usesSet(&fresh, name)
-	})
-	transaction := b.transaction(&fresh)
-	if b.mistakes.Err() != nil {
-		return nil
-	}
-	for i := range rules {
-		if rules[i] == nil {
-			rules[i], transaction.Rules = transaction.Rules[0], transaction.Rules[1:]
-		}
-	}
-	transaction.Rules = append(rules, transaction.Rules...)
-	return transaction
-}
-
-// changedSets returns, as "$name" and "@name", the sets of old that differ in now.
-func changedSets(old, now *module.Transaction) (changed []string) {
-	compare := func(sigil string, old, now map[string][]string) {
-		for name, members := range old {
-			if others, stays := now[name]; !stays || !slices.Equal(members, others) {
-				changed = append(changed, sigil+name)
-			}
-		}
-	}
-	compare("$", old.Sets, now.Sets)
-	compare("@", old.PortGroups, now.PortGroups)
-	return changed
-}
-
-// usesSet may say so wrongly, and does not look among many rules.
-func usesSet(t *module.Transaction, name string) bool {
-	const many = 64
-	name = "$" + name
-	return len(t.Rules) > many || slices.ContainsFunc(t.Rules, func(r module.Rule) bool { return namesAny(r, []string{name}) }) ||
-		slices.ContainsFunc(t.Zones, func(z module.Zone) bool { return strings.Contains(string(z.Match), name) })
-}
-
-// namesAny may also say so of a longer name, which costs only a parse.
-func namesAny(rule module.Rule, sets []string) bool {
-	return slices.ContainsFunc(sets, func(set string) bool {
-		return strings.Contains(string(rule.Match), set) || strings.Contains(string(rule.Actions), set)
-	})
-}

@@ -46,7 +46,7 @@ func TestAgainParsesOnlyWhatDiffers(t *testing.T) {
 		var kept []string
 		for _, rule := range reused.Transaction.Rules {
 			for _, old := range first.Transaction.Rules {
-				if rule == old {
+				if &rule.Match[0] == &old.Match[0] {
 					kept = append(kept, rule.ID)
 				}
 			}

@@ -1,7 +1,6 @@
 package build
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict"
@@ -17,10 +16,8 @@ func (p *Parsed) Append(file string, data []byte, taken func(id string) bool) (*
 		return nil, err
 	}
 	more, all := rawRules(added), rawRules(doc)
-	more.Sets = maps.Clone(more.Sets)
-	maps.DeleteFunc(more.Sets, func(name string, _ []string) bool { return !usesSet(more, name) })
-
-	b := &builder{doc: added, spec: added.Spec()}
+	// Of the old transaction, only the sets are of use.
+	b := &builder{doc: added, spec: added.Spec(), old: &Parsed{Submitted: &module.Transaction{Sets: all.Sets}}}
 	for _, rule := range more.Rules {
 		if taken(rule.ID) {
 			b.blame(rule.Origin.Key("id"), 0, "duplicate id %q: %s already has it", rule.ID, doc.Name)

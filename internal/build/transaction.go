@@ -29,6 +29,8 @@ type builder struct {
 	lines    map[string]int // of the rules so far, by id
 	// varies is set if the rules do not follow from the spec alone.
 	varies bool
+	// old, if not nil, is an earlier transaction whose rules need not be parsed again.
+	old *Parsed
 }
 
 func (b *builder) blame(path module.Path, column int, format string, args ...any) {
@@ -36,7 +38,8 @@ func (b *builder) blame(path module.Path, column int, format string, args ...any
 }
 
 func (b *builder) transaction(submitted *module.Transaction) *conflict.Transaction {
-	parser, err := lang.NewParser(submitted.Sets)
+	known := b.knownRules(submitted)
+	parser, err := lang.NewParser(b.setsToParse(submitted, known))
 	if err != nil {
 		b.blameSets(submitted.Sets, cmp.Or(submitted.SetsOrigin, "sets"), err)
 		return nil
@@ -45,7 +48,7 @@ func (b *builder) transaction(submitted *module.Transaction) *conflict.Transacti
 	b.lines = make(map[string]int, len(submitted.Rules))
 	t := &conflict.Transaction{
 		Header: b.header(submitted),
-		Rules:  b.rules(parser, submitted.Rules),
+		Rules:  b.rules(parser, submitted.Rules, known),
 		Expect: b.expectations(parser),
 	}
 	b.addZones(t, parser, submitted.Zones)
@@ -86,7 +89,7 @@ func (b *builder) header(submitted *module.Transaction) conflict.Header {
 	}
 }
 
-func (b *builder) rules(parser *lang.Parser, submitted []module.Rule) []*conflict.Rule {
+func (b *builder) rules(parser *lang.Parser, submitted []module.Rule, known []*conflict.Rule) []*conflict.Rule {
 	rules := make([]*conflict.Rule, len(submitted))
 	errs := make([]error, len(submitted))
 	parallel.Each(len(submitted), 256, func() func(int) {
@@ -97,7 +100,11 @@ func (b *builder) rules(parser *lang.Parser, submitted []module.Rule) []*conflic
 				ID: from.ID, Stage: from.Stage, Priority: from.Priority, MatchText: string(from.Match), ActionsText: string(from.Actions),
 				Override: from.Override, Fallback: from.Fallback, Quiet: from.Quiet, Learns: from.Learns,
 			}
-			rule.Match, rule.Actions, errs[i] = parser.Rule(rule.MatchText, rule.ActionsText)
+			if known[i] != nil {
+				rule.Match, rule.Actions = known[i].Match, known[i].Actions
+			} else {
+				rule.Match, rule.Actions, errs[i] = parser.Rule(rule.MatchText, rule.ActionsText)
+			}
 			rules[i] = rule
 		}
 	})

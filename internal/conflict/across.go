@@ -131,16 +131,19 @@ func (a *admission) impact(first int) (rules, drops *impact) {
 			exposed[*t.Place] = t
 		}
 	}
-	for _, origin := range next.region {
-		for _, c := range chains {
-			last := c.spread(origin, func(t *Table, b fs.Box) {
-				rules.add(exposed[*t.Place], fs.AnyClass, b, origin)
-			})
-			for _, t := range c.tables {
-				if slices.ContainsFunc(c.later(t), func(later *Table) bool { return later.rewritten&t.tested != 0 }) {
-					for _, b := range last {
-						drops.add(next.byPlace[*t.Place], anyDrop, b.Free(pipelineFields|writtenBy(t.before())), origin)
-					}
+	for _, c := range chains {
+		evaded := slices.DeleteFunc(slices.Clone(c.tables), func(t *Table) bool {
+			return !slices.ContainsFunc(c.later(t), func(later *Table) bool { return later.rewritten&t.tested != 0 })
+		})
+		followed := c.tables
+		for len(evaded) == 0 && len(followed) > 0 && exposed[*followed[len(followed)-1].Place] == nil {
+			followed = followed[:len(followed)-1]
+		}
+		for _, origin := range next.region {
+			last := spread(followed, origin, len(evaded) > 0, func(t *Table, b fs.Box) { rules.add(exposed[*t.Place], fs.AnyClass, b, origin) })
+			for _, t := range evaded {
+				for _, b := range last {
+					drops.add(next.byPlace[*t.Place], anyDrop, b.Free(pipelineFields|writtenBy(t.before())), origin)
 				}
 			}
 		}

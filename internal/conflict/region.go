@@ -101,12 +101,14 @@ func (o *originSearch) editsInto(m fs.Match, at int) (found []*Entry) {
 }
 
 // spread calls visit for each table with a box that holds all that the packets
-// of b can have become on their way to it. It returns boxes that hold all that
-// they can become in the end.
-func (l pipeline) spread(b fs.Box, visit func(*Table, fs.Box)) (last fs.Match) {
-	for _, t := range l.tables {
-		visit(t, b)
-		if t.rewritten != 0 {
+// of b can have become on their way to it. If asked, it returns boxes that hold
+// all that they can become in the end.
+func spread(tables []*Table, b fs.Box, toTheEnd bool, visit func(*Table, fs.Box)) (last fs.Match) {
+	for i, t := range tables {
+		if visit(t, b); !toTheEnd && i == len(tables)-1 {
+			return nil
+		}
+		if toTheEnd && t.rewritten != 0 {
 			last = append(last, t.widen(b, anyForward, t.edited&headerFields))
 		}
 		b = t.widen(b, anyEdit, t.written)
@@ -131,10 +133,12 @@ func (t *Table) widen(b fs.Box, classes fs.Class, edited fs.Fields) fs.Box {
 	if !few {
 		return b.Free(edited)
 	}
-	wider := b
+	// The other fields may have long lists, which there is no need to compare.
+	wider := b.Free(^t.edited)
 	for _, outcome := range outcomes {
 		wider = wider.Hull(outcome.Image(b))
 	}
+	wider, _ = wider.Intersect(b.Free(t.edited))
 	return wider
 }
 

@@ -62,7 +62,7 @@ func (im *impact) follow(txn, version *transaction, place *Place, changed []*Ent
 	at := slices.IndexFunc(alone.tables, func(t *Table) bool { return *t.Place == *place })
 	for _, e := range changed {
 		for _, origin := range alone.origins(e.Match, at) {
-			alone.spread(origin, func(t *Table, b fs.Box) {
+			spread(alone.tables, origin, false, func(t *Table, b fs.Box) {
 				if t.Stage >= place.Stage && t != alone.tables[0] {
 					im.add(txn.table(t.Stage, t.undo), fs.AnyClass, b, origin)
 				}

@@ -139,7 +139,7 @@ func (c *Chain) firstChoices(s scope) iter.Seq2[*Table, *Entry] {
 		}
 		met := map[*Table]fs.Match{}
 		for _, b := range within(fs.Everything(), s) {
-			c.spread(b, func(t *Table, b fs.Box) { met[t] = append(met[t], b) })
+			spread(c.tables, b, false, func(t *Table, b fs.Box) { met[t] = append(met[t], b) })
 		}
 		for _, t := range choosers[:len(choosers)-1] {
 			for _, e := range distinct(slices.Collect(t.Overlapping(met[t]))) {

@@ -222,6 +222,13 @@ func (s Set) Contains(t Set) bool {
 		return true
 	case s.shape == t.shape:
 		return s.shape != solid
+	case s.shape.pattern.Mask.IsZero() && t.shape.pattern.Mask.IsZero():
+		var a, b [1]Span
+		spans := s.spans(&a)
+		return !slices.ContainsFunc(t.spans(&b), func(inner Span) bool {
+			spans = from(spans, inner.Lo)
+			return len(spans) == 0 || inner.Lo.Less(spans[0].Lo) || spans[0].Hi.Less(inner.Hi)
+		})
 	}
 	return len(t.Minus(s)) == 0
 }

@@ -90,7 +90,7 @@ func (p *matchParser) tooMany(at token) {
 // merge joins boxes that differ in one field only, so that a == 1 || a == 2
 // costs no more than a == {1, 2}.
 func merge(m fs.Match) fs.Match {
-	if len(m) < 2 {
+	if !mayMerge(m) {
 		return m
 	}
 	for f := range m.Fields().All() {
@@ -242,4 +242,26 @@ func (p *matchParser) valueFirst(negate, afterNot bool) fs.Match {
 		return merge(slices.Concat(m, n))
 	}
 	return p.intersect(second, m, n)
+}
+
+// mayMerge is false only if any two boxes differ in more than one field, as most do.
+func mayMerge(m fs.Match) bool {
+	const few = 8
+	if len(m) > few {
+		return true
+	}
+	for i, a := range m {
+		for _, b := range m[:i] {
+			differences := 0
+			for f := range (a.Fields() | b.Fields()).All() {
+				if !a.Get(f).Equal(b.Get(f)) {
+					differences++
+				}
+			}
+			if differences <= 1 {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -123,7 +123,7 @@ type Request struct {
 }
 
 func (m *Manager) read(request Request) (policy.Change, error) {
-	entries, err := policy.Read(m.registry, request.Files)
+	entries, err := m.Policy().Read(m.registry, request.Files)
 	return policy.Change{Put: entries, Delete: request.Delete, Time: now()}, err
 }
 

@@ -55,10 +55,18 @@ func (p *Policy) Own(owner string, owned Owned) (*Entry, error) {
 
 // NewEntry builds a document.
 func NewEntry(registry *build.Registry, doc *document.Document) (*Entry, error) {
+	return newEntry(registry, doc, nil)
+}
+
+func newEntry(registry *build.Registry, doc *document.Document, replaced *Entry) (*Entry, error) {
 	if doc.Module == document.SwitchModule {
 		return newSwitchEntry(doc)
 	}
-	parsed, err := registry.Parse(doc)
+	var old *build.Parsed
+	if replaced != nil {
+		old = replaced.Parsed
+	}
+	parsed, err := registry.Revise(doc, old)
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +87,11 @@ type File struct {
 
 // Read builds the documents of several files. Its error joins the mistakes of all.
 func Read(registry *build.Registry, files []File) ([]*Entry, error) {
+	return new(Policy).Read(registry, files)
+}
+
+// Read is the function [Read], but quicker for the documents that replace those of p.
+func (p *Policy) Read(registry *build.Registry, files []File) ([]*Entry, error) {
 	var entries []*Entry
 	var errs []error
 	named := map[string]*document.Document{}
@@ -91,7 +104,7 @@ func Read(registry *build.Registry, files []File) ([]*Entry, error) {
 				continue
 			}
 			named[doc.Name] = doc
-			entry, err := NewEntry(registry, doc)
+			entry, err := newEntry(registry, doc, p.entries[doc.Name])
 			entries, errs = append(entries, entry), append(errs, err)
 		}
 	}
