@@ -86,6 +86,7 @@ func TestExamplesInTheDocs(t *testing.T) {
 	pages, err := filepath.Glob("../../docs/modules/*.md")
 	require.NoError(t, err)
 	fenced := regexp.MustCompile("(?s)```(?:yaml|json)\n(.*?)```")
+	onlyAComment := regexp.MustCompile(`^#.*\n$`) // such as the line that gives an editor the schema
 	first := map[string]string{}
 	for _, page := range append(pages, "../../docs/documents.md") {
 		text, err := os.ReadFile(page)
@@ -93,7 +94,9 @@ func TestExamplesInTheDocs(t *testing.T) {
 		examples := fenced.FindAllStringSubmatch(string(text), -1)
 		require.NotEmpty(t, examples, page)
 		for _, example := range examples {
-			assert.Empty(t, problems(t, example[1]), page)
+			if !onlyAComment.MatchString(example[1]) {
+				assert.Empty(t, problems(t, example[1]), page)
+			}
 		}
 		first[filepath.Base(page)] = "---\n" + examples[0][1]
 	}
