@@ -111,9 +111,14 @@ func change(documents string) client.Change {
 
 // submit times the same as one call of the API.
 func (c *controller) submit(documents string) float64 {
+	return c.commit(func() (*client.Report, error) { return c.client.Apply(c.t.ctx, change(documents)) })
+}
+
+// commit times a request that every switch must have committed.
+func (c *controller) commit(request func() (*client.Report, error)) float64 {
 	var report *client.Report
 	var err error
-	took := timed(func() { report, err = c.client.Apply(c.t.ctx, change(documents)) })
+	took := timed(func() { report, err = request() })
 	require.NoError(c.t, err)
 	require.True(c.t, report.Accepted, "%v", report.Findings)
 	for _, sw := range report.Switches {

@@ -8,7 +8,7 @@ import (
 )
 
 // documentGroups is one secgroup document, ahead of rules that deliver by MAC. A
-// time is that of "flowpact apply" with the whole document.
+// time is that of an API call with the whole document.
 type documentGroups struct {
 	*controller
 	job groupsJob
@@ -45,7 +45,7 @@ func (d *documentGroups) update() float64 {
 			return port(remoteName(k), remoteAddress(k), "")
 		}
 	})
-	return d.apply(fmt.Sprintf(`{"name": "groups", "module": "secgroup", "priority": 150, "spec": {"groups": {%s}, "ports": [%s]}}`, groups, ports))
+	return d.submit(fmt.Sprintf(`{"name": "groups", "module": "secgroup", "priority": 150, "spec": {"groups": {%s}, "ports": [%s]}}`, groups, ports))
 }
 
 func (r groupRule) json() string {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/flowpact/flowpact/client"
 )
 
 // A listRule is one line of an access list. Each client /24 has ten: nine that send a
@@ -83,7 +85,7 @@ func compareRules(b *bench) {
 
 	c := compare(b.table, fmt.Sprintf("%d rules", job.n), ours, peer)
 	c.row("install from a JSON file", seconds, atMost(1.5), install)
-	c.row("add one, in a transaction of its own", seconds, atMost(1), func(r rulesResult) float64 { return r.addOne })
+	c.row("add one", seconds, atMost(1), func(r rulesResult) float64 { return r.addOne })
 	b.table.row("add one, by sending the whole document again", seconds,
 		ours.figure(func(r rulesResult) float64 { return r.edit }), peer.figure(func(r rulesResult) float64 { return r.addOne }), bar{})
 
@@ -119,15 +121,18 @@ func (j *rulesJob) byFlowpact(t *trial) (r rulesResult) {
 	r.restartMods = c.metric("flowpact_flow_mods_total")
 	require.True(t, slices.Equal(j.flows, b.Flows()), "the restart changed the flows")
 
-	var extras []string
+	extras := []string{rules}
 	r.addOne = c.step(name+"add-one", func() float64 {
 		return t.repeat(func(k int) float64 {
-			extras = append(extras, extraRule(k).json())
-			return b.addRule(extraRule(k), func() float64 { return c.submit(flowsDocument("extra", 400, strings.Join(extras, ",\n"))) })
+			rule := client.File{Content: extraRule(k).json()}
+			extras = append(extras, rule.Content)
+			return b.addRule(extraRule(k), func() float64 {
+				return c.commit(func() (*client.Report, error) { return c.client.Append(t.ctx, "list", rule) })
+			})
 		})
 	})
 	last := extraRule(maxRepeats)
-	edited := flowsDocument("list", 500, last.json()+",\n"+rules)
+	edited := flowsDocument("list", 500, last.json()+",\n"+strings.Join(extras, ",\n"))
 	r.edit = c.step(name+"edit", func() float64 { return b.addRule(last, func() float64 { return c.submit(edited) }) })
 	return r
 }
