@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -34,6 +35,12 @@ var (
 type bolt struct {
 	db   *bbolt.DB
 	path string
+
+	// writing is held for a write, and guards inDoubt.
+	writing sync.Mutex
+	// inDoubt is set once the file may hold more than its DB knows of. A later entry of
+	// the log would overwrite that, even if it is the checkpoint that stands for all others.
+	inDoubt bool
 }
 
 // OpenBolt opens the store in dir, and creates both if need be.
@@ -58,7 +65,7 @@ func openBolt(dir string) (*bolt, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &bolt{db, path}, nil
+	return &bolt{db: db, path: path}, nil
 }
 
 func (b *bolt) String() string { return b.path }
@@ -112,6 +119,11 @@ func (b *bolt) replace(_ context.Context, pairs []pair) error {
 }
 
 func (b *bolt) update(edit func(*bbolt.Bucket) error) error {
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	if b.inDoubt {
+		return fmt.Errorf("%w: its disk has failed a write, so the controller must be restarted", ErrUnavailable)
+	}
 	err := b.db.Update(func(tx *bbolt.Tx) error {
 		bucket, err := tx.CreateBucketIfNotExists(metaBucket)
 		if err != nil {
@@ -123,6 +135,7 @@ func (b *bolt) update(edit func(*bbolt.Bucket) error) error {
 		return nil
 	}
 	if errors.Is(err, syscall.EIO) { // It may be that only the last sync failed.
+		b.inDoubt = true
 		return fmt.Errorf("%w: %w", ErrUncertain, err)
 	}
 	for _, full := range []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG} {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,11 +10,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/bbolt"
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
@@ -293,6 +296,31 @@ func TestFullDiskKeepsTheOldState(t *testing.T) {
 	state := load(t, reopen())
 	require.Len(t, state.Documents, 1)
 	require.Equal(t, "what fits", string(state.Documents[0].Text))
+}
+
+// failedSync is a disk that takes its next write, and reports that it has failed.
+type failedSync struct {
+	*bolt
+	once sync.Once
+}
+
+func (f *failedSync) write(ctx context.Context, puts []pair, drops []span) error {
+	err := f.bolt.write(ctx, puts, drops)
+	f.once.Do(func() { err = f.update(func(*bbolt.Bucket) error { return syscall.EIO }) })
+	return err
+}
+
+func TestCheckpointInDoubtIsNotOverwritten(t *testing.T) {
+	reopen := inBolt(t, t.TempDir())
+	db := reopen()
+	require.NoError(t, db.Commit(t.Context(), change(1, "a", []byte("kept"))))
+	before := load(t, db)
+
+	db.backend, db.log.tail = &failedSync{bolt: db.backend.(*bolt)}, 2*maxLogSlack
+	err := db.Commit(t.Context(), change(2, "b", []byte("refused")))
+	require.Equal(t, before, load(t, reopen()))
+	require.ErrorIs(t, err, ErrUnavailable)
+	require.NoError(t, reopen().Commit(t.Context(), change(2, "b", []byte("taken"))))
 }
 
 func TestSecondControllerIsRefused(t *testing.T) {
