@@ -28,13 +28,17 @@ func (r *Registry) Parse(doc *document.Document) (*Parsed, error) { return r.Rev
 // Revise is [Registry.Parse] for a document that replaces old, if that is not nil.
 // The matches and actions that they have in common are shared, and not parsed.
 func (r *Registry) Revise(doc *document.Document, old *Parsed) (*Parsed, error) {
-	b := &builder{doc: doc, spec: doc.Spec(), old: old}
+	spec := doc.Spec()
+	b := &builder{doc: doc, spec: spec, old: old}
 	m := r.modules[doc.Module]
 	if m == nil {
 		message := fmt.Sprintf("unknown module %q; %s", doc.Module, document.Suggest(doc.Module, r.Names()))
 		return nil, document.Errors{b.spec.BlameHeader("module", 0, message)}
 	}
-	submitted, err := m.run(doc.Module, func() (*module.Transaction, error) { return m.Build(b.spec) })
+	submitted, err := m.run(doc.Module, func() (*module.Transaction, error) { return m.Build(spec) })
+	if err != nil {
+		b.spec = doc.Spec() // The module may still be reading its own.
+	}
 	return b.parse(submitted, err, nil)
 }
 
