@@ -6,6 +6,8 @@ run:
 
 linters:
   default: standard
+  disable:
+    - govet # "make lint" runs go vet itself
   enable:
     - errorlint
     - gocritic

@@ -56,12 +56,18 @@ dist: build
 	@[ "$$($(GO) env GOARCH)" = "$$($(GO) env GOHOSTARCH)" ] || rm bin/flowpact # or "make install" would take it
 
 # The race detector needs cgo, and so a C compiler. What the tests build themselves does not.
-RACE = CGO_ENABLED=1 $(GO) test -race -exec 'env CGO_ENABLED=0' ./...
+# Tests mostly wait, so more run at once than there are processors. "make lint" vets.
+TEST = $(GO) test -vet=off -p $$(($$(nproc) + 1))
+RACE = CGO_ENABLED=1 $(TEST) -race -exec 'env CGO_ENABLED=0'
+# These only compute, which the detector makes ten times slower, or run the product as a process of its own.
+UNRACED := bench packaging examples/web-cluster internal/dump internal/oracle internal/scale internal/soak
 
 test:
 	@scripts/need.sh gcc $(TEST_TOOLS)
-	$(RACE)
-	$(IN_EXAMPLE) && $(RACE)
+	@echo "go test -race, but for $(UNRACED)"
+	@$(RACE) $$($(GO) list ./... | grep -vxF $(UNRACED:%=-e $$($(GO) list -m)/%))
+	$(TEST) $(UNRACED:%=./%)
+	$(IN_EXAMPLE) && $(RACE) ./...
 
 LINT = $(GO) vet ./... && PATH="$$PATH:$(LINT_DIR)" golangci-lint run ./...
 
