@@ -19,8 +19,8 @@ LINT_DIR := $(CURDIR)/.tools/golangci-lint/bin
 
 SWITCH_TOOLS := ovs-vswitchd ovsdb-server ovsdb-tool ovs-vsctl ovs-ofctl ovs-appctl
 DEMO_TOOLS := $(SWITCH_TOOLS) ip ethtool curl
-# ovn-northd is never run: its package holds the southbound schema.
-TEST_TOOLS := $(DEMO_TOOLS) openstack busybox ovn-sbctl ovn-trace ovn-northd etcd prometheus promtool chromium git dpkg-deb
+BENCH_TOOLS := $(DEMO_TOOLS) ovn-nbctl ovn-sbctl ovn-northd ovn-controller
+TEST_TOOLS := $(BENCH_TOOLS) openstack busybox ovn-trace etcd prometheus promtool chromium git dpkg-deb
 
 .PHONY: build install uninstall dist test lint soak bench demo clean
 
@@ -83,7 +83,7 @@ soak:
 	FLOWPACT_FAULTS=1000 $(GO) test -count=1 -timeout=0 -v ./internal/soak
 
 bench:
-	@scripts/need.sh $(DEMO_TOOLS)
+	@scripts/need.sh $(BENCH_TOOLS)
 	$(GO) run ./bench
 
 demo: build

@@ -36,8 +36,9 @@ packages_for() {
 	gcc) echo gcc libc6-dev ;;
 	ip) echo iproute2 ;;
 	openstack) echo python3-openstackclient ;;
-	ovn-sbctl | ovn-trace) echo ovn-common ;;
+	ovn-nbctl | ovn-sbctl | ovn-trace) echo ovn-common ;;
 	ovn-northd) echo ovn-central ;;
+	ovn-controller) echo ovn-host ;;
 	etcd) echo etcd-server ;;
 	dpkg-deb) echo dpkg ;;
 	prometheus | promtool) echo prometheus ;;
@@ -104,6 +105,7 @@ install_packages() {
 	allow_services
 	! wants openvswitch-switch || leave_off openvswitch-switch
 	! wants ovn-central || leave_off ovn-central ovn-ovsdb-server-nb ovn-ovsdb-server-sb
+	! wants ovn-host || leave_off ovn-host ovn-controller
 	! wants etcd-server || leave_off etcd
 	! wants prometheus || leave_off prometheus
 }
