@@ -133,6 +133,7 @@ func TestJoinedDifferencesLeadToTheLastProgram(t *testing.T) {
 	registry, err := build.NewRegistry(modules.All()...)
 	require.NoError(t, err)
 	m := &Manager{registry: registry}
+	m.publish(policy.Empty())
 	rapid.Check(t, func(t *rapid.T) {
 		p, proposals := policy.Empty(), []*policy.Proposal{}
 		for range rapid.IntRange(3, 8).Draw(t, "changes") {
