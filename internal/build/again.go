@@ -113,4 +113,3 @@ func sameRules(a, b *module.Transaction) bool {
 	}
 	return (a.React == nil) == (b.React == nil) && slices.Equal(a.Rules, b.Rules) && reflect.DeepEqual(rest(*a), rest(*b))
 }
-
