@@ -80,7 +80,7 @@ lint:
 # A thousand faults, where the ordinary tests inject a few.
 soak:
 	@scripts/need.sh $(SWITCH_TOOLS) etcd
-	FLOWPACT_FAULTS=1000 $(GO) test -count=1 -timeout=0 -v ./internal/soak
+	FLOWPACT_FAULTS=1000 FLOWPACT_SEED=$${FLOWPACT_SEED:-$$(date +%s)} $(GO) test -count=1 -timeout=0 -v ./internal/soak
 
 bench:
 	@scripts/need.sh $(BENCH_TOOLS)

@@ -1,7 +1,6 @@
 package soak
 
 import (
-	"math/rand/v2"
 	"os"
 	"strconv"
 	"testing"
@@ -37,7 +36,7 @@ func setting(t *testing.T, name string, otherwise uint64) uint64 {
 }
 
 func TestNothingIsLost(t *testing.T) {
-	seed, faults := setting(t, "FLOWPACT_SEED", rand.Uint64N(1e9)), int(setting(t, "FLOWPACT_FAULTS", defaultFaults))
+	seed, faults := setting(t, "FLOWPACT_SEED", 1), int(setting(t, "FLOWPACT_FAULTS", defaultFaults))
 	t.Logf("FLOWPACT_SEED=%d FLOWPACT_FAULTS=%d", seed, faults)
 	t.Run("bbolt", func(t *testing.T) { soak(t, size{controllers: 1}, seed, faults/2) })
 	t.Run("etcd", func(t *testing.T) { soak(t, size{controllers: 3, members: 3}, seed, faults-faults/2) })
