@@ -53,6 +53,8 @@ type inquiry struct {
 	// maxEdits, unless 0, is the most editing rules to follow on one way. cutShort says that a way had more.
 	maxEdits int
 	cutShort bool
+	// hasty takes one way through each table, and so may miss facts.
+	hasty bool
 }
 
 // directEdits is how many editing rules a direct way has: one finds a packet's network, and one its sender.
@@ -88,6 +90,24 @@ func (q *inquiry) search(s scope, avoid fs.Match) {
 	}
 	if q.want&bypassed != 0 {
 		q.searchBypass(s)
+	}
+}
+
+// manyWays is how many different edits ahead of a rule make a glance worth its cost.
+const manyWays = 16
+
+// glance looks for a packet that the rule serves, on one way for each box of the rules
+// that packets meet. A search would first rule out every way of the first box. These
+// facts are no one's fault, so an odd witness does no harm.
+func (q *inquiry) glance(s scope) {
+	ways := 0
+	for _, t := range q.chain.tables[:q.table.txn.tables[0].at] {
+		ways += t.actions.Len()
+	}
+	if others := q.want &^ (servedHere | reached); ways > manyWays && q.want != others {
+		q.want, q.hasty = q.want&^others, true
+		q.search(s, nil)
+		q.want, q.hasty = q.want|others, false
 	}
 }
 
@@ -131,7 +151,7 @@ func (q *inquiry) walk(j journey, at int) bool {
 		return q.done()
 	}
 	t := q.chain.tables[at]
-	c := crossing{table: t, view: j.real, live: testedBy(q.chain.tables[at+1 : own[0].at+len(own)])}
+	c := crossing{table: t, view: j.real, live: testedBy(q.chain.tables[at+1 : own[0].at+len(own)]), hasty: q.hasty}
 	if q.mayEditAlike(t) {
 		c.single = q.servesEarlier
 	}

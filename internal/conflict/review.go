@@ -108,6 +108,7 @@ func (r *review) run(w *walker, c *Chain) chainVerdict {
 	}
 	look := func(want fact) {
 		if q.want = want &^ v.facts(); q.want != 0 {
+			q.glance(r.scope)
 			q.search(r.scope, nil)
 		}
 		if q.want = want & spoilt &^ v.facts(); q.want != 0 && r.scope != nil {

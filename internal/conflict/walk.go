@@ -21,6 +21,8 @@ type crossing struct {
 	// anonymous says that only a rule's actions matter, also to barred. Where rules
 	// outnumber their actions, as routes do gateways, each action then makes one branch.
 	anonymous bool
+	// hasty follows only the way that one packet is found to take.
+	hasty bool
 }
 
 func (c *crossing) branches(e *Entry) bool {
@@ -66,7 +68,7 @@ func (w *walker) through(p path, c crossing, then func(path, *Entry, fs.Edits) b
 	if tried == nil && pass() {
 		return true
 	}
-	return w.branching(p, &c, classes, tried, follow) || tried != nil && pass()
+	return !c.hasty && (w.branching(p, &c, classes, tried, follow) || tried != nil && pass())
 }
 
 // branching follows each of a table's rules that makes a branch, but for one that has been tried.

@@ -271,8 +271,17 @@ func (s Set) Minus(t Set) []Set {
 
 // outside returns the parts of a that are not in b.
 func outside(a, b []Span) (rest []Span) {
-	for _, s := range a {
-		for {
+	for len(a) > 0 {
+		if b = from(b, a[0].Lo); len(b) == 0 {
+			return append(rest, a...)
+		}
+		// A few members often leave a long list, whose other spans are copied in runs.
+		if below := len(a) - len(from(a, b[0].Lo)); below > 0 {
+			rest, a = append(slices.Grow(rest, len(a)), a[:below]...), a[below:]
+			continue
+		}
+		s := a[0]
+		for a = a[1:]; ; {
 			if b = from(b, s.Lo); len(b) == 0 || s.Hi.Less(b[0].Lo) {
 				rest = append(rest, s)
 				break
