@@ -2,9 +2,11 @@ package server_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -21,14 +23,13 @@ import (
 
 // A pair is two controllers on one etcd, and a bridge that knows both.
 type pair struct {
-	t           *testing.T
+	t           testing.TB
 	etcd        *etcdtest.Cluster
 	controllers [2]*process
 	bridge      *ovstest.Bridge
 }
 
-func startPair(t *testing.T, members int) *pair {
-	t.Parallel()
+func startPair(t testing.TB, members int) *pair {
 	lab, authority := ovstest.Start(t), certtest.New(t)
 	p := &pair{t: t, etcd: etcdtest.Start(t, etcdtest.Options{Members: members, Authority: authority}), bridge: newBridge(lab)}
 	own := authority.Issue("flowpact")
@@ -56,6 +57,7 @@ func (p *pair) roles() (leader, follower *process) {
 }
 
 func TestFailoverRewritesNoFlow(t *testing.T) {
+	t.Parallel()
 	p := startPair(t, 1)
 	for i, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		leader, follower := p.roles()
@@ -78,6 +80,7 @@ func TestFailoverRewritesNoFlow(t *testing.T) {
 }
 
 func TestPausedLeaderWakesHarmless(t *testing.T) {
+	t.Parallel()
 	p := startPair(t, 1)
 	old, follower := p.roles()
 
@@ -120,6 +123,7 @@ func TestPausedLeaderWakesHarmless(t *testing.T) {
 
 // A host that dies takes a member of etcd along, and closes no connection.
 func TestLeaderAndAMemberGoSilent(t *testing.T) {
+	t.Parallel()
 	p := startPair(t, 3)
 	leader, follower := p.roles()
 	began := time.Now()
@@ -134,6 +138,7 @@ func TestLeaderAndAMemberGoSilent(t *testing.T) {
 }
 
 func TestEtcdLosesMembers(t *testing.T) {
+	t.Parallel()
 	p := startPair(t, 3)
 	p.etcd.Members[0].Kill()
 	p.controllers[0].apply(route(3, "p3"))
@@ -152,4 +157,28 @@ func TestEtcdLosesMembers(t *testing.T) {
 	require.Equal(t, []string{"p3"}, leaves(p.bridge, 3))
 	require.Empty(t, leaves(p.bridge, 4))
 	require.Equal(t, []string{"p3"}, leaves(p.bridge, 5))
+}
+
+// BenchmarkTakeover reports the time from a leader's end until the other controller has the switch in sync.
+func BenchmarkTakeover(b *testing.B) {
+	for _, n := range []int{100, 100_000} {
+		rules := make([]string, n)
+		for i := range rules {
+			rules[i] = fmt.Sprintf(`{"match": "ip4.dst == 11.%d.%d.%d", "actions": "outport = \"p3\"; output;"}`, i>>16, i>>8&255, i&255)
+		}
+		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+			b.Run(fmt.Sprint(n, " rules/", signal), func(b *testing.B) {
+				for b.Loop() {
+					b.StopTimer()
+					leader, follower := startPair(b, 1).roles()
+					leader.apply(`{"name": "many", "module": "flows", "priority": 500, "rules": [` + strings.Join(rules, ",\n") + "]}")
+					leader.awaitSync()
+					b.StartTimer()
+					leader.end(signal)
+					follower.awaitSync()
+					require.Equal(b, "0", follower.metric("flowpact_flow_mods_total"))
+				}
+			})
+		}
+	}
 }

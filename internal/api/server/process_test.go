@@ -40,14 +40,14 @@ func TestMain(m *testing.M) {
 // A process is a controller that can be killed and paused. Its API has TLS.
 type process struct {
 	*client.Client
-	t             *testing.T
+	t             testing.TB
 	api, openFlow string
 	dir           string
 	args          []string
 	command       *exec.Cmd
 }
 
-func startProcess(t *testing.T, authority *certtest.Authority, args ...string) *process {
+func startProcess(t testing.TB, authority *certtest.Authority, args ...string) *process {
 	own := authority.Issue("controller")
 	p := &process{t: t, api: etcdtest.FreeAddress(t), openFlow: "tcp:" + etcdtest.FreeAddress(t), dir: t.TempDir()}
 	p.args = append([]string{"serve", "--state", p.dir, "--api", p.api, "--openflow", p.openFlow, "--api-cert", own.Cert, "--api-key", own.Key}, args...)
