@@ -2,10 +2,10 @@ GO ?= go
 PREFIX ?= /usr/local
 VERSION ?= $(shell packaging/version.sh)
 
-# The binary is static and holds no path. Every target builds that way, as each
-# other set of flags would compile all dependencies once more.
+# The binary is static, and holds no path and no debugging data. Every target builds that
+# way, as each other set of flags would compile all dependencies once more.
 export CGO_ENABLED := 0
-export GOFLAGS := $(sort $(shell $(GO) env GOFLAGS 2>/dev/null) -trimpath)
+export GOFLAGS := $(sort $(shell $(GO) env GOFLAGS 2>/dev/null) -trimpath -gcflags=all=-dwarf=false)
 
 SOURCES := go.mod go.sum flowpact.go $(shell find client cmd internal module -name testdata -prune -o -type f ! -name '*_test.go' -print)
 # The manual pages and completions, as they are laid out under a prefix.
@@ -22,7 +22,7 @@ DEMO_TOOLS := $(SWITCH_TOOLS) ip ethtool curl
 BENCH_TOOLS := $(DEMO_TOOLS) ovn-nbctl ovn-sbctl ovn-northd ovn-controller
 TEST_TOOLS := $(BENCH_TOOLS) openstack busybox ovn-trace etcd prometheus promtool chromium git dpkg-deb
 
-.PHONY: build install uninstall dist test lint soak bench demo clean
+.PHONY: build install uninstall dist tools test lint soak bench demo clean
 
 COMPILE = $(GO) build -ldflags '-s -w -X github.com/flowpact/flowpact/internal/cli.stampedVersion=$(VERSION)' -o bin/flowpact ./cmd/controller
 
@@ -59,14 +59,18 @@ dist: build
 # Tests mostly wait, so more run at once than there are processors. "make lint" vets.
 TEST = $(GO) test -vet=off -p $$(($$(nproc) + 1))
 RACE = CGO_ENABLED=1 $(TEST) -race -exec 'env CGO_ENABLED=0'
-# These only compute, which the detector makes ten times slower, or run the product as a process of its own.
-UNRACED := bench packaging examples/web-cluster internal/dump internal/oracle internal/scale internal/soak
+# The detector makes tests several times slower, so it is kept for those of concurrent code. These test
+# what is computed, or run the product as a process of its own. "make test UNRACED=" spares none.
+UNRACED := bench deploy examples/% packaging $(addprefix internal/, cli% compile document dump% e2e/actions flowspace \
+	lang lflow modules/firewall modules/logical modules/router neutron/scenarios ofconn/wire oracle scale soak topology web)
+PACKAGES = $(patsubst github.com/flowpact/flowpact%,.%,$(shell $(GO) list ./...))
 
-test:
+tools:
 	@scripts/need.sh gcc $(TEST_TOOLS)
-	@echo "go test -race, but for $(UNRACED)"
-	@$(RACE) $$($(GO) list ./... | grep -vxF $(UNRACED:%=-e $$($(GO) list -m)/%))
-	$(TEST) $(UNRACED:%=./%)
+
+test: tools
+	$(RACE) $(filter-out $(UNRACED:%=./%),$(PACKAGES))
+	$(if $(UNRACED),$(TEST) $(filter $(UNRACED:%=./%),$(PACKAGES)))
 	$(IN_EXAMPLE) && $(RACE) ./...
 
 LINT = $(GO) vet ./... && PATH="$$PATH:$(LINT_DIR)" golangci-lint run ./...
