@@ -59,11 +59,17 @@ func (o *ovn) run(program, option string, commands ...string) float64 {
 // change times a transaction, until ovn-controller has told that the switch has its flows.
 func (o *ovn) change(commands ...string) float64 { return o.run("ovn-nbctl", "--wait=hv", commands...) }
 
-// settle waits until the flows stand still, so that no earlier work is timed.
+// settle waits until the flows stand still and the daemons are idle, so that no earlier work
+// is timed. A sync is not enough: OVN may confirm one while it is behind with thousands of ports.
 func (o *ovn) settle() {
-	for last := (size{}); last != o.size(); time.Sleep(o.t.pause()) {
-		last = o.size()
+	for {
+		flows := o.size()
 		o.change("sync")
+		worked := o.sum((*daemon).processorTime)
+		time.Sleep(o.t.pause())
+		if o.sum((*daemon).processorTime)-worked <= o.t.pause().Seconds()/10 && o.size() == flows {
+			return
+		}
 	}
 }
 
@@ -82,9 +88,11 @@ func (o *ovn) bind(ports ...string) {
 	}
 }
 
-func (o *ovn) resident() (total float64) {
+func (o *ovn) resident() float64 { return o.sum((*daemon).resident) }
+
+func (o *ovn) sum(of func(*daemon) float64) (total float64) {
 	for _, d := range o.daemons {
-		total += d.resident()
+		total += of(d)
 	}
 	return total
 }

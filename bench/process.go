@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
@@ -10,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 )
 
@@ -57,13 +57,18 @@ func (d *daemon) output() string {
 }
 
 // resident returns its memory now, and peak the most that it has had, in bytes.
-func (d *daemon) resident() float64 { return d.memory("VmRSS") }
-func (d *daemon) peak() float64     { return d.memory("VmHWM") }
+func (d *daemon) resident() float64 { return float64(read(d, procfs.Proc.NewStatus).VmRSS) }
+func (d *daemon) peak() float64     { return float64(read(d, procfs.Proc.NewStatus).VmHWM) }
 
-func (d *daemon) memory(key string) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.cmd.Process.Pid))
+// processorTime returns the seconds that it has worked.
+func (d *daemon) processorTime() float64 { return read(d, procfs.Proc.Stat).CPUTime() }
+
+func read[T any](d *daemon, file func(procfs.Proc) (T, error)) T {
+	process, err := procfs.NewProc(d.cmd.Process.Pid)
 	require.NoError(d.t, err)
-	return 1024 * d.t.numberAfter(key+":", string(status))
+	content, err := file(process)
+	require.NoError(d.t, err)
+	return content
 }
 
 // numberAfter returns the number that follows a label in some text.
