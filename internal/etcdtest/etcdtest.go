@@ -145,7 +145,7 @@ func (m *Member) Restart() {
 	log, err := os.OpenFile(m.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	require.NoError(m.t, err)
 	process := exec.Command("etcd", m.args...)
-	process.Stdout, process.Stderr, process.SysProcAttr = log, log, DieWithParent()
+	process.Stdout, process.Stderr, process.SysProcAttr = log, log, ovstest.DieWithParent()
 	process.Env = []string{"ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH} // And none of the user's ETCD_ settings.
 	require.NoError(m.t, process.Start())
 	m.process = process
@@ -153,7 +153,7 @@ func (m *Member) Restart() {
 }
 
 // Pause freezes the member with its connections open.
-func (m *Member) Pause() { require.NoError(m.t, m.process.Process.Signal(syscall.SIGSTOP)) }
+func (m *Member) Pause() { ovstest.Pause(m.t, m.process.Process) }
 
 // Resume ends a pause.
 func (m *Member) Resume() { require.NoError(m.t, m.process.Process.Signal(syscall.SIGCONT)) }

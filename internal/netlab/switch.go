@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/flowpact/flowpact/internal/ovstest"
 )
 
 const (
@@ -66,7 +68,7 @@ func (s *Switch) startDaemon() {
 func (s *Switch) Crash() { s.daemon.Stop() }
 
 // Freeze halts the switch as it is, with its connections open, until Thaw.
-func (s *Switch) Freeze() { require.NoError(s.lab.t, s.daemon.process.Signal(syscall.SIGSTOP)) }
+func (s *Switch) Freeze() { ovstest.Pause(s.lab.t, s.daemon.process) }
 
 // Thaw lets a frozen switch go on.
 func (s *Switch) Thaw() { require.NoError(s.lab.t, s.daemon.process.Signal(syscall.SIGCONT)) }

@@ -94,7 +94,7 @@ func TestPausedLeaderWakesHarmless(t *testing.T) {
 	kept.HTTP = &http.Client{Transport: transport}
 	_, err := kept.Transactions(t.Context())
 	require.NoError(t, err)
-	old.signal(syscall.SIGSTOP)
+	old.pause()
 	go func() {
 		ctx := httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { asked() }})
 		_, err := kept.Apply(ctx, e2e.Change(route(4, "p2")))
@@ -127,7 +127,7 @@ func TestLeaderAndAMemberGoSilent(t *testing.T) {
 	p := startPair(t, 3)
 	leader, follower := p.roles()
 	began := time.Now()
-	leader.signal(syscall.SIGSTOP)
+	leader.pause()
 	p.etcd.Members[0].Pause()
 	follower.awaitSync()
 	t.Logf("in sync after %v", time.Since(began))

@@ -71,7 +71,7 @@ func (p *process) start() {
 	require.NoError(p.t, err)
 	p.command = exec.Command(os.Args[0], p.args...)
 	p.command.Env = []string{asProgram + "=1", "XDG_STATE_HOME=" + p.dir, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
-	p.command.Stderr, p.command.SysProcAttr = log, etcdtest.DieWithParent()
+	p.command.Stderr, p.command.SysProcAttr = log, ovstest.DieWithParent()
 	require.NoError(p.t, errors.Join(p.command.Start(), log.Close()))
 	ovstest.WaitFor(p.t, "the controller", func() bool { return strings.Count(p.log(), "msg=serving") > before })
 }
@@ -90,6 +90,8 @@ func (p *process) log() string {
 func (p *process) signal(signal syscall.Signal) {
 	require.NoError(p.t, p.command.Process.Signal(signal))
 }
+
+func (p *process) pause() { ovstest.Pause(p.t, p.command.Process) }
 
 // end returns whether the process exited well.
 func (p *process) end(signal syscall.Signal) bool {

@@ -1,8 +1,0 @@
-//go:build !linux
-
-package etcdtest
-
-import "syscall"
-
-// DieWithParent can do nothing here.
-func DieWithParent() *syscall.SysProcAttr { return nil }
