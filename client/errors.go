@@ -9,8 +9,8 @@ import (
 // one: it is a [Report] that is not accepted.
 type Error struct {
 	// Status is the HTTP status: 422 for bad input, 404 for an unknown name, 401
-	// for a wrong token, 403 for one that may not do this, and 502 when a switch
-	// refused a change. Only after 504 may the change have been made.
+	// for a wrong token, 403 for one that may not do this, 412 for a stale revision,
+	// and 502 when a switch refused a change. Only after 504 may the change have been made.
 	Status int    `json:"status"`
 	Title  string `json:"title"`
 	Detail string `json:"detail"`
@@ -18,6 +18,19 @@ type Error struct {
 	Mistakes []Mistake `json:"errors,omitempty"`
 	// Refusals holds the reasons of the switches that refused.
 	Refusals []Refusal `json:"refusals,omitempty"`
+	// Stale lists the documents that are not at the revision that the change expects.
+	Stale []Stale `json:"stale,omitempty"`
+}
+
+// Stale is a document that has changed since the submitter saw it.
+type Stale struct {
+	Name string `json:"name"`
+	// Seen is the revision that the change expects.
+	Seen uint64 `json:"seen"`
+	// Revision is the document's own, or 0 if there is no such document.
+	Revision uint64 `json:"revision"`
+	// Changes has the last ten that the submitter missed, newest first, as far as the history has them.
+	Changes []Revision `json:"changes" nullable:"false"`
 }
 
 // Error returns one line for each mistake or refusal, and then the detail.

@@ -117,9 +117,9 @@ func spanOfRules(root *node, cut int32) (s span) {
 func (d *Document) endOfRules() (appendix, error) {
 	text := d.Source.Text
 	rules := d.rulesSpan
-	start, end := d.offsetOf(rules.start), len(text)
+	start, end := offsetOf(text, d.Source.Line, rules.start), len(text)
 	if rules.next.line > 0 {
-		end = d.offsetOf(rules.next)
+		end = offsetOf(text, d.Source.Line, rules.next)
 	}
 	var a appendix
 	switch lineStart := bytes.LastIndexByte(text[:start], '\n') + 1; {
@@ -157,9 +157,9 @@ func endOfContent(text []byte) int {
 	}
 }
 
-func (d *Document) offsetOf(p position) (offset int) {
-	text := d.Source.Text
-	for range int(p.line) - d.Source.Line {
+// offsetOf finds a position in a text that starts on a line.
+func offsetOf(text []byte, line int, p position) (offset int) {
+	for range int(p.line) - line {
 		offset += bytes.IndexByte(text[offset:], '\n') + 1
 	}
 	column := p.column

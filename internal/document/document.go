@@ -40,6 +40,8 @@ type Document struct {
 	// Shadowed is empty if the document leaves it to the module.
 	Shadowed module.Shadowed
 	Expect   []Expectation
+	// Revision is the one that the file says it was edited from, if it does. Source does not have it.
+	Revision *uint64
 
 	// File and Line tell where the document's first key is.
 	File string

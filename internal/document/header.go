@@ -27,11 +27,13 @@ type (
 		Groups   map[string][]string `json:"port_groups"`
 		Spec     node                `json:"spec"`
 		Expect   node                `json:"expect"`
+		Revision *uint64             `json:"revision"`
 	}
 	switchKeys struct {
-		Name   name `json:"name" required:"true"`
-		Module name `json:"module" required:"true"`
-		Spec   node `json:"spec"`
+		Name     name    `json:"name" required:"true"`
+		Module   name    `json:"module" required:"true"`
+		Spec     node    `json:"spec"`
+		Revision *uint64 `json:"revision"`
 	}
 	ruleKeys struct {
 		ID       string         `json:"id"`
@@ -91,12 +93,12 @@ func decodeDocument(root *node, r *report) *Document {
 	if kind != nil && kind.text == SwitchModule {
 		var few switchKeys
 		r.decode(root, reflect.ValueOf(&few).Elem(), anyValue("switch document"))
-		keys.Name, keys.Module = few.Name, few.Module
+		keys.Name, keys.Module, keys.Revision = few.Name, few.Module, few.Revision
 	} else {
 		r.decode(root, reflect.ValueOf(&keys).Elem(), anyValue("document"))
 	}
 	doc.Name, doc.Module, doc.Priority = string(keys.Name), string(keys.Module), int(keys.Priority)
-	doc.Switches, doc.Shadowed = keys.Switches, keys.Shadowed
+	doc.Switches, doc.Shadowed, doc.Revision = keys.Switches, keys.Shadowed, keys.Revision
 	for _, earlier := range keys.After {
 		doc.After = append(doc.After, string(earlier))
 	}

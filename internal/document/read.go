@@ -57,6 +57,10 @@ func read(source Source) ([]*Document, error) {
 	for _, part := range parts {
 		before := r.count
 		doc := decodeDocument(part.root, r)
+		if r.count == before {
+			part.dropRevision(r)
+			doc.Line = int(part.root.line)
+		}
 		doc.Source = Source{File: source.File, Line: part.line, Text: part.text}
 		if part.column > 0 {
 			doc.rulesSpan = spanOfRules(part.root, part.column-1)
@@ -159,7 +163,7 @@ func (c *lineCounter) at(offset int) position {
 // keys are tried without their colon too, which is an easy slip; a flow would
 // go on with "=".
 var documentLine = regexp.MustCompile(`^\s*(---|%YAML|-(\s|$)|\{|\[\s*($|[]{#"])|` +
-	`["']?(name|module|priority|switches|after|shadowed|rules|sets|spec|expect)["']?\s*(:|$|\s[^=\s]))`)
+	`["']?(name|module|priority|switches|after|shadowed|rules|sets|spec|expect|revision)["']?\s*(:|$|\s[^=\s]))`)
 
 // flowLine matches a flow of ovs-ofctl or ovn-sbctl, or the header of a dump.
 var flowLine = regexp.MustCompile(`(^|[\s,])actions?\s*=|^\s*(NXST|OFPST)_FLOW|^Datapath: `)

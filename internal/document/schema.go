@@ -79,6 +79,7 @@ var headerHelp = map[string]string{
 	"switches":    "Datapath ids, dp-desc values or names of switch documents. The default is every switch.",
 	"after":       `The transactions whose edits it expects, or "*".`,
 	"shadowed":    "What happens to a rule that earlier ones hide.",
+	"revision":    "The revision that it was edited from. It is refused if the document has changed since.",
 	"spec":        "The module's own keys.",
 	"rules":       "Raw rules, for module flows.",
 	"sets":        "Address sets that matches name as $name, for module flows.",

@@ -81,7 +81,7 @@ func (m *Manager) write(ctx context.Context, j *job) (*client.Report, error) {
 			m.writeBatch()
 		}
 	}
-	if j.err == nil && j.installs != nil {
+	if j.err = m.explainStale(j.err); j.err == nil && j.installs != nil {
 		j.verdict.Switches = j.installs()
 	}
 	if accepted := j.err == nil && j.verdict.Accepted; !j.tentative || accepted || isUncertain(j.err) {

@@ -120,11 +120,14 @@ func (m *Manager) Transactions() *client.TransactionList { return m.published.Lo
 type Request struct {
 	Files  []policy.File
 	Delete []string
+	// Preconditions are those beside the ones that the files state.
+	Preconditions []policy.Precondition
 }
 
 func (m *Manager) read(request Request) (policy.Change, error) {
 	entries, err := m.Policy().Read(m.registry, request.Files)
-	return policy.Change{Put: entries, Delete: request.Delete, Time: now()}, err
+	conditions := append(policy.PreconditionsOf(entries), request.Preconditions...)
+	return policy.Change{Put: entries, Delete: request.Delete, Preconditions: conditions, Time: now()}, err
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
@@ -174,7 +177,7 @@ func (m *Manager) plan(ctx context.Context, draft draft) (*client.Report, error)
 	if err == nil && verdict.Accepted {
 		verdict.Plans = report.Plans(proposal)
 	}
-	return verdict, err
+	return verdict, m.explainStale(err)
 }
 
 // Apply makes a change, and returns once the connected switches have committed.

@@ -26,7 +26,7 @@ func (m *Manager) record(ctx context.Context, verdict *client.Report, err error)
 	m.metrics.changes.WithLabelValues(outcome).Inc()
 	switch outcome {
 	case outcomeInvalid:
-		m.log.Info("change "+outcome, "reason", err, "author", author)
+		m.log.Info("change "+outcome, "reason", report.Unquoted(err), "author", author)
 		return
 	case outcomeRefused, outcomeFailed:
 		m.log.Error("change "+outcome, "reason", err, "author", author)

@@ -16,7 +16,9 @@ type Change struct {
 	Put []*Entry
 	// Delete names entries, or else switches to forget.
 	Delete []string
-	Time   time.Time
+	// Preconditions must all hold, or the change fails with a [StaleError].
+	Preconditions []Precondition
+	Time          time.Time
 	// Owner is the service that makes the change. It is empty for an operator's.
 	Owner string
 	// Connected lists the switches that cannot be forgotten.
@@ -25,6 +27,9 @@ type Change struct {
 
 // edit returns p with the change made to its entries and switches, and without chains.
 func (p *Policy) edit(change Change) (*Policy, error) {
+	if err := p.checkRevisions(change); err != nil {
+		return nil, err
+	}
 	next := &Policy{Revision: p.Revision, entries: maps.Clone(p.entries), switches: maps.Clone(p.switches)}
 	if len(change.Delete) > 0 || change.Owner != "" {
 		next.Revision++

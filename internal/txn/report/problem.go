@@ -3,6 +3,7 @@ package report
 import (
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/document"
@@ -33,6 +34,19 @@ func BadInput(mistakes ...client.Mistake) *client.Error {
 	problem := NewProblem(http.StatusUnprocessableEntity, "bad input")
 	problem.Mistakes = mistakes
 	return problem
+}
+
+// Unquoted words an error for the log. Of a mistake in a file it gives only the place,
+// as the message may quote a secret, and a broken document cannot tell which values are.
+func Unquoted(err error) string {
+	problem := *Problem(err)
+	problem.Mistakes = slices.Clone(problem.Mistakes)
+	for i := range problem.Mistakes {
+		if mistake := &problem.Mistakes[i]; mistake.Line > 0 {
+			mistake.Message = "a mistake"
+		}
+	}
+	return problem.Error()
 }
 
 func mistakes(err error) []client.Mistake {
