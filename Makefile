@@ -22,7 +22,7 @@ DEMO_TOOLS := $(SWITCH_TOOLS) ip ethtool curl
 BENCH_TOOLS := $(DEMO_TOOLS) ovn-nbctl ovn-sbctl ovn-northd ovn-controller
 TEST_TOOLS := $(BENCH_TOOLS) openstack busybox ovn-trace etcd prometheus promtool chromium git dpkg-deb
 
-.PHONY: build install uninstall dist tools test lint soak bench demo clean
+.PHONY: build install uninstall dist tools test test-kernel lint soak bench demo clean
 
 COMPILE = $(GO) build -ldflags '-s -w -X github.com/flowpact/flowpact/internal/cli.stampedVersion=$(VERSION)' -o bin/flowpact ./cmd/controller
 
@@ -72,6 +72,15 @@ test: tools
 	$(RACE) $(filter-out $(UNRACED:%=./%),$(PACKAGES))
 	$(if $(UNRACED),$(TEST) $(filter $(UNRACED:%=./%),$(PACKAGES)))
 	$(IN_EXAMPLE) && $(RACE) ./...
+
+# The tests with hosts in namespaces, on the kernel's datapath. A part of them is run by
+# "make test-kernel KERNEL_TESTS='-run TestName ./internal/modules'".
+USES_NETLAB := {{range .XTestImports}}{{.}} {{end}}{{range .TestImports}}{{.}} {{end}}{{.Dir}}
+KERNEL_TESTS = $(shell $(GO) list -f '$(USES_NETLAB)' ./examples/... ./internal/... | sed -n 's|.*/internal/netlab .* $(CURDIR)|.|p')
+
+test-kernel:
+	@scripts/need.sh $(DEMO_TOOLS) busybox openstack
+	$(GO) test -vet=off -count=1 -p 1 -timeout 1h -exec '"$(CURDIR)/scripts/with-kernel"' $(KERNEL_TESTS)
 
 LINT = $(GO) vet ./... && PATH="$$PATH:$(LINT_DIR)" golangci-lint run ./...
 

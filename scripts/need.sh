@@ -40,6 +40,8 @@ packages_for() {
 	ovn-northd) echo ovn-central ;;
 	ovn-controller) echo ovn-host ;;
 	etcd) echo etcd-server ;;
+	qemu-system-x86_64) echo qemu-system-x86 ;;
+	depmod) echo kmod ;;
 	dpkg-deb) echo dpkg ;;
 	prometheus | promtool) echo prometheus ;;
 	busybox | chromium | curl | ethtool | git | make) echo "$1" ;;

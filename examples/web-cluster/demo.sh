@@ -70,7 +70,7 @@ stay_up() {
 }
 
 cat <<MAP
-A private Open vSwitch, with four hosts in network namespaces:
+A private Open vSwitch on the $datapath datapath, with four hosts in network namespaces:
 
    H1 10.0.0.1 --+                    +-- RS1 10.0.1.1
                  +--[ VIP $vip ]--+

@@ -9,6 +9,13 @@ prefix=flowpact-${lab##*.}
 namespaces=()
 processes=()
 
+# Asking for the kernel's datapath loads its module, if there is one.
+if genl ctrl get name ovs_datapath >/dev/null 2>&1; then
+  datapath=kernel datapath_type=system switch_options=()
+else
+  datapath=userspace datapath_type=netdev switch_options=(--disable-system)
+fi
+
 clean_up() {
   trap '' INT TERM HUP PIPE
   local i
@@ -63,9 +70,9 @@ start_switch() {
   ovsdb-tool create
   start switch ovsdb-server --remote="punix:$lab/db.sock"
   ovs-vsctl --timeout=30 --retry --no-wait init
-  start switch ovs-vswitchd --pidfile --disable-system
+  start switch ovs-vswitchd --pidfile "${switch_options[@]}"
   ovs-vsctl --timeout=30 add-br br0 -- set bridge br0 \
-    datapath_type=netdev protocols=OpenFlow13 fail_mode=secure other-config:dp-desc=demo
+    datapath_type=$datapath_type protocols=OpenFlow13 fail_mode=secure other-config:dp-desc=demo
 }
 
 # add_host NAME ADDRESS GATEWAY plugs a host into the port with its name in lower case.
@@ -77,7 +84,7 @@ add_host() {
   on "$1" ip link set eth0 up
   on "$1" ip route add default via "$3"
   # The userspace datapath does not complete checksums that a sender left undone.
-  on "$1" ethtool --offload eth0 tx off >/dev/null
+  [[ $datapath == kernel ]] || on "$1" ethtool --offload eth0 tx off >/dev/null
   ovs-vsctl --timeout=30 add-port br0 "$port"
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/flowpact/flowpact/internal/ovstest"
 )
 
 // HostOptions describes a host's eth0. Every field is optional.
@@ -34,8 +36,10 @@ func (n *Namespace) host(name, port string, options HostOptions) *Host {
 	h := &Host{Namespace: n.lab.Namespace(name), port: port, at: n}
 	h.Sysctl("net.ipv6.conf.default.accept_dad", "0") // addresses are usable at once
 	n.cable(port, h.Namespace, "eth0")
-	// The userspace datapath does not complete checksums that a sender left undone.
-	h.Run("ethtool", "--offload", "eth0", "tx", "off")
+	if !ovstest.OnKernel() {
+		// The userspace datapath does not complete checksums that a sender left undone.
+		h.Run("ethtool", "--offload", "eth0", "tx", "off")
+	}
 
 	link := "link set eth0"
 	if options.MAC != "" {

@@ -1,5 +1,6 @@
-// Package netlab builds real networks for tests: hosts and userspace Open
-// vSwitches, each in a network namespace of its own.
+// Package netlab builds real networks for tests: hosts and Open vSwitches, each in
+// a network namespace of its own. The switches have the userspace datapath, or
+// with FLOWPACT_DATAPATH=kernel the kernel's.
 //
 // The namespaces have no names and no link to the machine's network, so they end
 // with the test binary however that ends. Methods that return no error fail the

@@ -15,12 +15,20 @@ import (
 const (
 	// Bridge is the name of each switch's OpenFlow bridge.
 	Bridge = "br-int"
-	// underlayBridge holds the address of a switch's tunnel.
+	// underlayBridge holds the address of a userspace switch's tunnel.
 	underlayBridge = "br-phy"
 )
 
-// A Switch is an Open vSwitch of its own, with the userspace datapath. Its tools
-// find it when they are run in its namespace.
+// DatapathType returns the datapath_type of the lab's bridges.
+func DatapathType() string {
+	if ovstest.OnKernel() {
+		return "system"
+	}
+	return "netdev"
+}
+
+// A Switch is an Open vSwitch of its own. Its tools find it when they are run in
+// its namespace.
 type Switch struct {
 	*Namespace
 	// ID is the datapath id, as 16 hex digits. The switch's description is its name.
@@ -50,7 +58,7 @@ func (l *Lab) Switch(name string) *Switch {
 	s.Vsctl("--no-wait", "init", "--", "set", "Open_vSwitch", ".", "other_config:flow-limit=0",
 		"other_config:n-handler-threads=1", "other_config:n-revalidator-threads=1")
 	s.startDaemon()
-	s.Vsctl("add-br", Bridge, "--", "set", "Bridge", Bridge, "datapath_type=netdev", "protocols=OpenFlow13", "fail_mode=secure",
+	s.Vsctl("add-br", Bridge, "--", "set", "Bridge", Bridge, "datapath_type="+DatapathType(), "protocols=OpenFlow13", "fail_mode=secure",
 		"other_config:disable-in-band=true", "other_config:datapath-id="+s.ID, fmt.Sprintf("other_config:dp-desc=%q", name))
 	return s
 }
@@ -59,13 +67,30 @@ func (s *Switch) file(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *Switch) startDaemon() {
 	s.lab.t.Helper()
-	s.daemon = s.Spawn("ovs-vswitchd", "--pidfile", "--unixctl="+s.file("vswitchd.ctl"), "--disable-system",
-		"-vsyslog:off", "-vconsole:warn", "-vofproto_dpif_upcall:console:err")
+	args := []string{"--pidfile", "--unixctl=" + s.file("vswitchd.ctl"), "-vsyslog:off", "-vconsole:warn", "-vofproto_dpif_upcall:console:err"}
+	if !ovstest.OnKernel() {
+		args = append(args, "--disable-system")
+	}
+	s.daemon = s.Spawn("ovs-vswitchd", args...)
 	s.waitForSocket("vswitchd.ctl")
 }
 
 // Crash kills the switch, which stops forwarding and loses its flows and connections.
-func (s *Switch) Crash() { s.daemon.Stop() }
+func (s *Switch) Crash() {
+	s.lab.t.Helper()
+	s.daemon.Stop()
+	if ovstest.OnKernel() {
+		s.Run("ovs-dpctl", "flush-conntrack")
+		s.Run("ovs-dpctl", "del-dp", "ovs-system")
+	}
+}
+
+// CacheFlows lets the datapath keep flows, as it does outside tests. It then
+// follows a change only after "revalidator/wait".
+func (s *Switch) CacheFlows() {
+	s.lab.t.Helper()
+	s.Vsctl("remove", "Open_vSwitch", ".", "other_config", "flow-limit")
+}
 
 // Freeze halts the switch as it is, with its connections open, until Thaw.
 func (s *Switch) Freeze() { ovstest.Pause(s.lab.t, s.daemon.process) }
@@ -78,7 +103,7 @@ func (s *Switch) Boot() {
 	s.lab.t.Helper()
 	s.startDaemon()
 	s.waitForSocket(Bridge + ".mgmt")
-	if s.TunnelAddress.IsValid() {
+	if s.TunnelAddress.IsValid() && !ovstest.OnKernel() {
 		s.joinUnderlay()
 	}
 }
@@ -143,9 +168,13 @@ func (s *Switch) Tunnel(port, kind string) netip.Addr {
 	}
 	s.TunnelAddress = netip.AddrFrom4([4]byte{198, 18, 0, byte(s.number)})
 	s.lab.underlay.join(s.Namespace, "underlay")
+	s.Vsctl("add-port", Bridge, port, "--", "set", "Interface", port, "type="+kind, "options:remote_ip=flow", "options:key=flow")
+	if ovstest.OnKernel() {
+		s.IP("link set dev underlay arp on", "address add "+netip.PrefixFrom(s.TunnelAddress, 24).String()+" dev underlay")
+		return s.TunnelAddress
+	}
 	s.Vsctl("add-br", underlayBridge, "--", "set", "Bridge", underlayBridge, "datapath_type=netdev",
-		fmt.Sprintf("other_config:hwaddr=%q", s.underlayMAC()), "--", "add-port", underlayBridge, "underlay",
-		"--", "add-port", Bridge, port, "--", "set", "Interface", port, "type="+kind, "options:remote_ip=flow", "options:key=flow")
+		fmt.Sprintf("other_config:hwaddr=%q", s.underlayMAC()), "--", "add-port", underlayBridge, "underlay")
 	s.joinUnderlay()
 	return s.TunnelAddress
 }

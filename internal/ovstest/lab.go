@@ -29,9 +29,13 @@ type Lab struct {
 	stops   map[string]func() // by the name of the daemon
 }
 
-// Start starts a lab that is stopped when the test ends. It calls Need.
+// Start starts a lab that is stopped when the test ends. It calls Need, and skips
+// the test in a run that is for the kernel's datapath.
 func Start(t testing.TB) *Lab {
 	t.Helper()
+	if OnKernel() {
+		t.Skip("this test is for the dummy datapath")
+	}
 	Need(t, "ovsdb-tool", "ovsdb-server", "ovs-vswitchd", "ovs-vsctl", "ovs-ofctl")
 	// Not t.TempDir: that holds the test's name, and socket paths must be short.
 	dir, err := os.MkdirTemp("", "ovs")

@@ -29,6 +29,10 @@ func Need(t testing.TB, tools ...string) {
 	}
 }
 
+// OnKernel reports whether this run is for the kernel's datapath, as those of
+// "make test-kernel" are.
+func OnKernel() bool { return os.Getenv("FLOWPACT_DATAPATH") == "kernel" }
+
 // findTool returns the path of a program, or "" if it is not installed.
 func findTool(name string) string {
 	if path, err := exec.LookPath(name); err == nil {
