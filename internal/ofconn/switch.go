@@ -82,6 +82,9 @@ func (s *Switch) enter(term Term, timeout time.Duration) error {
 	if err != nil {
 		return fmt.Errorf("read description: %w", err)
 	}
+	if err := CheckVersion(s.description); err != nil {
+		return fmt.Errorf("switch %s is refused: %w", s, err)
+	}
 	if gate, ok := term.Handler.(Gatekeeper); ok {
 		if err := gate.Admit(s); err != nil {
 			return err
