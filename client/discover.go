@@ -21,7 +21,7 @@ const DefaultServer = "127.0.0.1:9696"
 const connectTimeout = 10 * time.Second
 
 // FromEnvironment returns a client of FLOWPACT_SERVER, or else of
-// [DefaultServer]. Its token is FLOWPACT_TOKEN, or else the one that this user's
+// [DefaultServer]. Its token is FLOWPACT_TOKEN, or else the [LocalToken] that a
 // controller left for that very address, so that no other host is sent it.
 //
 // FLOWPACT_CA names a PEM file of the only authorities to trust, and makes TLS
@@ -60,15 +60,7 @@ func localToken(host, port string) string {
 	if err != nil {
 		return ""
 	}
-	path, err := TokenFile(address)
-	if err != nil {
-		return ""
-	}
-	token, err := os.ReadFile(path)
-	if err != nil {
-		return ""
-	}
-	return strings.TrimSpace(string(token))
+	return LocalToken(address)
 }
 
 // DefaultStateDir returns where this user's controller keeps its state unless
@@ -81,8 +73,10 @@ func DefaultStateDir() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return filepath.Join(home, ".local", "state", "flowpact"), nil
+	return stateDirIn(home), nil
 }
+
+func stateDirIn(home string) string { return filepath.Join(home, ".local", "state", "flowpact") }
 
 // TokenFile returns where a controller that this user runs on an address keeps
 // a copy of its admin token while it runs, whatever its state directory.
@@ -91,9 +85,13 @@ func TokenFile(address netip.AddrPort) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return tokenFileIn(dir, address), nil
+}
+
+func tokenFileIn(dir string, address netip.AddrPort) string {
 	host := address.Addr().Unmap().WithZone("")
 	if host.IsUnspecified() {
 		host = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
-	return filepath.Join(dir, "servers", fmt.Sprintf("%s-%d.token", host, address.Port())), nil
+	return filepath.Join(dir, "servers", fmt.Sprintf("%s-%d.token", host, address.Port()))
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
-	"io/fs"
 	"net"
 	"net/http"
 	"net/netip"
@@ -47,13 +46,11 @@ const startWait = 2 * time.Second
 // awaitOwnController lets a command follow "flowpact serve &" at once, as it does
 // in a script or a paste. A controller leaves its token when it is listening.
 func awaitOwnController() {
-	token, err := client.TokenFile(netip.MustParseAddrPort(client.DefaultServer))
-	if err != nil || os.Getenv("FLOWPACT_SERVER") != "" || os.Getenv("FLOWPACT_TOKEN") != "" {
+	if os.Getenv("FLOWPACT_SERVER") != "" || os.Getenv("FLOWPACT_TOKEN") != "" {
 		return
 	}
-	for deadline := time.Now().Add(startWait); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if _, err := os.Stat(token); !errors.Is(err, fs.ErrNotExist) {
-			return
-		}
+	address := netip.MustParseAddrPort(client.DefaultServer)
+	for deadline := time.Now().Add(startWait); client.LocalToken(address) == "" && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
 	}
 }

@@ -29,7 +29,7 @@ func TestACommandWaitsForAControllerThatIsStarting(t *testing.T) {
 		}
 		require.Zero(t, waited("elsewhere:1"))
 		require.Equal(t, startWait, waited(""))
-		time.AfterFunc(295*time.Millisecond, func() { _ = os.WriteFile(token, nil, 0o600) })
+		time.AfterFunc(295*time.Millisecond, func() { _ = os.WriteFile(token, []byte("token"), 0o600) })
 		require.Equal(t, 300*time.Millisecond, waited(""))
 		require.Zero(t, waited(""))
 	})
