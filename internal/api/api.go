@@ -28,6 +28,8 @@ type Parts struct {
 	Store   *store.DB
 	Keyring *access.Keyring
 	Log     *slog.Logger
+	// Controller is first called once the addresses are bound.
+	Controller func() *client.Controller
 }
 
 // New returns the handler of every route that the leader serves.
@@ -41,6 +43,7 @@ func New(parts Parts) http.Handler {
 	registerChanges(api, manager)
 	registerQueries(api, manager)
 	registerAdopt(api, manager)
+	registerController(api, parts.Controller)
 	registerHistory(api, manager)
 	registerTokens(api, parts.Keyring, parts.Log)
 	registerBackup(api, parts.Store)

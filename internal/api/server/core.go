@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/access"
 	"github.com/flowpact/flowpact/internal/api"
 	"github.com/flowpact/flowpact/internal/neutron"
@@ -41,13 +42,17 @@ func (s *Server) openCore(ctx context.Context, db *store.DB, term *store.Term) (
 	if term == nil {
 		keys = access.NewKeyring(db, s.token)
 	}
-	c.routes = api.New(api.Parts{Manager: c.manager, Neutron: c.neutron, Store: db, Keyring: keys, Log: s.config.Log})
+	c.routes = api.New(api.Parts{Manager: c.manager, Neutron: c.neutron, Store: db, Keyring: keys, Log: s.config.Log, Controller: s.describe})
 	c.metrics = sync.OnceValue(func() *prometheus.Registry {
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(c.manager)
 		return registry
 	})
 	return c, nil
+}
+
+func (s *Server) describe() *client.Controller {
+	return &client.Controller{OpenFlow: s.OpenFlowAddr(), Clustered: s.config.Etcd.URL != ""}
 }
 
 // isCurrent reports whether the core's state is for certain the latest.
