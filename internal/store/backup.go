@@ -18,20 +18,22 @@ type Backup struct {
 	Revision  uint64
 	Documents int
 
-	// pairs are sorted, and the first is the format.
+	// pairs are sorted, and the first is the format. The seal is not among them.
 	pairs []pair
 }
 
 // maxBackup bounds what a backup may unpack to, as it is held in memory.
 const maxBackup = 4 << 30
 
-// Backup copies the store. Commits go on meanwhile.
+// Backup copies the store, and fails if any of it differs from what was written. Commits go on meanwhile.
 func (db *DB) Backup(ctx context.Context) (*Backup, error) {
 	pairs, err := db.backend.read(ctx, everything)
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", db.backend, err)
+		return nil, failure("read", db.backend, err)
 	}
-	return &Backup{pairs: slices.DeleteFunc(pairs, func(p pair) bool { return isControllerToken(p.key) })}, nil
+	pairs = slices.DeleteFunc(pairs, func(p pair) bool { return !isSealed(p.key) })
+	pairs[0] = currentFormat()
+	return &Backup{pairs: pairs}, nil
 }
 
 func isControllerToken(key string) bool { return strings.HasPrefix(key, tokenPrefix+ControllerTokens) }
@@ -40,7 +42,7 @@ func isControllerToken(key string) bool { return strings.HasPrefix(key, tokenPre
 func (b *Backup) Write(w io.Writer) error {
 	packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // The level is valid.
 	archive, now := tar.NewWriter(packed), time.Now()
-	for _, p := range b.pairs {
+	for _, p := range withSeal(b.pairs) {
 		if err := archive.WriteHeader(&tar.Header{Name: p.key, Size: int64(len(p.value)), Mode: 0o600, ModTime: now}); err != nil {
 			return err
 		}
@@ -59,10 +61,19 @@ func ReadBackup(ctx context.Context, r io.Reader) (*Backup, error) {
 	}
 	held := &memory{pairs}
 	db := &DB{backend: held}
-	if err := db.open(ctx); err != nil {
-		return nil, err
+	var state *State
+	if _, _, err = verify(ctx, held); err == nil {
+		err = db.open(ctx)
 	}
-	state, err := db.load(ctx)
+	if err == nil {
+		state, err = db.load(ctx)
+	}
+	if isDamage(err) {
+		return nil, fmt.Errorf("it is %w", err)
+	}
+	if err == nil {
+		err = db.Upgrade(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -97,11 +108,7 @@ func unpack(r io.Reader) (pairs []pair, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("it is damaged or cut short: %w", err)
 		}
-		if len(pairs) == 0 {
-			if err := checkFormat(value); err != nil {
-				return nil, err
-			}
-		} else if header.Name <= pairs[len(pairs)-1].key || header.Name >= everything.to {
+		if len(pairs) > 0 && header.Name <= pairs[len(pairs)-1].key || header.Name >= everything.to || isControllerToken(header.Name) {
 			return nil, fmt.Errorf("its member %.100q is out of place", header.Name)
 		}
 		pairs = append(pairs, pair{header.Name, value})
@@ -110,33 +117,3 @@ func unpack(r io.Reader) (pairs []pair, err error) {
 
 // ErrNotEmpty means that a restore would replace some state, and was not told to.
 var ErrNotEmpty = errors.New("holds state already")
-
-// RestoreBolt makes the backup the state in dir, which no controller may have open.
-func (b *Backup) RestoreBolt(ctx context.Context, dir string, replace bool) error {
-	into, err := openBolt(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(b.restore(ctx, into, replace), into.close())
-}
-
-// A target is a backend to restore into.
-type target interface {
-	backend
-	// replace makes pairs the whole content, beside the format.
-	replace(ctx context.Context, pairs []pair) error
-}
-
-func (b *Backup) restore(ctx context.Context, into target, replace bool) error {
-	keys, err := into.keys(ctx, everything)
-	if err == nil && !replace && slices.ContainsFunc(keys, func(key string) bool { return key != formatKey && !isControllerToken(key) }) {
-		return fmt.Errorf("%s %w", into, ErrNotEmpty)
-	}
-	if err == nil {
-		err = into.replace(ctx, b.pairs[1:])
-	}
-	if err != nil {
-		return fmt.Errorf("write %s: %w", into, err)
-	}
-	return nil
-}

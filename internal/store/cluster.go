@@ -80,14 +80,14 @@ func (c *Cluster) get(ctx context.Context, key string, options ...clientv3.OpOpt
 	})
 }
 
-// CheckFormat fails if this flowpact could not lead, as the state is not in its format.
-func (c *Cluster) CheckFormat(ctx context.Context) error {
-	found, err := (&etcd{Cluster: c}).read(ctx, only(formatKey))
-	if err == nil && len(found) > 0 {
-		err = checkFormat(found[0].value)
-	}
-	if err != nil {
-		return fmt.Errorf("open %s: %w", c, err)
+func (c *Cluster) remedy() string {
+	return fmt.Sprintf(`with all controllers stopped, run "flowpact restore BACKUP --store %s --replace"`, c)
+}
+
+// Verify fails if this flowpact could not lead, as the state is damaged or of a newer format.
+func (c *Cluster) Verify(ctx context.Context) error {
+	if _, _, err := verify(ctx, etcdRecords{Cluster: c}); err != nil {
+		return failure("open", c, err)
 	}
 	return nil
 }
@@ -95,10 +95,9 @@ func (c *Cluster) CheckFormat(ctx context.Context) error {
 // Enrol stores the record of a controller's admin token. It is the one write that
 // takes no leader.
 func (c *Cluster) Enrol(ctx context.Context, controller string, record []byte) error {
-	e := &etcd{Cluster: c}
-	key := tokenPrefix + ControllerTokens + controller
+	p := pieces(pair{tokenPrefix + ControllerTokens + controller, record})[0]
 	_, err := persist(ctx, c.members, func(ctx context.Context, member *clientv3.Client) (clientv3.OpResponse, error) {
-		return member.Do(ctx, e.puts(pair{key, record})[0])
+		return member.Do(ctx, clientv3.OpPut(c.key(p.key), string(p.value)))
 	})
 	if err != nil {
 		return fmt.Errorf("write %s: %w", c, err)
@@ -125,7 +124,7 @@ func (c *Cluster) Leader(ctx context.Context) (leader Leader, err error) {
 	if err != nil {
 		return leader, fmt.Errorf("%s: %w", c, err)
 	}
-	if len(reply.Kvs) > 0 {
+	if len(reply.Kvs) > 0 && reply.Kvs[0].Lease != 0 {
 		leader.Term, err = reply.Kvs[0].CreateRevision, json.Unmarshal(reply.Kvs[0].Value, &leader)
 	}
 	return leader, err
@@ -141,8 +140,27 @@ func (b *Backup) RestoreEtcd(ctx context.Context, c *Cluster, replace bool) erro
 		}
 		if term != nil {
 			defer term.Resign()
-			return b.restore(ctx, &etcd{Cluster: c, term: term}, replace)
+			return b.restoreEtcd(ctx, etcdRecords{c, term}, replace)
 		}
 	}
 	return fmt.Errorf("%s is %w", c, ErrInUse)
+}
+
+func (b *Backup) restoreEtcd(ctx context.Context, into etcdRecords, replace bool) error {
+	if !replace {
+		s, err := guard(ctx, into)
+		switch {
+		case errors.Is(err, ErrUnavailable):
+			return failure("read", into, err)
+		case err != nil:
+			return fmt.Errorf("%s %w", into, ErrNotEmpty)
+		}
+		if err := s.checkUnused(into); err != nil {
+			return err
+		}
+	}
+	if err := into.restore(ctx, b.pairs); err != nil {
+		return failure("write", into, err)
+	}
+	return nil
 }

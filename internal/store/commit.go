@@ -32,7 +32,9 @@ func (db *DB) Commit(ctx context.Context, updates ...Update) error {
 	c := &commit{index: *before, backend: db.backend}
 	c.documents = maps.Clone(c.documents)
 	for _, u := range updates {
-		if err := c.add(ctx, u); err != nil {
+		if err := c.add(ctx, u); isDamage(err) {
+			return failure("read", db.backend, err)
+		} else if err != nil {
 			return err
 		}
 	}
@@ -48,7 +50,7 @@ func (db *DB) Commit(ctx context.Context, updates ...Update) error {
 		}
 	}
 	if err := db.backend.write(ctx, append(c.texts, pair{numbered(logPrefix, db.log.next), c.entry}), drops); err != nil {
-		return fmt.Errorf("write %s: %w", db.backend, err)
+		return failure("write", db.backend, err)
 	}
 	db.log.next, db.log.tail = db.log.next+1, db.log.tail+len(c.entry)
 	db.index.Store(new(c.index))
@@ -118,7 +120,9 @@ func (c *commit) addDocuments(ctx context.Context, u Update) (changes []Document
 	}
 	for _, doc := range u.Put {
 		old := c.documents[doc.Name]
-		if doc.Stored, err = c.addText(ctx, old, doc); err != nil {
+		if doc.Stored, err = c.addText(ctx, old, doc); isDamage(err) {
+			return nil, err
+		} else if err != nil {
 			return nil, fmt.Errorf("document %s: %w", doc.Name, err)
 		}
 		doc.Text, doc.Splices = nil, nil

@@ -17,6 +17,8 @@ import (
 type DB struct {
 	// Retention takes effect with the next commit. Set it before the first.
 	Retention Retention
+	// Repaired is set if one of the two meta pages of a file was unreadable, and was written anew from the other.
+	Repaired bool
 
 	backend backend
 	index   atomic.Pointer[index]
@@ -45,19 +47,15 @@ type index struct {
 func open(ctx context.Context, b backend) (*DB, error) {
 	db := &DB{Retention: DefaultRetention, backend: b, journals: map[string]journalEnds{}}
 	if err := db.open(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", b, err), b.close())
+		return nil, errors.Join(failure("open", b, err), b.close())
 	}
 	return db, nil
 }
 
 func (db *DB) open(ctx context.Context) error {
 	found, err := db.backend.read(ctx, only(formatKey))
-	switch {
-	case err != nil:
-	case len(found) == 0:
-		err = db.backend.write(ctx, []pair{{formatKey, decimal(format)}}, nil)
-	default:
-		err = checkFormat(found[0].value)
+	if err == nil && len(found) == 0 {
+		err = db.backend.write(ctx, []pair{currentFormat()}, nil)
 	}
 	if err != nil {
 		return err
@@ -70,7 +68,22 @@ func (db *DB) open(ctx context.Context) error {
 		return err
 	}
 	db.index.Store(x)
-	return db.collect(ctx, x)
+	return nil
+}
+
+// Upgrade brings the store to the current format, and drops what a crash has left in it. Call it
+// once the state has proved usable: until then, the release that wrote it can still open it.
+func (db *DB) Upgrade(ctx context.Context) error {
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	err := db.backend.upgrade(ctx)
+	if err == nil {
+		err = db.collect(ctx, db.index.Load())
+	}
+	if err != nil && !errors.Is(err, ErrFull) { // A full disk must not stop a start, and the next write upgrades too.
+		return failure("write", db.backend, err)
+	}
+	return nil
 }
 
 func (db *DB) replay(ctx context.Context) (tables, extent, error) {
@@ -91,7 +104,7 @@ func (db *DB) collect(ctx context.Context, x *index) error {
 		}
 	}
 	if len(drops) > 0 {
-		_ = db.backend.write(ctx, nil, slices.Compact(drops)) // They only take room, and a full disk must not stop a start.
+		return db.backend.write(ctx, nil, slices.Compact(drops))
 	}
 	return err
 }
@@ -102,21 +115,21 @@ func (t tables) index() (*index, error) {
 		if value, found := t[metaTable][key]; found {
 			var err error
 			if *into, err = strconv.ParseUint(string(value), 10, 64); err != nil {
-				return nil, fmt.Errorf("%s: %w", key, errDamaged)
+				return nil, damaged("its %s is no number", key)
 			}
 		}
 	}
 	for name, value := range t[documentsTable] {
 		doc := &Document{Name: name}
 		if err := json.Unmarshal(value, doc); err != nil {
-			return nil, fmt.Errorf("document %s: %w", name, err)
+			return nil, damaged("its record of document %q is malformed", name)
 		}
 		x.documents[name], x.families[doc.Stored.Family] = doc, true
 	}
 	for _, key := range slices.Sorted(maps.Keys(t[historyTable])) {
 		var event Event
 		if err := json.Unmarshal(t[historyTable][key], &event); err != nil {
-			return nil, fmt.Errorf("event %s: %w", key, err)
+			return nil, damaged("its event %q is malformed", key)
 		}
 		for _, change := range event.Documents {
 			for _, doc := range [...]*Document{change.Before, change.After} {
@@ -142,7 +155,9 @@ func (db *DB) History() ([]Event, uint64) {
 // Text implements [Store].
 func (db *DB) Text(ctx context.Context, doc *Document) ([]byte, error) {
 	text, err := readText(ctx, db.backend, doc.Stored, nil)
-	if err != nil {
+	if isDamage(err) {
+		return nil, failure("read", db.backend, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("document %s of revision %d: %w", doc.Name, doc.Revision, err)
 	}
 	return text, nil
@@ -154,7 +169,7 @@ func (db *DB) Load(ctx context.Context) (*State, error) {
 	defer db.writing.Unlock()
 	state, err := db.load(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", db.backend, err)
+		return nil, failure("read", db.backend, err)
 	}
 	return state, nil
 }
@@ -169,7 +184,9 @@ func (db *DB) load(ctx context.Context) (_ *State, err error) {
 	state := &State{Revision: x.revision, Layouts: map[string]Layout{}, Owners: map[string]Owner{}}
 	for _, name := range slices.Sorted(maps.Keys(x.documents)) {
 		doc := *x.documents[name]
-		if doc.Text, err = db.Text(ctx, &doc); err != nil {
+		if doc.Text, err = readText(ctx, db.backend, doc.Stored, nil); errors.Is(err, errNoText) {
+			return nil, damaged("the text of document %q is missing", name)
+		} else if err != nil {
 			return nil, err
 		}
 		state.Documents = append(state.Documents, doc)
@@ -182,7 +199,7 @@ func (db *DB) load(ctx context.Context) (_ *State, err error) {
 	for name, value := range t[ownersTable] {
 		owner := Owner{Records: make(map[string][]byte, len(t[recordsTables+name]))}
 		if err := json.Unmarshal(value, &owner); err != nil {
-			return nil, fmt.Errorf("owner %s: %w", name, err)
+			return nil, damaged("its record of owner %q is malformed", name)
 		}
 		for key, record := range t[recordsTables+name] {
 			owner.Records[key] = slices.Clone(record) // A record lives long, and must not pin its entry.
@@ -192,7 +209,7 @@ func (db *DB) load(ctx context.Context) (_ *State, err error) {
 	for _, key := range slices.Sorted(maps.Keys(t[switchesTable])) {
 		sw, err := decodeSwitch(key, t[switchesTable][key])
 		if err != nil {
-			return nil, fmt.Errorf("switch %s: %w", key, err)
+			return nil, damaged("its record of switch %q is malformed", key)
 		}
 		state.Switches = append(state.Switches, sw)
 	}

@@ -51,8 +51,15 @@ func inEtcd(t *testing.T, c *Cluster) func() *DB {
 		term = elect(t, c)
 		db, err := term.Open(t.Context())
 		require.NoError(t, err)
+		require.NoError(t, db.Upgrade(t.Context()))
 		return db
 	}
+}
+
+// sizeIn is size for a state that another leads.
+func sizeIn(t *testing.T, c *Cluster, s span) (total int) {
+	require.NoError(t, etcdRecords{Cluster: c}.scan(background, s, func(_ string, value []byte) { total += len(value) }))
+	return total
 }
 
 func termOf(db *DB) *Term { return db.backend.(*etcd).term }
@@ -150,7 +157,7 @@ func TestCommitThatGoesUnansweredIsDoneOnce(t *testing.T) {
 	wire.deaf.Store(true)
 	done := make(chan error, 1)
 	go func() { done <- db.Commit(t.Context(), change(1, "fw", []byte("first"))) }()
-	ovstest.WaitFor(t, "the commit", func() bool { return size(t, &DB{backend: &etcd{Cluster: direct}}, under(logPrefix)) > 0 })
+	ovstest.WaitFor(t, "the commit", func() bool { return sizeIn(t, direct, under(logPrefix)) > 0 })
 	wire.deaf.Store(false)
 	require.NoError(t, <-done)
 	require.Equal(t, "first", string(load(t, db).Documents[0].Text))
@@ -170,7 +177,7 @@ func TestLargeCommitThatIsCutShortLeavesNothing(t *testing.T) {
 	wire.budget.Store(4_600_000) // All of the text, and a part of the layout.
 	require.ErrorIs(t, db.Commit(t.Context(), large(2)), ErrUncertain)
 	require.False(t, termOf(db).Sure())
-	require.Greater(t, size(t, &DB{backend: &etcd{Cluster: dial(t, cluster.URL())}}, under(textPrefix)), 1<<20)
+	require.Greater(t, sizeIn(t, dial(t, cluster.URL()), under(textPrefix)), 1<<20)
 	wire.budget.Store(endless)
 	<-termOf(db).Context().Done()
 

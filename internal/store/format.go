@@ -13,6 +13,7 @@ import (
 //	log/N                 one commit: edits to the tables (log.go)
 //	text/FAMILY/0         a document's text (text.go)
 //	text/FAMILY/N         the splices that make version N of it
+//	seal                  the number of the other records, and the sum of their checksums (seal.go)
 //	journal/NAME/N        an entry
 //	token/NAME            a token's hash and rights
 //
@@ -26,10 +27,16 @@ import (
 //	owners        NAME: JSON of an Owner
 //	records/NAME  that owner's keys and values
 //	history       N: JSON of an Event
-const format = 2
+const format = 3
+
+// oldestFormat is that of the first release. It lacks only the seal, which the first write adds.
+const oldestFormat = 2
+
+func currentFormat() pair { return pair{formatKey, decimal(format)} }
 
 const (
 	formatKey     = "format"
+	sealKey       = "seal"
 	logPrefix     = "log/"
 	textPrefix    = "text/"
 	journalPrefix = "journal/"
@@ -61,8 +68,10 @@ type backend interface {
 	// write puts pairs in order: a failure may leave the first few. The spans are
 	// dropped afterwards, and perhaps only with the next write unless puts is empty.
 	write(ctx context.Context, puts []pair, drops []span) error
+	// upgrade brings it to the current format, as any write does.
+	upgrade(ctx context.Context) error
 	close() error
-	fmt.Stringer
+	place
 }
 
 type pair struct {
@@ -73,7 +82,7 @@ type pair struct {
 // A span is the keys from one up to, and without, another.
 type span struct{ from, to string }
 
-var everything = span{"a", "~"}
+var everything = span{"", "\xff"}
 
 func under(prefix string) span { return span{prefix, prefix + "~"} }
 
@@ -85,7 +94,7 @@ func numbered(prefix string, n uint64) string { return fmt.Sprintf("%s%016x", pr
 func numberOf(key, prefix string) (uint64, error) {
 	n, err := strconv.ParseUint(key[len(prefix):], 16, 64)
 	if err != nil {
-		return 0, fmt.Errorf("the key %q is damaged", key)
+		return 0, damaged("its key %q has no number", key)
 	}
 	return n, nil
 }
@@ -97,10 +106,10 @@ func checkFormat(value []byte) error {
 	case string(value) == restoring:
 		return fmt.Errorf(`a restore into it did not finish: run "flowpact restore --replace" again`)
 	case err != nil:
-		return fmt.Errorf("its state format %.20q is not a number", value)
+		return damaged("its format number is lost")
 	case found > format:
 		return fmt.Errorf("it has state format %d, and this flowpact reads formats up to %d: run a newer flowpact", found, format)
-	case found < format:
+	case found < oldestFormat:
 		return fmt.Errorf("it has state format %d, which no release reads: apply the documents again on a new state", found)
 	}
 	return nil

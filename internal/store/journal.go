@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 )
 
 // journalEnds are the numbers of a journal's oldest entry, and of its next.
@@ -23,7 +22,7 @@ func (db *DB) Append(ctx context.Context, journal string, entry []byte, keep int
 			ends.next++
 		}
 		if err != nil {
-			return fmt.Errorf("read %s: %w", db.backend, err)
+			return failure("read", db.backend, err)
 		}
 	}
 	put := pair{numbered(prefix, ends.next), entry}
@@ -33,7 +32,7 @@ func (db *DB) Append(ctx context.Context, journal string, entry []byte, keep int
 		drops = []span{{prefix, numbered(prefix, ends.first)}}
 	}
 	if err := db.backend.write(ctx, []pair{put}, drops); err != nil {
-		return fmt.Errorf("write %s: %w", db.backend, err)
+		return failure("write", db.backend, err)
 	}
 	db.journals[journal] = ends
 	return nil
@@ -47,7 +46,7 @@ func (db *DB) Journal(ctx context.Context, journal string) ([][]byte, error) {
 	prefix := journalKeys(journal)
 	pairs, err := db.backend.read(ctx, span{numbered(prefix, first), under(prefix).to})
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", db.backend, err)
+		return nil, failure("read", db.backend, err)
 	}
 	entries := make([][]byte, len(pairs))
 	for i, p := range pairs {

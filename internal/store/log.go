@@ -3,8 +3,6 @@ package store
 import (
 	"encoding/binary"
 	"encoding/json"
-	"errors"
-	"fmt"
 )
 
 // An entry of the log is a sequence of edits. Each is one of these bytes, and
@@ -62,7 +60,7 @@ func (t tables) checkpoint() entry {
 	return e
 }
 
-var errDamaged = errors.New("it is damaged")
+var errMalformed = damaged("a record is malformed")
 
 func (t tables) play(e entry) error {
 	var table map[string][]byte
@@ -79,7 +77,7 @@ func (t tables) play(e entry) error {
 			}
 			table = t[name]
 		case table == nil:
-			return errDamaged
+			return errMalformed
 		case op == opClear:
 			clear(table)
 		case op == opPut:
@@ -88,7 +86,7 @@ func (t tables) play(e entry) error {
 		case op == opDelete:
 			delete(table, string(d.bytes()))
 		default:
-			return errDamaged
+			return errMalformed
 		}
 		if d.err != nil {
 			return d.err
@@ -106,7 +104,7 @@ type decoder struct {
 func (d *decoder) number() uint64 {
 	n, size := binary.Uvarint(d.rest)
 	if size <= 0 {
-		*d = decoder{err: errDamaged}
+		*d = decoder{err: errMalformed}
 		return 0
 	}
 	d.rest = d.rest[size:]
@@ -116,7 +114,7 @@ func (d *decoder) number() uint64 {
 func (d *decoder) bytes() []byte {
 	n := d.number()
 	if n > uint64(len(d.rest)) {
-		*d = decoder{err: errDamaged}
+		*d = decoder{err: errMalformed}
 		return nil
 	}
 	value := d.rest[:n:n]
@@ -156,10 +154,10 @@ func replay(log []pair) (tables, extent, error) {
 			x.first, x.next, x.tail = n, n, -x.base
 		}
 		if n != x.next {
-			return nil, x, fmt.Errorf("entry %d of the log is missing", x.next)
+			return nil, x, damaged("entry %d of its log is missing", x.next)
 		}
 		if err := t.play(p.value); err != nil {
-			return nil, x, fmt.Errorf("entry %d of the log: %w", n, err)
+			return nil, x, damaged("entry %d of its log is malformed", n)
 		}
 		x.next, x.tail = n+1, x.tail+len(p.value)
 	}

@@ -35,5 +35,17 @@ func (m *memory) write(_ context.Context, puts []pair, drops []span) error {
 	return nil
 }
 
+func (m *memory) scan(_ context.Context, s span, visit func(key string, value []byte)) error {
+	for _, p := range m.pairs[m.at(s.from):m.at(s.to)] {
+		visit(p.key, p.value)
+	}
+	return nil
+}
+
+func (m *memory) upgrade(ctx context.Context) error {
+	return m.write(ctx, []pair{currentFormat()}, []span{only(sealKey)})
+}
+
+func (m *memory) remedy() string { return "use another" }
 func (m *memory) close() error   { return nil }
 func (m *memory) String() string { return "the backup" }

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"go.etcd.io/bbolt"
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
@@ -40,6 +39,7 @@ func inBolt(t testing.TB, dir string) func() *DB {
 		var err error
 		db, err = OpenBolt(dir)
 		require.NoError(t, err)
+		require.NoError(t, db.Upgrade(background))
 		return db
 	}
 }
@@ -306,7 +306,7 @@ type failedSync struct {
 
 func (f *failedSync) write(ctx context.Context, puts []pair, drops []span) error {
 	err := f.bolt.write(ctx, puts, drops)
-	f.once.Do(func() { err = f.update(func(*bbolt.Bucket) error { return syscall.EIO }) })
+	f.once.Do(func() { err = f.file.classify(syscall.EIO) })
 	return err
 }
 
@@ -333,13 +333,14 @@ func TestSecondControllerIsRefused(t *testing.T) {
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {
-	inBoth(t, func(t *testing.T, reopen func() *DB) {
-		db := reopen()
-		require.NoError(t, db.backend.write(t.Context(), []pair{{formatKey, decimal(99)}}, nil))
-		backup := backUp(t, db)
-		_, err := open(t.Context(), db.backend)
+	eachStore(t, func(t *testing.T, s site) {
+		newer := &Backup{pairs: []pair{{formatKey, decimal(99)}}}
+		require.NoError(t, s.restore(newer, true))
+		_, err := s.content()
 		require.ErrorContains(t, err, "state format 99")
-		_, err = ReadBackup(t.Context(), bytes.NewReader(backup))
+		var file bytes.Buffer
+		require.NoError(t, newer.Write(&file))
+		_, err = ReadBackup(t.Context(), &file)
 		require.ErrorContains(t, err, "state format 99")
 	})
 }

@@ -73,20 +73,22 @@ func (c *Cluster) Campaign(ctx context.Context, self Leader) (*Term, error) {
 		return member.Txn(ctx).
 			If(clientv3.Compare(clientv3.CreateRevision(c.leaderKey()), "=", 0)).
 			Then(clientv3.OpPut(c.leaderKey(), string(value), clientv3.WithLease(lease.ID)), clientv3.OpGet(c.generationKey())).
+			// A copy of the keys has a claim without its lease, which would never run out.
+			Else(clientv3.OpTxn([]clientv3.Cmp{clientv3.Compare(clientv3.LeaseValue(c.leaderKey()), "=", clientv3.NoLease)}, []clientv3.Op{clientv3.OpDelete(c.leaderKey())}, nil)).
 			Commit()
 	})
 	if err == nil && reply.Succeeded {
 		t.created = reply.Header.Revision
 		var last uint64
 		for _, kv := range reply.Responses[1].GetResponseRange().Kvs {
-			last, err = strconv.ParseUint(string(kv.Value), 10, 64)
-		}
-		if err == nil {
-			// The clock keeps it rising if the state moves to another etcd.
-			t.generation = max(last+1, uint64(time.Now().UnixMilli()))
-			if err = t.transact(ctx, clientv3.OpPut(c.generationKey(), string(decimal(t.generation)))); err == nil {
-				return t, nil
+			if n, err := strconv.ParseUint(string(kv.Value), 10, 62); err == nil {
+				last = n
 			}
+		}
+		// The clock keeps it rising if the state moves to another etcd, or the last one is damaged.
+		t.generation = max(last+1, uint64(time.Now().UnixMilli()))
+		if err = t.transact(ctx, clientv3.OpPut(c.generationKey(), string(decimal(t.generation)))); err == nil {
+			return t, nil
 		}
 	}
 	t.Resign()
@@ -151,7 +153,11 @@ func (t *Term) Resign() {
 
 // Open returns the store, which takes writes for as long as the term lasts.
 func (t *Term) Open(ctx context.Context) (*DB, error) {
-	return open(ctx, &etcd{Cluster: t.cluster, term: t})
+	s, err := guard(ctx, etcdRecords{t.cluster, t})
+	if err != nil {
+		return nil, failure("open", t.cluster, err)
+	}
+	return open(ctx, &etcd{sealed: s, term: t})
 }
 
 // Generation is what the leader claims switches with. It is higher than that of any earlier term.

@@ -86,6 +86,8 @@ func encodeSplices(splices []Splice) (value []byte) {
 	return value
 }
 
+var errNoText = errors.New("its text is missing")
+
 // readText returns a version. The last of the family's pairs may be unwritten so far.
 func readText(ctx context.Context, from backend, r TextRef, unwritten []pair) ([]byte, error) {
 	wanted := span{familyPrefix(r.Family), only(r.key()).to}
@@ -104,11 +106,11 @@ func readText(ctx context.Context, from backend, r TextRef, unwritten []pair) ([
 		}
 	}
 	if uint64(len(versions)) != r.Version+1 {
-		return nil, errors.New("its text is missing")
+		return nil, errNoText
 	}
 	text, err := splice(versions[0].value, versions[1:])
 	if err == nil && len(text) != r.Length {
-		err = errDamaged
+		err = errMalformed
 	}
 	return text, err
 }
@@ -141,7 +143,7 @@ func splice(base []byte, versions []pair) ([]byte, error) {
 			offset, removed, inserted := d.number(), d.number(), d.bytes()
 			from, to := cut(offset), cut(offset+removed)
 			if d.err != nil || from < 0 || to < from {
-				return nil, errDamaged
+				return nil, errMalformed
 			}
 			pieces = slices.Replace(pieces, from, to, inserted)
 		}

@@ -2,7 +2,7 @@ package store
 
 import (
 	"context"
-	"fmt"
+	"encoding/json"
 )
 
 // ControllerTokens starts the names of the admin tokens of a cluster's
@@ -13,11 +13,14 @@ const ControllerTokens = "admin@"
 func (db *DB) Tokens(ctx context.Context) (map[string][]byte, error) {
 	pairs, err := db.backend.read(ctx, under(tokenPrefix))
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", db.backend, err)
+		return nil, failure("read", db.backend, err)
 	}
 	records := make(map[string][]byte, len(pairs))
 	for _, p := range pairs {
-		records[p.key[len(tokenPrefix):]] = p.value
+		// The seal does not cover a controller's token, and a damaged one must not lock out the others.
+		if isSealed(p.key) || json.Valid(p.value) {
+			records[p.key[len(tokenPrefix):]] = p.value
+		}
 	}
 	return records, nil
 }
@@ -30,7 +33,7 @@ func (db *DB) SetToken(ctx context.Context, name string, record []byte) (err err
 		err = db.backend.write(ctx, []pair{{key, record}}, nil)
 	}
 	if err != nil {
-		return fmt.Errorf("write %s: %w", db.backend, err)
+		return failure("write", db.backend, err)
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ func (s *Server) join(ctx context.Context) (err error) {
 	if s.cluster, err = s.config.Etcd.Dial(ctx); err != nil {
 		return err
 	}
-	if err = s.cluster.CheckFormat(ctx); err == nil {
+	if err = s.cluster.Verify(ctx); err == nil {
 		token := client.Token{Name: store.ControllerTokens + s.self.Address, Role: client.TokenAdmin}
 		err = s.cluster.Enrol(ctx, s.self.Address, access.Record(token, s.token))
 	}
@@ -116,9 +116,9 @@ func (s *Server) lead(ctx context.Context, term *store.Term) error {
 	if err != nil {
 		return err
 	}
-	c, err := s.openCore(ctx, db, term)
+	c, err := s.openState(ctx, db, term)
 	if err != nil {
-		return errors.Join(err, db.Close())
+		return err
 	}
 	s.config.Log.Info("leading", "generation", term.Generation(), "revision", c.manager.Policy().Revision)
 	s.front.core.Store(c)

@@ -10,9 +10,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/api/server"
 	"github.com/flowpact/flowpact/internal/e2e"
+	"github.com/flowpact/flowpact/internal/etcdtest"
 	"github.com/flowpact/flowpact/internal/ovstest"
 )
 
@@ -20,12 +23,17 @@ import (
 // wrote, and every later version must open it. Never change one. For a new format, run
 //
 //	FLOWPACT_WRITE_STATE=testdata/format-N go test -run TestWriteState
+//
+// Beside state.db it has that version's backup.tar.gz of it, and in etcd.json the keys
+// of an etcd into which that version restored the backup, and on which it then ran.
 
 const (
 	firewall = "# Saved on Windows.\r\nname: fw\r\nmodule: firewall\r\npriority: 9500\r\nspec:\r\n  default: allow\r\n  rules:\r\n  - {action: deny, from: 10.6.6.6}\r\n"
 	edge     = "{name: edge, module: switch, spec: {switch: edge-1}}"
 	// secretsName is no part of a state. It has the secrets of the tokens that it holds the hashes of.
 	secretsName = "secrets.json"
+	backupName  = "backup.tar.gz"
+	etcdName    = "etcd.json"
 )
 
 // longRoutes is long enough to be stored as a base and splices.
@@ -89,6 +97,20 @@ func TestWriteState(t *testing.T) {
 	floating := create("floatingips", "floatingip", `"floating_network_id": "`+public+`", "floating_ip_address": "203.0.113.10"`)
 	create("floatingips/"+floating+"/port_forwardings", "port_forwarding",
 		`"protocol": "tcp", "external_port": 2222, "internal_port": 22, "internal_port_id": "`+port+`", "internal_ip_address": "192.168.0.11"`)
+
+	backup := backUp(t, c.Client)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, backupName), backup, 0o600))
+	cluster := etcdtest.Start(t, etcdtest.Options{})
+	restore(t, backup, "--store", cluster.URL())
+	reply, err := dialEtcd(t, cluster).Get(t.Context(), "/", clientv3.WithPrefix())
+	require.NoError(t, err)
+	keys := map[string][]byte{}
+	for _, kv := range reply.Kvs {
+		keys[string(kv.Key)] = kv.Value
+	}
+	text, err := json.MarshalIndent(keys, "", "")
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, etcdName), text, 0o600))
 }
 
 func TestStateOfEveryFormatOpensWhole(t *testing.T) {
@@ -96,20 +118,53 @@ func TestStateOfEveryFormatOpensWhole(t *testing.T) {
 	dirs, _ := filepath.Glob("testdata/format-*")
 	require.NotEmpty(t, dirs)
 	for _, dir := range dirs {
-		t.Run(filepath.Base(dir), func(t *testing.T) { opensWhole(t, dir) })
+		t.Run(filepath.Base(dir)+"/bbolt", func(t *testing.T) {
+			opensWhole(t, dir, func(config *server.Config) { config.StateDir = copyOf(t, dir) })
+		})
+		t.Run(filepath.Base(dir)+"/backup", func(t *testing.T) {
+			opensWhole(t, dir, func(config *server.Config) {
+				config.StateDir = t.TempDir()
+				restore(t, contentOf(t, dir, backupName), "--state", config.StateDir)
+			})
+		})
+		t.Run(filepath.Base(dir)+"/etcd", func(t *testing.T) {
+			cluster := etcdtest.Start(t, etcdtest.Options{})
+			var keys map[string][]byte
+			require.NoError(t, json.Unmarshal(contentOf(t, dir, etcdName), &keys))
+			etcd := dialEtcd(t, cluster)
+			for key, value := range keys {
+				_, err := etcd.Put(t.Context(), key, string(value))
+				require.NoError(t, err)
+			}
+			opensWhole(t, dir, func(config *server.Config) { config.Etcd.URL = cluster.URL() })
+		})
 	}
 }
 
-func opensWhole(t *testing.T, dir string) {
+func copyOf(t *testing.T, dir string) string {
 	copied := t.TempDir()
 	require.NoError(t, os.CopyFS(copied, os.DirFS(dir)))
-	c := e2e.Start(t)
-	c.Config.StateDir = copied
-	c.Restart()
-	var secrets map[string]string
-	text, err := os.ReadFile(filepath.Join(dir, secretsName))
+	return copied
+}
+
+func contentOf(t *testing.T, dir, name string) []byte {
+	content, err := os.ReadFile(filepath.Join(dir, name))
 	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(text, &secrets))
+	return content
+}
+
+func opensWhole(t *testing.T, dir string, place func(*server.Config)) {
+	c := e2e.Start(t)
+	place(&c.Config)
+	for range 2 { // The first start upgrades the state, and the second reads the outcome.
+		c.Restart()
+		ovstest.WaitFor(t, "the state", func() bool {
+			_, err := c.Client.Transactions(t.Context())
+			return err == nil
+		})
+	}
+	var secrets map[string]string
+	require.NoError(t, json.Unmarshal(contentOf(t, dir, secretsName), &secrets))
 	monitor, team := holder{t, c, secrets["monitor"]}, holder{t, c, secrets["team"]}
 
 	fw, err := c.Client.Transaction(t.Context(), "fw")

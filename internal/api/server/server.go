@@ -79,9 +79,9 @@ func (s *Server) openAlone(ctx context.Context) error {
 	if s.token, err = adminToken(s.config.StateDir); err != nil {
 		return errors.Join(fmt.Errorf("admin token: %w", err), db.Close())
 	}
-	c, err := s.openCore(ctx, db, nil)
+	c, err := s.openState(ctx, db, nil)
 	if err != nil {
-		return errors.Join(err, db.Close())
+		return err
 	}
 	if err := s.listen(ctx); err != nil {
 		return errors.Join(err, c.close())
