@@ -26,6 +26,8 @@ type Client struct {
 
 	server *url.URL
 	token  string
+	// ifMatch is the ETag that changes rest on, if any.
+	ifMatch string
 }
 
 // New returns a client of the server at an address such as "127.0.0.1:9696" or
@@ -40,6 +42,16 @@ func New(server, token string) (*Client, error) {
 		return nil, fmt.Errorf("server %q is neither HOST:PORT nor an http or https URL", server)
 	}
 	return &Client{HTTP: http.DefaultClient, server: u, token: strings.TrimSpace(token)}, nil
+}
+
+// IfRevision returns a client that applies, plans, appends to or deletes one document
+// only while that has a [Transaction.Revision]. Zero means that there is no such
+// document. Otherwise the request fails with status 412, and [Error.Stale] says who
+// changed it. In a change to several documents, give each the key "revision" instead.
+func (c *Client) IfRevision(revision uint64) *Client {
+	conditional := *c
+	conditional.ifMatch = strconv.Quote(strconv.FormatUint(revision, 10))
+	return &conditional
 }
 
 // Apply makes a change, and returns once the connected switches have committed
@@ -183,6 +195,9 @@ func (c *Client) send(ctx context.Context, method, path string, query url.Values
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	if c.ifMatch != "" && method != http.MethodGet {
+		request.Header.Set("If-Match", c.ifMatch)
+	}
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}

@@ -68,8 +68,11 @@ type Transaction struct {
 // A TransactionDetail is a transaction with its document and standing findings.
 type TransactionDetail struct {
 	Transaction
-	// Document is the text as it was submitted. It can be applied again.
-	Document string    `json:"document"`
+	// Document is the text as it was submitted. It can be applied again: do so
+	// through [Client.IfRevision], so as not to erase a change that came between.
+	Document string `json:"document"`
+	// Redacted is set if the token may not change the document, and so does not see its secrets.
+	Redacted bool      `json:"redacted,omitempty"`
 	Findings []Finding `json:"findings" nullable:"false"`
 }
 

@@ -27,6 +27,10 @@ type Spec interface {
 	// lone item. An absent key leaves its field alone; a list that is present
 	// is never nil. A field of type Spec is left for a later Decode.
 	//
+	// The tag secret:"true" marks a key whose value is shown only to those who
+	// may change the document. It counts if Build decodes it. Keep the value out
+	// of rules and Status, which all may read.
+	//
 	// "flowpact schema" describes the type that a module first decodes into, and
 	// has editors show the tag doc:"..." as a key's help.
 	Decode(into any) error

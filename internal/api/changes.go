@@ -33,17 +33,20 @@ type Mode struct {
 
 type changeInput struct {
 	Mode
+	Condition
 	Body client.Change
 }
 
 type fileInput struct {
 	Mode
+	Condition
 	File    string `query:"file" maxLength:"4096" doc:"What errors and findings call the file."`
 	RawBody []byte `contentType:"application/yaml"`
 }
 
 type rulesFileInput struct {
 	Mode
+	Condition
 	Name    string `path:"name"`
 	File    string `query:"file" maxLength:"4096" doc:"What errors call the file."`
 	RawBody []byte `contentType:"application/yaml"`
@@ -51,6 +54,7 @@ type rulesFileInput struct {
 
 type deleteInput struct {
 	Mode
+	Condition
 	Name string `path:"name"`
 }
 
@@ -66,7 +70,10 @@ func changeOperation(api huma.API, id, method, path, summary string) huma.Operat
 }
 
 func registerChanges(api huma.API, manager *txn.Manager) {
-	submit := func(ctx context.Context, mode Mode, request txn.Request) (*client.Report, error) {
+	submit := func(ctx context.Context, mode Mode, condition Condition, request txn.Request) (_ *client.Report, err error) {
+		if request.Preconditions, err = condition.preconditions(""); err != nil {
+			return nil, err
+		}
 		if mode.DryRun {
 			return manager.Plan(ctx, request)
 		}
@@ -82,22 +89,26 @@ func registerChanges(api huma.API, manager *txn.Manager) {
 			for _, file := range in.Body.Files {
 				request.Files = append(request.Files, policy.File{Name: cmp.Or(file.Name, unnamedFile), Content: []byte(file.Content)})
 			}
-			return submit(ctx, in.Mode, request)
+			return submit(ctx, in.Mode, in.Condition, request)
 		})
 
 	register(api, changeOperation(api, "apply-file", http.MethodPost, "/v1/transactions", "Create or replace the transactions of one YAML or JSON file"),
 		func(ctx context.Context, in *fileInput) (*client.Report, error) {
 			file := policy.File{Name: cmp.Or(in.File, unnamedFile), Content: in.RawBody}
-			return submit(ctx, in.Mode, txn.Request{Files: []policy.File{file}})
+			return submit(ctx, in.Mode, in.Condition, txn.Request{Files: []policy.File{file}})
 		})
 
 	register(api, changeOperation(api, "append-rules", http.MethodPost, "/v1/transactions/{name}/rules", "Add the rules of a YAML or JSON file to the end of a transaction of raw rules"),
 		func(ctx context.Context, in *rulesFileInput) (*client.Report, error) {
-			return manager.Append(ctx, in.Name, policy.File{Name: cmp.Or(in.File, unnamedFile), Content: in.RawBody}, in.DryRun)
+			conditions, err := in.preconditions(in.Name)
+			if err != nil {
+				return nil, err
+			}
+			return manager.Append(ctx, in.Name, policy.File{Name: cmp.Or(in.File, unnamedFile), Content: in.RawBody}, in.DryRun, conditions...)
 		})
 
 	register(api, changeOperation(api, "delete-transaction", http.MethodDelete, "/v1/transactions/{name}", "Delete a transaction"),
 		func(ctx context.Context, in *deleteInput) (*client.Report, error) {
-			return submit(ctx, in.Mode, txn.Request{Delete: []string{in.Name}})
+			return submit(ctx, in.Mode, in.Condition, txn.Request{Delete: []string{in.Name}})
 		})
 }

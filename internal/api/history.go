@@ -8,6 +8,7 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/txn"
+	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
 type historyInput struct {
@@ -22,6 +23,7 @@ type revisionInput struct {
 
 type rollbackInput struct {
 	Mode
+	IfMatch  string `header:"If-Match" hidden:"true"`
 	Revision uint64 `path:"revision"`
 }
 
@@ -38,6 +40,9 @@ func registerHistory(api huma.API, manager *txn.Manager) {
 
 	register(api, changeOperation(api, "rollback", http.MethodPost, "/v1/history/{revision}/rollback", "Make the documents what they were at a revision"),
 		func(ctx context.Context, in *rollbackInput) (*client.Report, error) {
+			if in.IfMatch != "" {
+				return nil, report.NewProblem(http.StatusBadRequest, "If-Match is for a change to one document, and not for a rollback")
+			}
 			if in.DryRun {
 				return manager.PlanRollback(ctx, in.Revision)
 			}

@@ -15,6 +15,11 @@ type nameInput struct {
 	Name string `path:"name"`
 }
 
+type documentReply struct {
+	ETag string `header:"ETag" doc:"The document's revision, for If-Match."`
+	Body *client.TransactionDetail
+}
+
 type flowsInput struct {
 	Switch      string `query:"switch" doc:"A datapath id or description. The default is every connected switch."`
 	Transaction string `query:"transaction" doc:"Only the flows that serve this transaction."`
@@ -42,10 +47,15 @@ func registerQueries(api huma.API, manager *txn.Manager) {
 			return manager.Transactions(), nil
 		})
 
-	register(api, query("get-transaction", "/v1/transactions/{name}", "Get a transaction's document and standing findings"),
-		func(_ context.Context, in *nameInput) (*client.TransactionDetail, error) {
-			return report.Transaction(manager.Policy(), in.Name)
-		})
+	get := query("get-transaction", "/v1/transactions/{name}", "Get a transaction's document and standing findings")
+	get.Responses = map[string]*huma.Response{"default": response[client.Error](api, problemType, "The request failed.")}
+	huma.Register(api, get, func(ctx context.Context, in *nameInput) (*documentReply, error) {
+		detail, err := manager.Transaction(ctx, in.Name)
+		if err != nil {
+			return nil, (*problem)(report.Problem(err))
+		}
+		return &documentReply{etagOf(detail.Revision), detail}, nil
+	})
 
 	register(api, query("list-switches", "/v1/switches", "List the switches"),
 		func(context.Context, *struct{}) (*client.SwitchList, error) {

@@ -39,7 +39,12 @@ func (r *Registry) Revise(doc *document.Document, old *Parsed) (*Parsed, error) 
 	if err != nil {
 		b.spec = doc.Spec() // The module may still be reading its own.
 	}
-	return b.parse(submitted, err, nil)
+	parsed, err := b.parse(submitted, err, nil)
+	if err != nil {
+		return nil, spec.Secrets().Scrub(err)
+	}
+	parsed.Secrets, parsed.Unfilled = spec.Secrets(), spec.Unfilled()
+	return parsed, nil
 }
 
 // Again parses another transaction of a document, such as the next of a service.
@@ -51,7 +56,8 @@ func Again(doc *document.Document, submit func() (*module.Transaction, error), l
 
 // On is [Again] for the transaction that p has for one switch.
 func (p *Parsed) On(here module.Host, fabric module.Fabric, like ...*Parsed) (*Parsed, error) {
-	return again(p.Document, p.onWatchdog, func() (*module.Transaction, error) { return p.Submitted.On(here, fabric) }, like)
+	parsed, err := again(p.Document, p.onWatchdog, func() (*module.Transaction, error) { return p.Submitted.On(here, fabric) }, like)
+	return parsed, p.Secrets.Scrub(err)
 }
 
 func again(doc *document.Document, w *watchdog, submit func() (*module.Transaction, error), like []*Parsed) (*Parsed, error) {

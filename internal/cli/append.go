@@ -20,6 +20,7 @@ so this is as quick among 100,000 rules as among ten. "-" is standard input.`,
 		Args: takes(2, 2, "the name of a transaction, and a file of rules"),
 	}
 	dryRun := command.Flags().Bool("dry-run", false, "show the plan, and change nothing")
+	ifRevision := revisionFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		files, err := a.readFiles(args[1:])
 		if err != nil {
@@ -39,7 +40,7 @@ so this is as quick among 100,000 rules as among ten. "-" is standard input.`,
 		how.send = func(c *client.Client, ctx context.Context, change client.Change) (*client.Report, error) {
 			return send(c, ctx, args[0], change.Files[0])
 		}
-		return a.submit(command.Context(), how, client.Change{Files: []client.File{{Name: files[0].Name, Content: content}}})
+		return a.submit(command.Context(), ifRevision(how), client.Change{Files: []client.File{{Name: files[0].Name, Content: content}}})
 	}
 	return command
 }

@@ -31,7 +31,10 @@ func (a *app) applyCommand() *cobra.Command {
 		Use:   "apply -f FILE",
 		Short: "Create or replace transactions, as one change",
 		Long: `Create or replace the transactions in files: all of them, or none. It returns once
-the connected switches have committed. Transactions that the files do not name stay.`,
+the connected switches have committed. Transactions that the files do not name stay.
+
+A document with the key "revision", as get prints it, is refused if someone has
+changed it since.`,
 		Example: `  flowpact apply -f firewall.yaml -f router.yaml
   flowpact apply -f policy/`,
 	})
@@ -58,6 +61,20 @@ func (a *app) submit(ctx context.Context, how submission, change client.Change) 
 		return err
 	}
 	return showVerdict(a, verdict, how.text)
+}
+
+// revisionFlag adds --if-revision, and returns what makes a submission heed it.
+func revisionFlag(command *cobra.Command) func(submission) submission {
+	const name = "if-revision"
+	revision := command.Flags().Uint64(name, 0, "go ahead only if the document still has this `revision`")
+	return func(how submission) submission {
+		if send := how.send; command.Flags().Changed(name) {
+			how.send = func(c *client.Client, ctx context.Context, change client.Change) (*client.Report, error) {
+				return send(c.IfRevision(*revision), ctx, change)
+			}
+		}
+		return how
+	}
 }
 
 // submitting makes command send the files of its -f flags.
@@ -108,12 +125,13 @@ document, its datapath id or its dp-desc.`,
 		Args: takes(1, -1, "the name of at least one transaction"),
 	}
 	dryRun := command.Flags().Bool("dry-run", false, "show the plan, and change nothing")
+	ifRevision := revisionFlag(command)
 	command.RunE = func(command *cobra.Command, names []string) error {
 		how := applying
 		if *dryRun {
 			how = planning
 		}
-		return a.submit(command.Context(), how, client.Change{Delete: names})
+		return a.submit(command.Context(), ifRevision(how), client.Change{Delete: names})
 	}
 	return command
 }

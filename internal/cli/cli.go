@@ -42,6 +42,8 @@ type app struct {
 	registry *build.Registry
 	// json and all are the flags of every command.
 	json, all bool
+	// lastWords are printed after all else, an error included.
+	lastWords string
 }
 
 // Run runs a command line, without the program's name, and returns its exit code.
@@ -52,6 +54,11 @@ func Run(ctx context.Context, args []string, streams Streams, modules []module.M
 		return a.fail(err)
 	}
 
+	defer func() {
+		if a.lastWords != "" {
+			a.printer(a.Err, a.Err).Lines(a.lastWords)
+		}
+	}()
 	root := a.root()
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
 	parsed := false
@@ -81,7 +88,7 @@ The commands that need a controller find it at FLOWPACT_SERVER (default ` + clie
 with the token in FLOWPACT_TOKEN (default: that of your own "flowpact serve").
 For TLS, FLOWPACT_CA names the file of the authority to trust.
 
-Exit codes: 0 done or accepted, 1 conflict, 2 bad input, 3 server unreachable or switch refused.`,
+Exit codes: 0 done or accepted, 1 conflict or stale revision, 2 bad input, 3 server unreachable or switch refused.`,
 		Example: `  flowpact check firewall.yaml router.yaml
   flowpact serve &
   flowpact apply -f firewall.yaml -f router.yaml`,
@@ -99,7 +106,7 @@ Exit codes: 0 done or accepted, 1 conflict, 2 bad input, 3 server unreachable or
 	root.AddCommand(a.stateCommands()...)
 	root.AddCommand(a.switchCommands()...)
 	for _, command := range []*cobra.Command{
-		a.checkCommand(), a.planCommand(), a.applyCommand(), a.appendCommand(), a.deleteCommand(),
+		a.checkCommand(), a.planCommand(), a.applyCommand(), a.editCommand(), a.appendCommand(), a.deleteCommand(),
 		a.listCommand(), a.switchesCommand(), a.flowsCommand(), a.traceCommand(), a.explainCommand(),
 	} {
 		command.Flags().BoolVar(&a.all, "all", false, "cut no list or line short")
@@ -160,16 +167,23 @@ type failure struct {
 	*client.Error
 }
 
+const staleAdvice = `"flowpact history REVISION" shows each change. Take those into your file and give it the new revision, or remove its "revision" to overwrite them.`
+
 // fail prints an error and returns its exit code.
 func (a *app) fail(err error) int {
 	problem := report.Problem(err)
 	if problem.Status == http.StatusUnauthorized {
 		problem.Detail += `; set FLOWPACT_TOKEN to the content of admin.token in the controller's state directory`
 	}
+	if len(problem.Stale) > 0 {
+		problem.Detail += "\n" + staleAdvice
+	}
 	if !a.json || show(a, &failure{client.Report{Findings: []client.Finding{}}, problem}, nil) != nil {
 		a.printer(a.Err, a.Err).Problem(problem)
 	}
 	switch problem.Status {
+	case http.StatusPreconditionFailed:
+		return exitConflict
 	case http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		return exitBadInput
 	}

@@ -20,7 +20,7 @@ const completionWait = 2 * time.Second
 func addCompletions(command *cobra.Command) {
 	switch command.Name() {
 	case "check", "plan", "apply", "import", "help": // Files, or cobra's own.
-	case "get", "delete", "explain":
+	case "get", "edit", "delete", "explain":
 		command.ValidArgsFunction = fromController(documentNames)
 	case "append":
 		command.ValidArgsFunction = func(command *cobra.Command, given []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {

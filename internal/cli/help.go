@@ -18,7 +18,7 @@ var sections = []struct {
 	title    string
 	commands []string
 }{
-	{"Change the rules:", []string{"check", "plan", "apply", "append", "delete", "rollback", "import"}},
+	{"Change the rules:", []string{"check", "plan", "apply", "edit", "append", "delete", "rollback", "import"}},
 	{"Look into them:", []string{"list", "get", "switches", "flows", "trace", "explain", "history"}},
 	{"Run the controller:", []string{"serve", "adopt", "token", "backup", "restore"}},
 	{"Set up your tools:", []string{"schema", "completion", "version", "help"}},

@@ -34,36 +34,6 @@ func (a *app) listCommand() *cobra.Command {
 	}
 }
 
-func (a *app) getCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "get NAME",
-		Short: "Print a transaction's document",
-		Long: `Print a transaction's document as it was submitted, so that it can be edited and
-applied again. With --json, print it with the findings that stand on its rules.`,
-		Example: `  flowpact get fw > fw.yaml
-  flowpact get fw --json`,
-		Args: takes(1, 1, "the name of one transaction"),
-		RunE: func(command *cobra.Command, args []string) error {
-			return query(a, a.printDocument, func(c *client.Client) (*client.TransactionDetail, error) {
-				return c.Transaction(command.Context(), args[0])
-			})
-		},
-	}
-}
-
-// printDocument escapes a document for a terminal, and gives a file or a pipe
-// the very text.
-func (a *app) printDocument(p render.Printer, txn *client.TransactionDetail) {
-	switch {
-	case txn.Owner != "":
-		p.Owned(txn)
-	case isTerminal(a.Out):
-		p.Lines(txn.Document)
-	default:
-		p.Verbatim(txn.Document)
-	}
-}
-
 func (a *app) switchesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "switches",

@@ -19,6 +19,7 @@ type field struct {
 	name     string
 	index    []int
 	required bool
+	secret   bool
 	enum     []string
 	min, max int64
 }
@@ -48,6 +49,7 @@ func shapeOf(t reflect.Type) *shape {
 		}
 		f := anyValue(name)
 		f.index, f.required = member.Index, member.Tag.Get("required") == "true"
+		f.secret = member.Tag.Get("secret") == "true"
 		if enum := member.Tag.Get("enum"); enum != "" {
 			f.enum = strings.Split(enum, ",")
 		}
@@ -65,6 +67,9 @@ func shapeOf(t reflect.Type) *shape {
 
 // decode fills v from n, reporting every mistake on the way.
 func (r *report) decode(n *node, v reflect.Value, f *field) {
+	if r.secrets != nil && strings.Contains(n.text, "@") && urlWithPassword.MatchString(n.text) {
+		r.secrets.add("", n)
+	}
 	if v.Kind() == reflect.Pointer {
 		v.Set(reflect.New(v.Type().Elem()))
 		r.decode(n, v.Elem(), f)
@@ -75,7 +80,7 @@ func (r *report) decode(n *node, v reflect.Value, f *field) {
 		*into = *n
 		return
 	case *module.Spec:
-		*into = subtree{r.file, f.name, n}
+		*into = subtree{r.file, f.name, n, r.secrets}
 		return
 	case encoding.TextUnmarshaler:
 		if n.kind == scalar {
@@ -135,6 +140,8 @@ func (r *report) decodeStruct(n *node, v reflect.Value, outer *field) {
 		target := v.FieldByIndex(f.index)
 		if value.kind == null && f.required {
 			r.errorf(key.position, "%q has no value", f.name)
+		} else if value.kind != null && f.secret {
+			r.decodeSecret(value, target, f)
 		} else if value.kind != null || target.Kind() == reflect.Slice {
 			r.decode(value, target, f)
 		}
@@ -143,6 +150,16 @@ func (r *report) decodeStruct(n *node, v reflect.Value, outer *field) {
 		if f.required && seen[i] == nil && !slices.Contains(misspelt, f.name) {
 			r.errorf(n.position, "missing key %q", f.name)
 		}
+	}
+}
+
+// decodeSecret places its mistakes and says no more, as their messages quote values.
+func (r *report) decodeSecret(n *node, v reflect.Value, f *field) {
+	r.secrets.add(f.name, n)
+	var quiet report
+	quiet.decode(n, v, f)
+	for _, mistake := range quiet.kept {
+		r.errorf(position{int32(mistake.Line), int32(mistake.Column)}, "%s: this secret is not of the form that the module takes", f.name)
 	}
 }
 

@@ -80,6 +80,10 @@ func (c *Collector) Err() error {
 type report struct {
 	Collector
 	file string
+	// secrets, if not nil, gathers the secret values that are decoded.
+	secrets *Secrets
+	// verbatim asks for the tree of [parseVerbatim].
+	verbatim bool
 }
 
 func (r *report) errorf(at position, format string, args ...any) {

@@ -42,6 +42,18 @@ func (n *node) entries() iter.Seq2[*node, *node] {
 	}
 }
 
+// scalars yields the single values in n, without the keys of mappings.
+func (n *node) scalars() iter.Seq[*node] { return func(yield func(*node) bool) { n.eachScalar(yield) } }
+
+func (n *node) eachScalar(yield func(*node) bool) bool {
+	for i := range n.children {
+		if (n.kind == list || i%2 == 1) && !n.children[i].eachScalar(yield) {
+			return false
+		}
+	}
+	return n.kind != scalar || yield(n)
+}
+
 // entry returns a key of a mapping and its value, or nils.
 func (n *node) entry(name string) (key, value *node) {
 	if n.kind == mapping {

@@ -159,6 +159,14 @@ func (c *lineCounter) at(offset int) position {
 	return position{c.line, c.column + 1}
 }
 
+// seek is the inverse of at, for rising positions.
+func (c *lineCounter) seek(p position) int {
+	for c.offset < len(c.text) && (c.line < p.line || c.line == p.line && c.column+1 < p.column || !utf8.RuneStart(c.text[c.offset])) {
+		c.at(c.offset + 1)
+	}
+	return c.offset
+}
+
 // documentLine matches a line that only a transaction file starts with. The
 // keys are tried without their colon too, which is an easy slip; a flow would
 // go on with "=".

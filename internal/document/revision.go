@@ -46,8 +46,11 @@ var revisionEntry = regexp.MustCompile(`^["']?revision["']?[ \t]*:[ \t]*["']?[0-
 // dropRevision takes the revision out of a part's tree and text. Every other value
 // stays on its line.
 func (p *part) dropRevision(r *report) {
-	key, _ := p.root.entry(revisionKey)
+	key, value := p.root.entry(revisionKey)
 	if key == nil {
+		return
+	} else if value.kind == null {
+		r.errorf(key.position, "%q has no value", revisionKey)
 		return
 	}
 	at := key.position
@@ -79,15 +82,16 @@ func (p *part) dropRevision(r *report) {
 		after = p.text[start+len(bytes.TrimRight(p.text[start:start+match[1]], "#\r\n")):]
 	}
 
+	if p.root.position == at { // A mapping without braces starts at its first key.
+		defer func() { p.root.position = p.root.children[0].position }()
+	}
 	above, indent := cutLastLine(before)
 	rest, below, _ := bytes.Cut(after, []byte("\n"))
 	switch alone := isBlank(indent) && isBlank(rest); {
 	case alone && index == 0:
 		// Only comments or a brace are above it, so the text can start a line later.
 		p.text, p.line, p.column = slices.Concat(above, below), p.line+1, 1
-		if p.root.line++; p.root.position == (position{at.line + 1, at.column}) {
-			p.root.position = p.root.children[0].position
-		}
+		p.root.line++
 	case alone && index == len(p.root.children):
 		p.text = slices.Concat(above, below)
 	default:

@@ -13,12 +13,13 @@ import (
 // A Spec is a document as its module sees it. It holds the document's tree once
 // that is needed, so keep it for one build only.
 type Spec struct {
-	doc  *Document
-	root *node
+	doc     *Document
+	root    *node
+	secrets *Secrets
 }
 
 // Spec opens the document for a build.
-func (d *Document) Spec() *Spec { return &Spec{doc: d} }
+func (d *Document) Spec() *Spec { return &Spec{doc: d, secrets: new(Secrets)} }
 
 // Decode implements [module.Spec]. Its mistakes are [Errors].
 func (s *Spec) Decode(into any) error {
@@ -26,13 +27,14 @@ func (s *Spec) Decode(into any) error {
 		*rules = s.doc.raw
 		return nil
 	}
-	return subtree{s.doc.File, "spec", s.body()}.Decode(into)
+	return subtree{s.doc.File, "spec", s.body(), s.secrets}.Decode(into)
 }
 
 // A subtree is a value of a spec that its module hands on for another to decode.
 type subtree struct {
 	file, name string
 	root       *node
+	secrets    *Secrets
 }
 
 func (p subtree) Decode(into any) error {
@@ -44,7 +46,7 @@ func (p subtree) Decode(into any) error {
 	if root.kind == null {
 		root = &node{kind: mapping, position: root.position}
 	}
-	r := &report{file: p.file}
+	r := &report{file: p.file, secrets: p.secrets}
 	r.decode(root, target.Elem(), anyValue(p.name))
 	return r.Err()
 }

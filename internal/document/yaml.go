@@ -16,7 +16,7 @@ import (
 // not hide the mistakes in the others.
 func parseYAML(text []byte, line int, r *report) []part {
 	var parts []part
-	p := &yamlParser{}
+	p := &yamlParser{verbatim: r.verbatim}
 	for line, chunk := range splitYAML(text, line) {
 		roots, failure := p.parse(chunk, line)
 		if failure != nil {
@@ -64,6 +64,7 @@ func splitYAML(text []byte, first int) iter.Seq2[int, []byte] {
 var coreTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map", "!!merge"}
 
 type yamlParser struct {
+	verbatim bool
 	// linesBefore counts the lines of the file above the current document.
 	linesBefore int
 	// aliasValues and aliasBytes count what aliases have added to the file.
@@ -117,6 +118,9 @@ func (p *yamlParser) convert(from *yaml.Node, depth int, aliased bool) (node, *s
 	switch from.Kind {
 	case yaml.AliasNode:
 		target, failure := p.convert(from.Alias, depth, true)
+		if p.verbatim {
+			target = node{kind: list, children: []node{target}}
+		}
 		target.position = n.position
 		return target, failure
 	case yaml.ScalarNode:
@@ -133,8 +137,9 @@ func (p *yamlParser) convert(from *yaml.Node, depth int, aliased bool) (node, *s
 		}
 	}
 	if from.Kind == yaml.MappingNode {
-		n.kind = mapping
-		return n, finishMapping(&n)
+		if n.kind = mapping; !p.verbatim {
+			return n, finishMapping(&n)
+		}
 	}
 	return n, nil
 }

@@ -133,7 +133,7 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 				}
 			},
 			"undo": func(t *rapid.T) {
-				change, err := m.read(Request{Files: []policy.File{drawDocument(t)}})
+				change, err := m.read(t.Context(), Request{Files: []policy.File{drawDocument(t)}})
 				require.NoError(t, err)
 				proposal, _, err := m.propose(m.Policy(), change)
 				require.NoError(t, err)

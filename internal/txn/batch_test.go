@@ -141,7 +141,7 @@ func TestJoinedDifferencesLeadToTheLastProgram(t *testing.T) {
 			if live := p.Documents(); len(live) > 0 && rapid.IntRange(0, 3).Draw(t, "delete") == 0 {
 				request = Request{Delete: []string{rapid.SampledFrom(live).Draw(t, "name").Name()}}
 			}
-			change, err := m.read(request)
+			change, err := m.read(t.Context(), request)
 			require.NoError(t, err)
 			proposal, _, err := m.propose(p, change)
 			require.NoError(t, err)

@@ -63,14 +63,9 @@ func (m *Manager) Revision(ctx context.Context, revision uint64) (*client.Revisi
 	}
 	described := report.Revision(events[n-1])
 	for i, change := range events[n-1].Documents {
-		var texts [2][]byte
-		for side, doc := range [...]*store.Document{change.Before, change.After} {
-			if doc != nil {
-				var err error
-				if texts[side], err = m.store.Text(ctx, doc); err != nil {
-					return nil, err
-				}
-			}
+		texts, err := m.textsOf(ctx, p, change)
+		if err != nil {
+			return nil, err
 		}
 		described.Documents[i].Diff, described.Documents[i].More = report.TextDiff(change, texts[0], texts[1])
 	}

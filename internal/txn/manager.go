@@ -124,8 +124,11 @@ type Request struct {
 	Preconditions []policy.Precondition
 }
 
-func (m *Manager) read(request Request) (policy.Change, error) {
+func (m *Manager) read(ctx context.Context, request Request) (policy.Change, error) {
 	entries, err := m.Policy().Read(m.registry, request.Files)
+	if err == nil {
+		err = refusePlaceholders(access.Caller(ctx), entries)
+	}
 	conditions := append(policy.PreconditionsOf(entries), request.Preconditions...)
 	return policy.Change{Put: entries, Delete: request.Delete, Preconditions: conditions, Time: now()}, err
 }
@@ -156,7 +159,7 @@ type draft func(*policy.Policy) (policy.Change, error)
 
 // Plan tells what Apply would do. It waits for no other change.
 func (m *Manager) Plan(ctx context.Context, request Request) (*client.Report, error) {
-	change, err := m.read(request)
+	change, err := m.read(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +176,7 @@ func (m *Manager) plan(ctx context.Context, draft draft) (*client.Report, error)
 	if err != nil {
 		return nil, err
 	}
-	proposal, verdict, err := m.propose(p, change)
+	proposal, verdict, err := m.propose(p, withoutGuesses(access.Caller(ctx), p, change))
 	if err == nil && verdict.Accepted {
 		verdict.Plans = report.Plans(proposal)
 	}
@@ -183,7 +186,7 @@ func (m *Manager) plan(ctx context.Context, draft draft) (*client.Report, error)
 // Apply makes a change, and returns once the connected switches have committed.
 // After a rejection or an error nothing has changed, unless the error says otherwise.
 func (m *Manager) Apply(ctx context.Context, request Request) (*client.Report, error) {
-	change, err := m.read(request)
+	change, err := m.read(ctx, request)
 	if err != nil {
 		m.record(ctx, nil, err)
 		return nil, err

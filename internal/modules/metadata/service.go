@@ -22,7 +22,7 @@ type Spec struct {
 	// Address has port 80 unless it gives one.
 	Address   module.Endpoint `json:"address" required:"true"`
 	Upstream  string          `json:"upstream" required:"true"`
-	Secret    string          `json:"secret"`
+	Secret    string          `json:"secret" secret:"true"`
 	Instances []Instance      `json:"instances" required:"true"`
 }
 
