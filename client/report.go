@@ -17,6 +17,8 @@ type Report struct {
 	Accepted bool `json:"accepted"`
 	// Rules counts the rules or flows read.
 	Rules int `json:"rules"`
+	// Unread counts those flows of a dump that are not judged, as a part of each is unknown.
+	Unread int `json:"unread,omitempty"`
 	// Findings come errors first, then warnings, then notes.
 	Findings []Finding `json:"findings" nullable:"false"`
 	// Transactions are those that the change names.

@@ -167,29 +167,29 @@ func (c *lineCounter) seek(p position) int {
 	return c.offset
 }
 
-// documentLine matches a line that only a transaction file starts with. The
-// keys are tried without their colon too, which is an easy slip; a flow would
-// go on with "=".
-var documentLine = regexp.MustCompile(`^\s*(---|%YAML|-(\s|$)|\{|\[\s*($|[]{#"])|` +
-	`["']?(name|module|priority|switches|after|shadowed|rules|sets|spec|expect|revision)["']?\s*(:|$|\s[^=\s]))`)
+var (
+	// documentStart matches a line that a transaction file may start with, and the prose above a dump does not.
+	documentStart = regexp.MustCompile(`^\s*(%YAML|(-\s+)?\{|\[\s*($|[]{#"])|(-\s+)?["']?(name|match|actions)["']?\s*:)`)
+	moduleLine    = regexp.MustCompile(`^\s*(-\s+)?["']?module["']?\s*:`)
+	// flowLine matches a flow of ovs-ofctl or ovn-sbctl, or the header of a dump.
+	flowLine = regexp.MustCompile(`(^|[\s,"'])actions?\s*=|^\s*(NXST|OFPST)_FLOW|^Datapath: `)
+)
 
-// flowLine matches a flow of ovs-ofctl or ovn-sbctl, or the header of a dump.
-var flowLine = regexp.MustCompile(`(^|[\s,])actions?\s*=|^\s*(NXST|OFPST)_FLOW|^Datapath: `)
-
-// Looks reports whether data is meant as a transaction file, however broken,
-// rather than as a dump of flows. The first line that can only be one of the
-// two decides; a file with no such line is a transaction file.
+// Looks reports whether data is meant as a transaction file, however broken, rather
+// than as a dump of flows. A dump has a flow, nothing above it that only a document
+// starts with, and no key "module" anywhere.
 func Looks(data []byte) bool {
 	const window = 1 << 20
+	hasFlow := false
 	for line := range bytes.Lines(toUTF8(data[:min(len(data), window)])) {
 		line = bytes.TrimRight(line, "\r\n")
 		switch {
 		case bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")):
-		case documentLine.Match(line):
+		case bytes.Contains(line, []byte("module")) && moduleLine.Match(line), !hasFlow && documentStart.Match(line):
 			return true
-		case flowLine.Match(line):
-			return false
+		case !hasFlow:
+			hasFlow = flowLine.Match(line)
 		}
 	}
-	return true
+	return !hasFlow
 }

@@ -68,6 +68,7 @@ type Finding struct {
 // A Report is the verdict on a file.
 type Report struct {
 	Flows    int       // read, the malformed ones included
+	Unread   int       // those of them that are not judged, as a part of each is unknown
 	Findings []Finding // by line
 }
 
@@ -103,11 +104,9 @@ func check(file string, data []byte, work budget) (report Report, err error) {
 		return report, fmt.Errorf("more than %d flows", MaxFlows)
 	}
 	for _, s := range switches {
-		findings, err := judgeSwitch(file, s, &work)
-		if err != nil {
+		if err := judgeSwitch(file, s, &work, &report); err != nil {
 			return report, err
 		}
-		report.Findings = append(report.Findings, findings...)
 	}
 	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return cmp.Compare(a.Flow.Line, b.Flow.Line) })
 	return report, nil

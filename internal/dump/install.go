@@ -32,6 +32,9 @@ type installer struct {
 func install(file string, parser *ofctl.Parser, entries []paste.Entry) ([]*rule, error) {
 	in := installer{file: file, parser: parser, slots: make(map[slot]*rule, len(entries))}
 	for _, e := range entries {
+		parser.NotePorts(e.Text)
+	}
+	for _, e := range entries {
 		switch e.Verb {
 		case paste.Add:
 			in.add(in.read(e))

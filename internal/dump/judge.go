@@ -55,18 +55,19 @@ type judge struct {
 	bridge                 string
 	perhaps, shown, surely *search
 	findings               []Finding
+	unread                 int
 	undecided              map[*rule]bool
 }
 
-func judgeSwitch(file string, s *paste.Switch, work *budget) ([]Finding, error) {
+func judgeSwitch(file string, s *paste.Switch, work *budget, into *Report) error {
 	parser := ofctl.NewParser()
 	rules, err := install(file, parser, s.Entries)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	p, err := newPipeline(rules)
+	p, err := newPipeline(rules, parser.State())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	j := judge{
 		pipeline: p, budget: work, parser: parser, bridge: cmp.Or(s.Bridge, "BRIDGE"),
@@ -85,7 +86,13 @@ func judgeSwitch(file string, s *paste.Switch, work *budget) ([]Finding, error) 
 		j.judgeTies(t)
 	}
 	j.judgeReach()
-	return j.findings, nil
+	for _, r := range rules {
+		if r.understood && r.isClause() {
+			j.judgeClause(r)
+		}
+	}
+	into.Findings, into.Unread = append(into.Findings, j.findings...), into.Unread+j.unread
+	return nil
 }
 
 // report adds a finding on r, with the packet of a trail if there is one.
@@ -169,6 +176,7 @@ func (j *judge) judgeAlone(r *rule) {
 	}
 	if opaque != nil {
 		j.undecided[r] = true
+		j.unread++
 		j.report(r, Finding{Severity: Warning, Kind: Undecided, Message: strings.Join(opaque, "; ") + ": this flow is not judged"}, nil)
 	}
 	if invalid == nil {

@@ -79,13 +79,13 @@ func (j *judge) reportRewritten(r *rule) bool {
 		choices = append(choices, only(f))
 	}
 	if len(choices) > 1 {
-		choices = append(choices, rewritten&^ofctl.State, rewritten)
+		choices = append(choices, rewritten&^j.state, rewritten)
 	}
 	for _, fields := range choices {
 		// Registers are cleared and used again all the time. That counts only
 		// if the packet matched the whole flow before.
 		was := match
-		if fields&ofctl.State == 0 {
+		if fields&j.state == 0 {
 			was = match.Free(^fields)
 		}
 		changed := func() bool {
@@ -114,7 +114,7 @@ func (j *judge) reportRewritten(r *rule) bool {
 // reportDiverted reports r if a packet that it matches as it enters the switch ends in another flow.
 func (j *judge) reportDiverted(r *rule) bool {
 	s, first := j.surely, j.named[ofctl.FirstTable]
-	if first == nil || r.table == first || len(r.may) == 0 || r.may.Fields()&(r.table.upstream|ofctl.State) != 0 {
+	if first == nil || r.table == first || len(r.may) == 0 || r.may.Fields()&(r.table.upstream|j.state) != 0 {
 		return false
 	}
 	if j.acrossTables.ask(s, func() bool {

@@ -49,7 +49,9 @@ func (j *judge) reportHidden(r *rule, inTable bool) bool {
 		return nil
 	}
 	whose := "all its packets"
-	if !inTable {
+	if r.standsForClause {
+		whose = fmt.Sprintf("all its packets that complete conjunction %d", r.Match.Conjunction)
+	} else if !inTable {
 		whose = fmt.Sprintf("all its packets that get to table %s", r.Table)
 	}
 	witness := find(true)
@@ -76,6 +78,9 @@ func (j *judge) reportHidden(r *rule, inTable bool) bool {
 		Advice: []string{fmt.Sprintf("if it is meant as an exception, raise its priority above %d; otherwise remove it", thief.rank())},
 	}
 	// A default is as much a safety net at any priority if only earlier tables make it idle.
+	if r.standsForClause {
+		f.Advice = []string{fmt.Sprintf("if it is meant as an exception, raise all flows of the conjunction above priority %d; otherwise remove it", thief.rank())}
+	}
 	if r.isSafetyNet() || !inTable && len(r.may) == 0 {
 		f.Severity, f.Advice = Note, nil
 		f.Message = fmt.Sprintf("a safety net that is never hit: %s go to %s", whose, names)

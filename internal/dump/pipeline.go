@@ -10,7 +10,8 @@ import (
 
 // A pipeline is the tables of one switch, and how they lead to each other.
 type pipeline struct {
-	tables []*table // in the order of the file
+	state  fs.Fields // zero in a new packet
+	tables []*table  // in the order of the file
 	named  map[ofctl.Table]*table
 
 	hasNames   bool // some table goes by a name
@@ -24,8 +25,8 @@ type pipeline struct {
 // A link stands for all the edges between two tables.
 type link struct{ from, to *table }
 
-func newPipeline(rules []*rule) (*pipeline, error) {
-	p := &pipeline{named: map[ofctl.Table]*table{}, commits: map[fs.Field][]fs.Value{}}
+func newPipeline(rules []*rule, state fs.Fields) (*pipeline, error) {
+	p := &pipeline{state: state, named: map[ofctl.Table]*table{}, commits: map[fs.Field][]fs.Value{}}
 	widenPorts(rules)
 	for _, r := range rules {
 		r.table = p.table(r.Table)
@@ -169,7 +170,7 @@ func (p *pipeline) findRoots(links map[*table]map[*table]fs.Fields) {
 	}
 	if first := p.named[ofctl.FirstTable]; first != nil {
 		start(first)
-		for f := range (zero & ofctl.State).All() {
+		for f := range (zero & p.state).All() {
 			first.entry = first.entry.Set(f, fs.Only(fs.Value{}))
 		}
 	}

@@ -21,6 +21,9 @@ type rule struct {
 	// replaces lists the earlier lines with its table, priority and match.
 	replaces []*rule
 
+	// standsForClause marks a conj_id flow that is narrowed to the flow of a clause at its place.
+	standsForClause bool
+
 	// A flow that is not understood is not judged, and proves nothing about others.
 	understood bool
 	// An absent flow takes no packet in the switch.

@@ -132,6 +132,15 @@ func confirm(t *testing.T, text string, findings []Finding) {
 			assert.Contains(t, hit, pair[0], output)
 			hit, output = hits(f, pair[0])
 			assert.Contains(t, hit, pair[1], output)
+		case strings.Contains(f.Message, "complete conjunction"):
+			// A trace names no clause. Without the higher flow, the packet gets to the conjunction, but only by this one.
+			assert.Contains(t, hit, f.By[0].Line, output)
+			freed, output := hits(f, f.By[0].Line)
+			if assert.Len(t, freed, 1, output) {
+				assert.Contains(t, strings.Split(text, "\n")[freed[0]-1], "conj_id=", output)
+			}
+			hit, output = hits(f, f.By[0].Line, line)
+			assert.NotEqual(t, freed, hit, output)
 		case strings.Contains(f.Flow.Text, "actions=conjunction"):
 			// A trace names no clause, but the lost one leads to another flow.
 			var later []int
@@ -152,7 +161,7 @@ func confirm(t *testing.T, text string, findings []Finding) {
 
 func TestWitnessesOnASwitch(t *testing.T) {
 	for name, text := range samples(t) {
-		if !strings.Contains(text, "del-flows") {
+		if !strings.Contains(text, "del-flows") && !strings.HasPrefix(name, "newer-switch/") {
 			t.Run(name, func(t *testing.T) { confirm(t, text, mustCheck(t, text).Findings) })
 		}
 	}

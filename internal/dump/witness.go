@@ -35,7 +35,7 @@ func (j *judge) witness(t *trail, also fs.Fields) string {
 			remarks, spoken[a.Field], also = append(remarks, a.String()), a.Field.Usual(), also&^only(a.Field)
 		}
 	}
-	text := lang.FormatPacket(&spoken, also&^ofctl.State|also&only(fs.CtState))
+	text := lang.FormatPacket(&spoken, also&^j.state|also&only(fs.CtState))
 	if remarks != nil {
 		text += " /* " + strings.ReplaceAll(strings.Join(remarks, ", "), "*/", "* /") + " */"
 	}

@@ -46,6 +46,15 @@ func Check(file string, data []byte) (dump.Report, error) {
 		return dump.Report{}, fmt.Errorf("more than %d flows", dump.MaxFlows)
 	}
 
+	if count, first := switchFlows(file, lines); count > 0 {
+		report.Flows, report.Unread = report.Flows+count, count
+		report.Findings = append(report.Findings, dump.Finding{
+			Severity: dump.Warning, Kind: dump.Undecided, Resolution: "kept", Flow: first,
+			Message: "the flows of a switch, from this one on, are not judged beside logical flows",
+			Advice:  []string{"check them in a file of their own"},
+		})
+	}
+
 	in, err := newInterpreter()
 	if err != nil {
 		return dump.Report{}, err

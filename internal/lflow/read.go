@@ -33,8 +33,9 @@ var (
 	headingStart = regexp.MustCompile(`\bDatapath: +("|[0-9a-f]{8}-)`)
 	headingEnd   = regexp.MustCompile(`Pipeline:\s*(in|e)gress`)
 	// Anything may stand before a flow: its uuid, a line number, a mail's quote marks.
-	flowStart = regexp.MustCompile(`\btable=\s*[\w?]*\s*(\(|,.*\bmatch=\()|\bmatch=\(`)
-	flowHead  = regexp.MustCompile(`\btable=\s*(\d{1,3}|\?\?)\s*(?:\(([^()]*)\))?\s*,\s*priority=\s*(\d+)\s*,\s*match=\(`)
+	flowStart  = regexp.MustCompile(`\btable=\s*[\w?]*\s*(\(|,.*\bmatch=\()|\bmatch=\(`)
+	flowHead   = regexp.MustCompile(`\btable=\s*(\d{1,3}|\?\?)\s*(?:\(([^()]*)\))?\s*,\s*priority=\s*(\d+)\s*,\s*match=\(`)
+	switchFlow = regexp.MustCompile(`^ ?(?:cookie|table|priority)=\S.*[ ,]actions=`)
 	// flowMiddle is between the match and the actions.
 	flowMiddle = regexp.MustCompile(`\)\s*,\s*action=\(`)
 )
@@ -140,4 +141,16 @@ func parseFlow(text string) (f *flow, problem string) {
 func isWhole(text string) bool {
 	middle := flowMiddle.FindStringIndex(text)
 	return middle != nil && closing(text[middle[1]:]) >= 0
+}
+
+// switchFlows counts the lines of a dump of ovs-ofctl. Those that "lflow-list --ovs" prints are indented further.
+func switchFlows(file string, lines []string) (count int, first dump.Place) {
+	for i, line := range lines {
+		if switchFlow.MatchString(line) && !isComment(line) && !startsRecord(line) {
+			if count++; count == 1 {
+				first = dump.Place{File: file, Line: i + 1, Text: strings.TrimSpace(line)}
+			}
+		}
+	}
+	return count, first
 }

@@ -13,6 +13,10 @@ import (
 func (p Printer) Check(r *client.Report) {
 	p.findings(r.Findings)
 	noun := choose(len(r.Transactions) == 0, "flow", "rule")
+	if r.Accepted && r.Unread > 0 {
+		p.in(yellow).Line("partly checked: %d of %s, %s", r.Rules-r.Unread, count(r.Rules, noun), tallyFindings(r.Findings))
+		return
+	}
 	p.in(choose(r.Accepted, green, red)).Line("%s: %s, %s", choose(r.Accepted, "accepted", "rejected"),
 		count(r.Rules, noun), cmp.Or(tallyFindings(r.Findings), "no findings"))
 }

@@ -66,11 +66,16 @@ func (p *Parser) parseActions(text string, context actionContext) *Actions {
 var jumpTarget = regexp.MustCompile(`(?:goto_table:|resubmit\([^,()]*,|table=)(\w+)`)
 
 func (r *actionReader) readAll(text string) error {
-	switch {
+	switch open := strings.Count(text, "(") - strings.Count(text, ")"); {
 	case strings.ContainsAny(text, "${"):
 		return unknownf("variable in the actions")
-	case strings.Count(text, "(") != strings.Count(text, ")"):
+	case open < 0:
 		return errors.New("the parentheses in the actions do not pair up")
+	case open > 0 && r.printed:
+		return unknownf("end of the actions, which are cut short")
+	case open > 0:
+		text += strings.Repeat(")", open)
+		r.actions.problems = append(r.actions.problems, Problem{Fault: Surprising, Message: "a parenthesis is left open; ovs-ofctl closes it at the end of the flow"})
 	}
 	if err := r.readList(text); err != nil {
 		return err
@@ -176,9 +181,8 @@ func (r *actionReader) read(name, argument string) error {
 		if known, err := r.readEdit(verb, argument); known {
 			return err
 		}
-		// A port may stand for its own output, but any other word is more likely an action.
-		if port := canonicalPort(name); argument == "" && (kindOfPort(port) != NamedPort || strings.HasPrefix(name, `"`)) {
-			return r.output(port)
+		if argument == "" && r.isPort(name) {
+			return r.output(name)
 		}
 		return unknownf("action %q", name)
 	}

@@ -26,20 +26,22 @@ const (
 	pooled = fs.NumFields
 	// nowhere marks a field that is known and cannot be followed.
 	nowhere = fs.NumFields + 1
+	// highRegisters and the three after it mark the fields within xxreg4 to xxreg7, which are pooled together.
+	highRegisters = fs.NumFields + 2
 )
 
 // Groups of fields.
 var (
 	// Tracked is what the connection tracker sets.
 	Tracked = fieldsOf(CtState, CtZone, fs.CtMark, fs.CtLabel, fs.CtSrc, fs.CtDst, fs.CtSrcPort, fs.CtDstPort)
-	// State is what a packet does not bring along: it is zero in a new one.
-	State = Tracked | fs.Registers | fieldsOf(Metadata, InnerVLAN)
+	// fixedState is the part of [Parser.State] that is not pooled.
+	fixedState = Tracked | fs.Registers | fieldsOf(Metadata, InnerVLAN)
 	// Anything is what an unknown action may change.
 	Anything = ^fieldsOf(fs.InPort)
 	// Addresses is what address translation may change.
 	Addresses = fieldsOf(fs.IP4Src, fs.IP4Dst, fs.IP6Src, fs.IP6Dst, fs.SrcPort, fs.DstPort)
 
-	headers = Anything &^ State
+	headers = Anything &^ fixedState
 )
 
 // Values of CtState that can occur.
@@ -191,6 +193,18 @@ func numberedFields() (list []*field) {
 		add("xxreg", "NXM_NX_XXREG%d", n, 128, none, fs.Reg0+fs.Field(4*n))
 		add("nsh_c", "nshc%[1]d NXOXM_NSH_C%[1]d", n+1, 32, isNSH, pooled)
 	}
+	// Newer switches have twice as many registers, which take room only if they are used.
+	for n := range 16 {
+		add("reg", "NXM_NX_REG%d", 16+n, 32, none, highRegisters+fs.Field(n/4))
+		list[len(list)-1].offset = 32 * (3 - n%4)
+	}
+	for n := range 8 {
+		add("xreg", "OXM_OF_PKT_REG%d", 8+n, 64, none, highRegisters+fs.Field(n/2))
+		list[len(list)-1].offset = 64 * (1 - n%2)
+	}
+	for n := range 4 {
+		add("xxreg", "NXM_NX_XXREG%d", 4+n, 128, none, highRegisters+fs.Field(n))
+	}
 	for n := range 64 {
 		add("tun_metadata", "NXM_NX_TUN_METADATA%d", n, 128, none, pooled)
 	}
@@ -208,7 +222,7 @@ var fieldNamed = func() map[string]*field {
 }()
 
 // isOverlay reports whether the field is several registers side by side.
-func (f *field) isOverlay() bool { return f.width > 32 && fs.Registers.Has(f.home) }
+func (f *field) isOverlay() bool { return f.width > 32 && f.home < pooled && fs.Registers.Has(f.home) }
 
 // A subfield is some bits of a field.
 type subfield struct {
@@ -257,6 +271,9 @@ func (p *Parser) place(f *field) (fs.Slice, bool) {
 	if at, ok := p.places[f]; ok || f.home == nowhere {
 		return at, ok
 	}
+	if f.home >= highRegisters {
+		return p.placeRegisters(f)
+	}
 	// A field to itself while they last, then the first with room.
 	for _, room := range []int{128, f.width} {
 		for home := firstPooled; home < fs.NumFields; home++ {
@@ -269,6 +286,24 @@ func (p *Parser) place(f *field) (fs.Slice, bool) {
 	}
 	return fs.Slice{}, false
 }
+
+// placeRegisters gives a pooled field to the four registers that f lies in.
+func (p *Parser) placeRegisters(f *field) (fs.Slice, bool) {
+	home, ok := p.place(&field{width: 128, home: pooled})
+	if !ok {
+		return home, false
+	}
+	p.state = p.state.With(home.Field)
+	for _, other := range fields {
+		if other.home == f.home {
+			p.places[other] = fs.Slice{Field: home.Field, Offset: other.offset, Bits: other.width}
+		}
+	}
+	return p.places[f], true
+}
+
+// State returns the fields that a packet does not bring along: they are zero in a new one.
+func (p *Parser) State() fs.Fields { return p.state }
 
 // bits is a pattern on one field of the packet space.
 type bits struct {

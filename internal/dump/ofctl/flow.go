@@ -92,7 +92,9 @@ func problemOf(err error) Problem {
 type Parser struct {
 	places    map[*field]fs.Slice
 	taken     [fs.NumFields]int // bits handed out
+	state     fs.Fields
 	longPorts map[fs.Value]string
+	portNames map[string]bool
 	states    map[fs.Pattern]fs.Set
 	actions   map[actionsKey]*Actions
 	printed   bool // the flow at hand has statistics
@@ -101,7 +103,7 @@ type Parser struct {
 // NewParser returns a parser that has read nothing.
 func NewParser() *Parser {
 	return &Parser{
-		places: map[*field]fs.Slice{}, longPorts: map[fs.Value]string{},
+		state: fixedState, places: map[*field]fs.Slice{}, longPorts: map[fs.Value]string{}, portNames: map[string]bool{},
 		states: map[fs.Pattern]fs.Set{}, actions: map[actionsKey]*Actions{},
 	}
 }
@@ -113,7 +115,9 @@ func (p *Parser) Parse(text string) *Flow {
 	match, actions, found := paste.CutActions(text)
 	f := p.Selector(match)
 	if !found {
-		f.fail(errors.New("the flow has no actions="))
+		if !strings.Contains(text, "$") { // A variable may hold them.
+			f.fail(errors.New("the flow has no actions="))
+		}
 		f.Actions = unknownActions()
 		return f
 	}
@@ -130,7 +134,7 @@ func (p *Parser) Parse(text string) *Flow {
 // Selector reads a flow that has no actions, as a deletion has.
 func (p *Parser) Selector(text string) *Flow {
 	f := &Flow{Table: FirstTable, Priority: defaultPriority}
-	p.printed = strings.Contains(text, "n_packets=") || strings.Contains(text, "duration=")
+	p.printed = hasStatistics(text)
 	m := matchReader{Parser: p, flow: f}
 	for key, value := range pairs(text) {
 		if err := m.read(key, value); err != nil {

@@ -27,7 +27,7 @@ func (p *Parser) Assignments(packet *fs.Packet, also fs.Fields) []Assignment {
 	}
 	var list []Assignment
 	var printed fs.Packet // the bits that are spelled already
-	also = also&^State | fieldsOf(fs.EthType)
+	also = also&^p.state | fieldsOf(fs.EthType)
 	if i := slices.IndexFunc(shorthands, func(s shorthand) bool { return s.eth == is.eth && (s.ip == is.ip || s.ip == 0) }); i >= 0 {
 		list = append(list, Assignment{Field: fs.EthType, Name: shorthands[i].name})
 		printed[fs.EthType] = fs.Ones(16)

@@ -132,7 +132,7 @@ func (r *reader) run(c call, host string, line int) {
 		}
 		entry.Verb = Delete
 	}
-	if entry.Verb == Delete || strings.Contains(entry.Text, "=") {
+	if entry.Verb == Delete || strings.ContainsAny(entry.Text, "=$") {
 		s := r.typedInto(name, c.bridge)
 		s.Entries = append(s.Entries, entry)
 	}

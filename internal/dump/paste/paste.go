@@ -4,6 +4,7 @@
 package paste
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -40,11 +41,14 @@ func Read(data []byte) ([]*Switch, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := reader{lines: lines, script: isScript(lines), typed: map[string]*Switch{}}
+	r := reader{lines: lines, script: isScript(lines), typed: map[string]*Switch{}, logged: map[string]*Switch{}}
 	r.begin("")
 	for r.next < len(lines) {
 		r.next++
-		r.readLine(lines[r.next-1], r.next)
+		number := r.next
+		for _, part := range splitJoined(lines[number-1]) {
+			r.readLine(part, number)
+		}
 	}
 	var switches []*Switch
 	for _, s := range r.switches {
@@ -61,6 +65,7 @@ type reader struct {
 	switches []*Switch
 	current  *Switch            // takes the flows that stand on their own
 	typed    map[string]*Switch // by host and bridge
+	logged   map[string]*Switch // by the source in a log's label
 
 	more   bool // the last reply header announced another
 	header bool // a header that nothing announced came since the last flow
@@ -74,6 +79,7 @@ func (r *reader) add(bridge string) *Switch {
 
 func (r *reader) begin(bridge string) {
 	r.current, r.more, r.header = r.add(bridge), false, false
+	clear(r.logged)
 }
 
 // heading is a line that only names a switch: "*** s1 ---", "br-int:", "# switch edge1".
@@ -87,7 +93,18 @@ func (r *reader) readLine(raw string, number int) {
 		r.readCommand(strings.TrimSpace(raw), number)
 		return
 	}
-	line := trimMargin(raw)
+	if r.skipsTrace(raw) {
+		return
+	}
+	source, line := cutLabel(strings.TrimSpace(raw))
+	if line = trimMargin(line); source != "" {
+		// The lines of several hosts may take turns.
+		if r.logged[source] == nil && len(r.logged) > 0 {
+			r.current = r.add("")
+		}
+		r.current = cmp.Or(r.logged[source], r.current)
+		defer func() { r.logged[source] = r.current }()
+	}
 	if isHeader(line) {
 		r.header, r.more = !r.more, strings.Contains(line, "[more]")
 		// A lost line break leaves the first flow behind its header.
@@ -110,6 +127,21 @@ func (r *reader) readLine(raw string, number int) {
 	}
 	r.header = false
 	r.current.Entries = append(r.current.Entries, entry)
+}
+
+// traceLine is a packet or a step in the output of "ofproto/trace".
+var traceLine = regexp.MustCompile(`^\W*(?:Flow: |Final flow: |Megaflow: |\d+\. .*\bpriority \d+)`)
+
+// skipsTrace passes over a line of "ofproto/trace", whose packets and steps look like flows with no actions.
+func (r *reader) skipsTrace(line string) bool {
+	if strings.Contains(line, "ofproto/trace") {
+		for strings.HasSuffix(strings.TrimSpace(line), `\`) && r.next < len(r.lines) {
+			line = r.lines[r.next]
+			r.next++
+		}
+		return true
+	}
+	return !hasActions(line) && traceLine.MatchString(line)
 }
 
 // otherOutput marks lines that may hold "actions=" and are no flows: groups,

@@ -30,6 +30,16 @@ func TestRead(t *testing.T) {
 		"wrapped by a tty":  {long[:80] + "\n" + long[80:160] + "\n" + long[160:] + "\n$", "[] 1:" + long[1:]},
 		"cut short":         {flow(0, 1)[:40] + "\n" + flow(0, 2), "[] 1 2"},
 
+		"syslog":            {"May  4 10:00:01 a ovs-ofctl[7]: " + flow(0, 1) + "Jun  1 11:00:00 a ovs-ofctl[8]: " + flow(0, 2), "[] 1 2"},
+		"hosts take turns":  {"n1: " + flow(0, 1) + "n2: " + flow(0, 1) + "n1: " + flow(0, 2), "[] 1 3 [] 2"},
+		"logged headers":    {"n1 | NXST_FLOW reply (xid=0x4):\nn1 | " + flow(0, 1) + "n1 | NXST_FLOW reply (xid=0x4):\nn1 | " + flow(0, 1), "[] 2 [] 4"},
+		"grep of files":     {"a.txt:3:priority=1,actions=1\nb.txt:priority=1,actions=2\na.txt:9: ip,actions=3", "[] 1:priority=1,actions=1 3:ip,actions=3 [] 2:priority=1,actions=2"},
+		"quoted by a log":   {`time="10:00" level=info msg="duration=1s, ip actions=output:\"a\""`, `[] 1:duration=1s, ip actions=output:"a"`},
+		"colons in a flow":  {"dl_src:00:00:00:00:00:aa,reg0[3]=1,actions=1", "[] 1:dl_src:00:00:00:00:00:aa,reg0[3]=1,actions=1"},
+		"escaped breaks":    {`out: "NXST_FLOW reply:\n duration=1s, ip actions=1\n duration=1s, arp actions=2\n"`, "[] 1:duration=1s, ip actions=1 1:duration=1s, arp actions=2"},
+		"lost breaks":       {"duration=1s, ip actions=1#012 duration=1s, arp actions=2 duration=1s, actions=3", "[] 1:duration=1s, ip actions=1 1:duration=1s, arp actions=2 1:duration=1s, actions=3"},
+		"all in a variable": {`ovs-ofctl add-flow br0 "$FLOW"`, "[br0] 1:$FLOW"},
+
 		"shell quoting":  {`$ sudo ovs-ofctl -O OpenFlow13 add-flow br0 in_port="p 1",actions='resubmit(,2)' >/dev/null`, "[br0] 1:in_port=p 1,actions=resubmit(,2)"},
 		"smart quotes":   {"ovs-ofctl add-flow br0 “ip,actions=drop”", "[br0] 1:ip,actions=drop"},
 		"continued":      {"ovs-ofctl add-flow br0 \\\n  \"ip, \\\nactions=drop\"\novs-ofctl add-flow br0 'arp,\n  actions=drop'", "[br0] 1:ip, actions=drop 4:arp,   actions=drop"},

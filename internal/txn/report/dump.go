@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/flowpact/flowpact/client"
@@ -20,7 +21,11 @@ func AddDump(report *client.Report, file policy.File) error {
 	if err != nil {
 		return &document.Error{File: file.Name, Message: strings.TrimPrefix(err.Error(), file.Name+": ")}
 	}
-	report.Rules += judged.Flows
+	if judged.Unread >= judged.Flows && !slices.ContainsFunc(judged.Findings, func(f dump.Finding) bool { return f.Severity == dump.Error }) {
+		first := judged.Findings[0]
+		return &document.Error{File: file.Name, Line: first.Flow.Line, Message: "no flow of the file could be read: " + strings.TrimSuffix(first.Message, ": this flow is not judged")}
+	}
+	report.Rules, report.Unread = report.Rules+judged.Flows, report.Unread+judged.Unread
 	for _, f := range judged.Findings {
 		finding := client.Finding{
 			Severity: client.Severity(f.Severity), Kind: f.Kind, Resolution: f.Resolution, Relation: f.Relation,
