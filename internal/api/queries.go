@@ -68,8 +68,8 @@ func registerQueries(api huma.API, manager *txn.Manager) {
 		})
 
 	register(api, query("trace", "/v1/trace", "Follow a packet through a chain"),
-		func(_ context.Context, in *traceInput) (*client.Trace, error) {
-			return report.Trace(manager.Policy(), in.Packet, in.Switch)
+		func(ctx context.Context, in *traceInput) (*client.Trace, error) {
+			return manager.Trace(ctx, in.Packet, in.Switch)
 		})
 
 	register(api, query("explain", "/v1/explain", "Describe a rule's relations, findings and flows"),

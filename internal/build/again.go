@@ -9,6 +9,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -28,14 +29,15 @@ func (r *Registry) Parse(doc *document.Document) (*Parsed, error) { return r.Rev
 // Revise is [Registry.Parse] for a document that replaces old, if that is not nil.
 // The matches and actions that they have in common are shared, and not parsed.
 func (r *Registry) Revise(doc *document.Document, old *Parsed) (*Parsed, error) {
+	r.halt.Check()
 	spec := doc.Spec()
-	b := &builder{doc: doc, spec: spec, old: old}
+	b := &builder{halt: r.halt, doc: doc, spec: spec, old: old}
 	m := r.modules[doc.Module]
 	if m == nil {
 		message := fmt.Sprintf("unknown module %q; %s", doc.Module, document.Suggest(doc.Module, r.Names()))
 		return nil, document.Errors{b.spec.BlameHeader("module", 0, message)}
 	}
-	submitted, err := m.run(doc.Module, func() (*module.Transaction, error) { return m.Build(spec) })
+	submitted, err := m.run(r.halt, doc.Module, func() (*module.Transaction, error) { return m.Build(spec) })
 	if err != nil {
 		b.spec = doc.Spec() // The module may still be reading its own.
 	}
@@ -50,19 +52,19 @@ func (r *Registry) Revise(doc *document.Document, old *Parsed) (*Parsed, error) 
 // Again parses another transaction of a document, such as the next of a service.
 // What it has in common with like, earlier ones of the same document, is shared
 // with them and not parsed.
-func Again(doc *document.Document, submit func() (*module.Transaction, error), like ...*Parsed) (*Parsed, error) {
-	return again(doc, newOnWatchdog(), submit, like)
+func Again(signal halt.Signal, doc *document.Document, submit func() (*module.Transaction, error), like ...*Parsed) (*Parsed, error) {
+	return again(signal, doc, newOnWatchdog(), submit, like)
 }
 
 // On is [Again] for the transaction that p has for one switch.
 func (p *Parsed) On(here module.Host, fabric module.Fabric, like ...*Parsed) (*Parsed, error) {
-	parsed, err := again(p.Document, p.onWatchdog, func() (*module.Transaction, error) { return p.Submitted.On(here, fabric) }, like)
+	parsed, err := again(halt.Signal{}, p.Document, p.onWatchdog, func() (*module.Transaction, error) { return p.Submitted.On(here, fabric) }, like)
 	return parsed, p.Secrets.Scrub(err)
 }
 
-func again(doc *document.Document, w *watchdog, submit func() (*module.Transaction, error), like []*Parsed) (*Parsed, error) {
-	b := &builder{doc: doc, spec: doc.Spec(), varies: true}
-	submitted, err := w.run(doc.Module, submit)
+func again(signal halt.Signal, doc *document.Document, w *watchdog, submit func() (*module.Transaction, error), like []*Parsed) (*Parsed, error) {
+	b := &builder{halt: signal, doc: doc, spec: doc.Spec(), varies: true}
+	submitted, err := w.run(signal, doc.Module, submit)
 	return b.parse(submitted, err, slices.DeleteFunc(slices.Clone(like), func(p *Parsed) bool { return p == nil || p.Document != doc }))
 }
 

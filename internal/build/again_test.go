@@ -7,13 +7,14 @@ import (
 
 	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/module"
 )
 
 func TestAgainParsesOnlyWhatDiffers(t *testing.T) {
 	doc := &document.Document{Name: "t", Module: "m"}
 	again := func(t *module.Transaction, like ...*build.Parsed) (*build.Parsed, error) {
-		return build.Again(doc, func() (*module.Transaction, error) { return t, nil }, like...)
+		return build.Again(halt.Signal{}, doc, func() (*module.Transaction, error) { return t, nil }, like...)
 	}
 	transaction := func(address, port string, more ...module.Rule) *module.Transaction {
 		return &module.Transaction{
@@ -60,7 +61,7 @@ func TestAgainParsesOnlyWhatDiffers(t *testing.T) {
 
 func TestAReactorLastsAsLongAsItsKeyOrElseItsRules(t *testing.T) {
 	reactsAs := func(key string, match module.Match) [32]byte {
-		parsed, err := build.Again(&document.Document{Name: "t", Module: "m"}, func() (*module.Transaction, error) {
+		parsed, err := build.Again(halt.Signal{}, &document.Document{Name: "t", Module: "m"}, func() (*module.Transaction, error) {
 			return &module.Transaction{
 				Rules: []module.Rule{{Match: match, Actions: "controller;"}}, ReactKey: key,
 				React: func(module.Switch) module.Reactor { return module.Ignore{} },

@@ -5,19 +5,20 @@ import (
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/module"
 )
 
 // Append returns a transaction of raw rules with those of a file at its end. Only
 // they are read. taken tells whether it has a rule with an id.
-func (p *Parsed) Append(file string, data []byte, taken func(id string) bool) (*Parsed, error) {
+func (p *Parsed) Append(signal halt.Signal, file string, data []byte, taken func(id string) bool) (*Parsed, error) {
 	doc, added, err := p.Document.Append(file, data)
 	if err != nil {
 		return nil, err
 	}
 	more, all := rawRules(added), rawRules(doc)
 	// Of the old transaction, only the sets are of use.
-	b := &builder{doc: added, spec: added.Spec(), old: &Parsed{Submitted: &module.Transaction{Sets: all.Sets}}}
+	b := &builder{halt: signal, doc: added, spec: added.Spec(), old: &Parsed{Submitted: &module.Transaction{Sets: all.Sets}}}
 	for _, rule := range more.Rules {
 		if taken(rule.ID) {
 			b.blame(rule.Origin.Key("id"), 0, "duplicate id %q: %s already has it", rule.ID, doc.Name)

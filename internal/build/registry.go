@@ -12,13 +12,18 @@ import (
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/module"
 )
 
 // A Registry holds the modules of a controller. It is safe for concurrent use.
 type Registry struct {
 	modules map[string]*watched
+	halt    halt.Signal
 }
+
+// Until returns the same registry, whose builds stop at a signal.
+func (r *Registry) Until(signal halt.Signal) *Registry { return &Registry{r.modules, signal} }
 
 type watched struct {
 	module.Module

@@ -17,7 +17,7 @@ func (r *Registry) Redact(doc *document.Document) []byte {
 		if m == nil {
 			return []byte(document.Withheld)
 		}
-		if _, err := m.run(doc.Module, func() (*module.Transaction, error) { return m.Build(spec) }); err != nil {
+		if _, err := m.run(r.halt, doc.Module, func() (*module.Transaction, error) { return m.Build(spec) }); err != nil {
 			return []byte(document.Withheld)
 		}
 	}

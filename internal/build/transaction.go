@@ -10,6 +10,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/parallel"
 	"github.com/flowpact/flowpact/module"
@@ -23,6 +24,7 @@ var policies = map[module.Shadowed]conflict.Policy{
 
 // A builder is the state of one build.
 type builder struct {
+	halt     halt.Signal
 	doc      *document.Document
 	spec     *document.Spec
 	mistakes document.Collector
@@ -95,6 +97,7 @@ func (b *builder) rules(parser *lang.Parser, submitted []module.Rule, known []*c
 	parallel.Each(len(submitted), 256, func() func(int) {
 		parser := parser.Fork()
 		return func(i int) {
+			b.halt.Check()
 			from := &submitted[i]
 			rule := &conflict.Rule{
 				ID: from.ID, Stage: from.Stage, Priority: from.Priority, MatchText: string(from.Match), ActionsText: string(from.Actions),
@@ -109,6 +112,7 @@ func (b *builder) rules(parser *lang.Parser, submitted []module.Rule, known []*c
 		}
 	})
 	for i, rule := range rules {
+		b.halt.Check()
 		from := &submitted[i]
 		if rule.Line = b.spec.Line(from.Origin); rule.ID == "" {
 			rule.ID = strconv.Itoa(i + 1)

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -25,14 +26,21 @@ type watchdog struct {
 	stuck    atomic.Int32
 }
 
-func (w *watchdog) run(name string, submit func() (*module.Transaction, error)) (*module.Transaction, error) {
+func (w *watchdog) run(signal halt.Signal, name string, submit func() (*module.Transaction, error)) (*module.Transaction, error) {
 	if w.stuck.Load() >= w.maxStuck {
 		return nil, fmt.Errorf("module %s still hangs in an earlier call", name)
 	}
 	var t *module.Transaction
 	var err error
-	done := make(chan struct{})
+	done, late := make(chan struct{}), make(chan struct{})
+	timer := time.AfterFunc(w.limit, func() { // It counts a hang even if nobody waits any more.
+		w.stuck.Add(1)
+		close(late)
+		<-done
+		w.stuck.Add(-1)
+	})
 	go func() {
+		defer timer.Stop()
 		defer close(done)
 		defer func() {
 			if cause := recover(); cause != nil {
@@ -46,14 +54,11 @@ func (w *watchdog) run(name string, submit func() (*module.Transaction, error)) 
 	select {
 	case <-done:
 		return t, err
-	case <-time.After(w.limit):
-		w.stuck.Add(1)
-		go func() {
-			<-done
-			w.stuck.Add(-1)
-		}()
-		return nil, fmt.Errorf("module %s did not answer within %v", name, w.limit)
+	case <-signal.Done():
+		signal.Check()
+	case <-late:
 	}
+	return nil, fmt.Errorf("module %s did not answer within %v", name, w.limit)
 }
 
 func newOnWatchdog() *watchdog { return &watchdog{limit: OnLimit, maxStuck: 1} }

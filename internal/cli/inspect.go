@@ -69,7 +69,7 @@ A field that it leaves out is zero, but for a TTL of 64; the connection is new.`
 			if err != nil {
 				return err
 			}
-			trace, err := report.Trace(proposal.After, packet, s.onSwitch)
+			trace, err := report.Trace(proposal.Halt, proposal.After, packet, s.onSwitch)
 			if err != nil {
 				return err
 			}
@@ -111,7 +111,7 @@ show the findings that stand on its rules and expectations.`,
 			if err := proposal.Compile(); err != nil {
 				return err
 			}
-			explanation, err := report.Explain(proposal.After, name, s.onSwitch)
+			explanation, err := report.Explain(proposal.Halt, proposal.After, name, s.onSwitch)
 			if err != nil {
 				return err
 			}

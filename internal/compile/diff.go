@@ -5,6 +5,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/cow"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
 
@@ -31,6 +32,7 @@ type GroupChange struct{ Old, New *wire.Group }
 // A differ pairs the flows that go with those that come. All that go must be told first.
 type differ struct {
 	Diff
+	halt    halt.Signal
 	flowAt  map[wire.FlowKey]int
 	groupAt map[uint32]int
 }
@@ -41,6 +43,7 @@ func (d *differ) flowGoes(f *wire.Flow, owner conflict.Ref) {
 }
 
 func (d *differ) flowComes(f *wire.Flow, owner conflict.Ref) {
+	d.halt.Check()
 	if i, ok := d.flowAt[f.Key()]; ok {
 		d.Flows[i].New, d.Flows[i].Owner = f, owner
 	} else {
@@ -62,7 +65,7 @@ func (d *differ) groupComes(g *wire.Group) {
 }
 
 func (b *build) diff() (*Diff, error) {
-	d := &differ{flowAt: map[wire.FlowKey]int{}, groupAt: map[uint32]int{}}
+	d := &differ{halt: b.halt, flowAt: map[wire.FlowKey]int{}, groupAt: map[uint32]int{}}
 	d.Layout = b.layoutChanges()
 	d.Meters = b.meterChanges()
 	d.EdgeChanged = (len(b.old.stages) == 0) != (len(b.next.stages) == 0) || len(b.flippedPorts) > 0 ||
@@ -121,7 +124,8 @@ func (d *differ) encode(p *Program, s *stage, slots []*slot,
 		return
 	}
 	enc := p.encoder(s)
-	for i, out := range p.encodeAll(s, slots) {
+	for i, out := range p.encodeAll(d.halt, s, slots) {
+		d.halt.Check()
 		sl, owner := slots[i], out.owner
 		for i := range out.flows {
 			flow(&out.flows[i], owner)
@@ -176,6 +180,7 @@ func (e clauseEdits) apply(s *stageBuild, gone, come *differ) error {
 	}
 	slices.SortFunc(clauses, clause.compare)
 	for _, c := range clauses {
+		s.halt.Check()
 		edit := e[clauseKey{c.priority, c.match}]
 		if was, ok := s.clauses.Get(c); ok {
 			f := s.was.clauseFlow(was)

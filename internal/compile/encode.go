@@ -5,6 +5,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/parallel"
@@ -45,11 +46,12 @@ type encoded struct {
 	owner conflict.Ref // set by encodeAll
 }
 
-func (p *Program) encodeAll(s *stage, slots []*slot) []encoded {
+func (p *Program) encodeAll(signal halt.Signal, s *stage, slots []*slot) []encoded {
 	all := make([]encoded, len(slots))
 	parallel.Each(len(slots), 1024, func() func(int) {
 		enc := p.encoder(s)
 		return func(i int) {
+			signal.Check()
 			all[i] = enc.encode(slots[i])
 			all[i].owner = p.chain.Ref(slots[i].Entry)
 		}

@@ -163,7 +163,7 @@ func Restore(chain *conflict.Chain, stored iter.Seq2[string, []byte]) (*Program,
 func (b *build) gatherClauses() error {
 	for _, s := range b.stages {
 		edits, slots := clauseEdits{}, slices.Collect(cow.All(s.slots))
-		for i, out := range b.next.encodeAll(s.stage, slots) {
+		for i, out := range b.next.encodeAll(b.halt, s.stage, slots) {
 			for _, p := range out.parts {
 				edits.join(slots[i], p, out.owner)
 			}

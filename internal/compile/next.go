@@ -7,11 +7,13 @@ import (
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/halt"
 )
 
 // A build is the work of making one program from another.
 type build struct {
 	old, next *Program
+	halt      halt.Signal
 	size      tally
 	stored    *layout // set when restoring
 	stages    []*stageBuild
@@ -34,11 +36,17 @@ type stageBuild struct {
 // Next compiles a chain that came straight from p.Chain().Admit, and says what
 // differs. Its cost follows the change. The error is a [*LimitError].
 func (p *Program) Next(chain *conflict.Chain) (*Program, *Diff, error) {
+	return p.NextUntil(halt.Signal{}, chain)
+}
+
+// NextUntil is [Program.Next], and stops at a signal.
+func (p *Program) NextUntil(signal halt.Signal, chain *conflict.Chain) (*Program, *Diff, error) {
 	// Every empty chain is the same, whoever made it.
 	if !chain.Follows(p.chain) && len(p.chain.Transactions()) > 0 {
 		return nil, nil, errors.New("compile: the chain does not follow the program's")
 	}
 	b := p.newBuild(chain)
+	b.halt = signal
 	touched := chain.Touched()
 	if int(p.serial)+len(touched) >= 1<<serialBits {
 		touched = b.startOver()
@@ -98,6 +106,7 @@ func (b *build) startOver() (touched []conflict.Touch) {
 
 func (b *build) run(touched []conflict.Touch) error {
 	for _, t := range touched {
+		b.halt.Check()
 		if err := b.touch(t); err != nil {
 			return err
 		}
@@ -180,6 +189,7 @@ func (b *stageBuild) place() error {
 		b.slots.Delete(sl)
 	}
 	for _, sl := range b.added {
+		b.halt.Check()
 		b.slots.ReplaceOrInsert(sl)
 	}
 	if len(b.added) == 0 {
@@ -200,6 +210,7 @@ func (b *build) account() error {
 	ports := map[fs.Value]int{}
 	var last *slot
 	count := func(s *stageBuild, sl *slot, by int) {
+		b.halt.Check()
 		n := needsOf(sl.Settled)
 		for i := range s.uses {
 			s.uses[i] += by * int(n>>i&1)

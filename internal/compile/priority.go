@@ -51,12 +51,12 @@ func (b *stageBuild) layOut() error {
 	for i, s := range settled {
 		slots[i], matches[i] = b.slot(s.Entry), s.Match
 	}
-	if inOrder(slots, matches) {
+	if b.inOrder(slots, matches) {
 		return nil
 	}
-	layers := layer(slots, matches, min(bands, len(slots)))
+	layers := b.layer(slots, matches, min(bands, len(slots)))
 	if slices.Max(layers) > priorities {
-		layers = layer(slots, matches, 0)
+		layers = b.layer(slots, matches, 0)
 	}
 	depth := int(slices.Max(layers))
 	if depth > priorities {
@@ -73,9 +73,10 @@ func (b *stageBuild) layOut() error {
 
 // layer returns how far down each rule goes: below those that overlap it, and at
 // least as far as its place in the list, out of so many steps.
-func layer(slots []*slot, matches []fs.Match, steps int) []int32 {
+func (b *build) layer(slots []*slot, matches []fs.Match, steps int) []int32 {
 	layers, place := make([]int32, len(slots)), 0
 	fs.Layer(matches, func(i int, floor int32) int32 {
+		b.halt.Check()
 		if i%sharers == 0 || !hasLargeSet(matches[i]) || !hasLargeSet(matches[i-1]) {
 			place = i + 1
 		}
@@ -85,10 +86,11 @@ func layer(slots []*slot, matches []fs.Match, steps int) []int32 {
 	return layers
 }
 
-func inOrder(slots []*slot, matches []fs.Match) bool {
+func (b *build) inOrder(slots []*slot, matches []fs.Match) bool {
 	ordered := !slices.ContainsFunc(slots, func(sl *slot) bool { return sl.priority == 0 })
 	if ordered {
 		fs.Layer(matches, func(i int, floor int32) int32 {
+			b.halt.Check()
 			depth := highestRule + 1 - int32(slots[i].priority)
 			ordered = ordered && depth >= floor+int32(height(slots[i].Entry))
 			return depth
@@ -106,6 +108,7 @@ func (b *stageBuild) fitIn(fresh []*slot) bool {
 		wishes[i], sl.priority = int(sl.priority), 0
 	}
 	for i, sl := range fresh {
+		b.halt.Check()
 		low, high := lowestRule, highestRule+1-height(sl.Entry)
 		var above, below bool
 		for other := range b.neighbours(sl) {

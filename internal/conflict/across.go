@@ -86,6 +86,7 @@ func (a *admission) region() fs.Match {
 	entry := entering(testedBy(a.old.tables) | testedBy(a.next.tables))
 	add := func(c *Chain, recs []*record) {
 		for _, rec := range recs {
+			a.Halt.Check()
 			for _, b := range coarse(pipeline{c.tables, entry}.origins(rec.Match, c.byPlace[*rec.Place].at)) {
 				// A rule that is edited mostly grows or shrinks.
 				if len(region) > few || !slices.ContainsFunc(region, func(held fs.Box) bool { return held.Contains(b) }) {
@@ -140,6 +141,7 @@ func (a *admission) impact(first int) (rules, drops *impact) {
 			followed = followed[:len(followed)-1]
 		}
 		for _, origin := range next.region {
+			a.Halt.Check()
 			last := spread(followed, origin, len(evaded) > 0, func(t *Table, b fs.Box) { rules.add(exposed[*t.Place], fs.AnyClass, b, origin) })
 			for _, t := range evaded {
 				for _, b := range last {
@@ -210,6 +212,7 @@ func (a *admission) ownDrops(d *delta) (found []*Entry) {
 			continue
 		}
 		for _, rec := range slices.Concat(d.added, d.removed) {
+			a.Halt.Check()
 			for _, b := range rec.Match {
 				if t != d.table {
 					b = b.Free(unsure)

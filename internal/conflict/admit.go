@@ -13,18 +13,14 @@ type Report struct {
 // Admit judges a change. It returns the chain with the change made even if the
 // report rejects it, which is how stored state is loaded whatever it holds.
 func (c *Chain) Admit(change Change) (*Chain, Report) {
-	a := &admission{old: c, next: c.fork(), deltaOf: map[*Table]*delta{}, restaged: map[*transaction]bool{}}
-	for _, name := range change.Delete {
-		if !slices.ContainsFunc(change.Put, func(t *Transaction) bool { return t.Name == name }) {
-			a.remove(name)
-		}
-	}
-	for _, txn := range change.Put {
-		a.put(txn)
-	}
-	for _, e := range change.Edits {
-		a.edit(e)
-	}
+	a := c.settle(change)
+	return a.next, a.report(change)
+}
+
+// settle makes the chain that follows from a change, with the facts about its rules.
+func (c *Chain) settle(change Change) *admission {
+	a := newAdmission(c, c.fork())
+	a.take(change)
 	a.applyDeltas()
 	a.budget = newBudget(a.next.size())
 
@@ -44,10 +40,27 @@ func (c *Chain) Admit(change Change) (*Chain, Report) {
 	a.judgeTranslations()
 	a.deltas = all
 	a.noteTouched()
-	if change.Brief {
-		return a.next, a.report(nil)
+	return a
+}
+
+// take turns a change into deltas.
+func (a *admission) take(change Change) {
+	for _, name := range change.Delete {
+		if !slices.ContainsFunc(change.Put, func(t *Transaction) bool { return t.Name == name }) {
+			a.remove(name)
+		}
 	}
-	return a.next, a.report(change.Put)
+	for _, txn := range change.Put {
+		a.put(txn)
+	}
+	for _, e := range change.Edits {
+		a.edit(e)
+	}
+	a.adds = a.adds || slices.ContainsFunc(a.deltas, func(d *delta) bool { return len(d.added) > 0 })
+}
+
+func newAdmission(old, next *Chain) *admission {
+	return &admission{old: old, next: next, walker: old.walker(0), deltaOf: map[*Table]*delta{}, restaged: map[*transaction]bool{}}
 }
 
 // An admission is the work of making one chain from another.
@@ -88,6 +101,7 @@ func newBudget(rules int) budget {
 func (a *admission) decide(question func()) bool {
 	allowed := max(min(a.perRule, a.pool), leastWork)
 	a.Budget = allowed
+	a.Halt.Check()
 	question()
 	a.pool -= allowed - a.Budget
 	return !a.Exhausted()
@@ -120,9 +134,10 @@ func (a *admission) applyDeltas() {
 		t := d.table
 		if !slices.Contains(a.gone, t.txn) {
 			for _, rec := range d.removed {
+				a.Halt.Check()
 				t.delete(rec)
 			}
-			t.insert(d.added)
+			t.insert(a.Halt, d.added)
 		}
 		if was := a.old.byPlace[*t.Place]; (was == nil) != (t.records.Len() == 0) && !t.IsInner() {
 			a.restaged[t.txn] = true
@@ -131,10 +146,10 @@ func (a *admission) applyDeltas() {
 			d.pair()
 			a.noteChanged(d)
 			for _, rec := range d.added {
+				a.Halt.Check()
 				t.txn.list(rec)
 			}
 		}
-		a.adds = a.adds || len(d.added) > 0
 	}
 	a.next.arrange()
 	for _, txn := range slices.Concat(a.next.txns, a.gone) {

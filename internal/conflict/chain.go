@@ -10,6 +10,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
 )
 
@@ -33,6 +34,21 @@ type Chain struct {
 	touched []Touch
 	changed []RuleChange
 	region  fs.Match // holds every entering packet whose way may differ
+
+	// halt is set only in the copy that [Chain.Until] makes.
+	halt halt.Signal
+}
+
+// Until returns the same chain, whose methods stop at a signal. The chains that it admits do not.
+func (c *Chain) Until(signal halt.Signal) *Chain {
+	same := *c
+	same.halt = signal
+	return &same
+}
+
+// walker returns one with a budget.
+func (c *Chain) walker(budget int) walker {
+	return walker{Search: fs.Search{Budget: budget, Halt: c.halt}}
 }
 
 type transaction struct {

@@ -33,7 +33,7 @@ type Shift struct {
 // in how or where they end, or in the headers that they leave with.
 func Compare(before, after *Chain, limit int) Traffic {
 	c := comparison{before: before, after: after, limit: limit, seen: map[[2]Ref]bool{}}
-	c.Budget = newBudget(before.size() + after.size()).perRule
+	c.walker = after.walker(newBudget(before.size() + after.size()).perRule)
 	region := fs.Everything()
 	if after.Follows(before) {
 		region = after.region

@@ -46,7 +46,7 @@ func (a *admission) put(submitted *Transaction) {
 	}
 	was := txn.Header
 	txn.Header = &header
-	if was.Priority != header.Priority || !slices.Equal(was.After, header.After) || was.Reacts != header.Reacts {
+	if !was.runsLike(&header) {
 		a.reordered, a.adds = true, true
 	}
 	a.expect(txn, submitted.Expect)
@@ -153,6 +153,7 @@ func (a *admission) relist(d *delta, live []*record, rules []*Rule, kept []*reco
 			}
 		}
 		for ; i < end; i++ {
+			a.Halt.Check()
 			last.seq += step
 			d.added = append(d.added, a.newRecord(newEntry(d.table.Place, rules[i], last.seq), rules[i]))
 		}
@@ -226,6 +227,7 @@ func (a *admission) edit(e Edit) {
 		remove(id)
 	}
 	for _, in := range e.Insert {
+		a.Halt.Check()
 		remove(in.Rule.ID)
 		a.insert(a.delta(txn, in.Rule.Stage, false), in)
 	}

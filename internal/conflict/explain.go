@@ -53,7 +53,7 @@ func (c *Chain) Explain(txn, id string) (Explanation, bool) {
 			continue
 		}
 		for _, e := range distinct(slices.Collect(other.Overlapping(rec.Match))) {
-			s := fs.Search{Budget: leastWork}
+			s := c.walker(leastWork)
 			var p fs.Packet
 			switch {
 			case e == rec.Entry:
@@ -77,6 +77,7 @@ func (c *Chain) Sharers() map[Ref][]Ref {
 	sharers := map[Ref][]Ref{}
 	for _, txn := range c.txns {
 		for t, rec := range txn.records {
+			c.halt.Check()
 			for _, owner := range c.refs(c.servers(t, rec)) {
 				sharers[owner] = append(sharers[owner], Ref{txn.Header, rec.rule})
 			}
@@ -112,7 +113,7 @@ func (c *Chain) standIns(t *Table, rec *record) []*Entry {
 	case rec.feeders != nil:
 		return rec.feeders
 	case rec.stage.row == redundant && !rec.stage.live():
-		w := walker{Search: fs.Search{Budget: ruleWork}}
+		w := c.walker(ruleWork)
 		return w.allServers(t, rec.Entry, func(other *Entry) bool { return other.Before(rec.Entry) })
 	case rec.chain.facts()&fates == servedEarlier:
 		var all []*Entry

@@ -243,7 +243,7 @@ type marked struct {
 
 func (c *Chain) inWords(all []marked) []Finding {
 	findings := make([]Finding, len(all))
-	inParallel(len(all), func(_ *walker, i int) { findings[i] = c.finding(all[i].table, all[i].rec, all[i].mark, all[i].shown) })
+	inParallel(c.halt, len(all), func(_ *walker, i int) { findings[i] = c.finding(all[i].table, all[i].rec, all[i].mark, all[i].shown) })
 	return findings
 }
 
@@ -275,7 +275,7 @@ func (c *Chain) finding(t *Table, rec *record, m mark, shown *evidence) Finding 
 	f := Finding{Severity: m.severity, Kind: m.kind, Resolution: m.resolution, Rule: Ref{t.txn.Header, rec.rule}, By: c.refs(ev.by)}
 	named := rec.Match.Fields()
 	if len(ev.by) > 0 {
-		s := fs.Search{Budget: ruleWork}
+		s := c.walker(ruleWork)
 		if f.Relation = s.Relate(rec.Match, ev.by[0].Match); s.Exhausted() {
 			f.Relation = ""
 		}
@@ -316,7 +316,7 @@ func editedFields(t *Table, rec *record, c cause, by []*Entry, p *fs.Packet) []s
 // takers offers each earlier rule that causes one of the facts about e, until enough returns true.
 func (c *Chain) takers(t *Table, e *Entry, facts fact, enough func(*Entry) bool) {
 	offered := map[*Entry]bool{}
-	q := inquiry{walker: &walker{Search: fs.Search{Budget: ruleWork + ruleWorkPerRule*c.size()}}, chain: c, table: t, rule: e, want: facts}
+	q := inquiry{walker: new(c.walker(ruleWork + ruleWorkPerRule*c.size())), chain: c, table: t, rule: e, want: facts}
 	q.found = func(_ fact, _ path, by []*Entry) bool {
 		if !offered[by[0]] {
 			if offered[by[0]] = true; enough(by[0]) {

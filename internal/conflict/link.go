@@ -6,6 +6,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
 )
 
@@ -72,7 +73,7 @@ type voyage struct {
 
 // JudgeLinks finds what goes wrong only because switches are linked: rules that
 // an earlier switch's edits defeat, and forwarding loops. Errors come first.
-func JudgeLinks(nodes []*Node) (findings []PathFinding) {
+func JudgeLinks(signal halt.Signal, nodes []*Node) (findings []PathFinding) {
 	var live fs.Fields
 	rules := 0
 	for _, n := range nodes {
@@ -83,7 +84,7 @@ func JudgeLinks(nodes []*Node) (findings []PathFinding) {
 			continue
 		}
 		v := voyage{start: n, live: live | 1<<fs.OutPort | 1<<fs.Flags, shown: map[*Entry]fact{}}
-		v.Budget = newBudget(rules).perRule
+		v.Budget, v.Halt = newBudget(rules).perRule, signal
 		// What comes in by a link has come from a switch, and is followed from there.
 		var linked fs.Match
 		for _, port := range n.ports() {

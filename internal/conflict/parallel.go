@@ -1,15 +1,22 @@
 package conflict
 
-import "github.com/flowpact/flowpact/internal/parallel"
+import (
+	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/parallel"
+)
 
 // inParallel calls do for each number below n, with a walker of its own, on all
 // processors if n is large. The calls must not depend on each other, and then the
 // result does not depend on how they are scheduled.
-func inParallel(n int, do func(w *walker, i int)) {
+func inParallel(signal halt.Signal, n int, do func(w *walker, i int)) {
 	// A rule among few may have a long way through the chain.
 	parallel.Each(n, min(max(n/64, 4), 256), func() func(int) {
 		w := new(walker)
-		return func(i int) { do(w, i) }
+		w.Halt = signal
+		return func(i int) {
+			signal.Check()
+			do(w, i)
+		}
 	})
 }
 
@@ -18,12 +25,13 @@ func inParallel(n int, do func(w *walker, i int)) {
 // they share the pool in the same way in every run. settle gets each answer in order.
 func decideAll[T any](a *admission, n int, ask func(w *walker, i int) T, settle func(i int, answer T, decided bool)) {
 	answers, easy := make([]T, n), make([]bool, n)
-	inParallel(n, func(w *walker, i int) {
+	inParallel(a.Halt, n, func(w *walker, i int) {
 		w.Budget = leastWork
 		answers[i] = ask(w, i)
 		easy[i] = !w.Exhausted()
 	})
 	for i := range n {
+		a.Halt.Check()
 		decided := easy[i] || a.pool > leastWork && a.decide(func() { answers[i] = ask(&a.walker, i) })
 		settle(i, answers[i], decided)
 	}

@@ -19,6 +19,7 @@ func (a *admission) promote(d *delta) {
 		queue = slices.Collect(t.all())
 	} else {
 		for _, changed := range slices.Concat(d.added, d.removed) {
+			a.Halt.Check()
 			for e := range t.Overlapping(changed.Match) {
 				if a.Budget = leastWork; changed.Compare(e.Position) < 0 && (a.contains(changed.Entry, e) || a.Exhausted()) {
 					queue = append(queue, t.record(e))
@@ -31,7 +32,7 @@ func (a *admission) promote(d *delta) {
 
 	// Whether a rule has a parent does not depend on those of others, and few have.
 	topmost, inTheClear := make([]bool, len(queue)), make([]bool, len(queue))
-	inParallel(len(queue), func(w *walker, i int) {
+	inParallel(a.Halt, len(queue), func(w *walker, i int) {
 		w.Budget = leastWork
 		inTheClear[i] = whole && t.isClear(queue[i].Entry)
 		topmost[i] = inTheClear[i] || w.container(t, queue[i].Entry) == nil && !w.Exhausted()
@@ -51,7 +52,7 @@ func (a *admission) promote(d *delta) {
 			old, moved := rec, *rec.Entry
 			rec = a.newRecord(&moved, old.rule)
 			t.delete(old)
-			t.insert([]*record{rec})
+			t.insert(a.Halt, []*record{rec})
 			d.removed, d.added, d.heirs[&moved] = append(d.removed, old), append(d.added, rec), old
 		}
 		if previous = rec; rec.version == a.next.version {

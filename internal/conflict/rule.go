@@ -76,6 +76,11 @@ func (h *Header) names() lang.Names {
 	return h.Logical.Names
 }
 
+// runsLike reports whether two versions of a transaction have the same place in the chain, and expect the same.
+func (h *Header) runsLike(other *Header) bool {
+	return h.Priority == other.Priority && slices.Equal(h.After, other.After) && h.Reacts == other.Reacts
+}
+
 func (h *Header) expects(name string) bool {
 	return slices.Contains(h.After, name) || slices.Contains(h.After, "*")
 }

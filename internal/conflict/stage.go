@@ -46,6 +46,7 @@ func (a *admission) judgeStage(d *delta) {
 		listed[rec.Entry] = true
 	}
 	for i, changed := range slices.Concat(d.added, d.removed) {
+		a.Halt.Check()
 		for e := range t.Overlapping(changed.Match) {
 			if !listed[e] && a.unsettles(t, changed.Entry, i < len(d.added), e) {
 				stale, listed[e] = append(stale, a.writable(e)), true

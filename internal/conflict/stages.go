@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
 )
 
@@ -28,8 +29,8 @@ func (a *admission) judgeStages(txn *transaction) {
 	whole := a.restaged[txn] || a.reordered || slices.ContainsFunc(deltas, (*delta).isLarge)
 	if !whole {
 		for _, d := range deltas {
-			im.follow(txn, was, d.table.Place, entriesOf(d.removed))
-			im.follow(txn, txn, d.table.Place, append(entriesOf(d.added), d.shifted...))
+			im.follow(a.Halt, txn, was, d.table.Place, entriesOf(d.removed))
+			im.follow(a.Halt, txn, txn, d.table.Place, append(entriesOf(d.added), d.shifted...))
 		}
 	}
 	if whole || im.overflowed() {
@@ -57,10 +58,11 @@ func entriesOf(recs []*record) []*Entry {
 
 // follow adds the rules of txn's later stages that packets of the changed rules
 // may meet, going by the tables of one version of it.
-func (im *impact) follow(txn, version *transaction, place *Place, changed []*Entry) {
+func (im *impact) follow(signal halt.Signal, txn, version *transaction, place *Place, changed []*Entry) {
 	alone := pipeline{tables: version.tables}
 	at := slices.IndexFunc(alone.tables, func(t *Table) bool { return *t.Place == *place })
 	for _, e := range changed {
+		signal.Check()
 		for _, origin := range alone.origins(e.Match, at) {
 			spread(alone.tables, origin, false, func(t *Table, b fs.Box) {
 				if t.Stage >= place.Stage && t != alone.tables[0] {
@@ -72,6 +74,7 @@ func (im *impact) follow(txn, version *transaction, place *Place, changed []*Ent
 }
 
 func (a *admission) judgeArrival(t *Table, rec *record, s scope) {
+	a.Halt.Check()
 	a.unmerge(rec)
 	earlier := t.before()
 	if !rec.stage.live() || len(earlier) == 0 || t.txn.strays() {

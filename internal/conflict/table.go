@@ -8,6 +8,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
 )
 
@@ -160,10 +161,11 @@ func (t *Table) record(e *Entry) *record {
 
 func (t *Table) all() iter.Seq[*record] { return cow.All(t.records) }
 
-func (t *Table) insert(recs []*record) {
+func (t *Table) insert(signal halt.Signal, recs []*record) {
 	rules := make([]fs.Entry[*Entry], 0, len(recs))
 	var results []fs.Entry[*Entry]
 	for _, rec := range recs {
+		signal.Check()
 		e := rec.Entry
 		t.records.ReplaceOrInsert(rec)
 		for _, b := range e.Match {

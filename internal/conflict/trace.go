@@ -61,7 +61,7 @@ func (n *Node) Trace(packet string) (Trace, error) {
 
 // ways follows a packet from where it comes in, which may be a logical port or datapath.
 func (n *Node) ways(p fs.Packet) []Way {
-	c, tr := n.Chain, tracer{Node: n, given: p, left: maxVisits}
+	c, tr := n.Chain, tracer{Node: n, given: p, left: maxVisits, halt: n.Chain.halt}
 	logical := func(name fs.Value) fs.Value {
 		if lang.IsSwitchPort(name) {
 			return lang.LogicalName(fs.PortName(name))

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
 )
 
@@ -22,6 +23,7 @@ type tracer struct {
 	given fs.Packet // it says what tracking finds
 	ways  []Way
 	left  int
+	halt  halt.Signal
 }
 
 // A course is a packet, or a copy of one, on its way.
@@ -89,6 +91,7 @@ func (tr *tracer) step(c *course, txn *transaction, stage int) Step {
 
 // visit runs the rule that a packet has hit.
 func (tr *tracer) visit(c *course, t *Table, hit *Entry) {
+	tr.halt.Check()
 	if tr.left--; tr.left < 0 {
 		return
 	}

@@ -8,11 +8,11 @@ import (
 
 // report gathers the findings that the submitter should see, and rejects the
 // change if it brings in an error.
-func (a *admission) report(put []*Transaction) Report {
+func (a *admission) report(change Change) Report {
 	r := draft{Report: Report{Accepted: true}}
 	submitted := map[string]bool{}
-	for _, txn := range put {
-		submitted[txn.Name] = true
+	for _, txn := range change.Put {
+		submitted[txn.Name] = !change.Brief
 	}
 	for _, txn := range a.next.txns {
 		if submitted[txn.Name] {
@@ -34,7 +34,7 @@ func (a *admission) report(put []*Transaction) Report {
 			a.reportRule(&r, t, rec, false)
 		}
 	}
-	r.Findings = a.next.inWords(r.marked)
+	r.Findings = a.next.Until(a.Halt).inWords(r.marked)
 	for _, txn := range a.next.txns {
 		for i := range txn.expectations {
 			a.reportExpectation(&r.Report, txn, &txn.expectations[i], submitted[txn.Name])
@@ -55,6 +55,7 @@ type draft struct {
 
 // reportRule adds rec's findings: all of them, or those that are new.
 func (a *admission) reportRule(r *draft, t *Table, rec *record, all bool) {
+	a.Halt.Check()
 	marks := rec.marks(t.policy())
 	if marks == nil {
 		return

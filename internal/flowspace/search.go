@@ -1,6 +1,10 @@
 package flowspace
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/flowpact/flowpact/internal/halt"
+)
 
 // A Search looks for packets within a budget of work. Whether a union of boxes
 // covers another is as hard as SAT, so a search may give up: once Exhausted, a
@@ -8,6 +12,8 @@ import "iter"
 type Search struct {
 	// Budget is the work left, in probes.
 	Budget int
+	// Halt is checked at each probe.
+	Halt halt.Signal
 }
 
 // Spend takes work from the budget and reports whether there was enough.
@@ -33,7 +39,7 @@ type Probe func(p *Packet, b Box) (o Obstacle, rejected bool)
 // Find looks in b for a packet that probe accepts, and leaves it in p. It tries
 // one packet, and splits b only around what was in the way.
 func (s *Search) Find(b Box, p *Packet, probe Probe) bool {
-	if !s.Spend(1) {
+	if s.Halt.Check(); !s.Spend(1) {
 		return false
 	}
 	b.Corner(p)

@@ -42,15 +42,16 @@ type call struct {
 	ctx  context.Context
 	edit func(*resource.Tx) error
 
-	// These are guarded by the turn.
-	taken bool
+	// done is closed once the rest is final.
+	done  chan struct{}
 	state *resource.State
 	err   error
 }
 
 // A callQueue lines calls up, so that those of one author can share the work of a change.
 type callQueue struct {
-	turn sync.Mutex
+	// turn is held while a batch is made.
+	turn chan struct{}
 
 	mu      sync.Mutex
 	waiting []*call
@@ -62,35 +63,65 @@ func (q *callQueue) push(c *call) {
 	q.waiting = append(q.waiting, c)
 }
 
-// takeWith returns a call that waits, and others of its author.
-func (q *callQueue) takeWith(first *call) []*call {
+// withdraw reports whether a call was still waiting.
+func (q *callQueue) withdraw(c *call) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	batch := []*call{first}
+	before := len(q.waiting)
+	q.waiting = slices.DeleteFunc(q.waiting, func(other *call) bool { return other == c })
+	return len(q.waiting) < before
+}
+
+// takeWith returns a call, if it still waits, and others of its author.
+func (q *callQueue) takeWith(first *call) (batch []*call) {
+	if !q.withdraw(first) {
+		return nil
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	batch = []*call{first}
 	q.waiting = slices.DeleteFunc(q.waiting, func(c *call) bool {
-		if c != first && len(batch) < maxBatch && access.Author(c.ctx) == access.Author(first.ctx) {
-			batch, c.taken, c.err = append(batch, c), true, errInterrupted
+		joins := len(batch) < maxBatch && access.Author(c.ctx) == access.Author(first.ctx)
+		if joins {
+			batch, c.err = append(batch, c), errInterrupted
 		}
-		return c == first || c.taken
+		return joins
 	})
 	return batch
+}
+
+// makeBatch gives a call and those that join it their outcomes, and gives up the turn.
+func (s *Service) makeBatch(first *call) {
+	batch := s.calls.takeWith(first)
+	defer func() {
+		for _, c := range batch {
+			close(c.done)
+		}
+		<-s.calls.turn
+	}()
+	if batch != nil && s.carryOut(batch) {
+		for _, c := range batch {
+			s.carryOut([]*call{c})
+		}
+	}
 }
 
 // Change runs edit on the latest resources, and returns the result once the
 // connected switches have committed it. After an error nothing has changed.
 // edit may be run twice, and on another goroutine.
 func (s *Service) Change(ctx context.Context, edit func(*resource.Tx) error) (resource.View, error) {
-	c := &call{ctx: ctx, edit: edit}
+	c := &call{ctx: ctx, edit: edit, done: make(chan struct{})}
 	s.calls.push(c)
-	s.calls.turn.Lock()
-	defer s.calls.turn.Unlock()
-	if !c.taken {
-		if batch := s.calls.takeWith(c); s.carryOut(batch) {
-			for _, c := range batch {
-				s.carryOut([]*call{c})
-			}
+	select {
+	case s.calls.turn <- struct{}{}:
+		s.makeBatch(c)
+	case <-c.done:
+	case <-ctx.Done():
+		if s.calls.withdraw(c) {
+			return resource.View{}, ctx.Err()
 		}
 	}
+	<-c.done
 	if c.err != nil {
 		return resource.View{}, c.err
 	}
@@ -122,8 +153,16 @@ func (s *Service) carryOut(batch []*call) (retry bool) {
 	}
 	var err error
 	if len(records) > 0 {
-		// One caller's leaving must not fail the others.
-		err = s.submit(context.WithoutCancel(batch[0].ctx), before, states, txn.Submission{Owner: name, Records: records, Tentative: len(batch) > 1})
+		// Nothing is stored for a caller that has left. The others are then tried one by one.
+		ctx, cancel := context.WithCancel(context.WithoutCancel(batch[0].ctx))
+		defer cancel()
+		for i, c := range batch {
+			if errs[i] == nil {
+				stop := context.AfterFunc(c.ctx, cancel)
+				defer stop()
+			}
+		}
+		err = s.submit(ctx, before, states, txn.Submission{Owner: name, Records: records, Tentative: len(batch) > 1})
 	}
 	if err != nil && len(batch) > 1 && report.Problem(err).Status != http.StatusGatewayTimeout {
 		return true

@@ -42,7 +42,7 @@ func TestCallsThatWaitShareAChangeAndKeepTheirOwnOutcomes(t *testing.T) {
 		s.Attach(writer)
 
 		var calls sync.WaitGroup
-		s.calls.turn.Lock()
+		s.calls.turn <- struct{}{}
 		for _, project := range projects {
 			calls.Go(func() {
 				view, err := s.Change(t.Context(), func(tx *resource.Tx) error {
@@ -66,12 +66,65 @@ func TestCallsThatWaitShareAChangeAndKeepTheirOwnOutcomes(t *testing.T) {
 			defer s.calls.mu.Unlock()
 			return len(s.calls.waiting) == len(projects)
 		})
-		s.calls.turn.Unlock()
+		<-s.calls.turn
 		calls.Wait()
 
 		assert.Equal(t, changes, writer.taken)
 		for _, project := range projects {
 			assert.Equal(t, len(project) == 1, s.View().HasDefaultGroup(project), project)
 		}
+	}
+}
+
+// A slowWriter takes no submission with the project "leaves", but waits for it to be given up.
+type slowWriter struct {
+	pickyWriter
+	waits chan struct{}
+}
+
+func (w *slowWriter) Submit(ctx context.Context, s txn.Submission) (*client.Report, error) {
+	for _, record := range s.Records {
+		if bytes.Contains(record, []byte("leaves")) {
+			close(w.waits)
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}
+	}
+	return w.pickyWriter.Submit(ctx, s)
+}
+
+func TestNothingIsStoredForACallerThatLeaves(t *testing.T) {
+	s, writer := New(tenant.Settings{}), &slowWriter{waits: make(chan struct{})}
+	_, err := s.Restore(nil)
+	require.NoError(t, err)
+	s.Attach(writer)
+	create := func(ctx context.Context, project string) error {
+		_, err := s.Change(ctx, func(tx *resource.Tx) error {
+			tx.DefaultGroup(project)
+			return nil
+		})
+		return err
+	}
+
+	ctx, leave := context.WithCancel(t.Context())
+	var calls sync.WaitGroup
+	s.calls.turn <- struct{}{}
+	calls.Go(func() { assert.ErrorIs(t, create(ctx, "leaves"), context.Canceled) })
+	calls.Go(func() { assert.NoError(t, create(t.Context(), "stays")) })
+	ovstest.WaitFor(t, "both calls to wait", func() bool {
+		s.calls.mu.Lock()
+		defer s.calls.mu.Unlock()
+		return len(s.calls.waiting) == 2
+	})
+	<-s.calls.turn
+	<-writer.waits
+
+	gone, giveUp := context.WithCancel(t.Context())
+	giveUp()
+	require.ErrorIs(t, create(gone, "queued"), context.Canceled, "it does not wait for its turn")
+	leave()
+	calls.Wait()
+	for project, stored := range map[string]bool{"leaves": false, "queued": false, "stays": true} {
+		assert.Equal(t, stored, s.View().HasDefaultGroup(project), project)
 	}
 }

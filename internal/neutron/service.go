@@ -46,7 +46,9 @@ type edition struct {
 }
 
 // New returns a service for [txn.Open] to restore.
-func New(settings tenant.Settings) *Service { return &Service{builder: tenant.New(settings)} }
+func New(settings tenant.Settings) *Service {
+	return &Service{builder: tenant.New(settings), calls: callQueue{turn: make(chan struct{}, 1)}}
+}
 
 // Name returns the name that its records are stored under.
 func (s *Service) Name() string { return name }

@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+
+	"github.com/flowpact/flowpact/internal/halt"
 )
 
 // Each calls a worker's function for every number below n. Workers take so many
@@ -40,12 +42,14 @@ func Each(n, atATime int, newWorker func() func(i int)) {
 // Do runs some functions at once, and waits for all.
 func Do(parts ...func()) {
 	var running sync.WaitGroup
-	var panicked atomic.Pointer[string]
+	var panicked atomic.Pointer[any]
 	for _, part := range parts {
 		running.Go(func() {
 			defer func() {
-				if cause := recover(); cause != nil {
-					panicked.Store(new(fmt.Sprintf("%v\n%s", cause, debug.Stack())))
+				if cause := recover(); halt.Unwinds(cause) {
+					panicked.CompareAndSwap(nil, &cause)
+				} else if cause != nil {
+					panicked.Store(new(any(fmt.Sprintf("%v\n%s", cause, debug.Stack()))))
 				}
 			}()
 			part()

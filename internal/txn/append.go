@@ -4,14 +4,15 @@ import (
 	"context"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
 // Append is [Manager.Apply], or [Manager.Plan], for a transaction of raw rules with
 // those of a file at its end. Its cost does not depend on the rules that stay.
 func (m *Manager) Append(ctx context.Context, name string, file policy.File, dryRun bool, conditions ...policy.Precondition) (*client.Report, error) {
-	draft := func(p *policy.Policy) (policy.Change, error) {
-		entry, err := p.Append(name, file)
+	draft := func(p *policy.Policy, signal halt.Signal) (policy.Change, error) {
+		entry, err := p.Append(signal, name, file)
 		return policy.Change{Put: []*policy.Entry{entry}, Preconditions: conditions, Time: now()}, err
 	}
 	if dryRun {

@@ -4,16 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/access"
 	"github.com/flowpact/flowpact/internal/compile"
-	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
 )
@@ -40,7 +37,7 @@ func (m *Manager) writeBatch() {
 			if failure != nil {
 				j.verdict, j.err = nil, failure
 			}
-			close(j.done)
+			j.leave <- decided
 		}
 	}()
 
@@ -54,56 +51,23 @@ func (m *Manager) writeBatch() {
 			break
 		}
 		j.served()
-		batch, p = append(batch, j), m.judge(j, p)
+		if after := m.judge(j, p); after != nil {
+			batch, p = append(batch, j), after
+		} else {
+			j.leave <- setAside
+		}
 	}
 	if retry := m.carryOut(batch); retry && len(batch) > 1 {
 		// Whose fault it was is not known, and even a rejection may rest on what is now undone.
-		for _, j := range batch {
-			m.judge(j, m.Policy())
-			m.carryOut([]*job{j})
+		for _, j := range slices.Clone(batch) {
+			if m.judge(j, m.Policy()) != nil {
+				m.carryOut([]*job{j})
+			} else {
+				batch = slices.DeleteFunc(batch, func(other *job) bool { return other == j })
+				j.leave <- setAside
+			}
 		}
 	}
-}
-
-func (m *Manager) panicked(cause any) error {
-	m.log.Error("a change ran into a bug", "panic", cause, "stack", string(debug.Stack()))
-	return fmt.Errorf("the change ran into a bug, which the controller has logged: %v", cause)
-}
-
-// judge gives a job its verdict, and returns the policy after it.
-func (m *Manager) judge(j *job, p *policy.Policy) (after *policy.Policy) {
-	defer m.observe(phaseJudge, time.Now())
-	defer func() {
-		if cause := recover(); cause != nil {
-			j.verdict, j.err, after = nil, m.panicked(cause), p
-		}
-	}()
-	j.verdict, j.accepted = nil, nil
-	if m.closed {
-		j.err = errClosed
-		return p
-	}
-	change, err := j.draft(p)
-	if err == nil {
-		err = permit(access.Caller(j.ctx), p, change)
-	}
-	if j.err = err; err != nil {
-		return p
-	}
-	var proposal *policy.Proposal
-	if proposal, j.verdict, j.err = m.propose(p, change); j.err != nil || !j.verdict.Accepted {
-		return p
-	}
-	// From here the change goes to its end, whether or not its submitter waits.
-	if j.err = j.ctx.Err(); j.err != nil {
-		j.verdict = nil
-		return p
-	}
-	j.accepted, j.removal = &step{Proposal: proposal, records: j.records}, len(change.Put) == 0
-	if j.verdict.Revision = proposal.After.Revision; proposal.After.Revision != p.Revision {
-		j.accepted.cause = &store.Cause{Author: access.Author(j.ctx), Time: change.Time, Rollback: j.rollback, Owner: change.Owner}
-	}
-	return proposal.After
 }
 
 // carryOut stores and installs the accepted jobs of a batch. It reports whether

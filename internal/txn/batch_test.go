@@ -58,7 +58,7 @@ func batchRig(t *testing.T) (*rig, *ovstest.Lab, *ovstest.Bridge) {
 	r, lab := newRig(t, 0), ovstest.Start(t)
 	bridge := lab.Bridge("a", ovstest.BridgeOptions{DatapathID: 0xa, Ports: []string{"in-a", "p1", "p2"}})
 	r.attach(bridge)
-	r.jobs.window = time.Hour // However busy the machine is, they fit in one batch.
+	r.jobs.window, r.jobs.slice = time.Hour, time.Hour // However busy the machine is, they fit in one batch.
 	return r, lab, bridge
 }
 

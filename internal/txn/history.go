@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
@@ -102,7 +103,7 @@ func (m *Manager) draftRollback(ctx context.Context, revision uint64) (draft, er
 	if err != nil {
 		return nil, err
 	}
-	return func(p *policy.Policy) (policy.Change, error) {
+	return func(p *policy.Policy, _ halt.Signal) (policy.Change, error) {
 		change := policy.Change{Time: now()}
 		for _, name := range slices.Sorted(maps.Keys(wanted)) {
 			if live := p.Entry(name); live == nil || live != wanted[name] && !live.SameText(wanted[name]) {
@@ -146,7 +147,11 @@ func (m *Manager) documentsAt(ctx context.Context, revision uint64) (map[string]
 		if doc.Text, err = m.store.Text(ctx, &doc); err != nil {
 			return nil, err
 		}
-		if entries[name], err = restoreEntry(m.registry, doc); err != nil {
+		err = halt.Run(ctx, func(signal halt.Signal) (err error) {
+			entries[name], err = restoreEntry(m.registry.Until(signal), doc)
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/access"
 	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/rejection"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn/datapath"
@@ -125,7 +126,11 @@ type Request struct {
 }
 
 func (m *Manager) read(ctx context.Context, request Request) (policy.Change, error) {
-	entries, err := m.Policy().Read(m.registry, request.Files)
+	var entries []*policy.Entry
+	err := halt.Run(ctx, func(signal halt.Signal) (err error) {
+		entries, err = m.Policy().Read(m.registry.Until(signal), request.Files)
+		return err
+	})
 	if err == nil {
 		err = refusePlaceholders(access.Caller(ctx), entries)
 	}
@@ -135,27 +140,14 @@ func (m *Manager) read(ctx context.Context, request Request) (policy.Change, err
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
-// propose judges a change to a policy and, if it is accepted, compiles it.
-func (m *Manager) propose(p *policy.Policy, change policy.Change) (*policy.Proposal, *client.Report, error) {
-	for _, l := range m.allLinks() {
-		change.Connected = append(change.Connected, l.conn.ID())
-	}
-	proposal, err := p.Propose(change)
-	if err == nil && proposal.Accepted {
-		err = proposal.Compile()
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	verdict := report.Verdict(change, proposal)
-	verdict.Revision = proposal.Before.Revision
-	verdict.UnknownSwitches = m.unknownSwitches(proposal.After, change.Put)
-	return proposal, verdict, nil
-}
-
 // A draft makes a change for the policy that it will be judged against. It may
-// be called again for another, and holds up the writer.
-type draft func(*policy.Policy) (policy.Change, error)
+// be called again for another, though never twice at once.
+type draft func(*policy.Policy, halt.Signal) (policy.Change, error)
+
+// fixed is the draft of a change that is the same for any policy.
+func fixed(change policy.Change) draft {
+	return func(*policy.Policy, halt.Signal) (policy.Change, error) { return change, nil }
+}
 
 // Plan tells what Apply would do. It waits for no other change.
 func (m *Manager) Plan(ctx context.Context, request Request) (*client.Report, error) {
@@ -163,23 +155,28 @@ func (m *Manager) Plan(ctx context.Context, request Request) (*client.Report, er
 	if err != nil {
 		return nil, err
 	}
-	return m.plan(ctx, func(*policy.Policy) (policy.Change, error) { return change, nil })
+	return m.plan(ctx, fixed(change))
 }
 
-func (m *Manager) plan(ctx context.Context, draft draft) (*client.Report, error) {
+func (m *Manager) plan(ctx context.Context, draft draft) (verdict *client.Report, err error) {
 	p := m.Policy()
-	change, err := draft(p)
-	// A read-only token may ask about any change. A limited one learns what it would be refused.
-	if caller := access.Caller(ctx); err == nil && caller.Role == client.TokenLimited {
-		err = permit(caller, p, change)
-	}
-	if err != nil {
-		return nil, err
-	}
-	proposal, verdict, err := m.propose(p, withoutGuesses(access.Caller(ctx), p, change))
-	if err == nil && verdict.Accepted {
-		verdict.Plans = report.Plans(proposal)
-	}
+	err = halt.Run(ctx, func(signal halt.Signal) error {
+		change, err := draft(p, signal)
+		// A read-only token may ask about any change. A limited one learns what it would be refused.
+		if caller := access.Caller(ctx); err == nil && caller.Role == client.TokenLimited {
+			err = permit(caller, p, change)
+		}
+		if err != nil {
+			return err
+		}
+		change.Connected, change.Halt = m.connected(), signal
+		proposal, judged, err := m.propose(p, withoutGuesses(access.Caller(ctx), p, change))
+		if err == nil && judged.Accepted {
+			judged.Plans = report.Plans(proposal)
+		}
+		verdict = judged
+		return err
+	})
 	return verdict, m.explainStale(err)
 }
 
@@ -191,5 +188,5 @@ func (m *Manager) Apply(ctx context.Context, request Request) (*client.Report, e
 		m.record(ctx, nil, err)
 		return nil, err
 	}
-	return m.write(ctx, &job{draft: func(*policy.Policy) (policy.Change, error) { return change, nil }})
+	return m.write(ctx, &job{draft: fixed(change)})
 }

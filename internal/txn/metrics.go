@@ -56,7 +56,7 @@ func newMetrics(modules []string) *metrics {
 		}),
 	}
 	// A series must exist at zero for its first increase to be seen.
-	for _, outcome := range []string{outcomeApplied, outcomeUnchanged, outcomeRejected, outcomeInvalid, outcomeRefused, outcomeFailed} {
+	for _, outcome := range []string{outcomeApplied, outcomeUnchanged, outcomeRejected, outcomeInvalid, outcomeRefused, outcomeCancelled, outcomeFailed} {
 		m.changes.WithLabelValues(outcome)
 	}
 	for _, p := range []phase{phaseJudge, phaseStore, phaseInstall} {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
@@ -39,11 +40,11 @@ type Submission struct {
 // Submit is [Manager.Apply] for an owner: its records are stored if, and only
 // if, its transactions are taken.
 func (m *Manager) Submit(ctx context.Context, submission Submission) (*client.Report, error) {
-	return m.write(ctx, &job{records: submission.Records, tentative: submission.Tentative, draft: func(p *policy.Policy) (policy.Change, error) {
+	return m.write(ctx, &job{records: submission.Records, tentative: submission.Tentative, draft: func(p *policy.Policy, signal halt.Signal) (policy.Change, error) {
 		if !slices.Contains(m.owners, submission.Owner) {
 			return policy.Change{}, fmt.Errorf("%q is no owner of this controller", submission.Owner)
 		}
-		entries, err := own(p, submission.Owner, submission.Transactions)
+		entries, err := own(signal, p, submission.Owner, submission.Transactions)
 		change := policy.Change{Put: entries, Owner: submission.Owner, Time: now()}
 		for _, old := range p.Entries() {
 			if old.Owner == change.Owner && !slices.ContainsFunc(submission.Transactions, func(t Owned) bool { return t.Name == old.Name() }) {
@@ -54,14 +55,14 @@ func (m *Manager) Submit(ctx context.Context, submission Submission) (*client.Re
 	}})
 }
 
-func own(p *policy.Policy, owner string, transactions []Owned) ([]*policy.Entry, error) {
+func own(signal halt.Signal, p *policy.Policy, owner string, transactions []Owned) ([]*policy.Entry, error) {
 	entries := make([]*policy.Entry, len(transactions))
 	for i, owned := range transactions {
 		if slices.ContainsFunc(transactions[:i], func(t Owned) bool { return t.Name == owned.Name }) {
 			return nil, fmt.Errorf("%s made two transactions named %s", owner, owned.Name)
 		}
 		var err error
-		if entries[i], err = p.Own(owner, owned); err != nil {
+		if entries[i], err = p.Own(signal, owner, owned); err != nil {
 			// Not wrapped: the mistake is in nobody's input.
 			return nil, errors.New("transaction " + owned.Name + " does not build:\n" + err.Error())
 		}
@@ -81,7 +82,7 @@ func restoreOwners(owners []Owner, state *store.State) (all []*policy.Entry, err
 		if err != nil {
 			return nil, fmt.Errorf("stored resources of %s: %w", owner.Name(), err)
 		}
-		entries, err := own(policy.Empty(), owner.Name(), transactions)
+		entries, err := own(halt.Signal{}, policy.Empty(), owner.Name(), transactions)
 		if err != nil {
 			return nil, fmt.Errorf("stored resources of %s: %w", owner.Name(), err)
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
@@ -91,12 +92,25 @@ func (m *Manager) flows(ctx context.Context, switches []policy.Switch, filter re
 	return flows, nil
 }
 
+// Trace follows a packet through the chain of a switch, and on over links.
+func (m *Manager) Trace(ctx context.Context, packet, onSwitch string) (trace *client.Trace, err error) {
+	err = halt.Run(ctx, func(signal halt.Signal) (err error) {
+		trace, err = report.Trace(signal, m.Policy(), packet, onSwitch)
+		return err
+	})
+	return trace, err
+}
+
 // Explain describes a rule, with its flows on the connected switches. If there
 // are none, it lists the flows that a switch would get.
 func (m *Manager) Explain(ctx context.Context, rule, onSwitch string) (*client.Explanation, error) {
 	p := m.Policy()
 	txn, id, _ := strings.Cut(rule, "/")
-	explanation, err := report.Explain(p, rule, cmp.Or(onSwitch, p.SwitchWith(txn, id)))
+	var explanation *client.Explanation
+	err := halt.Run(ctx, func(signal halt.Signal) (err error) {
+		explanation, err = report.Explain(signal, p, rule, cmp.Or(onSwitch, p.SwitchWith(txn, id)))
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ const (
 	outcomeRejected  = "rejected"
 	outcomeInvalid   = "invalid"
 	outcomeRefused   = "refused"
+	outcomeCancelled = "cancelled"
 	outcomeFailed    = "failed"
 )
 
@@ -25,7 +26,7 @@ func (m *Manager) record(ctx context.Context, verdict *client.Report, err error)
 	outcome, author := outcomeOf(verdict, err), access.Author(ctx)
 	m.metrics.changes.WithLabelValues(outcome).Inc()
 	switch outcome {
-	case outcomeInvalid:
+	case outcomeInvalid, outcomeCancelled:
 		m.log.Info("change "+outcome, "reason", report.Unquoted(err), "author", author)
 		return
 	case outcomeRefused, outcomeFailed:
@@ -46,6 +47,8 @@ func (m *Manager) record(ctx context.Context, verdict *client.Report, err error)
 func outcomeOf(verdict *client.Report, err error) string {
 	if err != nil {
 		switch status := report.Problem(err).Status; {
+		case status == http.StatusRequestTimeout:
+			return outcomeCancelled
 		case status < http.StatusInternalServerError:
 			return outcomeInvalid
 		case status == http.StatusBadGateway:

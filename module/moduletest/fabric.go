@@ -10,6 +10,7 @@ import (
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/internal/halt"
 )
 
 // BuildOn is [Build] for the host of a fabric that has a name.
@@ -25,7 +26,7 @@ func BuildOn(m module.Module, documents, host string, fabric module.Fabric) (*mo
 	if base.Submitted.On == nil {
 		return base.Submitted, nil
 	}
-	variant, err := build.Again(base.Document, func() (*module.Transaction, error) { return base.Submitted.On(fabric.Hosts[at], fabric) })
+	variant, err := build.Again(halt.Signal{}, base.Document, func() (*module.Transaction, error) { return base.Submitted.On(fabric.Hosts[at], fabric) })
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/modules/tenant"
 	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
@@ -153,7 +154,7 @@ func submit(b *testing.B, p *Policy, builder *tenant.Builder, t *topology.Topolo
 	require.NoError(b, err)
 	change := Change{Owner: "cloud"}
 	for i, place := range builder.Places() {
-		entry, err := p.Own(change.Owner, Owned{Name: place.Name, Module: "tenant", Priority: place.Priority, Transaction: transactions[i]})
+		entry, err := p.Own(halt.Signal{}, change.Owner, Owned{Name: place.Name, Module: "tenant", Priority: place.Priority, Transaction: transactions[i]})
 		require.NoError(b, err)
 		change.Put = append(change.Put, entry)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/halt"
 )
 
 // A Change creates, replaces and deletes documents, or the transactions of one owner.
@@ -23,6 +24,10 @@ type Change struct {
 	Owner string
 	// Connected lists the switches that cannot be forgotten.
 	Connected []uint64
+	// Halt stops the judging, and all that is later asked of the proposal.
+	Halt halt.Signal
+	// Earlier may be a proposal of the same change to another policy. Its work is not done again.
+	Earlier *Proposal
 }
 
 // edit returns p with the change made to its entries and switches, and without chains.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -40,13 +41,13 @@ type Owned struct {
 }
 
 // Own builds an owner's transaction, to take the place of p's with its name.
-func (p *Policy) Own(owner string, owned Owned) (*Entry, error) {
+func (p *Policy) Own(signal halt.Signal, owner string, owned Owned) (*Entry, error) {
 	doc := &document.Document{Name: owned.Name, Module: owned.Module, Priority: owned.Priority, File: owner}
 	var like *build.Parsed
 	if old := p.entries[doc.Name]; old != nil && old.Owner == owner && old.Document.Module == doc.Module && old.Document.Priority == doc.Priority {
 		doc, like = old.Document, old.Parsed
 	}
-	parsed, err := build.Again(doc, func() (*module.Transaction, error) { return owned.Transaction, nil }, like)
+	parsed, err := build.Again(signal, doc, func() (*module.Transaction, error) { return owned.Transaction, nil }, like)
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +142,7 @@ func blameSpec(doc *document.Document, path module.Path, format string, args ...
 }
 
 // Append returns a transaction of raw rules with those of a file at its end.
-func (p *Policy) Append(name string, file File) (*Entry, error) {
+func (p *Policy) Append(signal halt.Signal, name string, file File) (*Entry, error) {
 	entry, err := p.Find(name)
 	if err != nil {
 		return nil, err
@@ -151,7 +152,7 @@ func (p *Policy) Append(name string, file File) (*Entry, error) {
 	}
 	// Every transaction is in a chain, whether or not a switch runs it.
 	rules := p.chains[slices.IndexFunc(p.chains, func(c *Chain) bool { return c.Runs(name) })].Rules
-	parsed, err := entry.Append(file.Name, file.Content, func(id string) bool { return rules.Find(name, id) != nil })
+	parsed, err := entry.Append(signal, file.Name, file.Content, func(id string) bool { return rules.Find(name, id) != nil })
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -83,7 +84,7 @@ func (p *Policy) checkLinks(submitted []*Entry) error {
 }
 
 // weave judges the ways over links, once every chain has its rules.
-func (p *Policy) weave(old *Policy) {
+func (p *Policy) weave(signal halt.Signal, old *Policy) {
 	p.web = web{nodes: map[Scope]*conflict.Node{}}
 	var nodes []*conflict.Node
 	node := func(scope Scope) *conflict.Node {
@@ -103,7 +104,7 @@ func (p *Policy) weave(old *Policy) {
 	if maps.EqualFunc(p.web.nodes, old.web.nodes, sameNode) {
 		p.web = old.web
 	} else {
-		p.web.findings = conflict.JudgeLinks(nodes)
+		p.web.findings = conflict.JudgeLinks(signal, nodes)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -36,8 +37,8 @@ func (p *Policy) Hear(news News) (*Proposal, error) {
 	unfit := map[uint64]error{}
 	for {
 		next := &Policy{Revision: p.Revision, entries: p.entries, switches: switches}
-		next.arrange(p, unfit)
-		proposal := p.judge(next)
+		next.arrange(halt.Signal{}, p, unfit)
+		proposal := p.judge(next, Change{})
 		id, err := proposal.compile()
 		if err == nil {
 			return proposal, nil

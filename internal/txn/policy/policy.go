@@ -14,6 +14,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/txn/liveness"
 	"github.com/flowpact/flowpact/module"
@@ -158,9 +159,9 @@ func (p *Policy) scopes(own map[Scope]uint64) []Scope {
 
 // arrange groups the scopes by their transactions, into chains without rules.
 // It takes over from old what has not changed.
-func (p *Policy) arrange(old *Policy, unfit map[uint64]error) {
+func (p *Policy) arrange(signal halt.Signal, old *Policy, unfit map[uint64]error) {
 	p.survey(old)
-	p.vary(old, unfit)
+	p.vary(signal, old, unfit)
 	own := map[Scope]uint64{}
 	for at := range p.variants {
 		own[p.switches[at.sw].scope()] = at.sw

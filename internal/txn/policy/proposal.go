@@ -8,6 +8,7 @@ import (
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/parallel"
 )
 
@@ -18,6 +19,8 @@ type Proposal struct {
 	// Moves has an entry for each chain of After and each chain that some of
 	// its switches ran in Before.
 	Moves []*Move
+	// Halt is that of the change.
+	Halt halt.Signal
 }
 
 // A Move takes some switches from one chain to another.
@@ -42,7 +45,7 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	next.arrange(p, nil)
+	next.arrange(change.Halt, p, nil)
 	inevitable := p.onlyLosesSwitches(change)
 	err = errors.Join(next.checkPriorities(change.Put), next.checkRoles(change.Put), next.checkLinks(change.Put))
 	if err == nil && !inevitable {
@@ -51,7 +54,7 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	proposal := p.judge(next)
+	proposal := p.judge(next, change)
 	breaksPath := slices.ContainsFunc(proposal.NewPathFindings(), func(f conflict.PathFinding) bool { return f.Severity == conflict.Error })
 	// A pure removal is never refused.
 	proposal.Accepted = proposal.Accepted && (!breaksPath || len(change.Put) == 0) || inevitable
@@ -68,8 +71,8 @@ func (p *Proposal) Forgotten() []Switch {
 
 // judge gives rules to the chains of next. What counts as a new error depends on
 // what a switch ran before, so a chain is judged once from each of its origins.
-func (p *Policy) judge(next *Policy) *Proposal {
-	proposal := &Proposal{Before: p, After: next, Accepted: true}
+func (p *Policy) judge(next *Policy, change Change) *Proposal {
+	proposal := &Proposal{Before: p, After: next, Accepted: true, Halt: change.Halt}
 	for _, chain := range next.chains {
 		proposal.Moves = append(proposal.Moves, p.movesTo(chain)...)
 	}
@@ -84,7 +87,7 @@ func (p *Policy) judge(next *Policy) *Proposal {
 		}
 	}
 	// A failover changes the chain of each host.
-	parallel.Each(len(distinct), 1, func() func(int) { return func(i int) { distinct[i].judge() } })
+	parallel.Each(len(distinct), 1, func() func(int) { return func(i int) { distinct[i].judge(change) } })
 
 	for _, move := range proposal.Moves {
 		if twin := twins[move]; twin != nil {
@@ -95,17 +98,23 @@ func (p *Policy) judge(next *Policy) *Proposal {
 		}
 		proposal.Accepted = proposal.Accepted && !move.rejected
 	}
-	next.weave(p)
+	next.weave(change.Halt, p)
 	return proposal
 }
 
-func (m *Move) judge() {
-	m.Rules = m.From.Rules
-	if change := m.To.changeFrom(m.From); len(change.Put)+len(change.Delete)+len(change.Edits) > 0 {
-		var verdict conflict.Report
-		m.Rules, verdict = m.From.Rules.Admit(change)
-		m.Findings, m.rejected = verdict.Findings, !verdict.Accepted
+func (m *Move) judge(change Change) {
+	step := m.To.changeFrom(m.From)
+	if m.Rules = m.From.Rules; len(step.Put)+len(step.Delete)+len(step.Edits) == 0 {
+		return
 	}
+	var verdict conflict.Report
+	if from := m.From.Rules.Until(change.Halt); change.Earlier == nil {
+		m.Rules, verdict = from.Admit(step)
+	} else {
+		ahead := change.Earlier.After.nearest(m.Scopes[0])
+		m.Rules, verdict = from.Resume(step, ahead.Rules, m.To.changeFrom(ahead))
+	}
+	m.Findings, m.rejected = verdict.Findings, !verdict.Accepted
 }
 
 // movesTo groups the scopes of a new chain by what they ran before. The chain
@@ -150,7 +159,7 @@ func (p *Proposal) Departures() []*Move {
 				moves[at].Scopes = append(moves[at].Scopes, scope)
 				continue
 			}
-			rules, _ := from.Rules.Admit(to.changeFrom(from))
+			rules, _ := from.Rules.Until(p.Halt).Admit(to.changeFrom(from))
 			moves = append(moves, &Move{From: from, To: to, Scopes: []Scope{scope}, Rules: rules, Departs: true})
 		}
 	}
@@ -188,7 +197,7 @@ func (p *Proposal) compile() (uint64, error) {
 			move.To.Program, move.diff = p.Moves[twin].To.Program, p.Moves[twin].diff
 		default:
 			var err error
-			if move.To.Program, move.diff, err = move.From.Program.Next(move.Rules); err != nil {
+			if move.To.Program, move.diff, err = move.From.Program.NextUntil(p.Halt, move.Rules); err != nil {
 				return move.To.of, placeLimit(err)
 			}
 		}

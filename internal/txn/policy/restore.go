@@ -7,6 +7,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/halt"
 )
 
 // Layouts gives the stored layout of each chain, by its name.
@@ -28,10 +29,10 @@ func Restore(revision uint64, entries []*Entry, switches []Switch, layouts Layou
 		for _, sw := range switches {
 			p.switches[sw.ID] = sw
 		}
-		p.arrange(Empty(), unfit)
+		p.arrange(halt.Signal{}, Empty(), unfit)
 		id, err := p.restoreChains(layouts)
 		if err == nil {
-			p.weave(Empty())
+			p.weave(halt.Signal{}, Empty())
 			return p, nil
 		}
 		if _, known := p.switches[id]; !known || unfit[id] != nil {

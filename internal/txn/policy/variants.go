@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -20,7 +21,7 @@ const compared = 4
 
 // vary gives each known switch its own variant of the transactions that have
 // On. The switches in unfit keep what they had in old, with that fault.
-func (p *Policy) vary(old *Policy, unfit map[uint64]error) {
+func (p *Policy) vary(signal halt.Signal, old *Policy, unfit map[uint64]error) {
 	p.variants = map[placing]*Entry{}
 	varying := slices.DeleteFunc(p.Entries(), func(e *Entry) bool { return e.Submitted.On == nil })
 	recent := map[*Entry][]*build.Parsed{}
@@ -39,6 +40,7 @@ func (p *Policy) vary(old *Policy, unfit map[uint64]error) {
 				p.variants[at] = was
 				continue
 			}
+			signal.Check()
 			variant := *entry
 			variant.base, variant.Fault = entry, unfit[sw.ID]
 			if was != nil && was.Document == entry.Document {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -25,7 +26,7 @@ func byPorts(t *testing.T, p *Policy, calls *int) *Proposal {
 	require.NoError(t, err)
 	change := Change{Owner: "cloud"}
 	for i, transaction := range made {
-		entry, err := p.Own(change.Owner, Owned{Name: fmt.Sprint("t", i), Module: "flows", Priority: i, Transaction: transaction})
+		entry, err := p.Own(halt.Signal{}, change.Owner, Owned{Name: fmt.Sprint("t", i), Module: "flows", Priority: i, Transaction: transaction})
 		require.NoError(t, err)
 		change.Put = append(change.Put, entry)
 	}

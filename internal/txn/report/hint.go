@@ -6,6 +6,7 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
@@ -21,7 +22,7 @@ const unsendable = flowspace.Registers | lang.ConnectionFields | 1<<flowspace.Ou
 
 // hint completes a packet that fell off the end of the chain, so that it does
 // not. People leave out what every real packet has, such as the router's MAC.
-func hint(chain *policy.Chain, packet string, trace conflict.Trace) *client.Hint {
+func hint(signal halt.Signal, chain *policy.Chain, packet string, trace conflict.Trace) *client.Hint {
 	if slices.ContainsFunc(trace.Ways, func(w conflict.Way) bool { return !fallsOff(w) }) {
 		return nil
 	}
@@ -39,7 +40,7 @@ func hint(chain *policy.Chain, packet string, trace conflict.Trace) *client.Hint
 				continue
 			}
 			text := lang.FormatPacket(&fuller, 0)
-			if other, err := chain.Rules.Trace(text); err == nil && slices.ContainsFunc(other.Ways, deliversBy(entry.Name(), rule.ID)) {
+			if other, err := chain.Rules.Until(signal).Trace(text); err == nil && slices.ContainsFunc(other.Ways, deliversBy(entry.Name(), rule.ID)) {
 				return &client.Hint{Packet: text, Rule: entry.Name() + "/" + rule.ID}
 			}
 			if traces++; traces == hintTraces {

@@ -10,12 +10,13 @@ import (
 	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
 // Trace follows a packet through the chain of a switch, and on over links.
-func Trace(p *policy.Policy, packet, onSwitch string) (*client.Trace, error) {
+func Trace(signal halt.Signal, p *policy.Policy, packet, onSwitch string) (*client.Trace, error) {
 	var chain *policy.Chain
 	start := p.FindNode(onSwitch)
 	if start == nil {
@@ -25,13 +26,13 @@ func Trace(p *policy.Policy, packet, onSwitch string) (*client.Trace, error) {
 		}
 		start = &conflict.Node{Chain: chain.Rules}
 	}
-	trace, err := start.Trace(packet)
+	trace, err := (&conflict.Node{Name: start.Name, Chain: start.Chain.Until(signal), Links: start.Links}).Trace(packet)
 	if err != nil {
 		return nil, &document.Error{Message: "packet: " + packetMistake(packet, err)}
 	}
 	reply := &client.Trace{Packet: trace.Packet, Switches: client.Scope{start.Name}, Ways: convert(trace.Ways, way)}
 	if chain != nil {
-		reply.Switches, reply.Hint = scope(p, chain.Scopes), hint(chain, packet, trace)
+		reply.Switches, reply.Hint = scope(p, chain.Scopes), hint(signal, chain, packet, trace)
 	}
 	return reply, nil
 }
@@ -70,7 +71,7 @@ func pipelineOf(stage int) (string, *int) {
 
 // Explain describes a rule in the chain of a switch, or else in the first chain
 // that has it. Its flows are the program's, on no switch.
-func Explain(p *policy.Policy, ruleName, onSwitch string) (*client.Explanation, error) {
+func Explain(signal halt.Signal, p *policy.Policy, ruleName, onSwitch string) (*client.Explanation, error) {
 	txn, id, ok := strings.Cut(ruleName, "/")
 	if !ok {
 		return nil, &document.Error{Message: fmt.Sprintf("%q is no rule name: expected TRANSACTION/ID", ruleName)}
@@ -83,7 +84,7 @@ func Explain(p *policy.Policy, ruleName, onSwitch string) (*client.Explanation, 
 	if err != nil {
 		return nil, err
 	}
-	e, ok := chain.Rules.Explain(txn, id)
+	e, ok := chain.Rules.Until(signal).Explain(txn, id)
 	if !ok {
 		if slices.ContainsFunc(entry.Transaction.Expect, func(e *conflict.Expectation) bool { return e.ID == id }) {
 			return nil, &policy.NotFoundError{Message: fmt.Sprintf(

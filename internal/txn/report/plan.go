@@ -22,13 +22,17 @@ func Plans(proposal *policy.Proposal) []client.Plan {
 			continue
 		}
 		diff := proposal.Diff(move.From.Program, move.To.Program)
+		before, after := move.From.Rules.Until(proposal.Halt), move.Rules.Until(proposal.Halt)
 		plan := client.Plan{
 			Switches: scope(proposal.After, move.Scopes),
-			Rules:    ruleChanges(move.From.Rules, move.Rules),
-			Flows:    convert(diff.Flows, flowChange),
-			Groups:   convert(diff.Groups, groupChange),
-			Counts:   Count(diff.Flows),
-			Traffic:  traffic(conflict.Compare(move.From.Rules, move.Rules, maxShifts)),
+			Rules:    ruleChanges(before, after),
+			Flows: convert(diff.Flows, func(c compile.FlowChange) client.FlowChange {
+				proposal.Halt.Check()
+				return flowChange(c)
+			}),
+			Groups:  convert(diff.Groups, groupChange),
+			Counts:  Count(diff.Flows),
+			Traffic: traffic(conflict.Compare(before, after, maxShifts)),
 		}
 		if move.Departs {
 			plan.Switches = selectors(move.Scopes)

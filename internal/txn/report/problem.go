@@ -1,6 +1,7 @@
 package report
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -20,6 +21,9 @@ func Problem(err error) *client.Error {
 	}
 	if _, ok := errors.AsType[*document.Error](err); ok {
 		return BadInput(mistakes(err)...)
+	}
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return NewProblem(http.StatusRequestTimeout, "the request was given up, and nothing was changed: "+err.Error())
 	}
 	return NewProblem(http.StatusInternalServerError, err.Error())
 }

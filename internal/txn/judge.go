@@ -1,0 +1,127 @@
+package txn
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/access"
+	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/store"
+	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/txn/report"
+)
+
+// judgingSlice is how long the writer waits for a verdict before it goes on to other changes.
+const judgingSlice = 250 * time.Millisecond
+
+// A judgement is one attempt to judge a job, on one policy. It has a goroutine of
+// its own, so that the writer can leave it running.
+type judgement struct {
+	on        *policy.Policy
+	connected []uint64
+
+	// done is closed once the rest is set.
+	done     chan struct{}
+	change   policy.Change
+	proposal *policy.Proposal
+	verdict  *client.Report
+	err      error
+}
+
+// judge gives a job its verdict, and returns the policy after it. If that takes too
+// long it returns nil, and the job must come back once its judgement is done.
+//
+// The next judgement then resumes from that one, and has only to catch up with the
+// changes that went ahead. Its slice is twice as long, so every job ends.
+func (m *Manager) judge(j *job, p *policy.Policy) *policy.Policy {
+	j.verdict, j.accepted = nil, nil
+	if m.closed {
+		j.err = errClosed
+		return p
+	}
+	if connected := m.connected(); j.judgement == nil || j.judgement.on != p || !slices.Equal(j.judgement.connected, connected) {
+		var earlier *policy.Proposal
+		if j.setAside > 0 {
+			earlier = j.judgement.proposal
+		}
+		j.judgement = &judgement{on: p, connected: connected, done: make(chan struct{})}
+		go m.deliberate(j.ctx, j.judgement, j.draft, earlier)
+	}
+	made := j.judgement
+	select {
+	case <-made.done:
+	case <-time.After(m.jobs.slice << j.setAside):
+		j.setAside++
+		return nil
+	}
+
+	// From here the change goes to its end, whether or not its submitter waits.
+	if j.err = context.Cause(j.ctx); j.err != nil {
+		return p
+	}
+	if j.verdict, j.err = made.verdict, made.err; j.err != nil || !j.verdict.Accepted {
+		return p
+	}
+	change, after := made.change, made.proposal.After
+	j.accepted, j.removal = &step{Proposal: made.proposal, records: j.records}, len(change.Put) == 0
+	if j.verdict.Revision = after.Revision; after.Revision != p.Revision {
+		j.accepted.cause = &store.Cause{Author: access.Author(j.ctx), Time: change.Time, Rollback: j.rollback, Owner: change.Owner}
+	}
+	return after
+}
+
+// deliberate fills a judgement in.
+func (m *Manager) deliberate(ctx context.Context, made *judgement, draft draft, earlier *policy.Proposal) {
+	defer close(made.done)
+	defer m.observe(phaseJudge, time.Now())
+	defer func() {
+		if cause := recover(); cause != nil {
+			made.proposal, made.verdict, made.err = nil, nil, m.panicked(cause)
+		}
+	}()
+	made.err = halt.Run(ctx, func(signal halt.Signal) (err error) {
+		if made.change, err = draft(made.on, signal); err != nil {
+			return err
+		}
+		if err := permit(access.Caller(ctx), made.on, made.change); err != nil {
+			return err
+		}
+		made.change.Connected, made.change.Halt = made.connected, signal
+		change := made.change
+		change.Earlier = earlier
+		made.proposal, made.verdict, err = m.propose(made.on, change)
+		return err
+	})
+}
+
+// propose judges a change to a policy and, if it is accepted, compiles it.
+func (m *Manager) propose(p *policy.Policy, change policy.Change) (*policy.Proposal, *client.Report, error) {
+	proposal, err := p.Propose(change)
+	if err == nil && proposal.Accepted {
+		err = proposal.Compile()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	verdict := report.Verdict(change, proposal)
+	verdict.Revision = proposal.Before.Revision
+	verdict.UnknownSwitches = m.unknownSwitches(proposal.After, change.Put)
+	return proposal, verdict, nil
+}
+
+// connected returns the datapath ids of the connected switches.
+func (m *Manager) connected() (ids []uint64) {
+	for _, l := range m.allLinks() {
+		ids = append(ids, l.conn.ID())
+	}
+	return ids
+}
+
+func (m *Manager) panicked(cause any) error {
+	m.log.Error("a change ran into a bug", "panic", cause, "stack", string(debug.Stack()))
+	return fmt.Errorf("the change ran into a bug, which the controller has logged: %v", cause)
+}
