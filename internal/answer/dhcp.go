@@ -43,6 +43,7 @@ const (
 	codeServer      = 54
 	codeRenew       = 58
 	codeRebind      = 59
+	codeClientID    = 61
 	codeBootFile    = 67
 	codeEtherboot   = 175
 	codeNextServer  = 253 // never sent as an option
@@ -70,6 +71,11 @@ func readOptions(b []byte) (list optionList, ok bool) {
 		list, b = append(list, option{b[0], b[2:end]}), b[end:]
 	}
 	return list, true
+}
+
+// only returns the options with a code. There are several if a long value is split (RFC 3396).
+func (l optionList) only(code uint8) optionList {
+	return slices.DeleteFunc(slices.Clone(l), func(o option) bool { return o.code != code })
 }
 
 // get returns nil for an option that is not there.
@@ -113,7 +119,7 @@ func DHCP(frame []byte, offer netip.Addr, options []byte) ([]byte, bool) {
 	switch {
 	case kind == dhcpNak:
 		clear(out[clientAt:offeredAt])
-		given = slices.DeleteFunc(given, func(o option) bool { return o.code != codeServer })
+		given = given.only(codeServer)
 	case informs:
 		given = slices.DeleteFunc(given, func(o option) bool {
 			return o.code == codeLease || o.code == codeRenew || o.code == codeRebind
@@ -128,6 +134,9 @@ func DHCP(frame []byte, offer netip.Addr, options []byte) ([]byte, bool) {
 		p.dst = netip.AddrFrom4([4]byte{255, 255, 255, 255})
 	}
 	copy(out[nextServerAt:nextServerAt+4], given.get(codeNextServer))
+
+	// Every kind of answer returns the client's identifier unaltered (RFC 6842).
+	given = append(given, asked.only(codeClientID)...)
 
 	out = append(out, codeMessageType, 1, kind)
 	out = append(given.appendTo(out, asked.get(codeEtherboot) != nil), codeEnd)

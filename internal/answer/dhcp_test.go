@@ -87,6 +87,24 @@ func TestDHCP(t *testing.T) {
 	}
 }
 
+func TestDHCPEchoesTheClientIdentifier(t *testing.T) {
+	const discover, request, inform = layers.DHCPMsgTypeDiscover, layers.DHCPMsgTypeRequest, layers.DHCPMsgTypeInform
+	options, server := encode(t, "server_id 10.0.0.254"), with(54, 10, 0, 0, 254)
+	id, secondPart := with(61, 255, 0, 1, 0), with(61, 7, 7)
+	yours := func(m *layers.DHCPv4) { m.YourClientIP = net.IP{10, 0, 0, 1} }
+
+	for name, e := range map[string][2][]byte{
+		"offer":  {clientMessage(discover, id), serverMessage("10.0.0.1", layers.DHCPMsgTypeOffer, yours, server, id)},
+		"ack":    {clientMessage(request, id, with(50, 10, 0, 0, 1)), serverMessage("10.0.0.1", layers.DHCPMsgTypeAck, yours, server, id)},
+		"nak":    {clientMessage(request, id, with(50, 10, 0, 0, 9)), serverMessage("255.255.255.255", layers.DHCPMsgTypeNak, server, id)},
+		"inform": {clientMessage(inform, id), serverMessage("10.0.0.1", layers.DHCPMsgTypeAck, server, id)},
+		"split":  {clientMessage(discover, id, with(12, 'h'), secondPart), serverMessage("10.0.0.1", layers.DHCPMsgTypeOffer, yours, server, id, secondPart)},
+	} {
+		reply, _ := answer.DHCP(e[0], alice.IP, options)
+		assert.Equal(t, e[1], reply, name)
+	}
+}
+
 func TestDHCPBootsIPXEInTwoSteps(t *testing.T) {
 	options := encode(t, `bootfile_name "script"`, `bootfile_name_alt "ipxe"`, "next_server 10.0.0.5")
 	boots := func(file string) []byte {

@@ -37,6 +37,7 @@ func TestRouterServesDHCPAndMetadata(t *testing.T) {
 	require.NoError(t, err)
 	assert.Subset(t, lease, netlab.Lease{
 		"ip": "10.0.0.1", "mask": "24", "dns": "192.0.2.53", "mtu": "1400", "staticroutes": "172.16.0.0/12 10.0.0.9 0.0.0.0/0 10.0.0.254",
+		"opt61": "01020000000001", // The client identifier comes back.
 	})
 	response, err := machine.HTTP(netlab.Patience).Get("http://198.51.100.77/latest")
 	require.NoError(t, err)

@@ -48,6 +48,7 @@ func TestDHCPNeedsNoRouter(t *testing.T) {
 		"ip": "10.0.0.5", "mask": "24", "router": "10.0.0.1", "dns": "192.0.2.53 192.0.2.54", "mtu": "1442",
 		"staticroutes": "172.16.0.0/12 10.0.0.9 0.0.0.0/0 10.0.0.1",
 	})
+	assert.Regexp(t, "^01[0-9a-f]{12}$", lease["opt61"], "the client identifier comes back")
 	lease, err = machines["blue"].DHCP(netlab.Patience)
 	require.NoError(t, err)
 	assert.Subset(t, lease, netlab.Lease{"ip": "10.0.0.5", "mask": "28"})
