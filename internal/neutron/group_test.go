@@ -91,7 +91,7 @@ func TestSecurityGroupRules(t *testing.T) {
 
 func TestAddressGroups(t *testing.T) {
 	a := start(t)
-	group := a.Create("address-groups", `"addresses": ["10.0.0.7/24", "10.0.0.0/24", "fd00::1"]`)
+	group := a.Create("address-groups", `"addresses": ["10.0.0.7/24", "10.0.0.0/24", "fd00::1/128"]`)
 	a.has(group, `"addresses": ["10.0.0.0/24", "fd00::1/128"]`)
 	path := "address-groups/" + group.String()
 	a.Must(200, "PUT", path+"/add_addresses", `{"addresses": ["10.1.0.1"]}`)

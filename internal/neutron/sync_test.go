@@ -96,7 +96,8 @@ func (c *churn) address() string {
 }
 
 func (c *churn) security() string {
-	return fmt.Sprintf(`"security_groups": [%q, %q], "allowed_address_pairs": [%s]`, pick(c, c.groups...), pick(c, c.groups...), pick(c, "", `{"ip_address": "`+c.address()+`"}`))
+	oneOrTwo := slices.Compact([]string{pick(c, c.groups...).String(), pick(c, c.groups...).String()})
+	return fmt.Sprintf(`"security_groups": ["%s"], "allowed_address_pairs": [%s]`, strings.Join(oneOrTwo, `", "`), pick(c, "", `{"ip_address": "`+c.address()+`"}`))
 }
 
 func (c *churn) step() {

@@ -63,7 +63,11 @@ func (f *field) set(value reflect.Value, raw jsontext.Value) error {
 		return fault.Malformed("Invalid input for %s: it cannot be null.", f.name)
 	}
 	if err := Unmarshal(f.name, raw, value.Addr().Interface()); err != nil {
-		return err
+		// An empty id stays a mistake: taken for none, it would widen a rule to all addresses.
+		if !f.anyID || raw.Kind() != '"' || Text(raw) == "" {
+			return err
+		}
+		value.SetString(Text(raw))
 	}
 	switch {
 	case isList && value.Len() > f.limit:
@@ -89,7 +93,7 @@ func (s Shown[T]) MarshalJSONTo(out *jsontext.Encoder) error {
 		return err
 	}
 	for _, f := range Of[T]().fields {
-		if f.hidden || len(s.Only) > 0 && !slices.Contains(s.Only, f.name) {
+		if f.hidden || f.filterOnly || len(s.Only) > 0 && !slices.Contains(s.Only, f.name) {
 			continue
 		}
 		if err := f.write(out, f.of(s.Row)); err != nil {

@@ -7,6 +7,8 @@
 //	nullable    null is accepted for its zero value, but never shown
 //	derived     it is worked out when the resource is shown
 //	hidden      it is never shown
+//	filteronly  it is never shown, but lists can be filtered by it
+//	anyid       text that is no UUID is taken too, so that the reply is 404 and not 400
 //	noquery     it is neither a filter nor a sort key
 //	max=N       the limit on its length, in place of the default
 //	enum=a|b    its only values
@@ -37,7 +39,7 @@ type field struct {
 	index []int
 	typ   reflect.Type
 
-	post, put, required, null, nullable, derived, hidden, noQuery bool
+	post, put, required, null, nullable, derived, hidden, filterOnly, anyID, noQuery bool
 
 	limit int
 	enum  []string
@@ -70,7 +72,7 @@ func newField(name string, member reflect.StructField) *field {
 	}
 	flags := map[string]*bool{
 		"post": &f.post, "put": &f.put, "required": &f.required, "null": &f.null, "nullable": &f.nullable,
-		"derived": &f.derived, "hidden": &f.hidden, "noquery": &f.noQuery,
+		"derived": &f.derived, "hidden": &f.hidden, "filteronly": &f.filterOnly, "anyid": &f.anyID, "noquery": &f.noQuery,
 	}
 	for trait := range strings.FieldsSeq(member.Tag.Get("api")) {
 		switch key, value, _ := strings.Cut(trait, "="); {

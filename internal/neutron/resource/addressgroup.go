@@ -20,6 +20,15 @@ const maxAddresses = 100_000
 func (g *AddressGroup) keys() []table.Key { return nil }
 
 func (g *AddressGroup) admit(*Tx, *AddressGroup, attr.Object) (err error) {
+	// Neutron is this strict only on creation: add_addresses and remove_addresses take a bare or repeated address.
+	for _, address := range g.Addresses {
+		if address.Bare {
+			return fault.Malformed("Invalid input for addresses: %v is not a CIDR; write %v.", address, address.Prefix)
+		}
+	}
+	if address, twice := repeated(g.Addresses); twice && address.Prefix.IsValid() {
+		return fault.Malformed("Invalid input for addresses: %v is given twice.", address)
+	}
 	g.Addresses, err = normalized(g.Addresses)
 	return err
 }

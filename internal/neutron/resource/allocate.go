@@ -35,6 +35,8 @@ func (list FixedIPs) outside(subnet ID) FixedIPs {
 	return slices.DeleteFunc(slices.Clone(list), func(ip FixedIP) bool { return ip.SubnetID == subnet })
 }
 
+func (list FixedIPs) countOn(subnet ID) int { return len(list) - len(list.outside(subnet)) }
+
 func (list FixedIPs) ipv4() FixedIPs {
 	return slices.DeleteFunc(slices.Clone(list), func(ip FixedIP) bool { return !ip.Address.Is4() })
 }

@@ -67,7 +67,7 @@ func (f *FloatingIP) admit(tx *Tx, old *FloatingIP, given attr.Object) error {
 		}
 		return f.associate(tx)
 	case old == nil || old.PortID == "":
-	case given.Has("port_id"):
+	case given.Has("port_id") || len(given) == 0: // Older clients disassociate with an empty update.
 		f.disassociate()
 	default:
 		f.Fixed = old.Fixed

@@ -75,23 +75,42 @@ func (r *Router) takePort(tx *Tx, id ID) (*Port, error) {
 		return nil, fault.Conflict("PortInUse", "Port %s belongs to the device %q.", id, old.DeviceID)
 	case len(tx.FloatingIPs.under(byPort, id))+len(tx.Forwardings.under(byPort, id)) > 0:
 		return nil, fault.Conflict("PortInUse", "A floating IP or a port forwarding leads to port %s.", id)
-	case len(old.FixedIPs) == 0:
-		return nil, fault.BadRequest("Port %s has no address.", id)
-	case len(old.FixedIPs.ipv4()) > 1:
-		return nil, fault.BadRequest("A router's port has at most one IPv4 address.")
 	}
-	for _, ip := range old.FixedIPs {
-		if len(old.FixedIPs.outside(ip.SubnetID)) < len(old.FixedIPs)-1 {
-			return nil, fault.BadRequest("A router's port has at most one address on subnet %s.", ip.SubnetID)
-		}
-		if err := r.checkRoomFor(tx, tx.Subnets.Lookup(ip.SubnetID)); err != nil {
-			return nil, err
-		}
+	if err := r.checkInterface(tx, old, nil); err != nil {
+		return nil, err
 	}
 	port := *old
 	port.Role, port.DeviceID, port.DeviceOwner = roleInterface, string(r.ID), r.interfaceOwner()
 	port.Up, port.Interface, port.Secured, port.Groups, port.Pairs = true, "", false, nil, nil
 	return &port, nil
+}
+
+// checkInterface checks the addresses of a port as an interface of the router, which had some others there before.
+func (r *Router) checkInterface(tx *Tx, port *Port, had FixedIPs) error {
+	switch {
+	case len(port.FixedIPs) == 0:
+		return fault.BadRequest("Port %s needs an address to be a router's interface.", port.ID)
+	case len(port.FixedIPs.ipv4()) > 1:
+		return fault.BadRequest("A router's port has at most one IPv4 address.")
+	}
+	for _, ip := range port.FixedIPs {
+		if port.FixedIPs.countOn(ip.SubnetID) > 1 {
+			return fault.BadRequest("A router's port has at most one address on subnet %s.", ip.SubnetID)
+		}
+		if had.countOn(ip.SubnetID) == 0 {
+			if err := r.checkRoomFor(tx, tx.Subnets.Lookup(ip.SubnetID)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, ip := range had {
+		if port.FixedIPs.countOn(ip.SubnetID) == 0 {
+			if err := r.checkUnused(tx, tx.Subnets.Lookup(ip.SubnetID)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // checkRoomFor refuses a subnet whose addresses the router already has a way to.
@@ -132,7 +151,7 @@ func (tx *Tx) RemoveInterface(r *Router, request InterfaceRequest) (*Interface, 
 }
 
 func (r *Router) findInterface(tx *Tx, request InterfaceRequest) (*Port, error) {
-	onSubnet := func(p *Port) bool { return len(p.FixedIPs.outside(request.SubnetID)) < len(p.FixedIPs) }
+	onSubnet := func(p *Port) bool { return p.FixedIPs.countOn(request.SubnetID) > 0 }
 	ports := r.interfaces(tx.State)
 	switch {
 	case request.PortID != "":

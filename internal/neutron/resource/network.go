@@ -128,10 +128,7 @@ func (n *Network) place(tx *Tx) error {
 
 func (n *Network) release(tx *Tx) error {
 	for _, port := range tx.Ports.under(byNetwork, n.ID) {
-		if port.DeviceOwner != ownerDHCP {
-			return fault.Conflict("NetworkInUse", "Network %s still has ports, such as %s.", n.ID, port.ID)
-		}
-		if err := tx.Ports.Delete(tx, port); err != nil {
+		if err := n.releasePort(tx, port); err != nil {
 			return err
 		}
 	}
@@ -139,4 +136,17 @@ func (n *Network) release(tx *Tx) error {
 		tx.Subnets.remove(subnet.ID)
 	}
 	return nil
+}
+
+// releasePort deletes what goes with a network: DHCP ports, and floating IPs that lead nowhere.
+func (n *Network) releasePort(tx *Tx, port *Port) error {
+	if port.DeviceOwner == ownerDHCP {
+		return tx.Ports.Delete(tx, port)
+	}
+	if port.Role == roleFloating {
+		if floating := tx.FloatingIPs.Lookup(ID(port.DeviceID)); floating.RouterID == "" {
+			return tx.FloatingIPs.Delete(tx, floating)
+		}
+	}
+	return fault.Conflict("NetworkInUse", "There are one or more ports still in use on the network %s, such as %s.", n.ID, port.ID)
 }

@@ -148,12 +148,18 @@ func (p *Port) admit(tx *Tx, old *Port, given attr.Object) error {
 	if err := p.settleAddresses(tx, old, given); err != nil {
 		return err
 	}
+	if old != nil && p.Role != roleNone && !slices.Equal(p.FixedIPs, old.FixedIPs) {
+		if err := tx.Routers.Lookup(ID(p.DeviceID)).readdress(tx, p, old); err != nil {
+			return err
+		}
+	}
 	return p.settleSecurity(tx, old, given)
 }
 
 // servesLike reports whether a port that the server keeps is unchanged in what its device relies on.
 func (p *Port) servesLike(old *Port) bool {
-	return p.Up && p.DeviceID == old.DeviceID && p.DeviceOwner == old.DeviceOwner && p.MAC == old.MAC && slices.Equal(p.FixedIPs, old.FixedIPs)
+	return p.Up && p.DeviceID == old.DeviceID && p.DeviceOwner == old.DeviceOwner && p.MAC == old.MAC &&
+		(p.Role != roleFloating || slices.Equal(p.FixedIPs, old.FixedIPs))
 }
 
 func (p *Port) settleMAC(tx *Tx, old *Port, given attr.Object) error {

@@ -65,6 +65,9 @@ func (p *Port) Sources() []Source {
 }
 
 func (p *Port) settleSecurity(tx *Tx, old *Port, given attr.Object) error {
+	if id, twice := repeated(p.Groups); twice {
+		return fault.Malformed("Invalid input for security_groups: %s is given twice.", id)
+	}
 	if p.Trusted() {
 		p.Secured, p.Groups = false, nil
 	}
@@ -89,7 +92,6 @@ func (p *Port) settleSecurity(tx *Tx, old *Port, given attr.Object) error {
 }
 
 func (p *Port) checkGroups(tx *Tx) error {
-	p.Groups = unique(p.Groups)
 	for _, id := range p.Groups {
 		group, err := tx.Groups.Get(id)
 		if err != nil {

@@ -97,7 +97,7 @@ type Bound int
 func (b *Bound) UnmarshalJSON(raw []byte) error {
 	number, err := strconv.ParseUint(attr.Text(raw), 10, 16)
 	if err != nil {
-		return fault.Bad("SecurityGroupInvalidPortValue", "%.60s is not a port.", raw)
+		return fault.Bad("SecurityGroupInvalidPortValue", "Invalid value for port %.60s: a port is from 1 to 65535.", raw)
 	}
 	*b = Bound(number)
 	return nil

@@ -95,10 +95,23 @@ func (r *Router) admit(tx *Tx, old *Router, given attr.Object) error {
 			tx.Routers.put(tx, new(*r))
 		}
 	}
-	if route, stranded := r.strandedRoute(tx.State); stranded {
-		return fault.Bad("InvalidRoutes", "The next hop %v must be on a subnet of router %s, and not its own address.", route.NextHop, r.ID)
+	return r.checkNextHops(tx.State)
+}
+
+// readdress checks an update of the addresses of one of the router's ports, by
+// the same rules as a change through the router.
+func (r *Router) readdress(tx *Tx, port, old *Port) (err error) {
+	if port.Role == roleInterface {
+		err = r.checkInterface(tx, port, old.FixedIPs)
+	} else {
+		err = r.checkGateway(tx, port)
 	}
-	return nil
+	if err != nil {
+		return err
+	}
+	tx.Ports.put(tx, new(*port))
+	tx.Routers.touch(tx, r.ID)
+	return r.checkNextHops(tx.State)
 }
 
 func (r *Router) changeType(tx *Tx, old *Router, given attr.Object) error {
@@ -122,8 +135,8 @@ func (r *Router) changeType(tx *Tx, old *Router, given attr.Object) error {
 	return nil
 }
 
-// strandedRoute returns a route whose next hop is no neighbour of the router.
-func (r *Router) strandedRoute(s *State) (Route, bool) {
+// checkNextHops refuses a route whose next hop is not a neighbour of the router.
+func (r *Router) checkNextHops(s *State) error {
 	var own FixedIPs
 	var links []netip.Prefix
 	for _, port := range s.Ports.under(byDevice, r.ID) {
@@ -135,10 +148,10 @@ func (r *Router) strandedRoute(s *State) (Route, bool) {
 		hop := route.NextHop
 		onLink := slices.ContainsFunc(links, func(link netip.Prefix) bool { return link.Contains(hop) })
 		if !onLink || own.Has(hop) || hop.Is4() != route.Destination.Addr().Is4() {
-			return route, true
+			return fault.Bad("InvalidRoutes", "The next hop %v must be on a subnet of router %s, and not its own address.", hop, r.ID)
 		}
 	}
-	return Route{}, false
+	return nil
 }
 
 func (r *Router) setGateway(tx *Tx, wanted *Gateway) (changed bool, err error) {
@@ -172,9 +185,6 @@ func (r *Router) plugGateway(tx *Tx, wanted *Gateway, old *Port) error {
 		return fault.BadRequest("Network %s is not external.", network.ID)
 	}
 	for _, subnet := range tx.Subnets.under(byNetwork, network.ID) {
-		if wanted.FixedIPs.Has(subnet.Gateway) && subnet.Gateway.IsValid() {
-			return fault.BadRequest("%v is the gateway of subnet %s, so the router cannot have it.", subnet.Gateway, subnet.ID)
-		}
 		if err := r.checkClearOf(tx, subnet); err != nil {
 			return err
 		}
@@ -189,13 +199,26 @@ func (r *Router) plugGateway(tx *Tx, wanted *Gateway, old *Port) error {
 	} else {
 		err = tx.allocateAny(port, 4, 6)
 	}
+	if err == nil {
+		err = r.checkGateway(tx, port)
+	}
 	if err != nil {
 		return err
+	}
+	tx.Ports.put(tx, port)
+	return nil
+}
+
+// checkGateway checks the addresses of the router's gateway port.
+func (r *Router) checkGateway(tx *Tx, port *Port) error {
+	for _, ip := range port.FixedIPs {
+		if ip.Address == tx.Subnets.Lookup(ip.SubnetID).Gateway {
+			return fault.BadRequest("%v is the gateway of subnet %s, so the router cannot have it.", ip.Address, ip.SubnetID)
+		}
 	}
 	if floating := tx.FloatingIPs.rows.First(byRouter, string(r.ID)); floating != nil && len(port.FixedIPs.ipv4()) == 0 {
 		return fault.Conflict("RouterExternalGatewayInUseByFloatingIp", "The floating IP %v needs an IPv4 gateway on router %s.", floating.Address, r.ID)
 	}
-	tx.Ports.put(tx, port)
 	return nil
 }
 

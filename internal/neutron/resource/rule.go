@@ -20,7 +20,7 @@ const (
 // A Rule allows some traffic to or from the ports of a security group.
 type Rule struct {
 	Standard
-	GroupID   ID        `json:"security_group_id" api:"post required"`
+	GroupID   ID        `json:"security_group_id" api:"post required anyid"`
 	Direction string    `json:"direction" api:"post required enum=ingress|egress"`
 	EtherType EtherType `json:"ethertype" api:"post"`
 	Protocol  Protocol  `json:"protocol" api:"post null"`
@@ -29,8 +29,8 @@ type Rule struct {
 	Max                *Bound       `json:"port_range_max" api:"post null"`
 	RemotePrefix       RemotePrefix `json:"remote_ip_prefix" api:"post null"`
 	NormalizedCIDR     netip.Prefix `json:"normalized_cidr" api:"null"`
-	RemoteGroup        ID           `json:"remote_group_id" api:"post null"`
-	RemoteAddressGroup ID           `json:"remote_address_group_id" api:"post null"`
+	RemoteGroup        ID           `json:"remote_group_id" api:"post null anyid"`
+	RemoteAddressGroup ID           `json:"remote_address_group_id" api:"post null anyid"`
 }
 
 // Remote returns the security group or address group that it names, if any.
@@ -97,6 +97,7 @@ func (r *Rule) settleProtocol() error {
 	return nil
 }
 
+// settleBounds checks the ports, or the ICMP type and code. Its messages contain Neutron's words, which clients look for.
 func (r *Rule) settleBounds() error {
 	is := func(bound *Bound, test func(Bound) bool) bool { return bound != nil && test(*bound) }
 	overByte := func(b Bound) bool { return b > math.MaxUint8 }
@@ -105,17 +106,19 @@ func (r *Rule) settleBounds() error {
 	case r.Min == nil && r.Max == nil:
 	case r.Protocol == "":
 		return fault.Bad("SecurityGroupProtocolRequiredWithPorts", "A rule with ports needs a protocol.")
-	case r.Protocol.isICMP() && (is(r.Min, overByte) || is(r.Max, overByte)):
-		return fault.Bad("SecurityGroupInvalidIcmpValue", "An ICMP type or code is from 0 to 255.")
+	case r.Protocol.isICMP() && is(r.Min, overByte):
+		return fault.Bad("SecurityGroupInvalidIcmpValue", "Invalid value for ICMP type (port_range_min): %d is not from 0 to 255.", *r.Min)
+	case r.Protocol.isICMP() && is(r.Max, overByte):
+		return fault.Bad("SecurityGroupInvalidIcmpValue", "Invalid value for ICMP code (port_range_max): %d is not from 0 to 255.", *r.Max)
 	case r.Protocol.isICMP() && r.Min == nil:
-		return fault.Bad("SecurityGroupMissingIcmpType", "An ICMP code (port_range_max) needs a type (port_range_min).")
+		return fault.Bad("SecurityGroupMissingIcmpType", "An ICMP code is given, but the ICMP type (port-range-min) is missing.")
 	case r.Protocol.isICMP():
 	case !r.Protocol.hasPorts():
 		return fault.Bad("SecurityGroupInvalidProtocolForPort", "The protocol %s has no ports: only tcp, udp, udplite, sctp and dccp do.", r.Protocol)
 	case is(r.Min, zero) || is(r.Max, zero):
-		return fault.Bad("SecurityGroupInvalidPortValue", "0 is not a port.")
+		return fault.Bad("SecurityGroupInvalidPortValue", "Invalid value for port 0: a port is from 1 to 65535.")
 	case r.Min == nil || r.Max == nil || *r.Min > *r.Max:
-		return fault.Bad("SecurityGroupInvalidPortRange", "Give both port_range_min and port_range_max, the first no greater than the second.")
+		return fault.Bad("SecurityGroupInvalidPortRange", "Both ends of the range are needed, and port_range_min must be <= port_range_max.")
 	case *r.Min == 1 && *r.Max == math.MaxUint16:
 		r.Min, r.Max = nil, nil
 	}
@@ -128,7 +131,7 @@ func (r *Rule) settlePrefix() error {
 		return fault.Bad("SecurityGroupMultipleRemoteEntites", "Give at most one of remote_ip_prefix, remote_group_id and remote_address_group_id.") // Neutron spells it so.
 	}
 	if hasPrefix && !r.EtherType.Holds(r.RemotePrefix.Addr()) {
-		return fault.Bad("SecurityGroupRuleParameterConflict", "%v is not %s.", r.RemotePrefix, r.EtherType)
+		return fault.Bad("SecurityGroupRuleParameterConflict", "Conflicting value ethertype %s for the prefix %v.", r.EtherType, r.RemotePrefix)
 	}
 	r.NormalizedCIDR = r.RemotePrefix.Masked()
 	return nil

@@ -82,7 +82,7 @@ func ownedBy(project string) Standard { return Standard{ProjectID: project, Tena
 func (s *Standard) settleProject() error {
 	project := cmp.Or(s.ProjectID, s.TenantID, DefaultProject)
 	if s.TenantID != "" && s.TenantID != project {
-		return fault.Malformed("project_id and tenant_id differ.")
+		return fault.Malformed("'project_id' and 'tenant_id' do not match") // Clients compare the whole message.
 	}
 	s.ProjectID, s.TenantID = project, project
 	return nil

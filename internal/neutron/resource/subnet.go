@@ -28,6 +28,8 @@ type Subnet struct {
 	AddressMode  string       `json:"ipv6_address_mode" api:"post null enum=slaac|dhcpv6-stateful|dhcpv6-stateless"`
 	SubnetPoolID ID           `json:"subnetpool_id" api:"post null"`
 	ServiceTypes EmptyList    `json:"service_types" api:"post put nullable"`
+	// Shared is that of its network.
+	Shared bool `json:"shared" api:"derived filteronly"`
 }
 
 // A Pool is addresses to hand out, both ends included.
@@ -52,6 +54,8 @@ const (
 
 func (s *Subnet) defaults()         { s.DHCP = true }
 func (s *Subnet) keys() []table.Key { return []table.Key{key(byNetwork, s.NetworkID)} }
+
+func (s *Subnet) derive(v View) { s.Shared = v.Networks.Lookup(s.NetworkID).Shared }
 
 // automatic reports whether ports make their addresses of their MACs.
 func (s *Subnet) automatic() bool {
@@ -141,7 +145,8 @@ func (s *Subnet) place(tx *Tx) error {
 	}
 	for _, other := range tx.Subnets.under(byNetwork, s.NetworkID) {
 		if other.CIDR.Overlaps(s.CIDR) {
-			return fault.Invalid("%v overlaps %v, subnet %s of the same network.", s.CIDR, other.CIDR, other.ID)
+			// Clients try the next CIDR when they find the words "overlaps with another subnet".
+			return fault.Invalid("%v overlaps with another subnet of the network: %v, subnet %s.", s.CIDR, other.CIDR, other.ID)
 		}
 	}
 	return network.carries(s)

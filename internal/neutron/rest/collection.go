@@ -95,21 +95,35 @@ func (e *endpoint[T, R]) open(c call, bulkAllowed bool) (objects []attr.Object, 
 	}
 	switch {
 	case bulkAllowed && envelope[e.many].Kind() == '[':
-		err = attr.Unmarshal(e.many, envelope[e.many], &objects)
-		if err == nil && (len(objects) == 0 || len(objects) > maxBulk) {
-			err = fault.Malformed("A bulk request has 1 to %d %s.", maxBulk, e.many)
-		}
-		for _, object := range objects {
-			if object == nil && err == nil {
-				err = fault.Malformed("Invalid input for %s: null is not an object.", e.many)
-			}
-		}
+		objects, err = e.openBulk(envelope[e.many])
 		return objects, true, err
 	case envelope[e.one].Kind() == '{':
 		objects = make([]attr.Object, 1)
 		return objects, false, attr.Unmarshal(e.one, envelope[e.one], &objects[0])
 	}
 	return nil, false, fault.Malformed(`The body must be {%q: {...}}.`, e.one)
+}
+
+// openBulk reads the list of a bulk request. Each item may have an envelope of its own.
+func (e *endpoint[T, R]) openBulk(list jsontext.Value) (objects []attr.Object, err error) {
+	if err := attr.Unmarshal(e.many, list, &objects); err != nil {
+		return nil, err
+	}
+	if len(objects) == 0 || len(objects) > maxBulk {
+		return nil, fault.Malformed("A bulk request has 1 to %d %s.", maxBulk, e.many)
+	}
+	for i, object := range objects {
+		if len(object) == 1 && object.Has(e.one) {
+			objects[i] = nil
+			if err := attr.Unmarshal(e.one, object[e.one], &objects[i]); err != nil {
+				return nil, err
+			}
+		}
+		if objects[i] == nil {
+			return nil, fault.Malformed("Invalid input for %s: null is not an object.", e.many)
+		}
+	}
+	return objects, nil
 }
 
 func (e *endpoint[T, R]) create(c call) (int, any, error) {

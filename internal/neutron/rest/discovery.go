@@ -72,6 +72,7 @@ var extensions = []extension{
 	offer("standard-attr-tag", "Resources have tags"),
 	offer("standard-attr-timestamp", "Resources have times of creation and change"),
 	offer("stateful-security-group", "Security groups can be stateless"),
+	offer("tag-ports-during-bulk-creation", "Ports take tags as they are created"),
 }
 
 func (a *api) serveDiscovery() {

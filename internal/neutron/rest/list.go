@@ -130,22 +130,26 @@ func (e *endpoint[T, R]) page(c call, view resource.View, l listing[T]) (rows []
 	return rows, nil
 }
 
-// links lead onwards while pages are full, and always back.
+// links returns the links of a page. The one in the direction of paging is there
+// only if the page is full. The other is always there, and from an empty page it
+// has no marker, so that it starts again at that end of the list.
 func (e *endpoint[T, R]) links(c call, l listing[T], page []*T) (links []link) {
-	add := func(rel string, marker *T, reverse bool) {
+	add := func(rel string, marker int, reverse bool) {
 		query := c.URL.Query()
-		query.Set("marker", string(R(marker).Self().ID))
+		if query.Del("marker"); len(page) > 0 {
+			query.Set("marker", string(R(page[marker]).Self().ID))
+		}
 		if query.Del("page_reverse"); reverse {
 			query.Set("page_reverse", "True")
 		}
 		links = append(links, link{rel, base(c.Request) + c.URL.EscapedPath() + "?" + query.Encode()})
 	}
 	full := len(page) == l.limit
-	if full || l.reverse && len(page) > 0 {
-		add("next", page[len(page)-1], false)
+	if full || l.reverse {
+		add("next", len(page)-1, false)
 	}
-	if full || !l.reverse && len(page) > 0 {
-		add("previous", page[0], true)
+	if full || !l.reverse {
+		add("previous", 0, true)
 	}
 	return links
 }

@@ -147,3 +147,20 @@ func TestTheGatewayChanges(t *testing.T) {
 		assert.Equal(t, step[1], greeting.Client.String())
 	}
 }
+
+func TestARoutersPortTakesANewAddress(t *testing.T) {
+	s := newSite(t, "")
+	s.outside.Serve("tcp", 80)
+	s.reaches(s.a, "tcp", "203.0.113.2:80", "outside")
+
+	ports := s.List("ports", "sort_key=device_owner&sort_dir=asc&device_id="+s.Router.String())
+	gateway, inside := ports[0], ports[1]
+	s.Update("ports", gateway, `"fixed_ips": [{"ip_address": "203.0.113.5"}]`)
+	s.Update("ports", inside, `"fixed_ips": [{"ip_address": "10.0.0.254"}]`)
+	s.b.IP("route replace default via 10.0.0.254")
+	s.settle()
+	greeting, err := s.b.Ask("tcp", "203.0.113.2:80", netlab.Patience)
+	require.NoError(t, err)
+	assert.Equal(t, "203.0.113.5", greeting.Client.String())
+	s.misses(s.c, "203.0.113.2:80") // It still asks for the old address.
+}
