@@ -65,7 +65,8 @@ type Packet struct {
 	Rule string
 	// InPort names the port that the frame came in by, which may be [Loop].
 	InPort string
-	// Frame is the whole Ethernet frame, with the edits made so far.
+	// Frame is the whole Ethernet frame, with the edits made so far. A datagram
+	// that came in fragments is handed over in fragments, on every datapath.
 	Frame []byte
 	// Registers holds reg0 to reg9.
 	Registers [10]uint32

@@ -103,10 +103,9 @@ step "3. With direct return the servers answer as the VIP, and nothing is transl
 run apply -f balancer-direct.yaml
 served_in_turn "RS1 at $vip:80" "RS2 at $vip:80"
 h1_is_blocked
-before=$(wc -l <<<"$nat_flows")
-after=$(switch_flows | wc -l)
-((after < before)) || fail "expected fewer than $before flows, found $after"
-ok "$after flows do what took $before"
+before=$(grep -c nat <<<"$nat_flows")
+[[ $(switch_flows) != *nat* ]] || fail "a flow still translates"
+ok "the $before flows that translated are gone"
 
 step "4. A second firewall repeats the block. It lasts until both are gone."
 run apply -f second-firewall.yaml

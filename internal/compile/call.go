@@ -66,6 +66,15 @@ type Call struct {
 	Turn   string
 }
 
+// Frames returns a packet-in's packet as it can be sent on. The kernel reassembles what it tracks and
+// fragments it again on output, but not after a trip to the controller.
+func Frames(in wire.PacketIn) [][]byte {
+	if wire.Lookup(in.Metadata, regNetwork).Lo&wasFragment == 0 {
+		return [][]byte{in.Packet}
+	}
+	return answer.Fragments(in.Packet)
+}
+
 // Caller returns the rule that sent a packet-in, unless it has gone since.
 func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
 	if len(in.Userdata) != 4 && len(in.Userdata) != stepCallSize && len(in.Userdata) != narrowedCallSize {

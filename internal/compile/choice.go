@@ -104,7 +104,9 @@ func (enc *encoder) portByPort(sl *slot) iter.Seq[*slot] {
 func (enc *encoder) keep(c *lang.Choice) wire.Actions {
 	actions := load(regFlags, flagTranslated, flagTranslated|flagPicked)
 	if c.Kind != lang.Select {
-		return actions + track(enc.number+1, existingNAT)
+		// Until a connection has had a reply, the kernel translates it only for a commit that
+		// names a kind of NAT. The option counts only if the connection has just expired.
+		return actions + commit(enc.number+1, translation(c, c.Options[0]))
 	}
 	at := 0
 	for _, s := range c.Target {

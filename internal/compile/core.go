@@ -104,6 +104,7 @@ func (p *Program) coreFlows() (l flowList) {
 		}
 	}
 	l.entry(p.needs, zones)
+	l.pickUp(p.needs)
 	l.exit(p.needs)
 	l.loop(p.needs)
 	return l
@@ -116,10 +117,13 @@ func (l *flowList) undo(s *stage) {
 		if s.needs()&(needUndo4<<need) == 0 {
 			continue
 		}
-		for _, kind := range []wire.Term{state(wire.CTStateReply, 0), state(wire.CTStateRelated, wire.CTStateReply)} {
-			l.add(s.number, priorityUndo, raise(flagTranslated)+track(s.number, existingNAT), 0,
+		add := func(kind wire.Term, translate wire.Actions) {
+			l.add(s.number, priorityUndo, raise(flagTranslated)+translate, 0,
 				family, kind, bits(wire.CTMark, uint64(s.tag)<<markTagAt, markChoice), bits(regFlags, 0, flagTranslated))
 		}
+		add(state(wire.CTStateReply, 0), track(s.number, existingNAT))
+		// The kernel translates an error in the client's direction only for a commit.
+		add(state(wire.CTStateRelated, wire.CTStateReply), commit(s.number, existingNAT))
 	}
 }
 
@@ -140,10 +144,14 @@ func (l *flowList) entry(n needs, zones wire.Actions) {
 	second := func(table uint8, actions wire.Actions) wire.Actions {
 		return wire.CT(wire.CTSpec{ZoneField: regZones, ZoneOffset: 16, Table: table, Actions: actions})
 	}
+	trackAll := func(actions wire.Actions) {
+		l.addIP(tableTrack, 1, actions, 0)
+		l.addIP(tableTrack, 2, load(regNetwork, wasFragment, wasFragment)+actions, 0, bits(wire.IPFrag, wire.FragAny, wire.FragAny))
+	}
 	switch {
 	case n&needSecondZone != 0:
 		// The first zone cannot recognise a reply until the second has translated it back.
-		l.addIP(tableTrack, 1, forIP+second(tableSecondZone, ""), 0)
+		trackAll(forIP + second(tableSecondZone, ""))
 		l.addIP(tableSecondZone, 1, track(tableChain, ""), 0)
 		l.addIP(tableSecondZone, 2, second(0, existingNAT)+track(tableChain, ""), 0, state(wire.CTStateReply, 0))
 		if n&needAdmission != 0 {
@@ -151,7 +159,7 @@ func (l *flowList) entry(n needs, zones wire.Actions) {
 		}
 		l.secondChoice(n)
 	case n&needTracking != 0:
-		l.addIP(tableTrack, 1, forIP+track(tableChain, ""), 0)
+		trackAll(forIP + track(tableChain, ""))
 	case forIP != forAll:
 		l.addIP(tableTrack, 1, forIP, tableChain)
 	}

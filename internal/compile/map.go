@@ -23,6 +23,7 @@ const (
 	tableAdmit    = 248 // a subroutine
 	tableMark     = 249 // a subroutine
 	tableBindings = 250 // a subroutine
+	tablePickUp   = 251
 
 	// MaxStages is how many stages with flows a chain can have. One table parts those below zero from the others.
 	MaxStages = tableLastStage - tableChain
@@ -31,7 +32,7 @@ const (
 var coreTables = map[uint8]string{
 	tableIngress: "ingress", tableTrack: "track", tableSecondZone: "second zone",
 	tableChoose: "choose", tableDeny: "deny", tableDeliver: "deliver", tableAdmit: "admit", tableMark: "mark",
-	tableZones: "zones", tableBindings: "bindings",
+	tableZones: "zones", tableBindings: "bindings", tablePickUp: "pick up",
 }
 
 // The register map. Registers 0 to 9 belong to rules.
@@ -56,10 +57,18 @@ const (
 	serialBits = 24
 )
 
-// The bits of regNetwork above networkBits are the stamp of a [Transition].
+// The bits of regNetwork above networkBits stay with a packet through the loop and logical datapaths.
 const (
-	stampBits  = (1<<32 - 1) << networkBits
-	stampCount = (1<<29 - 1) << networkBits
+	wasFragment = 1 << networkBits // it entered as a fragment, which tracking may have reassembled
+	// From passesAt up, one bit is set for each of its first maxNesting recirculations.
+	passesAt = networkBits + 1
+	// maxNesting is how many recirculations in a row the kernel runs at once.
+	maxNesting = 3
+
+	// The rest are the stamp of a [Transition].
+	stampAt    = passesAt + maxNesting
+	stampBits  = 1<<64 - 1<<stampAt
+	stampCount = stampSeen - 1<<stampAt
 	stampSeen  = 1 << 61 // the packet has been through the flows that stamp
 	stampEven  = 1 << 62 // and above it the bit of odd turns
 

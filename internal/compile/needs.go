@@ -9,7 +9,7 @@ import (
 )
 
 // needs are what rules ask of the core. A chain pays only for those that it has.
-type needs uint16
+type needs uint32
 
 const (
 	needTracking  needs = 1 << iota
@@ -17,6 +17,7 @@ const (
 	needCommits
 	needMirror // of eth.type and ip.proto, where they can be masked
 	needTag
+	needSelect
 	needUndo4
 	needUndo6
 	needGroup
@@ -66,6 +67,7 @@ func needsOf(s conflict.Settled) (n needs) {
 	}
 	if c := a.Choice; c != nil {
 		n |= needTag
+		when(c.Kind == lang.Select, needSelect)
 		when(c.Kind != lang.Select && !c.IPv6, needUndo4)
 		when(c.Kind != lang.Select && c.IPv6, needUndo6)
 	}

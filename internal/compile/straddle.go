@@ -117,7 +117,7 @@ func (r *reach) cover(old, next *Program, d *Diff) {
 // coverFlow leaves out new flows that only other new flows lead to.
 func (r *reach) coverFlow(p *Program, f *wire.Flow, c FlowChange, goes bool) {
 	switch f.Table {
-	case tableIngress, tableTrack, tableSecondZone, tableZones, tableBindings:
+	case tableIngress, tableTrack, tableSecondZone, tableZones, tableBindings, tablePickUp:
 	case tableDeliver, tableMark:
 		if goes {
 			r.touch(f.Table, atExit)

@@ -48,7 +48,7 @@ func (p *Program) Transition(d *Diff, learnt []wire.Flow, turn uint32) Transitio
 	// Neighbouring turns use different bits, so that the last stamp counts as old.
 	// The count gives the passes of stamped packets keys that the cache does not have yet.
 	bit := uint64(stampEven) << (turn % 2)
-	stamp := stampSeen | bit | uint64(turn)<<networkBits&stampCount
+	stamp := stampSeen | bit | uint64(turn)<<stampAt&stampCount
 	only := func(f *wire.Flow, version uint64) *wire.Flow {
 		versioned := *f
 		versioned.Match = wire.NewMatch(append(f.Match.Terms(), bits(regNetwork, version, bit))...)

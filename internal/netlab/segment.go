@@ -32,3 +32,14 @@ func (s *Segment) join(n *Namespace, device string) {
 	s.ns.IP(fmt.Sprintf("link set dev %s mtu %d master hub", port, segmentMTU))
 	n.IP(fmt.Sprintf("link set dev %s mtu %d arp off up", device, segmentMTU))
 }
+
+// Link gives a host of another network a second device, on the segment.
+func (s *Segment) Link(h *Host, device string, addresses ...string) {
+	h.lab.t.Helper()
+	s.join(h.Namespace, device)
+	commands := []string{"link set dev " + device + " arp on mtu 1500"}
+	for _, address := range addresses {
+		commands = append(commands, "address add "+address+" dev "+device)
+	}
+	h.IP(commands...)
+}

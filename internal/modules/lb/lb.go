@@ -18,6 +18,7 @@ func build(spec Spec) (*module.Transaction, error) {
 	t := &module.Transaction{}
 	errs := []error{spec.Health.validate("health")}
 	var checked []*Service
+	var icmp errorRules
 	served := map[string]module.Path{}
 	for i := range spec.Services {
 		service, at := &spec.Services[i], module.Path("services").Index(i)
@@ -30,11 +31,13 @@ func build(spec Spec) (*module.Transaction, error) {
 		} else {
 			served[service.address()] = at
 			t.Rules = append(t.Rules, service.rules(at)...)
+			icmp.add(service, at)
 			if service.Health != nil {
 				checked = append(checked, service)
 			}
 		}
 	}
+	t.Rules = append(t.Rules, icmp.rules()...)
 	if checked != nil {
 		t.Rules = append(t.Rules, probeRules(checked)...)
 		t.ReactKey = fingerprint(checked)
@@ -48,6 +51,8 @@ const (
 	priorityOnePort   = 0
 	priorityEveryPort = -2
 )
+
+const tcpSYN module.Field[uint32] = "tcp.flags[1]"
 
 func (s *Service) rules(at module.Path) []module.Rule {
 	rule := module.Rule{ID: s.ID, Origin: at, Priority: priorityEveryPort, Learns: s.Health != nil}
@@ -64,9 +69,13 @@ func (s *Service) rules(at module.Path) []module.Rule {
 	// Every backend is draining: open connections still need the rule that
 	// recalls their choice, and new ones must not reach it.
 	rule.Actions = s.choose(s.Backends)
+	opening := module.CTNew
+	if s.Mode == Direct && s.Protocol == module.TCP {
+		opening = module.And(opening, tcpSYN.Is(1)) // To the kernel, all is new that has had no reply.
+	}
 	return []module.Rule{{
 		ID: s.ID + ":drained", Origin: at, Priority: rule.Priority + 1, Quiet: true,
-		Match: module.And(rule.Match, module.CTNew), Actions: module.Drop,
+		Match: module.And(rule.Match, opening), Actions: module.Drop,
 	}, rule}
 }
 

@@ -95,8 +95,9 @@ func (r *instance) homedAddresses() []netip.Addr {
 	return addresses
 }
 
-// fresh leaves out the ICMP errors about a connection, which are translated with it.
-var fresh = module.Not(module.CTRelated)
+// fresh leaves out the ICMP errors about a connection, which are translated with it. One
+// whose destination has been translated still needs the rule, to find the second translation.
+var fresh = module.Or(module.Not(module.CTRelated), "ct.dnat")
 
 // float gives connections from fixed addresses their floating IPs.
 func (r *instance) float(l *ruleList) {

@@ -16,7 +16,7 @@ import (
 const (
 	maxNeighbors       = 16384
 	maxQuestions       = 1024
-	maxHeldPackets     = 16 // for each question
+	maxHeldPackets     = 64 // for each question: the fragments of the largest datagram
 	maxHeldBytes       = 4 << 20
 	questionsPerSecond = 200
 

@@ -162,6 +162,8 @@ func Clone(actions Actions) Actions {
 // CTSpec describes a pass through the connection tracker.
 type CTSpec struct {
 	Commit bool
+	// Force, with Commit, replaces a connection of which the packet would be a reply.
+	Force bool
 	// Zone is used unless ZoneField is set, in which case the zone is the 16
 	// bits of that field from ZoneOffset.
 	Zone       uint16
@@ -175,6 +177,7 @@ type CTSpec struct {
 
 const (
 	ctFlagCommit = 1
+	ctFlagForce  = 2
 	ctNoTable    = 0xff
 )
 
@@ -184,6 +187,9 @@ func CT(spec CTSpec) Actions {
 	var flags uint16
 	if spec.Commit {
 		flags = ctFlagCommit
+	}
+	if spec.Force {
+		flags |= ctFlagForce
 	}
 	zoneField, zone := uint32(0), spec.Zone
 	if spec.ZoneField != 0 {

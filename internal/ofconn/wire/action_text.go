@@ -129,13 +129,16 @@ func ctText(d *decoder) string {
 	d.skip(3)
 	alg := d.uint16()
 	zoneField := fieldByID[oxmID(zoneHeader>>9)]
-	if flags&^ctFlagCommit != 0 || alg != 0 || zoneField == 0 {
+	if flags&^(ctFlagCommit|ctFlagForce) != 0 || alg != 0 || zoneField == 0 {
 		return ""
 	}
 
 	var args []string
-	if flags == ctFlagCommit {
+	if flags&ctFlagCommit != 0 {
 		args = append(args, "commit")
+	}
+	if flags&ctFlagForce != 0 {
+		args = append(args, "force")
 	}
 	if table != ctNoTable {
 		args = append(args, fmt.Sprint("table=", table))

@@ -140,6 +140,7 @@ func sampleFlows() []Flow {
 		Conjunction(7, 1, 2) + Conjunction(0xffffffff, 64, 64),
 		Clone(Set(Reg0, Uint(1))+Clone(CTClear())+Output(1)) + Clone(""),
 		CT(CTSpec{}),
+		CT(CTSpec{Commit: true, Force: true, Table: 5}),
 		CT(CTSpec{Zone: 65535, Table: 5}),
 		CT(CTSpec{ZoneField: Reg13, ZoneOffset: 16, Table: 5, Actions: NAT(NATExisting, netip.Addr{}, 0)}),
 		CT(CTSpec{Commit: true, Actions: NAT(NATSource, backend4, 0) + Load(CTMark, Uint(1), Uint(1))}),

@@ -38,7 +38,10 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 	case call.Resume != nil:
 		turn := d.turns[call.Turn]
 		d.turns[call.Turn]++
-		return d.sw.PacketOut(d.life, wire.PacketOut{InPort: in.InPort, Actions: call.Resume(turn), Packet: in.Packet}) == nil
+		actions := call.Resume(turn)
+		return eachFrame(in, func(frame []byte) bool {
+			return d.sw.PacketOut(d.life, wire.PacketOut{InPort: in.InPort, Actions: actions, Packet: frame}) == nil
+		})
 	}
 	r := v.reactors[call.Rule.Txn.Name]
 	port, present := findPort(v.ports, in.InPort)
@@ -46,11 +49,24 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 		port.Name, present = string(module.Loop), true
 	}
 	packet := module.Packet{
-		Rule: call.Rule.Rule.ID, InPort: port.Name, Frame: in.Packet, Registers: call.Registers, Time: time.Now(),
+		Rule: call.Rule.Rule.ID, InPort: port.Name, Registers: call.Registers, Time: time.Now(),
 		TunnelID: call.TunnelID,
 	}
 	if from := uint32(wire.Lookup(in.Metadata, wire.TunSrc).Lo); from != 0 {
 		packet.TunnelSrc, _ = netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, from))
 	}
-	return r != nil && present && r.offer(packet)
+	return r != nil && present && eachFrame(in, func(frame []byte) bool {
+		packet.Frame = frame
+		return r.offer(packet)
+	})
+}
+
+// eachFrame passes on a packet, or its fragments until one is not taken.
+func eachFrame(in wire.PacketIn, take func([]byte) bool) bool {
+	for _, frame := range compile.Frames(in) {
+		if !take(frame) {
+			return false
+		}
+	}
+	return true
 }
