@@ -180,7 +180,9 @@ func (f *boltFile) apply(ctx context.Context, puts []pair, drops []span) error {
 	if err := f.confirm(ctx); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
+	var txid uint64
 	err := f.transact(true, func(tx *bbolt.Tx) error {
+		txid = uint64(tx.ID())
 		if err := edit(tx, puts, drops); err != nil {
 			return err
 		}
@@ -190,6 +192,9 @@ func (f *boltFile) apply(ctx context.Context, puts []pair, drops []span) error {
 		return f.classify(err)
 	}
 	last, err := mirror(f.file)
+	if err == nil && last.txid() != txid {
+		err = errors.New("its meta page does not read back")
+	}
 	if err != nil {
 		f.inDoubt.Store(true)
 		return fmt.Errorf("%w: %v", ErrUncertain, err) //nolint:errorlint // Damage would mean that it has not happened.

@@ -300,6 +300,16 @@ func TestRestoreReplacesAnyWreck(t *testing.T) {
 	require.ErrorIs(t, s.use(func(*DB) error { return s.restore(backup, true) }), ErrInUse)
 }
 
+func TestLinkToTheFileIsKept(t *testing.T) {
+	t.Parallel()
+	dir, elsewhere := t.TempDir(), t.TempDir()
+	require.NoError(t, os.Symlink(filepath.Join(elsewhere, fileName), filepath.Join(dir, fileName)))
+	backup := fill(t, boltSite(t, dir), 1000)
+	require.NoError(t, os.Truncate(filepath.Join(elsewhere, fileName), 0))
+	require.NoError(t, boltSite(t, dir).restore(backup, true))
+	requireContent(t, boltSite(t, elsewhere), backup, "where the link leads")
+}
+
 func TestRestoreIntoEtcdPassesDamagedElectionKeys(t *testing.T) {
 	t.Parallel()
 	c := dial(t, etcdtest.Start(t, etcdtest.Options{}).URL())

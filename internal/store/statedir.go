@@ -134,8 +134,11 @@ func (f stateFile) install(pairs []pair) error {
 	path := string(f)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
-	} else if _, err := os.Lstat(path); err == nil {
-		return errors.New("it is a link to a file that is not there")
+	} else if target, err := os.Readlink(path); err == nil { // The link leads to no file yet.
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(filepath.Dir(path), target)
+		}
+		path = target
 	}
 	fresh := path + ".new"
 	_ = os.Remove(fresh) // A crash may have left one.
