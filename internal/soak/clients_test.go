@@ -1,14 +1,20 @@
 package soak
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/store"
 )
 
 const clientCount = 5
@@ -70,17 +76,62 @@ func (c *crowd) work(ctx context.Context, home int, random *rand.Rand, done *ato
 }
 
 func (c *crowd) request(ctx context.Context, to *controller, random *rand.Rand) outcome {
+	leaveWithin := time.Duration(0)
 	if random.IntN(20) == 0 {
+		leaveWithin = 30 * time.Millisecond
+	}
+	var ch *change
+	switch n := random.IntN(60); {
+	case n < 1:
+		return c.backUp(ctx, to)
+	case n < 3:
+		ch, leaveWithin = c.inventCrowded(random), 150*time.Millisecond
+	case n < 15:
+		if ch = c.edit(ctx, to, random); ch == nil {
+			return refused
+		}
+	case n < 50:
+		ch = c.invent(random)
+	}
+	if leaveWithin > 0 {
 		var leave context.CancelFunc
-		ctx, leave = context.WithTimeout(ctx, time.Duration(random.IntN(30))*time.Millisecond)
+		ctx, leave = context.WithTimeout(ctx, time.Duration(random.Int64N(int64(leaveWithin))))
 		defer leave()
 	}
-	if random.IntN(6) == 0 {
+	if ch == nil {
 		return c.ledger.tenant.request(ctx, to, random)
 	}
-	change := c.invent(random)
-	report, err := change.send(ctx, to.Client)
-	return c.ledger.enter(change, report, c.ledger.classify(ctx, err))
+	report, err := ch.send(ctx, to.Client)
+	return c.ledger.enter(ch, report, c.ledger.classify(ctx, err))
+}
+
+// backUp shows that no fault but damage is taken for damage.
+func (c *crowd) backUp(ctx context.Context, from *controller) outcome {
+	file, err := from.backUp(ctx)
+	if err != nil {
+		assert.NotContains(c.rig.t, err.Error(), "damaged")
+		return uncertain
+	}
+	_, err = store.ReadBackup(ctx, bytes.NewReader(file))
+	assert.NoError(c.rig.t, err)
+	return acknowledged
+}
+
+// edit reads a document, and takes its time to add a route. It returns nil if there is none to read.
+func (c *crowd) edit(ctx context.Context, from *controller, random *rand.Rand) *change {
+	const contested = 2 // Editors keep to a few slots, so that they meet each other.
+	added := &route{random.IntN(contested), int(c.serial.Add(1)), pick(random, exits)}
+	read, err := from.Transaction(ctx, slotName(added.slot))
+	if err != nil {
+		return nil
+	}
+	time.Sleep(time.Duration(random.IntN(100)) * time.Millisecond)
+	return &change{floor: c.ledger.latest(), appended: added, edited: read}
+}
+
+func (c *crowd) inventCrowded(random *rand.Rand) *change {
+	first := route{random.IntN(slotCount), int(c.serial.Add(1)), pick(random, exits)}
+	return &change{floor: c.ledger.latest(), put: []*document{{routes: []route{first}, crowded: true}}}
 }
 
 func (c *crowd) invent(random *rand.Rand) *change {
@@ -120,6 +171,14 @@ func (c *change) send(ctx context.Context, to *client.Client) (*client.Report, e
 	switch {
 	case c.rollback != 0:
 		return to.Rollback(ctx, c.rollback)
+	case c.edited != nil:
+		text := strings.TrimRight(c.edited.Document, "\n") + "\n" + c.appended.rule()
+		if c.appended.serial%2 == 0 {
+			to = to.IfRevision(c.edited.Revision)
+		} else {
+			text = fmt.Sprintf("revision: %d\n%s", c.edited.Revision, text)
+		}
+		return to.Apply(ctx, client.Change{Files: []client.File{{Name: c.edited.File, Content: text}}})
 	case c.appended != nil:
 		return to.Append(ctx, slotName(c.appended.slot), client.File{Name: "more.yaml", Content: c.appended.rule() + c.flaw})
 	}

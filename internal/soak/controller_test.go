@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -134,6 +135,15 @@ func (c *controller) reap(err error) {
 	if last := log[strings.LastIndexByte(log, '\n')+1:]; !strings.Contains(last, "the store is unavailable") && !strings.Contains(last, "context canceled") {
 		c.t.Fatalf("controller %s ended by itself: %v", c.api.address, err)
 	}
+}
+
+func (c *controller) backUp(ctx context.Context) ([]byte, error) {
+	body, err := c.Backup(ctx)
+	if err != nil {
+		return nil, err
+	}
+	file, err := io.ReadAll(body)
+	return file, errors.Join(err, body.Close())
 }
 
 // peek returns a page that needs no token, or nothing if the controller does not answer soon.

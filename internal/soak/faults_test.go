@@ -18,9 +18,9 @@ type target struct {
 
 // A fault breaks something, and returns what mends it.
 type fault struct {
-	name      string
-	needsEtcd bool
-	strike    func(target) (mend func())
+	name                 string
+	needsEtcd, needsDisk bool
+	strike               func(target) (mend func())
 }
 
 var faults = slices.Concat([]fault{
@@ -32,6 +32,7 @@ var faults = slices.Concat([]fault{
 		}
 		return at.startControllers
 	}},
+	{name: "zero a meta page", needsDisk: true, strike: zeroMetaPage},
 	{name: "stop a controller", strike: func(at target) func() {
 		at.controller.signal(syscall.SIGTERM)
 		return at.controller.tend
@@ -106,11 +107,11 @@ func cableFaults(name string, needsEtcd bool, cables func(target) []*proxy) []fa
 
 // A gremlin deals the faults from a shuffled deck, so that a short run has many kinds.
 type gremlin struct {
-	rig    *rig
-	random *rand.Rand
-	deck   []fault
-	struck int
-	counts map[string]int
+	rig             *rig
+	random          *rand.Rand
+	deck            []fault
+	struck, wrecked int
+	counts          map[string]int
 	// story is told if the test fails.
 	story []string
 }
@@ -127,7 +128,7 @@ func newGremlin(r *rig, seed uint64) *gremlin {
 
 func (g *gremlin) deal() fault {
 	if len(g.deck) == 0 {
-		g.deck = slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.needsEtcd && g.rig.members == nil })
+		g.deck = slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.needsEtcd && g.rig.members == nil || f.needsDisk && g.rig.members != nil })
 		g.random.Shuffle(len(g.deck), func(i, j int) { g.deck[i], g.deck[j] = g.deck[j], g.deck[i] })
 	}
 	f := g.deck[0]

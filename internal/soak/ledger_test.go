@@ -30,11 +30,13 @@ const (
 type tally struct {
 	outcomes [uncertain + 1]int
 	made     int
+	// left counts the requests that their clients gave up, edits those of editors that were made, and stale those that came too late.
+	left, edits, stale int
 }
 
 func (t tally) String() string {
-	return fmt.Sprintf("%d changes acknowledged, %d refused, %d uncertain of which %d were made",
-		t.outcomes[acknowledged], t.outcomes[refused], t.outcomes[uncertain], t.made)
+	return fmt.Sprintf("%d changes acknowledged, %d refused, %d uncertain of which %d were made; %d cancelled; %d edits made, %d stale",
+		t.outcomes[acknowledged], t.outcomes[refused], t.outcomes[uncertain], t.made, t.left, t.edits, t.stale)
 }
 
 // A ledger has what the clients were told, and works out what the state must be.
@@ -102,6 +104,13 @@ func (l *ledger) unaudited() int {
 // classify reads an error as the API's manual tells a client to.
 func (l *ledger) classify(ctx context.Context, err error) outcome {
 	problem, answered := errors.AsType[*client.Error](err)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if answered && problem.Status == http.StatusPreconditionFailed {
+		l.tally.stale++
+	} else if err != nil && ctx.Err() != nil {
+		l.tally.left++
+	}
 	switch {
 	case err == nil:
 		return acknowledged
@@ -177,7 +186,7 @@ func (l *ledger) explain(next *client.Revision) state {
 	if c != nil {
 		require.True(l.t, l.fits(c, next), "revision %d was acknowledged to %v, but is %.300v", next.Revision, c, next.Documents)
 		delete(l.round.acknowledged, next.Revision)
-		return c.after(l.states)
+		return l.carryOut(c)
 	}
 	if next.Owner != "" {
 		return l.state()
@@ -186,6 +195,18 @@ func (l *ledger) explain(next *client.Revision) state {
 	require.GreaterOrEqual(l.t, n, 0, "revision %d is a refused change, part of one, or one made twice: %.300v", next.Revision, next.Documents)
 	c, l.round.uncertain = l.round.uncertain[n], slices.Delete(slices.Clone(l.round.uncertain), n, n+1)
 	l.tally.made++
+	return l.carryOut(c)
+}
+
+// carryOut returns the state after a change. An edit must find its document as the editor read it.
+func (l *ledger) carryOut(c *change) state {
+	if c.edited != nil {
+		l.tally.edits++
+		require.LessOrEqual(l.t, c.edited.Revision, l.revision(), "%v was made on a revision that is lost", c)
+		for _, since := range l.states[c.edited.Revision:] {
+			require.Same(l.t, l.state()[c.appended.slot], since[c.appended.slot], "%v has erased a change since revision %d", c, c.edited.Revision)
+		}
+	}
 	return c.after(l.states)
 }
 

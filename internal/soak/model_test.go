@@ -25,6 +25,8 @@ const (
 	invalidRule     = "- {match: ip4.dts == 10.99.0.1, actions: drop;}\n"
 )
 
+const crowdedRules = 1500
+
 func slotName(slot int) string { return fmt.Sprint("slot-", slot) }
 
 // A route is the trace that one change leaves in a slot: an address of its own.
@@ -56,6 +58,8 @@ type document struct {
 	translated bool
 	// large is more than one request to etcd holds.
 	large bool
+	// crowded has enough rules that a client can leave while they are judged.
+	crowded bool
 }
 
 // text is as it was applied.
@@ -70,6 +74,9 @@ func (d *document) text() string {
 		fmt.Fprintf(&text, "switches: %s\n", d.only)
 	}
 	fmt.Fprintf(&text, "priority: %d\nrules:\n- {id: common, match: ip4.dst == %s, actions: outport = %q; output;}\n", 100+first.slot, commonAddress(first.slot), first.exit)
+	for port := 1; d.crowded && port <= crowdedRules; port++ {
+		fmt.Fprintf(&text, "- {match: ip4.dst == 10.%d.255.3 && tcp.dst == %d, actions: drop;}\n", first.slot, port)
+	}
 	if !d.translated {
 		return text.String() + first.rule()
 	}
@@ -117,6 +124,8 @@ type change struct {
 	appended *route
 	put      []*document
 	delete   []int
+	// edited is set if the route is appended by an editor, who applies all of the document that it has read.
+	edited *client.TransactionDetail
 	// flaw is a rule that spoils it.
 	flaw string
 

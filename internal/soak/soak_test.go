@@ -55,6 +55,7 @@ func soak(t *testing.T, s size, seed uint64, faults int) {
 			}
 		})
 		audit(r, l)
+		gremlin.wreck(l)
 		t.Logf("%d faults; %s", gremlin.struck, l.tally)
 	}
 	t.Log(gremlin.counts)
