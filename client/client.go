@@ -41,7 +41,7 @@ func New(server, token string) (*Client, error) {
 	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, fmt.Errorf("server %q is neither HOST:PORT nor an http or https URL", server)
 	}
-	return &Client{HTTP: http.DefaultClient, server: u, token: strings.TrimSpace(token)}, nil
+	return &Client{HTTP: http.DefaultClient, server: u, token: strings.TrimSpace(strings.TrimPrefix(token, "\ufeff"))}, nil
 }
 
 // IfRevision returns a client that applies, plans, appends to or deletes one document

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/document"
 )
 
 func (a *app) appendCommand() *cobra.Command {
@@ -32,6 +33,9 @@ so this is as quick among 100,000 rules as among ten. "-" is standard input.`,
 		content, err := asUTF8(files[0])
 		if err != nil {
 			return err
+		}
+		if content == "" { // The API would miss a body, and not know of the file.
+			return &document.Error{File: files[0].Name, Line: 1, Column: 1, Message: document.NoRules}
 		}
 		how, send := applying, (*client.Client).Append
 		if *dryRun {

@@ -23,6 +23,9 @@ type appendix struct {
 	claimed *atomic.Int64
 }
 
+// NoRules is the mistake of a file of rules that has none.
+const NoRules = "the file is empty: expected rules with match and actions"
+
 // Append returns a document of raw rules with those of a file, one or a list,
 // written at the end of its own. It also returns a document of those alone. Ids are
 // checked only against each other.
@@ -78,7 +81,7 @@ func (d *Document) readRules(file string, data []byte) (*Document, []node, error
 		items = append(items, *part.root)
 	}
 	if r.count == 0 && len(items) == 0 {
-		r.errorf(position{1, 1}, "the file is empty: expected rules with match and actions")
+		r.errorf(position{1, 1}, NoRules)
 	}
 	if r.count > 0 {
 		return nil, nil, r.Err()

@@ -8,6 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode"
+
+	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // TokenName is the file in the state directory that holds the admin token.
@@ -24,9 +28,15 @@ func adminToken(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	token := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
-	if token == "" {
+	if content, _, err = transform.Bytes(utf.BOMOverride(transform.Nop), content); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	token := strings.TrimSpace(string(content))
+	switch {
+	case token == "":
 		return "", fmt.Errorf("%s is empty: remove it to get a new token", path)
+	case strings.ContainsFunc(token, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }): // No request could carry it.
+		return "", fmt.Errorf("%s is not one line of text: remove it to get a new token", path)
 	}
 	return token, nil
 }

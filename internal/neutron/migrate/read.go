@@ -4,6 +4,7 @@ package migrate
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -91,12 +92,18 @@ func tooMany(line int) *fileError {
 	return &fileError{line, fmt.Sprintf("the file has more than %d rows", maxRows)}
 }
 
+// fence matches the Markdown around an export that was copied from a ticket or a chat.
+var fence = regexp.MustCompile("\\A```\\w*|```\\s*\\z")
+
 func read(data []byte) ([]row, *fileError) {
 	text, _, err := transform.Bytes(utf.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, &fileError{0, err.Error()}
 	}
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	if bytes.HasPrefix(text, []byte("```")) {
+		text = fence.ReplaceAll(text, nil)
+	}
 	switch content := bytes.TrimSpace(text); {
 	case len(content) == 0:
 		return nil, &fileError{0, "the file is empty"}
