@@ -29,6 +29,8 @@ type datapath struct {
 	from *module.Datapath
 	// tracks says that its ports need conntrack zones.
 	tracks bool
+	// passes says how often each egress table may recirculate a packet.
+	passes [module.MaxLogicalTable + 1]int
 }
 
 type port struct {
@@ -155,6 +157,9 @@ func (n *network) addFlows(d *datapath) {
 		}
 		key := conflict.LogicalTable{Datapath: n.Names.Value(d.Name), Stage: rule.Stage}
 		n.Stages[key] = cmp.Or(n.Stages[key], from.Stage)
+		if table.Egress {
+			d.passes[table.Number] = max(d.passes[table.Number], recirculations(rule.Actions.Script))
+		}
 		d.tracks, n.txn.Rules = d.tracks || rule.Actions.UsesPortZone(), append(n.txn.Rules, rule)
 	}
 }

@@ -51,9 +51,30 @@ func (n *network) plumb(d *datapath, gate int) {
 		for _, member := range slices.Compact(slices.Sorted(slices.Values(g.Ports))) {
 			copies = append(copies, edit(fs.SetTo(fs.OutPort, n.Names.Value(member))), call(lang.OutputStage))
 		}
+		fanOut := clone(copies...)
+		if len(g.Ports) > smallGroup {
+			for _, passes := range d.passes {
+				fanOut.Passes += passes
+			}
+		}
 		add("group:"+d.Name+":"+g.Name, g.Origin, lang.OutputStage, fs.Match{here.Set(fs.OutPort, fs.Only(n.Names.Value(g.Name)))},
-			"outport == "+lang.Quote(g.Name), "output to each port of the group", clone(copies...))
+			"outport == "+lang.Quote(g.Name), "output to each port of the group", fanOut)
 	}
+}
+
+// smallGroup is the most copies for which the kernel's queue has room, however deep they are.
+const smallGroup = 4
+
+func recirculations(script lang.Script) (n int) {
+	for step := range script.All() {
+		if step.Op == lang.OpTrack || step.Op == lang.OpTranslate {
+			n++
+		}
+		if step.Choice != nil && len(step.Choice.Options) > 1 {
+			n++ // for the hash
+		}
+	}
+	return n
 }
 
 // enter runs a copy of the packet through a port's datapath, as a new packet from that port.

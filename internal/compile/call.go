@@ -16,6 +16,7 @@ import (
 const (
 	callModule = iota
 	callForTurn
+	callToCopy
 )
 
 func call(serial, why uint32) wire.Actions { return wire.Controller(callData(serial, why)) }
@@ -44,7 +45,7 @@ const (
 )
 
 func callsController(a *lang.Actions) bool {
-	return a.Notify || a.End == lang.Controller || a.Choice != nil && a.Choice.RoundRobin ||
+	return a.Notify || a.End == lang.Controller || a.Choice != nil && a.Choice.RoundRobin || copyPasses(a) > 0 ||
 		a.Script.Has(lang.OpNotify, lang.OpController, lang.OpMake, lang.OpDHCP, lang.OpBind)
 }
 
@@ -59,9 +60,9 @@ type Call struct {
 	Answer func() (wire.PacketOut, bool)
 	// Binding is the flow that put_arp or put_nd asks for. It has no timeout.
 	Binding *wire.Flow
-	// Resume is set for the first packet of a round-robin connection. Given how
-	// many came before it with the same Turn, it returns the actions of the
-	// packet-out that lets it go on.
+	// Resume is set for the first packet of a round-robin connection, and for one on
+	// a detour. Given how many came before it with the same Turn, it returns the
+	// actions of the packet-out that lets it go on.
 	Resume func(n uint64) wire.Actions
 	Turn   string
 }
@@ -95,7 +96,11 @@ func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
 	if len(in.Userdata) == stepCallSize {
 		return c, p.serveStep(&c, sl, in)
 	}
-	if data>>serialBits == callModule {
+	switch data >> serialBits {
+	case callModule:
+		return c, true
+	case callToCopy:
+		c.Resume = func(uint64) wire.Actions { return p.copyNow(sl, in) }
 		return c, true
 	}
 	choice := sl.Does.Choice

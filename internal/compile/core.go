@@ -139,6 +139,11 @@ func (l *flowList) entry(n needs, zones wire.Actions) {
 	if n&needTracking != 0 {
 		forIP += zones
 	}
+	if n&needTracking != 0 && n&needInnerTracking != 0 {
+		if forIP += countPass; n&needSecondZone != 0 {
+			forIP += countPass
+		}
+	}
 	l.add(tableTrack, priorityMiss, forAll, tableChain)
 
 	second := func(table uint8, actions wire.Actions) wire.Actions {

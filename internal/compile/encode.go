@@ -94,7 +94,7 @@ func (enc *encoder) encode(sl *slot) (out encoded) {
 	if len(sl.Match) > 1 || sl.Match.Fields().Has(fs.VlanTCI) {
 		out.dropRepeats()
 	}
-	out.flows = append(out.flows, enc.markFlows(sl)...)
+	out.flows = append(detour(sl, out.flows), enc.markFlows(sl)...)
 	out.flows = append(out.flows, enc.choiceFlows(sl)...)
 	return out
 }

@@ -62,8 +62,6 @@ const (
 	wasFragment = 1 << networkBits // it entered as a fragment, which tracking may have reassembled
 	// From passesAt up, one bit is set for each of its first maxNesting recirculations.
 	passesAt = networkBits + 1
-	// maxNesting is how many recirculations in a row the kernel runs at once.
-	maxNesting = 3
 
 	// The rest are the stamp of a [Transition].
 	stampAt    = passesAt + maxNesting

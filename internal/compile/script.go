@@ -135,7 +135,7 @@ func (enc *scriptEncoder) connection(step *lang.Step) wire.Actions {
 	case len(c.Options) == 1:
 		return enc.tracked(step.Zone, enc.explicit(step, true, translation(c, c.Options[0])))
 	}
-	return enc.tracked(step.Zone, wire.ToGroup(enc.slot.serial))
+	return enc.tracked(step.Zone, countPass+wire.ToGroup(enc.slot.serial))
 }
 
 // explicit tracks a logical packet, and sends a copy on with the result.
@@ -146,7 +146,7 @@ func (enc *encoder) explicit(step *lang.Step, commit bool, nat wire.Actions) wir
 // tracked surrounds the action that tracks. That may be a group, whose buckets are
 // action sets: they keep no order, and a resubmit there would displace the ct.
 func (enc *encoder) tracked(z lang.Zone, track wire.Actions) wire.Actions {
-	return raise(lang.FlagTracked) + enc.useZone(z) + track + load(regFlags, 0, lang.FlagTracked)
+	return raise(lang.FlagTracked) + countPass + enc.useZone(z) + track + load(regFlags, 0, lang.FlagTracked)
 }
 
 // useZone readies the register that inZone reads.

@@ -59,6 +59,9 @@ func (a *Actions) hash() uint64 {
 	for step := range a.Script.All() {
 		h.add(uint64(step.Op), uint64(step.Stage), uint64(len(step.Body)), uint64(step.Kind), step.Zone.Name.Lo)
 		h.flags(step.Zone.Second)
+		if step.Passes > 0 {
+			h.add(uint64(step.Passes))
+		}
 		h.edits(step.Edits)
 		h.edits(step.Copies...)
 		h.connection(step.Commit, step.Choice)

@@ -18,6 +18,8 @@ type Step struct {
 	Edits fs.Edits
 	Stage int
 	Body  Script
+	// Passes is set on the clone that serves a large multicast group: how often each copy may recirculate.
+	Passes int
 
 	Commit *Commit
 	Choice *Choice
