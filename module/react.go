@@ -77,6 +77,17 @@ type Packet struct {
 	Time time.Time
 }
 
+// A Sender is what a budget for packets should be shared by: a port or, of a tunnel
+// or [Loop], one network and host. Unlike an address, it cannot be forged.
+type Sender struct {
+	port    string
+	network uint32
+	host    netip.Addr
+}
+
+// Sender returns who the packet counts against.
+func (p Packet) Sender() Sender { return Sender{p.InPort, p.TunnelID, p.TunnelSrc} }
+
 // Switch is what a [Reactor] may do to its switch. Any goroutine may use it.
 type Switch interface {
 	// Learn installs a learnt rule, or replaces the one with its key. It does not

@@ -4,38 +4,45 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/flowpact/flowpact/internal/fair"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
 
 // eventQueue carries a switch's events from the read loop to the handler, in
-// order. Packet-ins are limited and port changes merged; flow removals need no
-// limit, as there is at most one for each flow that was installed.
+// order. Port changes are merged, and flow removals need no limit, as there is at
+// most one for each flow that was installed. Packet-ins are limited, and their
+// ports take turns in the places that they have among the other events.
 type eventQueue struct {
-	maxPackets int
-	dropped    atomic.Uint64
-	wake       chan struct{}
+	dropped atomic.Uint64
+	wake    chan struct{}
 
 	mu           sync.Mutex
 	events       []wire.Incoming
-	packets      int  // packet-ins among events
-	portsChanged bool // there is a port status among events
+	packets      *fair.Queue[sender, wire.PacketIn] // each has a nil among events
+	portsChanged bool                               // there is a port status among events
 }
 
-func newEventQueue(maxPackets int) *eventQueue {
-	return &eventQueue{maxPackets: maxPackets, wake: make(chan struct{}, 1)}
+// A sender is a port and, if that is a tunnel, the host at its far end.
+type sender struct {
+	port uint32
+	host wire.Value
+}
+
+func newEventQueue(packetsPerPort int) *eventQueue {
+	return &eventQueue{packets: fair.NewQueue[sender, wire.PacketIn](packetsPerPort), wake: make(chan struct{}, 1)}
 }
 
 // push never blocks.
 func (q *eventQueue) push(event wire.Incoming) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	switch event.(type) {
+	switch in := event.(type) {
 	case wire.PacketIn:
-		if q.packets == q.maxPackets {
+		if !q.packets.Push(sender{in.InPort, wire.Lookup(in.Metadata, wire.TunSrc)}, in) {
 			q.dropped.Add(1)
 			return
 		}
-		q.packets++
+		event = nil
 	case wire.PortStatus:
 		if q.portsChanged {
 			return
@@ -60,8 +67,8 @@ func (q *eventQueue) pop() wire.Incoming {
 	q.events[0] = nil
 	q.events = q.events[1:]
 	switch event.(type) {
-	case wire.PacketIn:
-		q.packets--
+	case nil:
+		event, _ = q.packets.Pop()
 	case wire.PortStatus:
 		q.portsChanged = false
 	}

@@ -65,7 +65,7 @@ type Server struct {
 	// Timeout is how long a switch may make no progress on reading, on a reply
 	// or on an echo. It bounds no operation as a whole.
 	Timeout time.Duration
-	// PacketInQueue is how many packet-ins of one switch may wait for Handler.
+	// PacketInQueue is how many packet-ins of one port may wait for Handler. A switch's ports share twice that.
 	PacketInQueue int
 	// MaxConnections is how many peers may be connected, and MaxHandshakes how many
 	// of them may have yet to show that they are switches. One more is hung up on.

@@ -7,13 +7,12 @@ import (
 	"net/netip"
 	"slices"
 
-	"golang.org/x/time/rate"
-
+	"github.com/flowpact/flowpact/internal/fair"
 	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
 )
 
-// answersPerSecond bounds what one router says or passes on because a host has spoken.
+// answersPerSecond bounds what one router says or passes on because the hosts of one port have spoken.
 const answersPerSecond = 200
 
 // react returns the reactor of a host's instances, and a fingerprint of all that it knows.
@@ -55,13 +54,13 @@ type agent struct {
 	*instance
 	sw        module.Switch
 	resolver  *resolver
-	answering *rate.Limiter
+	answering *fair.Rate[module.Sender]
 }
 
 func newReactor(sw module.Switch, instances []*instance) *reactor {
 	x := &reactor{agents: map[string]*agent{}, handlers: map[string]func(module.Packet){}, herald: newHerald(sw, instances)}
 	for _, r := range instances {
-		a := &agent{r, sw, newResolver(sw, r), rate.NewLimiter(answersPerSecond, answersPerSecond)}
+		a := &agent{r, sw, newResolver(sw, r), fair.NewRate[module.Sender](answersPerSecond)}
 		x.agents[r.id] = a
 		for _, p := range r.presences {
 			on := func(id string, handle func(*presence, module.Packet)) {
@@ -175,7 +174,7 @@ func (a *agent) hear(p *presence, packet module.Packet) {
 // relay passes a neighbour's word on to the router's other hosts, since any of them may have asked.
 func (a *agent) relay(p *presence, packet module.Packet) {
 	i := slices.IndexFunc(p.entrances, func(e entrance) bool { return e.port == "" || string(e.port) == packet.InPort })
-	if i < 0 || !a.answering.AllowN(packet.Time, 1) {
+	if i < 0 || !a.answering.Allow(packet.Sender(), packet.Time) {
 		return
 	}
 	frame := readdress(packet.Frame, p.mac)
@@ -187,7 +186,7 @@ func (a *agent) relay(p *presence, packet module.Packet) {
 }
 
 func (a *agent) advertise(p *presence, packet module.Packet) {
-	if p.advert != nil && a.answering.AllowN(packet.Time, 1) {
+	if p.advert != nil && a.answering.Allow(packet.Sender(), packet.Time) {
 		send(a.sw, p.routerAdvertisement(), a.wayBack(packet))
 	}
 }

@@ -6,13 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/time/rate"
-
+	"github.com/flowpact/flowpact/internal/fair"
 	"github.com/flowpact/flowpact/module"
 )
 
 // What a resolver holds is bounded, so that a scan of an empty subnet costs little,
-// and no other router anything.
+// and no other router anything. Questions, bytes and the rate are those of one port.
 const (
 	maxNeighbors       = 16384
 	maxQuestions       = 1024
@@ -43,9 +42,10 @@ type resolver struct {
 type memory struct {
 	neighbors map[host]*neighbor
 	questions map[host]*question
-	heldBytes int
-	asking    *rate.Limiter
-	swept     time.Time
+	// Each of these is shared among the ports that need neighbours.
+	open, heldBytes *fair.Pool[module.Sender]
+	asking          *fair.Rate[module.Sender]
+	swept           time.Time
 }
 
 // A host includes its link, as link-local addresses repeat.
@@ -73,20 +73,23 @@ type neighbor struct {
 
 // A question waits for its answer.
 type question struct {
-	asked time.Time
-	held  []heldPacket
+	opener module.Sender
+	asked  time.Time
+	held   []heldPacket
 }
 
 type heldPacket struct {
 	lookup lookup
 	frame  []byte
 	since  time.Time
+	sender module.Sender
 }
 
 func newResolver(sw module.Switch, router *instance) *resolver {
 	r := &resolver{sw, router.lifetime, map[string]*presence{}, map[string]lookup{}, &memory{
 		neighbors: map[host]*neighbor{}, questions: map[host]*question{},
-		asking: rate.NewLimiter(questionsPerSecond, questionsPerSecond),
+		open: fair.NewPool[module.Sender](maxQuestions), heldBytes: fair.NewPool[module.Sender](maxHeldBytes),
+		asking: fair.NewRate[module.Sender](questionsPerSecond),
 	}}
 	for _, p := range router.presences {
 		r.links[p.name] = p
@@ -133,7 +136,7 @@ func (r *resolver) route(via lookup, p module.Packet) {
 		n = nil
 	}
 	if n == nil {
-		r.hold(h, heldPacket{via, p.Frame, p.Time})
+		r.hold(h, heldPacket{via, p.Frame, p.Time, p.Sender()})
 		return
 	}
 	// Past its lifetime a neighbour is asked for again, and meanwhile still
@@ -141,7 +144,7 @@ func (r *resolver) route(via lookup, p module.Packet) {
 	if n.doubted.IsZero() && p.Time.Sub(n.confirmed) >= r.lifetime {
 		n.doubted = p.Time
 		clear(n.learnt)
-		r.ask(via, h.address, p.Time)
+		r.ask(via, h.address, p.Sender(), p.Time)
 	}
 	r.forward(h, n, via, p.Frame, p.Time)
 }
@@ -149,25 +152,24 @@ func (r *resolver) route(via lookup, p module.Packet) {
 func (r *resolver) hold(h host, p heldPacket) {
 	q := r.questions[h]
 	if q == nil {
-		if len(r.questions) >= maxQuestions {
+		if !r.open.Take(p.sender, 1) {
 			return
 		}
-		q = &question{}
+		q = &question{opener: p.sender}
 		r.questions[h] = q
 	}
-	if len(q.held) < maxHeldPackets && r.heldBytes+len(p.frame) <= maxHeldBytes {
+	if len(q.held) < maxHeldPackets && r.heldBytes.Take(p.sender, len(p.frame)) {
 		p.frame = slices.Clone(p.frame)
 		q.held = append(q.held, p)
-		r.heldBytes += len(p.frame)
 	}
-	if p.since.Sub(q.asked) >= askInterval && r.ask(p.lookup, h.address, p.since) {
+	if p.since.Sub(q.asked) >= askInterval && r.ask(p.lookup, h.address, p.sender, p.since) {
 		q.asked = p.since
 	}
 }
 
 // ask reports whether the rate limit let the question out.
-func (r *resolver) ask(via lookup, address netip.Addr, now time.Time) bool {
-	if !r.asking.AllowN(now, 1) {
+func (r *resolver) ask(via lookup, address netip.Addr, sender module.Sender, now time.Time) bool {
+	if !r.asking.Allow(sender, now) {
 		return false
 	}
 	// An outpost has no share in the gateway's address, and asks as a floating IP.
@@ -203,8 +205,9 @@ func (r *resolver) heard(h host, at location, now time.Time) {
 	}
 	if q != nil {
 		delete(r.questions, h)
+		r.open.Give(q.opener, 1)
 		for _, p := range q.held {
-			r.heldBytes -= len(p.frame)
+			r.heldBytes.Give(p.sender, len(p.frame))
 			if via, stays := r.lookups[p.lookup.id]; stays && now.Sub(p.since) < patience {
 				r.forward(h, n, via, p.frame, now)
 			}
@@ -270,10 +273,14 @@ func (r *resolver) sweep(now time.Time) {
 	r.swept = now
 	maps.DeleteFunc(r.questions, func(_ host, q *question) bool {
 		for len(q.held) > 0 && now.Sub(q.held[0].since) >= patience {
-			r.heldBytes -= len(q.held[0].frame)
+			r.heldBytes.Give(q.held[0].sender, len(q.held[0].frame))
 			q.held = slices.Delete(q.held, 0, 1)
 		}
-		return len(q.held) == 0 && now.Sub(q.asked) >= patience
+		over := len(q.held) == 0 && now.Sub(q.asked) >= patience
+		if over {
+			r.open.Give(q.opener, 1)
+		}
+		return over
 	})
 	maps.DeleteFunc(r.neighbors, func(_ host, n *neighbor) bool {
 		return now.Sub(n.confirmed) >= 2*r.lifetime+patience && now.Sub(n.doubted) >= 2*patience

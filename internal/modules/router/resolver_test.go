@@ -27,18 +27,19 @@ const (
 // A bench drives a resolver with a clock of its own.
 type bench struct {
 	*moduletest.Switch
-	now time.Time
+	now  time.Time
+	port string
 }
 
 func start(t *testing.T) *bench {
 	transaction, err := moduletest.Build(router.Module(), `{name: a, module: router, priority: 1, spec: {
   neighbor_lifetime: 60, interfaces: {name: lan, address: 10.0.0.254/16, mac: "02:00:00:00:00:fe", ports: p1}}}`)
 	require.NoError(t, err)
-	return &bench{moduletest.NewSwitch(t, transaction), time.Now()}
+	return &bench{moduletest.NewSwitch(t, transaction), time.Now(), "p1"}
 }
 
 func (b *bench) packetIn(rule string, frame []byte) (questions, delivered int) {
-	b.Reactor.PacketIn(module.Packet{Rule: rule, InPort: "p1", Frame: frame, Time: b.now})
+	b.Reactor.PacketIn(module.Packet{Rule: rule, InPort: b.port, Frame: frame, Time: b.now})
 	for _, frame := range b.Sent() {
 		if isARP := frame.Data[13] == 0x06; isARP {
 			questions++
@@ -69,7 +70,7 @@ func TestHeldPacketsAreBounded(t *testing.T) {
 	}
 	b.now = b.now.Add(time.Second)
 	assert.Equal(t, asks, b.route("10.0.0.1"))
-	assert.Equal(t, 16, b.answer())
+	assert.Equal(t, 64, b.answer())
 	assert.Equal(t, time.Minute, b.Learnt[serverKey].Life)
 }
 
@@ -91,6 +92,28 @@ func TestAScanIsRateLimitedAndForgotten(t *testing.T) {
 	assert.Equal(t, 200, questions)
 	b.now = b.now.Add(4 * time.Second)
 	assert.Equal(t, asks, b.route("10.0.0.1"))
+}
+
+func TestAScanLeavesTheOtherPortsTheirShare(t *testing.T) {
+	b := start(t)
+	large := ovstest.UDP(gateway, ovstest.NewHost("02:00:00:00:00:fe", "10.0.0.9"), 1, 1, make([]byte, 9000))
+	const lastOfAddress = 33
+	for second := range 6 {
+		// Its questions, their rate and its held bytes are all at their limits.
+		b.port = "scanner"
+		for i := range 5000 {
+			large[lastOfAddress-1], large[lastOfAddress] = byte(1+i/250), byte(i%250)
+			b.packetIn(subnetRule, large)
+		}
+		b.port = "p1"
+		for i := range 20 {
+			require.Equal(t, asks, b.route(fmt.Sprintf("10.0.0.%d", 1+20*second+i)))
+		}
+		if second == 0 {
+			require.Equal(t, 1, b.answer(), "its packet was held")
+		}
+		b.now = b.now.Add(time.Second)
+	}
 }
 
 func TestOnlyNeededHostsAreLearnt(t *testing.T) {

@@ -62,7 +62,7 @@ func (c *chains) serveDHCP(ports []*topology.Port) (rules []module.Rule) {
 	return rules
 }
 
-// metadataRate is the most packets a second that a host sends to the proxy.
+// metadataRate is the most packets a second that a port sends to the proxy.
 const metadataRate = 5000
 
 // serveMetadata returns the rules that lead to the proxy, and makes that t's reactor.
@@ -84,13 +84,17 @@ func (c *chains) serveMetadata(t *module.Transaction, ports []*topology.Port) []
 
 	const request, reply = 1, 2
 	fromPorts := module.InPort.Is(names...)
-	return []module.Rule{
+	rules := []module.Rule{
 		serviceRule("metadata:arp", module.And(fromPorts, module.ARPOp.Is(request), module.ARPTargetIP.Is(c.metadata.Address.Addr())),
 			module.ARPOp.Set(reply), module.ARPTargetMAC.Copy(module.ARPSenderMAC), module.ARPSenderMAC.Set(serviceMAC),
 			module.ARPTargetIP.Swap(module.ARPSenderIP), module.Loopback.Set(1), sendBack),
-		serviceRule("metadata:request", module.And(fromPorts, c.metadata.Requests()),
-			module.Meter(metadataRate, metadataRate), module.Controller),
 	}
+	// Each port has a rule, and so a meter, of its own.
+	for _, port := range ports {
+		rules = append(rules, serviceRule("metadata:"+port.ID, module.And(module.InPort.Is(port.Interface), c.metadata.Requests()),
+			module.Meter(metadataRate, metadataRate), module.Controller))
+	}
+	return rules
 }
 
 // A doorman tells the proxy whose each frame is.

@@ -10,12 +10,13 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/flowpact/flowpact/internal/fair"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/module"
 )
 
 const (
-	// packetQueue is how many packets may wait for one reactor.
+	// packetQueue is how many packets of one port may wait for one reactor.
 	packetQueue = 256
 	// hungAfter is how long a call may take before a change of the transaction gives up on the reactor.
 	hungAfter = 5 * time.Second
@@ -30,7 +31,7 @@ type reactor struct {
 
 	life    context.Context
 	stop    context.CancelFunc
-	packets chan module.Packet
+	arrived signal
 	calls   chan func()
 	noticed signal
 	// bequeaths is set while the target is a [module.Heir].
@@ -43,7 +44,8 @@ type reactor struct {
 	calledAt   atomic.Pointer[time.Time]
 	complaints rate.Sometimes
 
-	mu sync.Mutex
+	mu      sync.Mutex
+	packets *fair.Queue[module.Sender, module.Packet]
 	// Only the goroutine writes term.
 	term *term
 	// keys are those of the rules that the module believes to be installed, with when it learnt them.
@@ -64,7 +66,8 @@ type term struct {
 func newReactor(d *Datapath, txn string) *reactor {
 	return &reactor{
 		datapath: d, txn: txn, log: d.log.With("transaction", txn),
-		packets: make(chan module.Packet, packetQueue), calls: make(chan func()), noticed: newSignal(),
+		packets: fair.NewQueue[module.Sender, module.Packet](packetQueue), arrived: newSignal(),
+		calls: make(chan func()), noticed: newSignal(),
 		keys: map[string]*term{}, pending: map[string]*lesson{},
 		expired: map[string]bool{}, portsDown: map[string]bool{}, complaints: rate.Sometimes{Interval: time.Minute},
 	}
@@ -86,8 +89,11 @@ func (r *reactor) run() {
 	for {
 		event := func() {}
 		select {
-		case packet := <-r.packets:
-			event = func() { r.target.PacketIn(packet) }
+		case <-r.arrived:
+			if packet, ok := r.nextPacket(); ok {
+				r.arrived.raise() // There may be more.
+				event = func() { r.target.PacketIn(packet) }
+			}
 		case event = <-r.calls:
 		case <-r.noticed:
 		case <-r.life.Done():
@@ -188,12 +194,16 @@ func (r *reactor) offer(packet module.Packet) bool {
 	if r.hangs() {
 		r.complaints.Do(func() { r.log.Error("module hangs, and gets no packets; its rules stay") })
 	}
-	select {
-	case r.packets <- packet:
-		return true
-	default:
-		return false
-	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer r.arrived.raise()
+	return r.packets.Push(packet.Sender(), packet)
+}
+
+func (r *reactor) nextPacket() (module.Packet, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.packets.Pop()
 }
 
 // tellExpired says that a rule is gone, unless the module has since replaced or forgotten it.
