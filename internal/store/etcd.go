@@ -17,7 +17,8 @@ const (
 	pieceSize   = 512 << 10
 	requestSize = 1 << 20
 	requestOps  = 100
-	pageSize    = 256
+	// pageSize keeps a reply that is all large pieces to 32 MiB, which comes in time over a slow link too.
+	pageSize = 64
 )
 
 // pieceMark joins a key and the number of a piece.
