@@ -96,9 +96,8 @@ func (db *DB) replay(ctx context.Context) (tables, extent, error) {
 
 // collect drops the texts that a commit left behind as it was cut short.
 func (db *DB) collect(ctx context.Context, x *index) error {
-	keys, err := db.backend.keys(ctx, under(textPrefix))
 	var drops []span
-	for _, key := range keys {
+	for _, key := range db.backend.keys(under(textPrefix)) {
 		if family, _, _ := strings.Cut(key[len(textPrefix):], "/"); !x.families[family] {
 			drops = append(drops, under(familyPrefix(family)))
 		}
@@ -106,7 +105,7 @@ func (db *DB) collect(ctx context.Context, x *index) error {
 	if len(drops) > 0 {
 		return db.backend.write(ctx, nil, slices.Compact(drops))
 	}
-	return err
+	return nil
 }
 
 func (t tables) index() (*index, error) {

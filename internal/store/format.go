@@ -64,7 +64,7 @@ type backend interface {
 	// read returns the pairs of a span as they were at one moment, in order.
 	read(ctx context.Context, s span) ([]pair, error)
 	// keys may also list the remains of values that were never written whole.
-	keys(ctx context.Context, s span) ([]string, error)
+	keys(s span) []string
 	// write puts pairs in order: a failure may leave the first few. The spans are
 	// dropped afterwards, and perhaps only with the next write unless puts is empty.
 	write(ctx context.Context, puts []pair, drops []span) error

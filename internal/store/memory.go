@@ -18,11 +18,11 @@ func (m *memory) read(_ context.Context, s span) ([]pair, error) {
 	return slices.Clone(m.pairs[m.at(s.from):m.at(s.to)]), nil
 }
 
-func (m *memory) keys(_ context.Context, s span) (keys []string, _ error) {
+func (m *memory) keys(s span) (keys []string) {
 	for _, p := range m.pairs[m.at(s.from):m.at(s.to)] {
 		keys = append(keys, p.key)
 	}
-	return keys, nil
+	return keys
 }
 
 func (m *memory) write(_ context.Context, puts []pair, drops []span) error {

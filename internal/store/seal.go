@@ -217,11 +217,11 @@ func (s *sealed) read(ctx context.Context, wanted span) (records []pair, err err
 	return nil, s.note(err)
 }
 
-func (s *sealed) keys(_ context.Context, wanted span) (keys []string, _ error) {
+func (s *sealed) keys(wanted span) (keys []string) {
 	for _, r := range s.ledger.Load().in(wanted) {
 		keys = append(keys, r.key)
 	}
-	return keys, nil
+	return keys
 }
 
 // write is atomic. The first also brings the medium to the current format.

@@ -219,8 +219,7 @@ func TestHistoryKeepsEveryText(t *testing.T) {
 						}
 					}
 				}
-				keys, _ := held.keys(background, under(textPrefix))
-				for _, key := range keys {
+				for _, key := range held.keys(under(textPrefix)) {
 					require.True(r, db.index.Load().families[strings.Split(key, "/")[1]], "%s is of no use", key)
 				}
 			},
