@@ -61,8 +61,8 @@ TEST = $(GO) test -vet=off -p $$(($$(nproc) + 1))
 RACE = CGO_ENABLED=1 $(TEST) -race -exec 'env CGO_ENABLED=0'
 # The detector makes tests several times slower, so it is kept for those of concurrent code. These test
 # what is computed, or run the product as a process of its own. "make test UNRACED=" spares none.
-UNRACED := bench deploy examples/% packaging $(addprefix internal/, cli% compile document dump% e2e/actions e2e/traffic flowspace \
-	lang lflow modules/firewall modules/logical modules/router neutron/scenarios ofconn/wire oracle scale soak topology web)
+UNRACED := bench deploy examples/% packaging $(addprefix internal/, cli% compile document e2e/actions e2e/traffic flowspace \
+	lang modules/firewall modules/logical modules/router neutron/scenarios ofconn/wire offline% oracle scale soak topology web)
 PACKAGES = $(patsubst github.com/flowpact/flowpact%,.%,$(shell $(GO) list ./...))
 
 tools:

@@ -1,4 +1,4 @@
-package lflow
+package ovn
 
 import (
 	"iter"

@@ -1,13 +1,13 @@
-package dump
+package offline
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/dump/ofctl"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
 // witness writes the packet of a trail in the rule language: as it entered, in

@@ -1,12 +1,12 @@
-package dump
+package offline
 
 import (
 	"fmt"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/dump/ofctl"
-	"github.com/flowpact/flowpact/internal/dump/paste"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/offline/ofctl"
+	"github.com/flowpact/flowpact/internal/offline/paste"
 )
 
 // maxSelections bounds the flows that deletions and modifications are tried on.

@@ -1,8 +1,8 @@
-package dump
+package offline
 
 import (
-	"github.com/flowpact/flowpact/internal/dump/ofctl"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
 // A table is one flow table, and the ways into it.

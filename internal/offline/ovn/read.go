@@ -1,16 +1,16 @@
-package lflow
+package ovn
 
 import (
 	"regexp"
 	"strconv"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/dump"
+	"github.com/flowpact/flowpact/internal/offline"
 )
 
 // A flow is one entry of a listing, still as text.
 type flow struct {
-	dump.Place
+	offline.Place
 	table          tableKey
 	priority       int
 	match, actions string
@@ -62,11 +62,11 @@ type reader struct {
 	last     *flow
 }
 
-func read(file string, lines []string) (tables []*table, unreadable []dump.Finding) {
+func read(file string, lines []string) (tables []*table, unreadable []offline.Finding) {
 	r := reader{file: file, lines: lines, width: terminalWidth(lines)}
 	r.begin("")
 	for i := 0; i < len(lines); i++ {
-		at, text := dump.Place{File: file, Line: i + 1}, lines[i]
+		at, text := offline.Place{File: file, Line: i + 1}, lines[i]
 		switch {
 		case !startsRecord(text) && strings.Contains(text, "ovn-sbctl"):
 			r.begin("")
@@ -144,11 +144,11 @@ func isWhole(text string) bool {
 }
 
 // switchFlows counts the lines of a dump of ovs-ofctl. Those that "lflow-list --ovs" prints are indented further.
-func switchFlows(file string, lines []string) (count int, first dump.Place) {
+func switchFlows(file string, lines []string) (count int, first offline.Place) {
 	for i, line := range lines {
 		if switchFlow.MatchString(line) && !isComment(line) && !startsRecord(line) {
 			if count++; count == 1 {
-				first = dump.Place{File: file, Line: i + 1, Text: strings.TrimSpace(line)}
+				first = offline.Place{File: file, Line: i + 1, Text: strings.TrimSpace(line)}
 			}
 		}
 	}

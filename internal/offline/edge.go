@@ -1,10 +1,10 @@
-package dump
+package offline
 
 import (
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/dump/ofctl"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
 // An edge is a way out of one flow: a jump, or the return to its caller.

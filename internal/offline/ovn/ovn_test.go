@@ -1,4 +1,4 @@
-package lflow_test
+package ovn_test
 
 import (
 	"fmt"
@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/flowpact/flowpact/internal/dump"
-	"github.com/flowpact/flowpact/internal/lflow"
+	"github.com/flowpact/flowpact/internal/offline"
+	"github.com/flowpact/flowpact/internal/offline/ovn"
 	"github.com/flowpact/flowpact/internal/ovntest"
 	"github.com/flowpact/flowpact/module"
 )
@@ -29,18 +29,18 @@ func listing(flows ...string) string {
 	return text
 }
 
-func check(t *testing.T, text string) dump.Report {
+func check(t *testing.T, text string) offline.Report {
 	t.Helper()
-	require.True(t, lflow.Looks([]byte(text)))
-	report, err := lflow.Check("f", []byte(text))
+	require.True(t, ovn.Looks([]byte(text)))
+	report, err := ovn.Check("f", []byte(text))
 	require.NoError(t, err)
 	return report
 }
 
 // conflicts lists all findings but the notes on opaque names, as "LINE KIND BY...".
-func conflicts(report dump.Report) (found []string) {
+func conflicts(report offline.Report) (found []string) {
 	for _, f := range report.Findings {
-		if f.Kind == dump.Undecided && f.Severity == dump.Note {
+		if f.Kind == offline.Undecided && f.Severity == offline.Note {
 			continue
 		}
 		text := fmt.Sprint(f.Flow.Line, " ", f.Kind)
@@ -105,7 +105,7 @@ func TestWhatOnlyOVNTakesIsAWarning(t *testing.T) {
 	for _, match := range []string{"ip4.src == 10.0.0.1/24", "443 <= tcp.dst <= 80", "ip6.src == 10.0.0.1", "reg0[0..1] == 4", "arp.op == 256"} {
 		report := check(t, listing("9: eth.mcast && "+match+" => next;"))
 		require.Equal(t, []string{"2 invalid"}, conflicts(report), match)
-		assert.Equal(t, dump.Warning, report.Findings[0].Severity, match)
+		assert.Equal(t, offline.Warning, report.Findings[0].Severity, match)
 	}
 }
 
@@ -113,7 +113,7 @@ func TestWitnessNamesLongPorts(t *testing.T) {
 	const port = `inport == "0a1b2c3d-0000-4000-8000-000000000002"`
 	report := check(t, listing("9: "+port+" => next;", "9: tcp.dst == 22 => drop;"))
 	require.Len(t, report.Findings, 1)
-	assert.Equal(t, dump.Warning, report.Findings[0].Severity)
+	assert.Equal(t, offline.Warning, report.Findings[0].Severity)
 	assert.Contains(t, report.Findings[0].Witness, port+" && tcp.dst == 22")
 }
 
@@ -181,7 +181,7 @@ func TestListingsAsPeoplePasteThem(t *testing.T) {
 		assert.Equal(t, 6, report.Flows, name)
 		if assert.Len(t, report.Findings, 2, name) {
 			for _, f := range report.Findings {
-				assert.Equal(t, dump.Shadowing, f.Kind, name)
+				assert.Equal(t, offline.Shadowing, f.Kind, name)
 				assert.Contains(t, f.Flow.Text, "priority=50", name)
 			}
 		}
@@ -193,9 +193,9 @@ func TestCutListing(t *testing.T) {
 	for end := strings.LastIndex(whole, "(ls_in") + 1; end < len(whole)-1; end++ {
 		assert.Equal(t, []string{"3 invalid"}, conflicts(check(t, whole[:end])), whole[:end])
 	}
-	_, err := lflow.Check("f", []byte(heading))
-	assert.ErrorIs(t, err, lflow.ErrNoFlows)
-	assert.False(t, lflow.Looks([]byte("table=0, priority=1,ip actions=drop\n")))
+	_, err := ovn.Check("f", []byte(heading))
+	assert.ErrorIs(t, err, ovn.ErrNoFlows)
+	assert.False(t, ovn.Looks([]byte("table=0, priority=1,ip actions=drop\n")))
 }
 
 func TestWhatOVNPrints(t *testing.T) {
@@ -211,32 +211,32 @@ func TestWhatOVNPrints(t *testing.T) {
 		assert.Equal(t, 6, report.Flows, text)
 		require.Len(t, report.Findings, 2, text)
 		for _, f := range report.Findings {
-			assert.Equal(t, dump.Shadowing, f.Kind)
+			assert.Equal(t, offline.Shadowing, f.Kind)
 			assert.Contains(t, strings.Split(text, "\n")[f.Flow.Line-1], "match=(tcp")
 		}
 	}
 }
 
 func TestNorthdsFlowsHaveNoError(t *testing.T) {
-	text, err := os.ReadFile("../../../shared/data/ovn/lflows.txt")
+	text, err := os.ReadFile("../../../../shared/data/ovn/lflows.txt")
 	if err != nil {
 		t.Skip(err)
 	}
 	report := check(t, string(text))
 	assert.Equal(t, strings.Count(string(text), "match=("), report.Flows)
 	for _, f := range report.Findings {
-		assert.NotEqual(t, dump.Error, f.Severity, "%s: %s", f.Flow, f.Message)
+		assert.NotEqual(t, offline.Error, f.Severity, "%s: %s", f.Flow, f.Message)
 	}
 }
 
 func FuzzCheck(f *testing.F) {
 	f.Add(listing("9: (ip4.src == $a || newer) && !(tcp) => log(); clone { next; };", `9: inport == "p" /* c */ => ct_next(dnat);`))
 	f.Fuzz(func(t *testing.T, text string) {
-		report, err := lflow.Check("f", []byte(text))
+		report, err := ovn.Check("f", []byte(text))
 		for _, finding := range report.Findings {
 			require.NoError(t, err)
 			require.Positive(t, finding.Flow.Line)
-			require.True(t, finding.Kind == dump.Invalid || finding.Severity != dump.Error, "%+v", finding)
+			require.True(t, finding.Kind == offline.Invalid || finding.Severity != offline.Error, "%+v", finding)
 		}
 	})
 }

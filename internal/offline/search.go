@@ -1,10 +1,10 @@
-package dump
+package offline
 
 import (
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/dump/ofctl"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
 // A certainty says which way a search decides what it cannot know.

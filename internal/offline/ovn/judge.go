@@ -1,4 +1,4 @@
-package lflow
+package ovn
 
 import (
 	"fmt"
@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/flowpact/flowpact/internal/conflict"
-	"github.com/flowpact/flowpact/internal/dump"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/offline"
 )
 
 // A verdict is a finding of the engine, with the flows that it is about.
@@ -22,7 +22,7 @@ type verdict struct {
 // judge finds the conflicts inside one table. The flows that are wholly understood
 // are judged among themselves. With the others it can still be proved that a flow
 // is covered, whatever the opaque tests say, but not that two flows overlap.
-func judge(flows []*meaning, names lang.Names) (findings []dump.Finding) {
+func judge(flows []*meaning, names lang.Names) (findings []offline.Finding) {
 	sure := slices.DeleteFunc(slices.Clone(flows), func(m *meaning) bool { return m.doubtful })
 	reported := map[*meaning]bool{}
 	for _, v := range verdicts(sure) {
@@ -71,8 +71,8 @@ func (v verdict) holdsRegardless() bool {
 	return len(v.by) == 1 && (v.Relation == fs.Equal || v.Relation == fs.Contain)
 }
 
-func (v verdict) worded() dump.Finding {
-	f := dump.Finding{
+func (v verdict) worded() offline.Finding {
+	f := offline.Finding{
 		Severity: string(v.Severity), Kind: string(v.Kind), Resolution: string(v.Resolution), Relation: string(v.Relation),
 		Witness: v.Witness, Flow: v.flow.Place,
 	}
@@ -81,7 +81,7 @@ func (v verdict) worded() dump.Finding {
 		if rivals[0] != by[0] {
 			f.Relation, f.Witness = "", ""
 		}
-		by, f.Kind, f.Resolution = rivals, dump.Intersection, "kept"
+		by, f.Kind, f.Resolution = rivals, offline.Intersection, "kept"
 	}
 	var lines []string
 	for _, m := range by {
@@ -93,14 +93,14 @@ func (v verdict) worded() dump.Finding {
 	}
 
 	switch {
-	case f.Kind == dump.Undecided:
+	case f.Kind == offline.Undecided:
 		f.Message = "the flow could not be judged within the work budget"
 	case len(by) == 0:
 		f.Message = "the flow matches no packet"
-	case f.Kind == dump.Intersection:
+	case f.Kind == offline.Intersection:
 		f.Message = fmt.Sprintf("the flow overlaps %s, with the same priority and other actions: OVN may pick either", others)
 		f.Advice = []string{"give one of the two a higher priority, to say which is meant to win"}
-	case f.Kind == dump.Redundancy:
+	case f.Kind == offline.Redundancy:
 		f.Message = "the flow is not needed: its packets get the same actions from " + others
 	default:
 		f.Message = "the flow is never hit: its packets go to " + others

@@ -1,11 +1,11 @@
-package dump
+package offline
 
 import (
 	"cmp"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/dump/ofctl"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
 // A rule is a flow in its place in a switch.

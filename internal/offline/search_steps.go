@@ -1,10 +1,10 @@
-package dump
+package offline
 
 import (
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/dump/ofctl"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
 // after looks for a packet that hits r and that the steps then bring to the goal.

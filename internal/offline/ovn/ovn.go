@@ -1,9 +1,9 @@
-// Package lflow judges OVN's logical flows, as "ovn-sbctl lflow-list" prints them.
+// Package ovn judges OVN's logical flows, as "ovn-sbctl lflow-list" prints them.
 //
 // Invariant: no finding rests on a guess. A listing lacks the members of its sets
 // and may be newer than our language, so a test that is not understood counts as
 // one that any packet may pass or fail.
-package lflow
+package ovn
 
 import (
 	"cmp"
@@ -11,8 +11,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/dump"
-	"github.com/flowpact/flowpact/internal/dump/paste"
+	"github.com/flowpact/flowpact/internal/offline"
+	"github.com/flowpact/flowpact/internal/offline/paste"
 )
 
 // ErrNoFlows means that a listing has only headings.
@@ -29,27 +29,27 @@ func Looks(data []byte) bool {
 
 // Check judges each table in data. The error is for input that holds no flow or
 // passes a limit; a flow that cannot be read is a finding.
-func Check(file string, data []byte) (dump.Report, error) {
+func Check(file string, data []byte) (offline.Report, error) {
 	lines, err := paste.Lines(data)
 	if err != nil {
-		return dump.Report{}, err
+		return offline.Report{}, err
 	}
 	tables, unreadable := read(file, lines)
-	report := dump.Report{Flows: len(unreadable), Findings: unreadable}
+	report := offline.Report{Flows: len(unreadable), Findings: unreadable}
 	for _, t := range tables {
 		report.Flows += len(t.flows)
 	}
 	switch {
 	case report.Flows == 0:
-		return dump.Report{}, ErrNoFlows
-	case report.Flows > dump.MaxFlows:
-		return dump.Report{}, fmt.Errorf("more than %d flows", dump.MaxFlows)
+		return offline.Report{}, ErrNoFlows
+	case report.Flows > offline.MaxFlows:
+		return offline.Report{}, fmt.Errorf("more than %d flows", offline.MaxFlows)
 	}
 
 	if count, first := switchFlows(file, lines); count > 0 {
 		report.Flows, report.Unread = report.Flows+count, count
-		report.Findings = append(report.Findings, dump.Finding{
-			Severity: dump.Warning, Kind: dump.Undecided, Resolution: "kept", Flow: first,
+		report.Findings = append(report.Findings, offline.Finding{
+			Severity: offline.Warning, Kind: offline.Undecided, Resolution: "kept", Flow: first,
 			Message: "the flows of a switch, from this one on, are not judged beside logical flows",
 			Advice:  []string{"check them in a file of their own"},
 		})
@@ -57,16 +57,16 @@ func Check(file string, data []byte) (dump.Report, error) {
 
 	in, err := newInterpreter()
 	if err != nil {
-		return dump.Report{}, err
+		return offline.Report{}, err
 	}
 	for _, t := range tables {
 		report.Findings = append(report.Findings, judge(in.table(t), in.parser.Names)...)
 	}
 	report.Findings = slices.Concat(report.Findings, in.problems, in.opaque.findings())
-	slices.SortStableFunc(report.Findings, func(a, b dump.Finding) int { return cmp.Compare(a.Flow.Line, b.Flow.Line) })
+	slices.SortStableFunc(report.Findings, func(a, b offline.Finding) int { return cmp.Compare(a.Flow.Line, b.Flow.Line) })
 	return report, nil
 }
 
-func invalid(at dump.Place, format string, args ...any) dump.Finding {
-	return dump.Finding{Severity: dump.Error, Kind: dump.Invalid, Resolution: "rejected", Flow: at, Message: fmt.Sprintf(format, args...)}
+func invalid(at offline.Place, format string, args ...any) offline.Finding {
+	return offline.Finding{Severity: offline.Error, Kind: offline.Invalid, Resolution: "rejected", Flow: at, Message: fmt.Sprintf(format, args...)}
 }

@@ -1,10 +1,10 @@
-package lflow
+package ovn
 
 import (
 	"fmt"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/dump"
+	"github.com/flowpact/flowpact/internal/offline"
 )
 
 // opaqueNames counts the flows that use each word that is not understood.
@@ -35,7 +35,7 @@ func (o *opaqueNames) add(name, part string, f *flow) {
 }
 
 // findings has one note for each name, on the first flow that uses it.
-func (o *opaqueNames) findings() (notes []dump.Finding) {
+func (o *opaqueNames) findings() (notes []offline.Finding) {
 	for _, n := range o.order {
 		why := "flowpact does not run it"
 		switch {
@@ -44,8 +44,8 @@ func (o *opaqueNames) findings() (notes []dump.Finding) {
 		case n.part == "match":
 			why = "flowpact does not know it"
 		}
-		notes = append(notes, dump.Finding{
-			Severity: dump.Note, Kind: dump.Undecided, Resolution: "kept", Flow: n.first.Place,
+		notes = append(notes, offline.Finding{
+			Severity: offline.Note, Kind: offline.Undecided, Resolution: "kept", Flow: n.first.Place,
 			Message: fmt.Sprintf("%.80s is opaque in %s: %s", n.name, flows(n.flows), why),
 		})
 	}

@@ -1,4 +1,4 @@
-package lflow
+package ovn
 
 import (
 	"errors"
@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/dump"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/offline"
 )
 
 // A meaning is a flow as far as it is understood.
@@ -25,7 +25,7 @@ type interpreter struct {
 	parser *lang.Parser
 	opaque opaqueNames
 	// problems are the findings on single flows.
-	problems []dump.Finding
+	problems []offline.Finding
 
 	at    lang.Table
 	tests map[string]int // the opaque tests of the table, numbered
@@ -53,8 +53,8 @@ func (in *interpreter) table(t *table) (meanings []*meaning) {
 		}
 	}
 	if len(leftOut) > 0 {
-		in.problems = append(in.problems, dump.Finding{
-			Severity: dump.Warning, Kind: dump.Undecided, Resolution: "kept", Flow: leftOut[0].Place,
+		in.problems = append(in.problems, offline.Finding{
+			Severity: offline.Warning, Kind: offline.Undecided, Resolution: "kept", Flow: leftOut[0].Place,
 			Message: fmt.Sprintf("%s of this table, from here on, could not be judged: %v", flows(len(leftOut)), errTooOpaque),
 		})
 	}
@@ -119,7 +119,7 @@ func (in *interpreter) match(text string, depth int) (fs.Match, error) {
 	}
 	if name == "" {
 		suspect := invalid(in.now.Place, "%v; OVN takes it all the same", inPiece(err, text))
-		suspect.Severity, suspect.Resolution = dump.Warning, "kept"
+		suspect.Severity, suspect.Resolution = offline.Warning, "kept"
 		in.problems = append(in.problems, suspect)
 	} else {
 		in.opaque.add(name, "match", in.now.flow)

@@ -1,4 +1,4 @@
-package dump
+package offline
 
 import (
 	"cmp"
@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/dump/ofctl"
-	"github.com/flowpact/flowpact/internal/dump/paste"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/offline/ofctl"
+	"github.com/flowpact/flowpact/internal/offline/paste"
 )
 
 // A budget is work, in probes. Each question adds its share to the file's reserve,

@@ -1,11 +1,11 @@
-package dump
+package offline
 
 import (
 	"fmt"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/dump/ofctl"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
 // A pipeline is the tables of one switch, and how they lead to each other.

@@ -1,4 +1,4 @@
-package dump
+package offline
 
 import (
 	"cmp"
@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/dump/ofctl"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
 // maxCover is the most flows that a finding names.

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/dump/paste"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/offline/paste"
 )
 
 // A Table is a table's number in decimal, or its name.

@@ -1,10 +1,10 @@
-// Package dump judges the flows of Open vSwitch bridges, as ovs-ofctl prints
+// Package offline judges the flows of Open vSwitch bridges, as ovs-ofctl prints
 // and takes them.
 //
 // Invariant: no error rests on a guess. That a flow is never hit is proved with
 // every doubt decided in the flow's favour, and a witness is found with every
 // doubt decided against it.
-package dump
+package offline
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/dump/paste"
+	"github.com/flowpact/flowpact/internal/offline/paste"
 )
 
 // Limits on the input.
