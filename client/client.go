@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/flowpact/flowpact/internal/support/textfile"
 )
 
 // A Client is safe for concurrent use. A request that the server refuses
@@ -41,7 +43,7 @@ func New(server, token string) (*Client, error) {
 	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, fmt.Errorf("server %q is neither HOST:PORT nor an http or https URL", server)
 	}
-	return &Client{HTTP: http.DefaultClient, server: u, token: strings.TrimSpace(strings.TrimPrefix(token, "\ufeff"))}, nil
+	return &Client{HTTP: http.DefaultClient, server: u, token: strings.TrimSpace(string(textfile.Decode([]byte(token))))}, nil
 }
 
 // IfRevision returns a client that applies, plans, appends to or deletes one document

@@ -5,12 +5,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/cli/render"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/support/textfile"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
@@ -103,9 +102,9 @@ func (a *app) submitting(how submission, command *cobra.Command) *cobra.Command 
 }
 
 // asUTF8 returns a file's text as JSON can carry it unharmed.
-func asUTF8(file policy.File) (string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file.Content)
-	if err == nil && !utf8.Valid(text) {
+func asUTF8(file policy.File) (_ string, err error) {
+	text := textfile.Decode(file.Content)
+	if !utf8.Valid(text) {
 		_, err = document.Read(file.Name, file.Content) // It fails, and says where.
 	}
 	return string(text), err

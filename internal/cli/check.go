@@ -12,6 +12,9 @@ import (
 	"github.com/flowpact/flowpact/internal/cli/render"
 	"github.com/flowpact/flowpact/internal/cli/sarif"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/offline"
+	"github.com/flowpact/flowpact/internal/offline/ovn"
+	"github.com/flowpact/flowpact/internal/offline/paste"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
 )
@@ -82,12 +85,11 @@ func (a *app) checkPaths(paths []string) (*client.Report, error) {
 }
 
 func (a *app) check(files []policy.File) (*client.Report, error) {
-	var transactions, dumps []policy.File
-	for _, file := range files {
-		if document.Looks(file.Content) {
+	var transactions []policy.File
+	formats := make([]paste.Format, len(files))
+	for i, file := range files {
+		if formats[i] = paste.FormatOf(file.Content); formats[i] == paste.Documents {
 			transactions = append(transactions, file)
-		} else {
-			dumps = append(dumps, file)
 		}
 	}
 	change, proposal, err := a.judge(transactions)
@@ -100,10 +102,29 @@ func (a *app) check(files []policy.File) (*client.Report, error) {
 		}
 	}
 	verdict := report.Verdict(change, proposal)
-	for _, file := range dumps {
-		err = errors.Join(err, report.AddDump(verdict, file))
+	for i, file := range files {
+		if checker := offlineCheckers[formats[i]]; checker != nil {
+			err = errors.Join(err, checker.addTo(verdict, file))
+		}
 	}
 	return verdict, err
+}
+
+// An offlineChecker judges a file of another program's flows.
+type offlineChecker func(file string, data []byte) (*client.Report, error)
+
+var offlineCheckers = map[paste.Format]offlineChecker{paste.Dump: offline.Check, paste.Listing: ovn.Check}
+
+func (check offlineChecker) addTo(verdict *client.Report, file policy.File) error {
+	judged, err := check(file.Name, file.Content)
+	if err != nil {
+		return unreadable(file.Name, err)
+	}
+	if line, unknown, nothing := offline.NothingRead(judged); nothing {
+		return &document.Error{File: file.Name, Line: line, Message: "no flow of the file could be read: " + unknown}
+	}
+	report.Add(verdict, judged)
+	return nil
 }
 
 // judge proposes files to a controller that has nothing else.

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/flowpact/flowpact/internal/document"
-	"github.com/flowpact/flowpact/internal/offline/ovn"
+	"github.com/flowpact/flowpact/internal/offline/paste"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
@@ -126,11 +126,10 @@ func (a *app) readTransactions(paths []string) ([]policy.File, error) {
 		return nil, err
 	}
 	for _, file := range files {
-		switch {
-		case document.Looks(file.Content):
-		case ovn.Looks(file.Content):
+		switch paste.FormatOf(file.Content) {
+		case paste.Listing:
 			return nil, &document.Error{File: file.Name, Message: `this is a listing of OVN's flows, which only "flowpact check" reads; to run them, put them in a document of module logical`}
-		default:
+		case paste.Dump:
 			return nil, &document.Error{File: file.Name, Message: `this is a dump of flows, which only "flowpact check" reads; its findings say how to trace a packet on the switch`}
 		}
 	}

@@ -64,7 +64,7 @@ func BenchmarkCheck100kFlows(b *testing.B) {
 			for b.Loop() {
 				report, err := Check("f", data)
 				require.NoError(b, err)
-				require.Equal(b, n, report.Flows)
+				require.Equal(b, n, report.Rules)
 				undecided := 0
 				for _, f := range report.Findings {
 					if f.Kind == Undecided {

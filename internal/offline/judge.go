@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/flowpact/flowpact/client"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/offline/ofctl"
 	"github.com/flowpact/flowpact/internal/offline/paste"
@@ -54,12 +55,11 @@ type judge struct {
 	parser                 *ofctl.Parser
 	bridge                 string
 	perhaps, shown, surely *search
-	findings               []Finding
-	unread                 int
+	result                 *client.Report
 	undecided              map[*rule]bool
 }
 
-func judgeSwitch(file string, s *paste.Switch, work *budget, into *Report) error {
+func judgeSwitch(file string, s *paste.Switch, work *budget, into *client.Report) error {
 	parser := ofctl.NewParser()
 	rules, err := install(file, parser, s.Entries)
 	if err != nil {
@@ -71,7 +71,7 @@ func judgeSwitch(file string, s *paste.Switch, work *budget, into *Report) error
 	}
 	j := judge{
 		pipeline: p, budget: work, parser: parser, bridge: cmp.Or(s.Bridge, "BRIDGE"),
-		perhaps: newSearch(p, perhaps), undecided: map[*rule]bool{},
+		perhaps: newSearch(p, perhaps), undecided: map[*rule]bool{}, result: into,
 	}
 	j.shown, j.surely = newShownSearches(p)
 	for _, r := range rules {
@@ -91,35 +91,23 @@ func judgeSwitch(file string, s *paste.Switch, work *budget, into *Report) error
 			j.judgeClause(r)
 		}
 	}
-	into.Findings, into.Unread = append(into.Findings, j.findings...), into.Unread+j.unread
 	return nil
 }
 
 // report adds a finding on r, with the packet of a trail if there is one.
-func (j *judge) report(r *rule, f Finding, witness *trail, by ...*rule) {
-	f.Flow = r.place
-	also := r.Match.Box.Fields()
-	for _, other := range by {
-		f.By, also = append(f.By, other.place), also|other.Match.Box.Fields()
+func (j *judge) report(r *rule, f client.Finding, witness *trail, by ...*rule) {
+	places, also := make([]Place, len(by)), r.Match.Box.Fields()
+	for i, other := range by {
+		places[i], also = other.place, also|other.Match.Box.Fields()
 	}
 	if witness != nil {
 		f.Witness = j.witness(witness, also)
 		f.Advice = append(f.Advice, "see it with: "+j.traceCommand(witness, r.table, also))
 	}
-	if f.Relation == "" && len(by) > 0 {
+	if len(by) > 0 {
 		f.Relation = relation(r, by[0])
 	}
-	switch {
-	case f.Severity == Error:
-		f.Resolution = "rejected"
-	case f.Kind == Redundancy:
-		f.Resolution = "shared"
-	case f.Kind == Shadowing || f.Kind == Dependency:
-		f.Resolution = "dormant"
-	default:
-		f.Resolution = "kept"
-	}
-	j.findings = append(j.findings, f)
+	j.result.Findings = append(j.result.Findings, r.place.Finding(f, places...))
 }
 
 func relation(a, b *rule) string {
@@ -133,15 +121,15 @@ func relation(a, b *rule) string {
 func (j *judge) leaveUndecided(r *rule, question string, by ...*rule) {
 	if !j.undecided[r] {
 		j.undecided[r] = true
-		j.report(r, Finding{Severity: Warning, Kind: Undecided, Message: "could not decide " + question}, nil, by...)
+		j.report(r, client.Finding{Severity: client.SeverityWarning, Kind: Undecided, Message: "could not decide " + question}, nil, by...)
 	}
 }
 
 // unlessAlias makes a warning of an error that would vanish if two ports or two
 // tables were one.
-func unlessAlias(f Finding, a, b *rule) Finding {
-	if x, y, ok := a.Actions.Alias(b.Actions); ok && f.Severity == Error {
-		f.Severity, f.Message = Warning, fmt.Sprintf("%s, unless %s and %s are the same", f.Message, x, y)
+func unlessAlias(f client.Finding, a, b *rule) client.Finding {
+	if x, y, ok := a.Actions.Alias(b.Actions); ok && f.Severity == client.SeverityError {
+		f.Severity, f.Message = client.SeverityWarning, fmt.Sprintf("%s, unless %s and %s are the same", f.Message, x, y)
 	}
 	return f
 }
@@ -176,13 +164,13 @@ func (j *judge) judgeAlone(r *rule) {
 	}
 	if opaque != nil {
 		j.undecided[r] = true
-		j.unread++
-		j.report(r, Finding{Severity: Warning, Kind: Undecided, Message: strings.Join(opaque, "; ") + ": this flow is not judged"}, nil)
+		j.result.Unread++
+		j.report(r, client.Finding{Severity: client.SeverityWarning, Kind: Undecided, Message: strings.Join(opaque, "; ") + notJudged}, nil)
 	}
 	if invalid == nil {
 		return
 	}
-	f := Finding{Severity: Error, Kind: Invalid, Message: strings.Join(invalid, "; "), Advice: advice}
+	f := client.Finding{Severity: client.SeverityError, Kind: Invalid, Message: strings.Join(invalid, "; "), Advice: advice}
 	var witness *trail
 	switch worst := problems[0]; worst.Fault {
 	case ofctl.Malformed:
@@ -191,7 +179,7 @@ func (j *judge) judgeAlone(r *rule) {
 		witness = j.caughtByMistake(r, worst.Meant)
 	case ofctl.Impossible:
 	default:
-		f.Severity = Warning
+		f.Severity = client.SeverityWarning
 	}
 	j.report(r, f, witness)
 }
@@ -227,9 +215,9 @@ func (j *judge) judgeReplaced(r *rule) {
 		case old.sameActions(r) && first == nil:
 			first = old
 		case old.sameActions(r):
-			j.report(old, Finding{Severity: Note, Kind: Redundancy, Message: "repeats " + lines(first)}, nil, first)
+			j.report(old, client.Finding{Severity: client.SeverityNote, Kind: Redundancy, Message: "repeats " + lines(first)}, nil, first)
 		case old.isClause() && !slices.ContainsFunc(old.Actions.Clauses, func(c ofctl.Clause) bool { return !slices.Contains(r.Actions.Clauses, c) }):
-			j.report(old, Finding{Severity: Note, Kind: Redundancy, Message: "replaced by " + lines(r) + ", which keeps its conjunctions"}, nil, r)
+			j.report(old, client.Finding{Severity: client.SeverityNote, Kind: Redundancy, Message: "replaced by " + lines(r) + ", which keeps its conjunctions"}, nil, r)
 		default:
 			j.reportReplaced(old, r)
 		}
@@ -237,8 +225,8 @@ func (j *judge) judgeReplaced(r *rule) {
 }
 
 func (j *judge) reportReplaced(old, r *rule) {
-	f := Finding{
-		Severity: Error, Kind: Shadowing,
+	f := client.Finding{
+		Severity: client.SeverityError, Kind: Shadowing,
 		Message: "replaced by " + lines(r) + ", which has the same table, priority and match, and other actions",
 		Advice:  []string{"remove one of the two, or change its priority or match"},
 	}
@@ -278,7 +266,7 @@ func (j *judge) completes(r *rule, clause ofctl.Clause, from source) bool {
 func (j *judge) judgeWaiting(t *table) {
 	for _, r := range t.waiting {
 		id := r.Match.Conjunction
-		f := Finding{Severity: Note, Kind: Shadowing, Message: fmt.Sprintf("never hit: some clause of conjunction %d has no flow", id)}
+		f := client.Finding{Severity: client.SeverityNote, Kind: Shadowing, Message: fmt.Sprintf("never hit: some clause of conjunction %d has no flow", id)}
 		var by []*rule
 		var present uint64
 		for _, c := range t.conjunctions[id] {
@@ -289,7 +277,7 @@ func (j *judge) judgeWaiting(t *table) {
 			}
 		}
 		if parts := t.conjunctions[id]; len(parts) > 1 && len(by) >= len(parts[0].clauses) {
-			f.Severity, f.Kind = Warning, Invalid
+			f.Severity, f.Kind = client.SeverityWarning, Invalid
 			f.Message = fmt.Sprintf("never hit: the clauses of conjunction %d differ in priority, or in how many there are", id)
 			f.Advice = []string{"give all the clause flows of a conjunction one priority"}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/flowpact/flowpact/client"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
@@ -47,7 +48,7 @@ func (j *judge) judgeReach() {
 	slices.SortStableFunc(unreached, func(a, b *rule) int { return cmp.Compare(a.table.depth, b.table.depth) })
 	for _, r := range unreached {
 		if isHit(r) == no && !j.reportRewritten(r) && !j.reportHidden(r, false) && !j.reportDiverted(r) {
-			j.reportDead(r, Finding{Severity: Note, Kind: Shadowing, Message: fmt.Sprintf("never hit: no flow here brings such a packet to table %s", r.Table)}, nil)
+			j.reportDead(r, client.Finding{Severity: client.SeverityNote, Kind: Shadowing, Message: fmt.Sprintf("never hit: no flow here brings such a packet to table %s", r.Table)}, nil)
 		}
 	}
 	open = slices.DeleteFunc(open, func(r *rule) bool { return r.reached })
@@ -59,13 +60,13 @@ func (j *judge) judgeReach() {
 }
 
 // unlessDoubted makes a warning of an error that rests on the file being the whole story.
-func (j *judge) unlessDoubted(f Finding, r *rule) Finding {
+func (j *judge) unlessDoubted(f client.Finding, r *rule) client.Finding {
 	switch {
-	case f.Severity != Error:
+	case f.Severity != client.SeverityError:
 	case r.Packets > 0:
-		f.Severity, f.Message = Warning, f.Message+"; yet it has counted packets, so they came before a change or by a way not shown"
+		f.Severity, f.Message = client.SeverityWarning, f.Message+"; yet it has counted packets, so they came before a change or by a way not shown"
 	case j.hasNames:
-		f.Severity, f.Message = Warning, f.Message+", unless two table names mean one table"
+		f.Severity, f.Message = client.SeverityWarning, f.Message+", unless two table names mean one table"
 	}
 	return f
 }
@@ -97,13 +98,13 @@ func (j *judge) reportRewritten(r *rule) bool {
 			continue
 		}
 		names := strings.Join(j.parser.Names(fields, &s.now), " and ")
-		f := Finding{
-			Severity: Error, Kind: Dependency,
+		f := client.Finding{
+			Severity: client.SeverityError, Kind: Dependency,
 			Message: fmt.Sprintf("never hit: %s rewrites %s before the packet gets to table %s", lines(s.rewriter), names, r.Table),
 			Advice:  []string{fmt.Sprintf("match %s as it is after %s, or rewrite it after table %s", names, lines(s.rewriter), r.Table)},
 		}
 		if r.isSafetyNet() {
-			f.Severity, f.Advice = Note, nil
+			f.Severity, f.Advice = client.SeverityNote, nil
 		}
 		j.reportDead(r, j.unlessDoubted(f, r), &s.trail, s.rewriter)
 		return true
@@ -126,17 +127,17 @@ func (j *judge) reportDiverted(r *rule) bool {
 	if last == nil {
 		return false
 	}
-	f := Finding{
-		Severity: Error, Kind: Shadowing,
+	f := client.Finding{
+		Severity: client.SeverityError, Kind: Shadowing,
 		Message: fmt.Sprintf("never hit: its packets do not get to table %s; %s ends them with other actions", r.Table, lines(last)),
 		Advice:  []string{fmt.Sprintf("send its packets on to table %s, or remove it", r.Table)},
 	}
 	switch {
 	case last.sameActions(r):
-		f = Finding{Severity: Note, Kind: Redundancy, Message: fmt.Sprintf("never hit: its packets do not get to table %s; %s has the same actions", r.Table, lines(last))}
+		f = client.Finding{Severity: client.SeverityNote, Kind: Redundancy, Message: fmt.Sprintf("never hit: its packets do not get to table %s; %s has the same actions", r.Table, lines(last))}
 	case len(last.may) == 0:
 		// Nothing was written against these packets: the flow may be left over, or waiting.
-		f.Severity = Warning
+		f.Severity = client.SeverityWarning
 	}
 	j.reportDead(r, j.unlessDoubted(unlessAlias(f, r, last), r), &s.trail, last)
 	return true

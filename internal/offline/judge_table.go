@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/flowpact/flowpact/client"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
@@ -21,7 +22,7 @@ func (j *judge) judgeHidden(r *rule) {
 		j.leaveUndecided(r, "within the work budget whether higher flows hide this one")
 	case no:
 		if !j.reportHidden(r, true) {
-			j.report(r, Finding{Severity: Note, Kind: Shadowing, Message: "never hit: no packet gets to it through its conjunction and the flows above"}, nil)
+			j.report(r, client.Finding{Severity: client.SeverityNote, Kind: Shadowing, Message: "never hit: no packet gets to it through its conjunction and the flows above"}, nil)
 			r.dead = true
 		}
 	case yes:
@@ -61,7 +62,7 @@ func (j *judge) reportHidden(r *rule, inTable bool) bool {
 			j.leaveUndecided(r, "within the work budget what becomes of the packets of this flow, which is never hit")
 		case find(false) != nil:
 			by, names := j.cover(r, thief, inTable)
-			j.report(r, Finding{Severity: Note, Kind: Redundancy, Message: fmt.Sprintf("never hit: %s go to %s, and get the same actions", whose, names)}, nil, by...)
+			j.report(r, client.Finding{Severity: client.SeverityNote, Kind: Redundancy, Message: fmt.Sprintf("never hit: %s go to %s, and get the same actions", whose, names)}, nil, by...)
 		default:
 			return false
 		}
@@ -73,8 +74,8 @@ func (j *judge) reportHidden(r *rule, inTable bool) bool {
 	if names != lines(thief) {
 		difference = "and " + lines(thief) + " has other actions"
 	}
-	f := Finding{
-		Severity: Error, Kind: Shadowing, Message: fmt.Sprintf("never hit: %s go to %s, %s", whose, names, difference),
+	f := client.Finding{
+		Severity: client.SeverityError, Kind: Shadowing, Message: fmt.Sprintf("never hit: %s go to %s, %s", whose, names, difference),
 		Advice: []string{fmt.Sprintf("if it is meant as an exception, raise its priority above %d; otherwise remove it", thief.rank())},
 	}
 	// A default is as much a safety net at any priority if only earlier tables make it idle.
@@ -82,7 +83,7 @@ func (j *judge) reportHidden(r *rule, inTable bool) bool {
 		f.Advice = []string{fmt.Sprintf("if it is meant as an exception, raise all flows of the conjunction above priority %d; otherwise remove it", thief.rank())}
 	}
 	if r.isSafetyNet() || !inTable && len(r.may) == 0 {
-		f.Severity, f.Advice = Note, nil
+		f.Severity, f.Advice = client.SeverityNote, nil
 		f.Message = fmt.Sprintf("a safety net that is never hit: %s go to %s", whose, names)
 	}
 	if !inTable {
@@ -92,8 +93,8 @@ func (j *judge) reportHidden(r *rule, inTable bool) bool {
 	return true
 }
 
-func (j *judge) reportDead(r *rule, f Finding, witness *trail, by ...*rule) {
-	r.dead, r.excused = true, f.Severity != Note
+func (j *judge) reportDead(r *rule, f client.Finding, witness *trail, by ...*rule) {
+	r.dead, r.excused = true, f.Severity != client.SeverityNote
 	if r.excused {
 		clear(j.perhaps.barren)
 	} else {
@@ -222,8 +223,8 @@ func (j *judge) judgeTie(r *rule, peers fs.Index[*rule], classes fs.Class) {
 			switch j.tie(r, other) {
 			case yes:
 				found = true
-				j.report(r, unlessAlias(Finding{
-					Severity: Error, Kind: Intersection,
+				j.report(r, unlessAlias(client.Finding{
+					Severity: client.SeverityError, Kind: Intersection,
 					Message: fmt.Sprintf("overlaps %s at priority %d with other actions: the switch may pick either", lines(other), r.rank()),
 					Advice:  []string{"give the flow that should win a higher priority, or narrow one of the matches"},
 				}, r, other), &j.surely.trail, other)

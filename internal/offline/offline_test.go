@@ -13,15 +13,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/lang"
 )
 
 // mustCheck also holds every report to what is promised of all of them.
-func mustCheck(t require.TestingT, text string) Report {
+func mustCheck(t require.TestingT, text string) *client.Report {
 	report, err := Check("f", []byte(text))
 	require.NoError(t, err)
 	for _, f := range report.Findings {
-		if f.Severity == Error && f.Kind != Invalid {
+		if f.Severity == client.SeverityError && f.Kind != Invalid {
 			require.NotEmpty(t, f.Witness, "%+v", f)
 		}
 		if f.Witness != "" {
@@ -33,10 +34,10 @@ func mustCheck(t require.TestingT, text string) Report {
 }
 
 // summary writes each finding as "LINE: SEVERITY KIND BY...".
-func summary(findings []Finding) (lines []string) {
+func summary(findings []client.Finding) (lines []string) {
 	for _, f := range findings {
-		line := fmt.Sprintf("%d: %s %s", f.Flow.Line, f.Severity, f.Kind)
-		for _, by := range f.By {
+		line := fmt.Sprintf("%d: %s %s", f.Sources[0].Line, f.Severity, f.Kind)
+		for _, by := range f.Sources[1:] {
 			line += " " + strconv.Itoa(by.Line)
 		}
 		lines = append(lines, line)
@@ -76,7 +77,7 @@ func TestKinds(t *testing.T) {
 			}
 			report := mustCheck(t, text)
 			assert.Equal(t, want, summary(report.Findings), "%+v", report.Findings)
-			assert.Equal(t, strings.Count(text, "\n")-strings.Count(text, "del-flows"), report.Flows)
+			assert.Equal(t, strings.Count(text, "\n")-strings.Count(text, "del-flows"), report.Rules)
 		})
 	}
 }
@@ -91,8 +92,8 @@ func TestCasesFromBugReports(t *testing.T) {
 			expected, findings := header.FindAllStringSubmatch(text, -1), mustCheck(t, text).Findings
 			require.Len(t, findings, len(expected))
 			for i, f := range findings {
-				involved := []string{strconv.Itoa(f.Flow.Line)}
-				for _, by := range f.By {
+				involved := []string{strconv.Itoa(f.Sources[0].Line)}
+				for _, by := range f.Sources[1:] {
 					involved = append(involved, strconv.Itoa(by.Line))
 				}
 				assert.Equal(t, expected[i][1], f.Kind)
@@ -107,12 +108,15 @@ func TestFinding(t *testing.T) {
  table=3, priority=9,ip,metadata=0x2 actions=drop
  table=3, priority=8,ct_state=-trk,tcp,reg15=0x1,metadata=0x2,tp_dst=22 actions=output:1
 `)
-	assert.Equal(t, []Finding{{
-		Severity: Error, Kind: Shadowing, Resolution: "rejected", Relation: "contains",
+	assert.Equal(t, []client.Finding{{
+		Severity: client.SeverityError, Kind: Shadowing, Resolution: "rejected", Relation: "contains",
 		Witness: "ip4 && tcp.dst == 22 /* table=3, untracked, metadata=0x2, reg15=0x1 */",
 		Message: "never hit: all its packets go to line 2, which has other actions",
-		Flow:    Place{"f", 3, "table=3, priority=8,ct_state=-trk,tcp,reg15=0x1,metadata=0x2,tp_dst=22 actions=output:1"},
-		By:      []Place{{"f", 2, "table=3, priority=9,ip,metadata=0x2 actions=drop"}},
+		Rule:    "f:3", By: []string{"f:2"},
+		Sources: []client.Rule{
+			{Name: "f:3", File: "f", Line: 3, Flow: "table=3, priority=8,ct_state=-trk,tcp,reg15=0x1,metadata=0x2,tp_dst=22 actions=output:1"},
+			{Name: "f:2", File: "f", Line: 2, Flow: "table=3, priority=9,ip,metadata=0x2 actions=drop"},
+		},
 		Advice: []string{
 			"if it is meant as an exception, raise its priority above 9; otherwise remove it",
 			"see it with: ovs-appctl ofproto/trace-packet-out br-int 'tcp,nw_ttl=64,tcp_dst=22,metadata=0x2,reg15=0x1' 'resubmit(,3)'",
@@ -132,7 +136,7 @@ func TestRefusedInput(t *testing.T) {
 		require.ErrorIs(t, err, ErrNoFlows)
 	}
 	_, err := Check("f", []byte(repeat(MaxTables+1, "table=t%d,actions=drop\n")))
-	require.EqualError(t, err, "f: line 1025: more than 1024 tables")
+	require.EqualError(t, err, "line 1025: more than 1024 tables")
 }
 
 func repeat(n int, format string) string {
@@ -163,20 +167,20 @@ func TestHardCoverIsUndecided(t *testing.T) {
 	assert.Equal(t, Shadowing, easy[0].Kind)
 
 	hard := mustCheck(t, pigeonholes(12))
-	assert.Equal(t, []string{fmt.Sprintf("%d: warning undecided", hard.Flows)}, summary(hard.Findings))
+	assert.Equal(t, []string{fmt.Sprintf("%d: warning undecided", hard.Rules)}, summary(hard.Findings))
 }
 
 func TestSmallBudgetAddsNoError(t *testing.T) {
 	for name, text := range samples(t) {
 		wrong := map[int]bool{}
 		for _, f := range mustCheck(t, text).Findings {
-			wrong[f.Flow.Line] = wrong[f.Flow.Line] || f.Severity == Error
+			wrong[f.Sources[0].Line] = wrong[f.Sources[0].Line] || f.Severity == client.SeverityError
 		}
 		for share := range 24 {
 			report, err := check("f", []byte(text), budget{allowance{share: share}, allowance{share: share}})
 			require.NoError(t, err)
 			for _, f := range report.Findings {
-				assert.False(t, f.Severity == Error && !wrong[f.Flow.Line], "%s with a budget of %d: %+v", name, share, f)
+				assert.False(t, f.Severity == client.SeverityError && !wrong[f.Sources[0].Line], "%s with a budget of %d: %+v", name, share, f)
 			}
 		}
 	}
@@ -193,7 +197,7 @@ func FuzzCheck(f *testing.F) {
 			return
 		}
 		for _, finding := range report.Findings {
-			require.Positive(t, finding.Flow.Line)
+			require.Positive(t, finding.Sources[0].Line)
 			require.NotEmpty(t, finding.Message)
 			if finding.Witness != "" {
 				_, err := lang.ParsePacket(finding.Witness)

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/flowpact/flowpact/client"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 )
@@ -192,10 +193,10 @@ func TestFindingsAgreeWithBruteForce(t *testing.T) {
 		all := runModel(flows, 0, packets...)
 		dead, excuses := map[int]bool{}, false
 		for _, f := range mustCheck(t, text).Findings {
-			line := f.Flow.Line
+			line := f.Sources[0].Line
 			require.NotEqual(t, Undecided, f.Kind, "%+v\n%s", f, text)
 			if f.Kind != Intersection {
-				dead[line], excuses = true, excuses || f.Severity != Note
+				dead[line], excuses = true, excuses || f.Severity != client.SeverityNote
 				require.False(t, all.hit[line], "%+v\n%s", f, text)
 			}
 			if f.Witness == "" {
@@ -214,8 +215,8 @@ func TestFindingsAgreeWithBruteForce(t *testing.T) {
 				require.Contains(t, packets, p)
 			}
 			run := runModel(flows, start, p)
-			require.True(t, run.hit[f.By[0].Line], "%+v\n%s", f, text)
-			require.Equal(t, f.Kind == Intersection, run.tied[[2]int{line, f.By[0].Line}], "%+v\n%s", f, text)
+			require.True(t, run.hit[f.Sources[1].Line], "%+v\n%s", f, text)
+			require.Equal(t, f.Kind == Intersection, run.tied[[2]int{line, f.Sources[1].Line}], "%+v\n%s", f, text)
 		}
 		// Flows behind a mistake are excused. Short of one, nothing is missed.
 		for _, f := range flows {

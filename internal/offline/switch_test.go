@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/offline/paste"
 	"github.com/flowpact/flowpact/internal/ovstest"
 )
@@ -34,8 +35,7 @@ type replica struct {
 }
 
 func replicate(t *testing.T, lab *ovstest.Lab, bridge *ovstest.Bridge, text string, leaveOut ...int) replica {
-	switches, err := paste.Read([]byte(text))
-	require.NoError(t, err)
+	switches := paste.Read([]byte(text))
 	require.Len(t, switches, 1)
 	var names, ports []string
 	var flows strings.Builder
@@ -82,7 +82,7 @@ func replicate(t *testing.T, lab *ovstest.Lab, bridge *ovstest.Bridge, text stri
 }
 
 // trace runs the command that a finding advises, and returns the lines that its packet hits.
-func (r replica) trace(t *testing.T, f Finding) (hit []int, output string) {
+func (r replica) trace(t *testing.T, f client.Finding) (hit []int, output string) {
 	_, command, _ := strings.Cut(f.Advice[len(f.Advice)-1], "ovs-appctl ")
 	words, err := shlex.Split(r.tables.Replace(command))
 	require.NoError(t, err)
@@ -97,35 +97,35 @@ func (r replica) trace(t *testing.T, f Finding) (hit []int, output string) {
 }
 
 // confirm shows on a real switch that the witness of each error does what the finding says.
-func confirm(t *testing.T, text string, findings []Finding) {
+func confirm(t *testing.T, text string, findings []client.Finding) {
 	// Lines that are refused, or that later ones put in the same place, are left out.
 	var refused []int
 	for _, f := range findings {
 		if strings.HasPrefix(f.Message, "repeats") {
-			refused = append(refused, f.By[0].Line)
+			refused = append(refused, f.Sources[1].Line)
 		}
 		if strings.HasPrefix(f.Message, "the switch refuses") || strings.HasPrefix(f.Message, "unknown") {
-			refused = append(refused, f.Flow.Line)
+			refused = append(refused, f.Sources[0].Line)
 		}
 	}
-	findings = slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.Severity != Error || f.Witness == "" })
+	findings = slices.DeleteFunc(slices.Clone(findings), func(f client.Finding) bool { return f.Severity != client.SeverityError || f.Witness == "" })
 	if len(findings) == 0 {
 		return
 	}
 	lab := ovstest.Start(t)
-	hits := func(f Finding, leaveOut ...int) (hit []int, output string) {
+	hits := func(f client.Finding, leaveOut ...int) (hit []int, output string) {
 		bridge := lab.Bridge("br0", ovstest.BridgeOptions{})
 		defer lab.Vsctl("del-br", bridge.Name)
 		return replicate(t, lab, bridge, text, append(leaveOut, refused...)...).trace(t, f)
 	}
 	for _, f := range findings {
 		hit, output := hits(f)
-		switch line := f.Flow.Line; {
+		switch line := f.Sources[0].Line; {
 		case f.Kind == Invalid:
 			assert.Contains(t, hit, line, output)
 		case f.Kind == Intersection:
 			// Whichever the switch picks, the other takes the packet when it is gone.
-			pair := []int{line, f.By[0].Line}
+			pair := []int{line, f.Sources[1].Line}
 			if !slices.Contains(hit, line) {
 				slices.Reverse(pair)
 			}
@@ -134,27 +134,27 @@ func confirm(t *testing.T, text string, findings []Finding) {
 			assert.Contains(t, hit, pair[1], output)
 		case strings.Contains(f.Message, "complete conjunction"):
 			// A trace names no clause. Without the higher flow, the packet gets to the conjunction, but only by this one.
-			assert.Contains(t, hit, f.By[0].Line, output)
-			freed, output := hits(f, f.By[0].Line)
+			assert.Contains(t, hit, f.Sources[1].Line, output)
+			freed, output := hits(f, f.Sources[1].Line)
 			if assert.Len(t, freed, 1, output) {
 				assert.Contains(t, strings.Split(text, "\n")[freed[0]-1], "conj_id=", output)
 			}
-			hit, output = hits(f, f.By[0].Line, line)
+			hit, output = hits(f, f.Sources[1].Line, line)
 			assert.NotEqual(t, freed, hit, output)
-		case strings.Contains(f.Flow.Text, "actions=conjunction"):
+		case strings.Contains(f.Sources[0].Flow, "actions=conjunction"):
 			// A trace names no clause, but the lost one leads to another flow.
 			var later []int
 			for i, other := range strings.Split(text, "\n")[line:] {
-				if match, _, _ := paste.CutActions(f.Flow.Text); strings.HasPrefix(other, match+"actions") {
+				if match, _, _ := paste.CutActions(f.Sources[0].Flow); strings.HasPrefix(other, match+"actions") {
 					later = append(later, line+i+1)
 				}
 			}
-			if restored, _ := hits(f, later...); strings.Contains(text, "conj_id="+regexp.MustCompile(`\((\d+)`).FindStringSubmatch(f.Flow.Text)[1]) {
+			if restored, _ := hits(f, later...); strings.Contains(text, "conj_id="+regexp.MustCompile(`\((\d+)`).FindStringSubmatch(f.Sources[0].Flow)[1]) {
 				assert.NotEqual(t, hit, restored, output)
 			}
 		default:
 			assert.NotContains(t, hit, line, output)
-			assert.Contains(t, hit, f.By[0].Line, output)
+			assert.Contains(t, hit, f.Sources[1].Line, output)
 		}
 	}
 }
@@ -197,11 +197,11 @@ func TestRealDumps(t *testing.T) {
 			}
 			require.NoError(t, err)
 			report := mustCheck(t, string(data))
-			assert.Equal(t, dump.flows, report.Flows)
+			assert.Equal(t, dump.flows, report.Rules)
 			var errors []int
 			for _, f := range report.Findings {
-				if f.Severity == Error {
-					errors = append(errors, f.Flow.Line)
+				if f.Severity == client.SeverityError {
+					errors = append(errors, f.Sources[0].Line)
 				}
 				assert.NotRegexp(t, "unknown (field|action)", f.Message)
 			}

@@ -10,8 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	utf "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/flowpact/flowpact/internal/support/textfile"
 )
 
 // TokenName is the file in the state directory that holds the admin token.
@@ -28,10 +27,7 @@ func adminToken(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if content, _, err = transform.Bytes(utf.BOMOverride(transform.Nop), content); err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	token := strings.TrimSpace(string(content))
+	token := strings.TrimSpace(string(textfile.Decode(content)))
 	switch {
 	case token == "":
 		return "", fmt.Errorf("%s is empty: remove it to get a new token", path)

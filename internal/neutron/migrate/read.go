@@ -9,8 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	utf "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/flowpact/flowpact/internal/support/textfile"
 )
 
 // Limits on a file.
@@ -96,10 +95,7 @@ func tooMany(line int) *fileError {
 var fence = regexp.MustCompile("\\A```\\w*|```\\s*\\z")
 
 func read(data []byte) ([]row, *fileError) {
-	text, _, err := transform.Bytes(utf.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, &fileError{0, err.Error()}
-	}
+	text := textfile.Decode(data)
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	if bytes.HasPrefix(text, []byte("```")) {
 		text = fence.ReplaceAll(text, nil)

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/flowpact/flowpact/client"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/offline"
@@ -25,7 +26,7 @@ type interpreter struct {
 	parser *lang.Parser
 	opaque opaqueNames
 	// problems are the findings on single flows.
-	problems []offline.Finding
+	problems []client.Finding
 
 	at    lang.Table
 	tests map[string]int // the opaque tests of the table, numbered
@@ -47,16 +48,16 @@ func (in *interpreter) table(t *table) (meanings []*meaning) {
 		case errors.Is(err, errTooOpaque):
 			leftOut = append(leftOut, f)
 		case err != nil:
-			in.problems = append(in.problems, invalid(f.Place, "%v", err))
+			in.problems = append(in.problems, invalid(f.Place, client.SeverityError, err.Error()))
 		default:
 			meanings = append(meanings, in.now)
 		}
 	}
 	if len(leftOut) > 0 {
-		in.problems = append(in.problems, offline.Finding{
-			Severity: offline.Warning, Kind: offline.Undecided, Resolution: "kept", Flow: leftOut[0].Place,
+		in.problems = append(in.problems, leftOut[0].Finding(client.Finding{
+			Severity: client.SeverityWarning, Kind: offline.Undecided,
 			Message: fmt.Sprintf("%s of this table, from here on, could not be judged: %v", flows(len(leftOut)), errTooOpaque),
-		})
+		}))
 	}
 	return meanings
 }
@@ -118,9 +119,7 @@ func (in *interpreter) match(text string, depth int) (fs.Match, error) {
 		return in.combine(nil, either, depth, func(m, n fs.Match) fs.Match { return append(m, n...) })
 	}
 	if name == "" {
-		suspect := invalid(in.now.Place, "%v; OVN takes it all the same", inPiece(err, text))
-		suspect.Severity, suspect.Resolution = offline.Warning, "kept"
-		in.problems = append(in.problems, suspect)
+		in.problems = append(in.problems, invalid(in.now.Place, client.SeverityWarning, inPiece(err, text).Error()+"; OVN takes it all the same"))
 	} else {
 		in.opaque.add(name, "match", in.now.flow)
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/conflict"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
@@ -22,7 +23,7 @@ type verdict struct {
 // judge finds the conflicts inside one table. The flows that are wholly understood
 // are judged among themselves. With the others it can still be proved that a flow
 // is covered, whatever the opaque tests say, but not that two flows overlap.
-func judge(flows []*meaning, names lang.Names) (findings []offline.Finding) {
+func judge(flows []*meaning, names lang.Names) (findings []client.Finding) {
 	sure := slices.DeleteFunc(slices.Clone(flows), func(m *meaning) bool { return m.doubtful })
 	reported := map[*meaning]bool{}
 	for _, v := range verdicts(sure) {
@@ -71,21 +72,22 @@ func (v verdict) holdsRegardless() bool {
 	return len(v.by) == 1 && (v.Relation == fs.Equal || v.Relation == fs.Contain)
 }
 
-func (v verdict) worded() offline.Finding {
-	f := offline.Finding{
-		Severity: string(v.Severity), Kind: string(v.Kind), Resolution: string(v.Resolution), Relation: string(v.Relation),
-		Witness: v.Witness, Flow: v.flow.Place,
+func (v verdict) worded() client.Finding {
+	f := client.Finding{
+		Severity: client.Severity(v.Severity), Kind: string(v.Kind), Resolution: string(v.Resolution), Relation: string(v.Relation),
+		Witness: v.Witness,
 	}
 	by := v.by
 	if rivals := v.rivals(); len(rivals) > 0 {
 		if rivals[0] != by[0] {
 			f.Relation, f.Witness = "", ""
 		}
-		by, f.Kind, f.Resolution = rivals, offline.Intersection, "kept"
+		by, f.Kind, f.Resolution = rivals, offline.Intersection, string(conflict.Kept)
 	}
+	var places []offline.Place
 	var lines []string
 	for _, m := range by {
-		f.By, lines = append(f.By, m.Place), append(lines, strconv.Itoa(m.Line))
+		places, lines = append(places, m.Place), append(lines, strconv.Itoa(m.Line))
 	}
 	others := "line " + strings.Join(lines, "")
 	if len(lines) > 1 {
@@ -106,5 +108,5 @@ func (v verdict) worded() offline.Finding {
 		f.Message = "the flow is never hit: its packets go to " + others
 		f.Advice = []string{"raise its priority, or remove it"}
 	}
-	return f
+	return v.flow.Finding(f, places...)
 }

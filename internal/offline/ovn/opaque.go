@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/offline"
 )
 
@@ -35,7 +36,7 @@ func (o *opaqueNames) add(name, part string, f *flow) {
 }
 
 // findings has one note for each name, on the first flow that uses it.
-func (o *opaqueNames) findings() (notes []offline.Finding) {
+func (o *opaqueNames) findings() (notes []client.Finding) {
 	for _, n := range o.order {
 		why := "flowpact does not run it"
 		switch {
@@ -44,10 +45,10 @@ func (o *opaqueNames) findings() (notes []offline.Finding) {
 		case n.part == "match":
 			why = "flowpact does not know it"
 		}
-		notes = append(notes, offline.Finding{
-			Severity: offline.Note, Kind: offline.Undecided, Resolution: "kept", Flow: n.first.Place,
+		notes = append(notes, n.first.Finding(client.Finding{
+			Severity: client.SeverityNote, Kind: offline.Undecided,
 			Message: fmt.Sprintf("%.80s is opaque in %s: %s", n.name, flows(n.flows), why),
-		})
+		}))
 	}
 	return notes
 }

@@ -6,11 +6,10 @@
 package ovn
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/offline"
 	"github.com/flowpact/flowpact/internal/offline/paste"
 )
@@ -18,55 +17,43 @@ import (
 // ErrNoFlows means that a listing has only headings.
 var ErrNoFlows = errors.New(`no flows found: expected the output of "ovn-sbctl lflow-list"`)
 
-// Looks reports whether data is a listing of logical flows, rather than of a switch's.
-func Looks(data []byte) bool {
-	const window = 1 << 20
-	lines, err := paste.Lines(data[:min(len(data), window)])
-	return err == nil && slices.ContainsFunc(lines, func(line string) bool {
-		return !isComment(line) && (headingStart.MatchString(line) || flowHead.MatchString(line))
-	})
-}
-
-// Check judges each table in data. The error is for input that holds no flow or
-// passes a limit; a flow that cannot be read is a finding.
-func Check(file string, data []byte) (offline.Report, error) {
-	lines, err := paste.Lines(data)
-	if err != nil {
-		return offline.Report{}, err
-	}
+// Check judges each table in a listing. It returns an error if the listing has no
+// flow or exceeds a limit. A flow that cannot be read gets a finding instead.
+func Check(file string, data []byte) (*client.Report, error) {
+	lines := paste.Lines(data)
 	tables, unreadable := read(file, lines)
-	report := offline.Report{Flows: len(unreadable), Findings: unreadable}
+	report := &client.Report{Rules: len(unreadable), Findings: unreadable}
 	for _, t := range tables {
-		report.Flows += len(t.flows)
+		report.Rules += len(t.flows)
 	}
 	switch {
-	case report.Flows == 0:
-		return offline.Report{}, ErrNoFlows
-	case report.Flows > offline.MaxFlows:
-		return offline.Report{}, fmt.Errorf("more than %d flows", offline.MaxFlows)
+	case report.Rules == 0:
+		return nil, ErrNoFlows
+	case report.Rules > offline.MaxFlows:
+		return nil, offline.ErrTooManyFlows
 	}
 
 	if count, first := switchFlows(file, lines); count > 0 {
-		report.Flows, report.Unread = report.Flows+count, count
-		report.Findings = append(report.Findings, offline.Finding{
-			Severity: offline.Warning, Kind: offline.Undecided, Resolution: "kept", Flow: first,
+		report.Rules, report.Unread = report.Rules+count, count
+		report.Findings = append(report.Findings, first.Finding(client.Finding{
+			Severity: client.SeverityWarning, Kind: offline.Undecided,
 			Message: "the flows of a switch, from this one on, are not judged beside logical flows",
 			Advice:  []string{"check them in a file of their own"},
-		})
+		}))
 	}
 
 	in, err := newInterpreter()
 	if err != nil {
-		return offline.Report{}, err
+		return nil, err
 	}
 	for _, t := range tables {
 		report.Findings = append(report.Findings, judge(in.table(t), in.parser.Names)...)
 	}
 	report.Findings = slices.Concat(report.Findings, in.problems, in.opaque.findings())
-	slices.SortStableFunc(report.Findings, func(a, b offline.Finding) int { return cmp.Compare(a.Flow.Line, b.Flow.Line) })
+	offline.Conclude(report)
 	return report, nil
 }
 
-func invalid(at offline.Place, format string, args ...any) offline.Finding {
-	return offline.Finding{Severity: offline.Error, Kind: offline.Invalid, Resolution: "rejected", Flow: at, Message: fmt.Sprintf(format, args...)}
+func invalid(at offline.Place, severity client.Severity, message string) client.Finding {
+	return at.Finding(client.Finding{Severity: severity, Kind: offline.Invalid, Message: message})
 }

@@ -10,8 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/offline"
 	"github.com/flowpact/flowpact/internal/offline/ovn"
+	"github.com/flowpact/flowpact/internal/offline/paste"
 	"github.com/flowpact/flowpact/internal/ovntest"
 	"github.com/flowpact/flowpact/module"
 )
@@ -29,22 +31,22 @@ func listing(flows ...string) string {
 	return text
 }
 
-func check(t *testing.T, text string) offline.Report {
+func check(t *testing.T, text string) *client.Report {
 	t.Helper()
-	require.True(t, ovn.Looks([]byte(text)))
+	require.Equal(t, paste.Listing, paste.FormatOf([]byte(text)))
 	report, err := ovn.Check("f", []byte(text))
 	require.NoError(t, err)
 	return report
 }
 
 // conflicts lists all findings but the notes on opaque names, as "LINE KIND BY...".
-func conflicts(report offline.Report) (found []string) {
+func conflicts(report *client.Report) (found []string) {
 	for _, f := range report.Findings {
-		if f.Kind == offline.Undecided && f.Severity == offline.Note {
+		if f.Kind == offline.Undecided && f.Severity == client.SeverityNote {
 			continue
 		}
-		text := fmt.Sprint(f.Flow.Line, " ", f.Kind)
-		for _, by := range f.By {
+		text := fmt.Sprint(f.Sources[0].Line, " ", f.Kind)
+		for _, by := range f.Sources[1:] {
 			text += fmt.Sprint(" ", by.Line)
 		}
 		found = append(found, text)
@@ -95,7 +97,7 @@ func TestFindings(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			report := check(t, listing(c.flows...))
-			assert.Equal(t, len(c.flows), report.Flows)
+			assert.Equal(t, len(c.flows), report.Rules)
 			assert.Equal(t, c.want, strings.Join(conflicts(report), "; "), "%+v", report.Findings)
 		})
 	}
@@ -105,7 +107,7 @@ func TestWhatOnlyOVNTakesIsAWarning(t *testing.T) {
 	for _, match := range []string{"ip4.src == 10.0.0.1/24", "443 <= tcp.dst <= 80", "ip6.src == 10.0.0.1", "reg0[0..1] == 4", "arp.op == 256"} {
 		report := check(t, listing("9: eth.mcast && "+match+" => next;"))
 		require.Equal(t, []string{"2 invalid"}, conflicts(report), match)
-		assert.Equal(t, offline.Warning, report.Findings[0].Severity, match)
+		assert.Equal(t, client.SeverityWarning, report.Findings[0].Severity, match)
 	}
 }
 
@@ -113,7 +115,7 @@ func TestWitnessNamesLongPorts(t *testing.T) {
 	const port = `inport == "0a1b2c3d-0000-4000-8000-000000000002"`
 	report := check(t, listing("9: "+port+" => next;", "9: tcp.dst == 22 => drop;"))
 	require.Len(t, report.Findings, 1)
-	assert.Equal(t, offline.Warning, report.Findings[0].Severity)
+	assert.Equal(t, client.SeverityWarning, report.Findings[0].Severity)
 	assert.Contains(t, report.Findings[0].Witness, port+" && tcp.dst == 22")
 }
 
@@ -121,7 +123,7 @@ func TestEachOpaqueNameIsToldOnce(t *testing.T) {
 	report := check(t, listing("9: ip4.src == $a && ip4.dst == $a => log(); newer;", "8: arp && newest => log(); next;", "7: ip6.src == $a => next;"))
 	var notes []string
 	for _, f := range report.Findings {
-		notes = append(notes, fmt.Sprint(f.Flow, " ", f.Message))
+		notes = append(notes, fmt.Sprint(f.Rule, " ", f.Message))
 	}
 	assert.Equal(t, []string{
 		"f:2 $a is opaque in 2 flows: a listing does not give its members",
@@ -178,11 +180,11 @@ func TestListingsAsPeoplePasteThem(t *testing.T) {
 	}
 	for name, text := range pasted {
 		report := check(t, text)
-		assert.Equal(t, 6, report.Flows, name)
+		assert.Equal(t, 6, report.Rules, name)
 		if assert.Len(t, report.Findings, 2, name) {
 			for _, f := range report.Findings {
 				assert.Equal(t, offline.Shadowing, f.Kind, name)
-				assert.Contains(t, f.Flow.Text, "priority=50", name)
+				assert.Contains(t, f.Sources[0].Flow, "priority=50", name)
 			}
 		}
 	}
@@ -195,7 +197,7 @@ func TestCutListing(t *testing.T) {
 	}
 	_, err := ovn.Check("f", []byte(heading))
 	assert.ErrorIs(t, err, ovn.ErrNoFlows)
-	assert.False(t, ovn.Looks([]byte("table=0, priority=1,ip actions=drop\n")))
+	assert.Equal(t, paste.Dump, paste.FormatOf([]byte("table=0, priority=1,ip actions=drop\n")))
 }
 
 func TestWhatOVNPrints(t *testing.T) {
@@ -208,11 +210,11 @@ func TestWhatOVNPrints(t *testing.T) {
 	for _, args := range [][]string{{"lflow-list"}, {"--uuid", "lflow-list"}, {"--vflows", "dump-flows"}} {
 		text := ovn.Sbctl(args...)
 		report := check(t, text)
-		assert.Equal(t, 6, report.Flows, text)
+		assert.Equal(t, 6, report.Rules, text)
 		require.Len(t, report.Findings, 2, text)
 		for _, f := range report.Findings {
 			assert.Equal(t, offline.Shadowing, f.Kind)
-			assert.Contains(t, strings.Split(text, "\n")[f.Flow.Line-1], "match=(tcp")
+			assert.Contains(t, strings.Split(text, "\n")[f.Sources[0].Line-1], "match=(tcp")
 		}
 	}
 }
@@ -223,9 +225,9 @@ func TestNorthdsFlowsHaveNoError(t *testing.T) {
 		t.Skip(err)
 	}
 	report := check(t, string(text))
-	assert.Equal(t, strings.Count(string(text), "match=("), report.Flows)
+	assert.Equal(t, strings.Count(string(text), "match=("), report.Rules)
 	for _, f := range report.Findings {
-		assert.NotEqual(t, offline.Error, f.Severity, "%s: %s", f.Flow, f.Message)
+		assert.NotEqual(t, client.SeverityError, f.Severity, "%s: %s", f.Rule, f.Message)
 	}
 }
 
@@ -233,10 +235,13 @@ func FuzzCheck(f *testing.F) {
 	f.Add(listing("9: (ip4.src == $a || newer) && !(tcp) => log(); clone { next; };", `9: inport == "p" /* c */ => ct_next(dnat);`))
 	f.Fuzz(func(t *testing.T, text string) {
 		report, err := ovn.Check("f", []byte(text))
+		if err != nil {
+			require.Nil(t, report)
+			return
+		}
 		for _, finding := range report.Findings {
-			require.NoError(t, err)
-			require.Positive(t, finding.Flow.Line)
-			require.True(t, finding.Kind == offline.Invalid || finding.Severity != offline.Error, "%+v", finding)
+			require.Positive(t, finding.Sources[0].Line)
+			require.True(t, finding.Kind == offline.Invalid || finding.Severity != client.SeverityError, "%+v", finding)
 		}
 	})
 }

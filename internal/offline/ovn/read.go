@@ -5,7 +5,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/offline"
+	"github.com/flowpact/flowpact/internal/offline/paste"
 )
 
 // A flow is one entry of a listing, still as text.
@@ -30,23 +32,16 @@ type table struct {
 }
 
 var (
-	headingStart = regexp.MustCompile(`\bDatapath: +("|[0-9a-f]{8}-)`)
-	headingEnd   = regexp.MustCompile(`Pipeline:\s*(in|e)gress`)
+	headingEnd = regexp.MustCompile(`Pipeline:\s*(in|e)gress`)
 	// Anything may stand before a flow: its uuid, a line number, a mail's quote marks.
 	flowStart  = regexp.MustCompile(`\btable=\s*[\w?]*\s*(\(|,.*\bmatch=\()|\bmatch=\(`)
-	flowHead   = regexp.MustCompile(`\btable=\s*(\d{1,3}|\?\?)\s*(?:\(([^()]*)\))?\s*,\s*priority=\s*(\d+)\s*,\s*match=\(`)
 	switchFlow = regexp.MustCompile(`^ ?(?:cookie|table|priority)=\S.*[ ,]actions=`)
 	// flowMiddle is between the match and the actions.
 	flowMiddle = regexp.MustCompile(`\)\s*,\s*action=\(`)
 )
 
-func isComment(line string) bool {
-	line = strings.TrimSpace(line)
-	return strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//")
-}
-
 func startsRecord(line string) bool {
-	return headingStart.MatchString(line) || flowStart.MatchString(line)
+	return paste.ListingHeading.MatchString(line) || flowStart.MatchString(line)
 }
 
 // A reader sorts flows into tables. Each heading starts a pipeline of its own, so
@@ -62,7 +57,7 @@ type reader struct {
 	last     *flow
 }
 
-func read(file string, lines []string) (tables []*table, unreadable []offline.Finding) {
+func read(file string, lines []string) (tables []*table, unreadable []client.Finding) {
 	r := reader{file: file, lines: lines, width: terminalWidth(lines)}
 	r.begin("")
 	for i := 0; i < len(lines); i++ {
@@ -70,17 +65,17 @@ func read(file string, lines []string) (tables []*table, unreadable []offline.Fi
 		switch {
 		case !startsRecord(text) && strings.Contains(text, "ovn-sbctl"):
 			r.begin("")
-		case isComment(text):
+		case paste.IsComment(text):
 		case flowStart.MatchString(text):
 			text, i = r.unwrap(i, isWhole)
 			at.Text = strings.Join(strings.Fields(text[flowStart.FindStringIndex(text)[0]:]), " ")
 			if f, problem := parseFlow(text); f == nil {
-				unreadable = append(unreadable, invalid(at, "%s", problem))
+				unreadable = append(unreadable, invalid(at, client.SeverityError, problem))
 			} else {
 				f.Place = at
 				r.add(f)
 			}
-		case headingStart.MatchString(text):
+		case paste.ListingHeading.MatchString(text):
 			text, i = r.unwrap(i, headingEnd.MatchString)
 			_, name, _ := strings.Cut(headingEnd.FindString(text), ":")
 			r.begin(strings.TrimSpace(name))
@@ -114,7 +109,7 @@ func follows(f, last *flow) bool {
 const maxPriority = 65535
 
 func parseFlow(text string) (f *flow, problem string) {
-	head := flowHead.FindStringSubmatch(text)
+	head := paste.ListingFlow.FindStringSubmatch(text)
 	if head == nil {
 		return nil, `expected "table=N (STAGE), priority=N, match=(...), action=(...)"`
 	}
@@ -146,7 +141,7 @@ func isWhole(text string) bool {
 // switchFlows counts the lines of a dump of ovs-ofctl. Those that "lflow-list --ovs" prints are indented further.
 func switchFlows(file string, lines []string) (count int, first offline.Place) {
 	for i, line := range lines {
-		if switchFlow.MatchString(line) && !isComment(line) && !startsRecord(line) {
+		if switchFlow.MatchString(line) && !paste.IsComment(line) && !startsRecord(line) {
 			if count++; count == 1 {
 				first = offline.Place{File: file, Line: i + 1, Text: strings.TrimSpace(line)}
 			}

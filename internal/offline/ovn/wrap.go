@@ -1,6 +1,10 @@
 package ovn
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/flowpact/flowpact/internal/offline/paste"
+)
 
 // maxWraps is how many lines one flow is put together from.
 const maxWraps = 200
@@ -11,7 +15,7 @@ func (r *reader) unwrap(i int, whole func(string) bool) (text string, last int) 
 	for last = i; last+1 < len(r.lines) && last-i < maxWraps && !whole(text); last++ {
 		next := r.lines[last+1]
 		// A break ahead of "match=(" makes a line look like the start of a flow.
-		if startsRecord(next) && (strings.Contains(next, "table=") && flowHead.MatchString(next) || headingStart.MatchString(next) || strings.Contains(text, "match=(")) {
+		if startsRecord(next) && (strings.Contains(next, "table=") && paste.ListingFlow.MatchString(next) || paste.ListingHeading.MatchString(next) || strings.Contains(text, "match=(")) {
 			break
 		}
 		if next == "" {

@@ -4,8 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/flowpact/flowpact/internal/support/textfile"
 )
 
 // typography undoes what terminals, web pages and word processors do to text.
@@ -20,17 +19,13 @@ var (
 	margin = regexp.MustCompile(`^(?:>\s*)*(?:[-*+]\s+|\d+[.:)]\s*|\d+\s+)?`)
 )
 
-// Lines decodes data as UTF-8, or as its byte order mark says.
-func Lines(data []byte) ([]string, error) {
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
-	text := typography.Replace(string(decoded))
+// Lines returns the lines of a file, without colours and typographic substitutions.
+func Lines(data []byte) []string {
+	text := typography.Replace(string(textfile.Decode(data)))
 	if strings.Contains(text, "\x1b") {
 		text = colour.ReplaceAllString(text, "")
 	}
-	return strings.Split(strings.ToValidUTF8(text, "\ufffd"), "\n"), nil
+	return strings.Split(strings.ToValidUTF8(text, "\ufffd"), "\n")
 }
 
 func trimMargin(line string) string {

@@ -41,7 +41,7 @@ func splitJoined(line string) (parts []string) {
 // cutLabel takes off what a log has put before a flow, and returns who the label says wrote it.
 func cutLabel(line string) (source, rest string) {
 	at := 0
-	if startsFlow(line) || strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") {
+	if startsFlow(line) || IsComment(line) {
 		return "", line
 	} else if start := printedStart.FindStringIndex(line); start != nil {
 		at = start[0]

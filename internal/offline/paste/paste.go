@@ -36,11 +36,8 @@ type Switch struct {
 }
 
 // Read returns the switches in data. It passes over lines that are no flows.
-func Read(data []byte) ([]*Switch, error) {
-	lines, err := Lines(data)
-	if err != nil {
-		return nil, err
-	}
+func Read(data []byte) []*Switch {
+	lines := Lines(data)
 	r := reader{lines: lines, script: isScript(lines), typed: map[string]*Switch{}, logged: map[string]*Switch{}}
 	r.begin("")
 	for r.next < len(lines) {
@@ -54,7 +51,7 @@ func Read(data []byte) ([]*Switch, error) {
 	for _, s := range r.switches {
 		switches = append(switches, splitRestarts(s)...)
 	}
-	return switches, nil
+	return switches
 }
 
 type reader struct {

@@ -62,8 +62,7 @@ func TestRead(t *testing.T) {
 		"sorted by priority": {flow(0, 9) + flow(1, 8) + flow(0, 7), "[] 1 2 3"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			switches, err := Read([]byte(c.text))
-			require.NoError(t, err)
+			switches := Read([]byte(c.text))
 			var got []string
 			for _, s := range switches {
 				got = append(got, "["+s.Bridge+"]")

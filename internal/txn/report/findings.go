@@ -71,6 +71,15 @@ func merge(p *policy.Policy, all []scoped) []client.Finding {
 	return merged
 }
 
+// Add adds to a report the verdict on a file that was judged alone.
+func Add(report, file *client.Report) {
+	report.Accepted = report.Accepted && file.Accepted
+	report.Rules += file.Rules
+	report.Unread += file.Unread
+	report.Findings = append(report.Findings, file.Findings...)
+	sortFindings(report.Findings)
+}
+
 // sortFindings puts errors first, then warnings, and otherwise keeps the order.
 func sortFindings(list []client.Finding) {
 	order := []client.Severity{client.SeverityError, client.SeverityWarning, client.SeverityNote}
