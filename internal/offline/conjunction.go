@@ -15,13 +15,14 @@ type conjunction struct {
 	hull     fs.Box
 	possible bool // the hull is not empty
 
-	// The state of one lookup: the box that holds the packet in each clause so far.
+	// During a lookup, matched has a bit for each clause that the packet is known to match,
+	// and boxes has the box that holds it there.
 	lookup  int
 	matched uint64
 	boxes   []fs.Box
 }
 
-// A member is a flow's part in a conjunction.
+// A member says which clause of a conjunction a flow belongs to.
 type member struct {
 	of     *conjunction
 	clause int

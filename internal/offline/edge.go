@@ -7,21 +7,21 @@ import (
 	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
-// An edge is a way out of one flow: a jump, or the return to its caller.
+// An edge leads out of one flow, either to another table or back to the caller.
 type edge struct {
 	from  *rule
 	steps []ofctl.Step
 }
 
-// A bunch is edges with one image, which an index could not tell apart.
-type bunch []edge
+// An edgeGroup holds the edges that have the same image, which an index could not tell apart.
+type edgeGroup []edge
 
-// Classes of edge, in the order in which a search for one packet tries them.
+// The classes of edge, in the order in which a walker tries them.
 const (
-	broadEdge    fs.Class = 1 << iota // from a flow that asks little
-	narrowEdge                        // from any other
+	broadEdge    fs.Class = 1 << iota // from a flow that tests at most one field
+	narrowEdge                        // from any other flow
 	backwardEdge                      // from a table that is no nearer a root
-	costlyEdge                        // after a subroutine or a guess
+	costlyEdge                        // after a subroutine or an opaque action
 )
 
 // image returns a box around what the steps of a flow make of its packets.
@@ -52,13 +52,13 @@ func (e edge) class(to *table) fs.Class {
 	return narrowEdge
 }
 
-// index files edges by the packets that they may bring to a table.
-func (p *pipeline) index(edges []edge, to *table) fs.Index[*bunch] {
+// index indexes edges by the packets that they may bring to a table.
+func (p *pipeline) index(edges []edge, to *table) fs.Index[*edgeGroup] {
 	type key struct {
 		image fs.Digest
 		class fs.Class
 	}
-	var entries []fs.Entry[*bunch]
+	var entries []fs.Entry[*edgeGroup]
 	position := map[key]int{}
 	for _, e := range edges {
 		image := fs.Match{p.image(e.from, e.steps)}
@@ -66,11 +66,11 @@ func (p *pipeline) index(edges []edge, to *table) fs.Index[*bunch] {
 		i, ok := position[k]
 		if !ok || !image.Same(fs.Match{entries[i].Box}) {
 			i, position[k] = len(entries), len(entries)
-			entries = append(entries, fs.Entry[*bunch]{Box: image[0], Item: new(bunch), Class: k.class})
+			entries = append(entries, fs.Entry[*edgeGroup]{Box: image[0], Item: new(edgeGroup), Class: k.class})
 		}
 		*entries[i].Item = append(*entries[i].Item, e)
 	}
-	return fs.Index[*bunch]{}.Insert(entries)
+	return fs.Index[*edgeGroup]{}.Insert(entries)
 }
 
 func (p *pipeline) indexEdges() {
@@ -89,8 +89,9 @@ func (p *pipeline) indexEdges() {
 	}
 }
 
-// returning indexes a table's flows by what they hand back, when first asked.
-func (p *pipeline) returning(t *table) fs.Index[*bunch] {
+// returning returns an index of a table's flows by the packets that they return to a caller.
+// It builds the index on first use.
+func (p *pipeline) returning(t *table) fs.Index[*edgeGroup] {
 	if t.returns == nil {
 		var edges []edge
 		for _, r := range t.rules {

@@ -12,14 +12,14 @@ import (
 // maxSelections bounds the flows that deletions and modifications are tried on.
 const maxSelections = 100_000_000
 
-// A slot is what a switch holds one flow for.
+// A slot identifies a flow in a switch. A new flow replaces the one in its slot.
 type slot struct {
 	table    ofctl.Table
 	priority int
 	match    string
 }
 
-// An installer plays the entries of a file as a switch would.
+// An installer applies the entries of a file in order, as a switch would.
 type installer struct {
 	file   string
 	parser *ofctl.Parser
@@ -70,8 +70,8 @@ func (in *installer) add(r *rule) {
 	in.slots[at] = r
 }
 
-// modify changes actions on purpose, so it is no conflict. Whether it adds a flow
-// when it finds none depends on the OpenFlow version.
+// modify replaces the actions of flows. The user asked for that, so it is no conflict. If no
+// flow is selected, whether the switch adds one depends on the OpenFlow version.
 func (in *installer) modify(change *rule, strict bool) {
 	targets := in.selected(change.Flow, strict)
 	for _, r := range targets {

@@ -13,39 +13,12 @@ import (
 	"github.com/flowpact/flowpact/internal/offline/paste"
 )
 
-// A budget is work, in probes. Each question adds its share to the file's reserve,
-// and may then take up to its most from that.
-type budget struct{ inTable, acrossTables allowance }
-
-type allowance struct{ share, most, reserve int }
+// A budget holds the work that one file may take, for questions inside a table and across tables.
+type budget struct{ inTable, acrossTables fs.Pool }
 
 var defaultBudget = budget{
-	inTable:      allowance{share: 16, most: 200_000, reserve: 1_000_000},
-	acrossTables: allowance{share: 12, most: 20_000, reserve: 500_000},
-}
-
-// An answer is the outcome of a search.
-type answer uint8
-
-const (
-	no answer = iota
-	yes
-	unknown
-)
-
-// ask runs one search, and charges its work to the allowance.
-func (a *allowance) ask(s *search, question func() bool) answer {
-	granted := a.share + min(a.most, a.reserve)
-	s.Budget = granted
-	found := question()
-	a.reserve = max(0, a.reserve+a.share-(granted-s.Budget))
-	switch {
-	case found:
-		return yes
-	case s.Exhausted():
-		return unknown
-	}
-	return no
+	inTable:      fs.Pool{Share: 16, Most: 200_000, Reserve: 1_000_000},
+	acrossTables: fs.Pool{Share: 12, Most: 20_000, Reserve: 500_000},
 }
 
 // A judge makes the findings on one switch.
@@ -54,7 +27,7 @@ type judge struct {
 	*budget
 	parser                 *ofctl.Parser
 	bridge                 string
-	perhaps, shown, surely *search
+	perhaps, shown, surely *walker
 	result                 *client.Report
 	undecided              map[*rule]bool
 }
@@ -71,9 +44,9 @@ func judgeSwitch(file string, s *paste.Switch, work *budget, into *client.Report
 	}
 	j := judge{
 		pipeline: p, budget: work, parser: parser, bridge: cmp.Or(s.Bridge, "BRIDGE"),
-		perhaps: newSearch(p, perhaps), undecided: map[*rule]bool{}, result: into,
+		perhaps: newWalker(p, perhaps), undecided: map[*rule]bool{}, result: into,
 	}
-	j.shown, j.surely = newShownSearches(p)
+	j.shown, j.surely = newShownWalkers(p)
 	for _, r := range rules {
 		j.judgeAlone(r)
 		j.judgeReplaced(r)
@@ -94,8 +67,8 @@ func judgeSwitch(file string, s *paste.Switch, work *budget, into *client.Report
 	return nil
 }
 
-// report adds a finding on r, with the packet of a trail if there is one.
-func (j *judge) report(r *rule, f client.Finding, witness *trail, by ...*rule) {
+// report adds a finding on r. The witness may be nil.
+func (j *judge) report(r *rule, f client.Finding, witness *path, by ...*rule) {
 	places, also := make([]Place, len(by)), r.Match.Box.Fields()
 	for i, other := range by {
 		places[i], also = other.place, also|other.Match.Box.Fields()
@@ -113,11 +86,12 @@ func (j *judge) report(r *rule, f client.Finding, witness *trail, by ...*rule) {
 func relation(a, b *rule) string {
 	x, _ := a.hull()
 	y, _ := b.hull()
-	search := fs.Search{Budget: 1000}
-	return string(search.Relate(fs.Match{x}, fs.Match{y}))
+	s := fs.Search{Budget: 1000}
+	return string(s.Relate(fs.Match{x}, fs.Match{y}))
 }
 
-// leaveUndecided warns once of a flow on which the work ran out.
+// leaveUndecided warns that a question on a flow has no answer. A flow gets one such warning
+// at most.
 func (j *judge) leaveUndecided(r *rule, question string, by ...*rule) {
 	if !j.undecided[r] {
 		j.undecided[r] = true
@@ -125,8 +99,8 @@ func (j *judge) leaveUndecided(r *rule, question string, by ...*rule) {
 	}
 }
 
-// unlessAlias makes a warning of an error that would vanish if two ports or two
-// tables were one.
+// unlessAlias lowers an error to a warning if the actions of a and b differ only in two ports,
+// or two tables, that may be the same one.
 func unlessAlias(f client.Finding, a, b *rule) client.Finding {
 	if x, y, ok := a.Actions.Alias(b.Actions); ok && f.Severity == client.SeverityError {
 		f.Severity, f.Message = client.SeverityWarning, fmt.Sprintf("%s, unless %s and %s are the same", f.Message, x, y)
@@ -146,8 +120,8 @@ func lines(rules ...*rule) string {
 	return "lines " + strings.Join(numbers[:len(rules)-1], ", ") + " and " + numbers[len(rules)-1]
 }
 
-// judgeAlone reports what is wrong with a flow whatever the others are: one
-// finding for what is invalid, and one for what is unknown.
+// judgeAlone reports what is wrong with a flow by itself. It makes one finding for all that is
+// invalid, and one for all that is unknown.
 func (j *judge) judgeAlone(r *rule) {
 	problems := slices.SortedStableFunc(slices.Values(r.Problems), func(a, b ofctl.Problem) int { return cmp.Compare(a.Fault, b.Fault) })
 	var invalid, opaque, advice []string
@@ -171,7 +145,7 @@ func (j *judge) judgeAlone(r *rule) {
 		return
 	}
 	f := client.Finding{Severity: client.SeverityError, Kind: Invalid, Message: strings.Join(invalid, "; "), Advice: advice}
-	var witness *trail
+	var witness *path
 	switch worst := problems[0]; worst.Fault {
 	case ofctl.Malformed:
 		f.Message = "the switch refuses this flow: " + f.Message
@@ -185,7 +159,7 @@ func (j *judge) judgeAlone(r *rule) {
 }
 
 // caughtByMistake finds a packet that hits r although it is not what r was meant for.
-func (j *judge) caughtByMistake(r *rule, meant fs.Box) *trail {
+func (j *judge) caughtByMistake(r *rule, meant fs.Box) *path {
 	if meant == nil || r.Match.Conjunction != 0 || r.isClause() {
 		return nil
 	}
@@ -197,18 +171,18 @@ func (j *judge) caughtByMistake(r *rule, meant fs.Box) *trail {
 }
 
 // example finds a packet that comes through the pipeline, or else one that starts in t.
-func (j *judge) example(t *table, find func(from source) bool) *trail {
-	s := j.surely
-	if j.acrossTables.ask(s, func() bool { return find(s.arrivals(t)) }) == yes ||
-		j.inTable.ask(s, func() bool { return find(s.anyPacket(t)) }) == yes {
-		return &s.trail
+func (j *judge) example(t *table, find func(from source) bool) *path {
+	w := j.surely
+	if j.acrossTables.Ask(&w.Search, func() bool { return find(w.arrivals(t)) }) == fs.Yes ||
+		j.inTable.Ask(&w.Search, func() bool { return find(w.anyPacket(t)) }) == fs.Yes {
+		return &w.path
 	}
 	return nil
 }
 
-// judgeReplaced reports the earlier lines whose place r took.
+// judgeReplaced reports the earlier lines that r has replaced in the switch.
 func (j *judge) judgeReplaced(r *rule) {
-	var first *rule // with r's actions
+	var first *rule // the first line that has r's actions
 	for _, old := range append(slices.Clip(r.replaces), r) {
 		old.table, old.conjunction = r.table, r.conjunction
 		switch {
@@ -233,8 +207,8 @@ func (j *judge) reportReplaced(old, r *rule) {
 	if old.isClause() && r.isClause() {
 		f.Advice = []string{"put the conjunction actions of both lines in one flow"}
 	}
-	s := j.surely
-	lost := func(from source) bool { return s.hits(old, goal{}, from) }
+	w := j.surely
+	lost := func(from source) bool { return w.hits(old, goal{}, from) }
 	if old.isClause() {
 		// The packet to show is one that the lost clause would have completed.
 		lost = func(from source) bool {
@@ -261,8 +235,9 @@ func (j *judge) completes(r *rule, clause ofctl.Clause, from source) bool {
 	return false
 }
 
-// judgeWaiting reports the conj_id flows that lack a clause. That is in order
-// while a set of addresses is empty, but not if the clauses are all there.
+// judgeWaiting reports the conj_id flows whose conjunction lacks a clause. That is normal
+// while a set of addresses is empty, but it is a mistake if the clauses exist at different
+// priorities.
 func (j *judge) judgeWaiting(t *table) {
 	for _, r := range t.waiting {
 		id := r.Match.Conjunction

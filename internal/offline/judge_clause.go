@@ -1,6 +1,10 @@
 package offline
 
-import "slices"
+import (
+	"slices"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
 
 // judgeClause reports a flow of a conjunction's clause if higher flows take every packet
 // that it would complete. The conjunction may well be hit through the clause's other flows.
@@ -11,20 +15,20 @@ func (j *judge) judgeClause(r *rule) {
 			switch {
 			case !flow.understood:
 				return
-			case !flow.dead: // Else the whole conjunction has been reported.
+			case !flow.dead: // A dead flow has been reported already.
 				parts = append(parts, flow.through(r, m.clause))
 			}
 		}
 	}
-	s := j.perhaps
+	w := j.perhaps
 	for _, part := range parts {
-		switch j.inTable.ask(s, func() bool { return s.hits(part, goal{}, s.anyPacket(r.table)) }) {
-		case yes:
+		switch j.inTable.Ask(&w.Search, func() bool { return w.hits(part, goal{}, w.anyPacket(r.table)) }) {
+		case fs.Yes:
 			return
-		case unknown:
+		case fs.Unknown:
 			j.leaveUndecided(r, "within the work budget whether higher flows hide this one")
 			return
-		case no:
+		case fs.No:
 		}
 	}
 	for _, part := range parts {

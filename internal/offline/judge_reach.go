@@ -11,43 +11,45 @@ import (
 	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
-// quickLook is the work, in probes, that most flows need at most.
-const quickLook = 400
+// firstRoundWork is enough work, in probes, to decide most flows.
+const firstRoundWork = 400
 
-// judgeReach reports the flows that earlier tables keep every packet from.
+// judgeReach reports the flows that no packet gets to because of earlier tables.
 func (j *judge) judgeReach() {
 	if j.reinjects {
 		return
 	}
-	s := j.perhaps
-	isHit := func(r *rule) answer {
-		return j.acrossTables.ask(s, func() bool { return s.hits(r, goal{}, s.arrivals(r.table)) })
+	w := j.perhaps
+	isHit := func(r *rule) fs.Answer {
+		return j.acrossTables.Ask(&w.Search, func() bool { return w.hits(r, goal{}, w.arrivals(r.table)) })
 	}
-	// Farthest first, as the way to one flow settles all the flows on it.
+	// The farthest tables come first, because a path to one flow proves that every flow on it
+	// is hit.
 	var unreached, open []*rule
 	for _, t := range slices.SortedStableFunc(slices.Values(j.tables), func(a, b *table) int { return cmp.Compare(b.depth, a.depth) }) {
 		if takesAnyPacket := t.root && t.entry.Fields()&^only(ofctl.InnerVLAN) == 0; !takesAnyPacket {
 			open = append(open, t.rules...)
 		}
 	}
-	// A quick round first, so that a few hard flows do not starve the easy ones.
-	full := j.acrossTables.most
-	for _, j.acrossTables.most = range []int{min(quickLook, full), full} {
+	// A round with little work comes first, so that a few hard flows cannot use up the budget
+	// of the easy ones.
+	full := j.acrossTables.Most
+	for _, j.acrossTables.Most = range []int{min(firstRoundWork, full), full} {
 		open = slices.DeleteFunc(open, func(r *rule) bool {
 			if !r.isJudged() || r.dead || r.reached || j.undecided[r] {
 				return true
 			}
 			outcome := isHit(r)
-			if outcome == no {
+			if outcome == fs.No {
 				unreached = append(unreached, r)
 			}
-			return outcome != unknown
+			return outcome != fs.Unknown
 		})
 	}
-	// Nearest first, so that one mistake excuses what lies behind it.
+	// The nearest tables come first, so that the flows behind a mistake are not reported too.
 	slices.SortStableFunc(unreached, func(a, b *rule) int { return cmp.Compare(a.table.depth, b.table.depth) })
 	for _, r := range unreached {
-		if isHit(r) == no && !j.reportRewritten(r) && !j.reportHidden(r, false) && !j.reportDiverted(r) {
+		if isHit(r) == fs.No && !j.reportRewritten(r) && !j.reportHidden(r, false) && !j.reportDiverted(r) {
 			j.reportDead(r, client.Finding{Severity: client.SeverityNote, Kind: Shadowing, Message: fmt.Sprintf("never hit: no flow here brings such a packet to table %s", r.Table)}, nil)
 		}
 	}
@@ -59,7 +61,8 @@ func (j *judge) judgeReach() {
 	}
 }
 
-// unlessDoubted makes a warning of an error that rests on the file being the whole story.
+// unlessDoubted lowers an error to a warning if there is a sign that the file does not show
+// every path to r.
 func (j *judge) unlessDoubted(f client.Finding, r *rule) client.Finding {
 	switch {
 	case f.Severity != client.SeverityError:
@@ -71,9 +74,10 @@ func (j *judge) unlessDoubted(f client.Finding, r *rule) client.Finding {
 	return f
 }
 
-// reportRewritten reports r if a packet that it matches gets to its table changed.
+// reportRewritten reports r if an earlier flow rewrites one of its packets so that it no
+// longer matches.
 func (j *judge) reportRewritten(r *rule) bool {
-	s, match := j.surely, r.Match.Box
+	w, match := j.surely, r.Match.Box
 	rewritten := match.Fields() & r.table.upstream
 	var choices []fs.Fields
 	for f := range rewritten.All() {
@@ -83,30 +87,30 @@ func (j *judge) reportRewritten(r *rule) bool {
 		choices = append(choices, rewritten&^j.state, rewritten)
 	}
 	for _, fields := range choices {
-		// Registers are cleared and used again all the time. That counts only
-		// if the packet matched the whole flow before.
+		// Pipelines clear and reuse registers all the time, so a write to one counts only if
+		// the packet matched the whole flow before.
 		was := match
 		if fields&j.state == 0 {
 			was = match.Free(^fields)
 		}
 		changed := func() bool {
 			return !match.Free(fields).Minus(match, func(b fs.Box) bool {
-				return !s.passes(r.table, func(*rule) bool { return false }, goal{b, was, fields}, s.arrivals(r.table))
+				return !w.passes(r.table, func(*rule) bool { return false }, goal{b, was, fields}, w.arrivals(r.table))
 			})
 		}
-		if fields == 0 || j.acrossTables.ask(s, changed) != yes {
+		if fields == 0 || j.acrossTables.Ask(&w.Search, changed) != fs.Yes {
 			continue
 		}
-		names := strings.Join(j.parser.Names(fields, &s.now), " and ")
+		names := strings.Join(j.parser.Names(fields, &w.now), " and ")
 		f := client.Finding{
 			Severity: client.SeverityError, Kind: Dependency,
-			Message: fmt.Sprintf("never hit: %s rewrites %s before the packet gets to table %s", lines(s.rewriter), names, r.Table),
-			Advice:  []string{fmt.Sprintf("match %s as it is after %s, or rewrite it after table %s", names, lines(s.rewriter), r.Table)},
+			Message: fmt.Sprintf("never hit: %s rewrites %s before the packet gets to table %s", lines(w.rewriter), names, r.Table),
+			Advice:  []string{fmt.Sprintf("match %s as it is after %s, or rewrite it after table %s", names, lines(w.rewriter), r.Table)},
 		}
 		if r.isSafetyNet() {
 			f.Severity, f.Advice = client.SeverityNote, nil
 		}
-		j.reportDead(r, j.unlessDoubted(f, r), &s.trail, s.rewriter)
+		j.reportDead(r, j.unlessDoubted(f, r), &w.path, w.rewriter)
 		return true
 	}
 	return false
@@ -114,16 +118,16 @@ func (j *judge) reportRewritten(r *rule) bool {
 
 // reportDiverted reports r if a packet that it matches as it enters the switch ends in another flow.
 func (j *judge) reportDiverted(r *rule) bool {
-	s, first := j.surely, j.named[ofctl.FirstTable]
+	w, first := j.surely, j.named[ofctl.FirstTable]
 	if first == nil || r.table == first || len(r.may) == 0 || r.may.Fields()&(r.table.upstream|j.state) != 0 {
 		return false
 	}
-	if j.acrossTables.ask(s, func() bool {
-		return s.inside(r, first.entry, func(b fs.Box) bool { return s.anyPacket(first)(goal{box: b}) })
-	}) != yes {
+	if j.acrossTables.Ask(&w.Search, func() bool {
+		return w.inside(r, first.entry, func(b fs.Box) bool { return w.anyPacket(first)(goal{box: b}) })
+	}) != fs.Yes {
 		return false
 	}
-	last := j.lastFlow(first, s.entry, r.table)
+	last := j.lastFlow(first, w.entry, r.table)
 	if last == nil {
 		return false
 	}
@@ -136,15 +140,16 @@ func (j *judge) reportDiverted(r *rule) bool {
 	case last.sameActions(r):
 		f = client.Finding{Severity: client.SeverityNote, Kind: Redundancy, Message: fmt.Sprintf("never hit: its packets do not get to table %s; %s has the same actions", r.Table, lines(last))}
 	case len(last.may) == 0:
-		// Nothing was written against these packets: the flow may be left over, or waiting.
+		// A catch-all ends the packets, so nobody meant to stop them. The flow may be left
+		// over, or not in use yet.
 		f.Severity = client.SeverityWarning
 	}
-	j.reportDead(r, j.unlessDoubted(unlessAlias(f, r, last), r), &s.trail, last)
+	j.reportDead(r, j.unlessDoubted(unlessAlias(f, r, last), r), &w.path, last)
 	return true
 }
 
-// lastFlow follows a packet to the flow that ends it. It returns nil if the way
-// forks, is in doubt, or leads through the table to avoid.
+// lastFlow follows a packet to the flow that ends its path. It returns nil if the path forks,
+// is in doubt, or leads through the table to avoid.
 func (j *judge) lastFlow(t *table, p fs.Packet, avoid *table) *rule {
 	for hops := 0; t != nil && t != avoid && hops < maxHops; hops++ {
 		r := t.winner(&p)

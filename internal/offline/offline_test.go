@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/client"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 )
 
@@ -177,7 +178,7 @@ func TestSmallBudgetAddsNoError(t *testing.T) {
 			wrong[f.Sources[0].Line] = wrong[f.Sources[0].Line] || f.Severity == client.SeverityError
 		}
 		for share := range 24 {
-			report, err := check("f", []byte(text), budget{allowance{share: share}, allowance{share: share}})
+			report, err := check("f", []byte(text), budget{fs.Pool{Share: share}, fs.Pool{Share: share}})
 			require.NoError(t, err)
 			for _, f := range report.Findings {
 				assert.False(t, f.Severity == client.SeverityError && !wrong[f.Sources[0].Line], "%s with a budget of %d: %+v", name, share, f)
@@ -191,7 +192,7 @@ func FuzzCheck(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		small := allowance{share: 32, most: 2000, reserve: 20_000}
+		small := fs.Pool{Share: 32, Most: 2000, Reserve: 20_000}
 		report, err := check("f", []byte(text), budget{small, small})
 		if err != nil {
 			return

@@ -10,7 +10,7 @@ import (
 
 // A pipeline is the tables of one switch, and how they lead to each other.
 type pipeline struct {
-	state  fs.Fields // zero in a new packet
+	state  fs.Fields // the fields that are zero in a new packet
 	tables []*table  // in the order of the file
 	named  map[ofctl.Table]*table
 
@@ -22,8 +22,8 @@ type pipeline struct {
 	commits map[fs.Field][]fs.Value
 }
 
-// A link stands for all the edges between two tables.
-type link struct{ from, to *table }
+// A call stands for all the subroutine calls from one table to another.
+type call struct{ from, to *table }
 
 func newPipeline(rules []*rule, state fs.Fields) (*pipeline, error) {
 	p := &pipeline{state: state, named: map[ofctl.Table]*table{}, commits: map[fs.Field][]fs.Value{}}
@@ -46,9 +46,9 @@ func newPipeline(rules []*rule, state fs.Fields) (*pipeline, error) {
 		t.buildIndex()
 	}
 	p.findWrites()
-	links := p.links()
-	p.findRoots(links)
-	p.findUpstream(links)
+	successors := p.successors()
+	p.findRoots(successors)
+	p.findUpstream(successors)
 	p.indexEdges()
 	p.findOpenings()
 	return p, nil
@@ -99,10 +99,10 @@ func (p *pipeline) written(t *table, step *ofctl.Step) fs.Fields {
 	return ofctl.Anything
 }
 
-// findWrites finds what each table may do to a packet that it hands back.
+// findWrites finds the fields that each table may write before it returns to a caller.
 func (p *pipeline) findWrites() {
 	callers := map[*table][]*table{}
-	seen := map[link]bool{}
+	seen := map[call]bool{}
 	for _, t := range p.tables {
 		t.writes |= t.learned
 		for _, r := range t.rules {
@@ -110,8 +110,8 @@ func (p *pipeline) findWrites() {
 			for i := range r.Actions.Steps {
 				step := &r.Actions.Steps[i]
 				t.writes |= p.written(t, step)
-				if l := (link{t, p.named[t.target(step.Table)]}); step.Op == ofctl.Call && !seen[l] {
-					seen[l], callers[l.to] = true, append(callers[l.to], t)
+				if c := (call{t, p.named[t.target(step.Table)]}); step.Op == ofctl.Call && !seen[c] {
+					seen[c], callers[c.to] = true, append(callers[c.to], t)
 				}
 			}
 		}
@@ -126,33 +126,34 @@ func (p *pipeline) findWrites() {
 	}
 }
 
-// links returns what may be written on the way from each table to each next one.
-func (p *pipeline) links() map[*table]map[*table]fs.Fields {
-	links := map[*table]map[*table]fs.Fields{}
+// successors returns the tables that each table leads to, with the fields that may be written
+// in between.
+func (p *pipeline) successors() map[*table]map[*table]fs.Fields {
+	successors := map[*table]map[*table]fs.Fields{}
 	for _, t := range p.tables {
-		links[t] = map[*table]fs.Fields{}
+		successors[t] = map[*table]fs.Fields{}
 		for _, r := range t.rules {
 			for _, jump := range r.Actions.Jumps {
 				if to := p.named[t.target(jump.Table)]; to != nil {
-					written := links[t][to]
+					written := successors[t][to]
 					for i := range jump.After {
 						written |= p.written(t, &jump.After[i])
 					}
-					links[t][to] = written
+					successors[t][to] = written
 				}
 			}
 		}
 	}
-	return links
+	return successors
 }
 
-// findRoots starts packets in table 0, in each table that nothing leads to, and
-// in one table of each loop that is still not reached.
-func (p *pipeline) findRoots(links map[*table]map[*table]fs.Fields) {
+// findRoots chooses the tables where packets start: table 0, each table that nothing leads to,
+// and one table of each loop that those do not reach.
+func (p *pipeline) findRoots(successors map[*table]map[*table]fs.Fields) {
 	start := func(root *table) {
 		root.root, root.depth = true, 0
 		for queue := []*table{root}; len(queue) > 0; queue = queue[1:] {
-			for to := range links[queue[0]] {
+			for to := range successors[queue[0]] {
 				if to.depth < 0 {
 					to.depth, queue = queue[0].depth+1, append(queue, to)
 				}
@@ -162,7 +163,7 @@ func (p *pipeline) findRoots(links map[*table]map[*table]fs.Fields) {
 	ledTo := map[*table]bool{}
 	// State that no flow sets must come from somewhere that the file does not show.
 	zero := only(ofctl.InnerVLAN)
-	for from, next := range links {
+	for from, next := range successors {
 		zero |= from.writes
 		for to, written := range next {
 			ledTo[to], zero = ledTo[to] || to != from, zero|written
@@ -186,9 +187,9 @@ func (p *pipeline) findRoots(links map[*table]map[*table]fs.Fields) {
 	}
 }
 
-func (p *pipeline) findUpstream(links map[*table]map[*table]fs.Fields) {
+func (p *pipeline) findUpstream(successors map[*table]map[*table]fs.Fields) {
 	for queue := slices.Clone(p.tables); len(queue) > 0; queue = queue[1:] {
-		for to, written := range links[queue[0]] {
+		for to, written := range successors[queue[0]] {
 			if written |= queue[0].upstream; written&^to.upstream != 0 {
 				to.upstream, queue = to.upstream|written, append(queue, to)
 			}
@@ -196,8 +197,8 @@ func (p *pipeline) findUpstream(links map[*table]map[*table]fs.Fields) {
 	}
 }
 
-// findOpenings notes where packets may go on from a group, an unknown action or
-// a table that is not in the file.
+// findOpenings notes the tables that packets may reach through a group, an unknown action or a
+// table that is not in the file.
 func (p *pipeline) findOpenings() {
 	const anyTable = -1
 	ports := map[int][]fs.Span{} // by the number of the table that they get past

@@ -8,7 +8,7 @@ import (
 	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
-// A rule is a flow in its place in a switch.
+// A rule is a flow as it stands in a switch's table.
 type rule struct {
 	*ofctl.Flow
 	place Place
@@ -16,12 +16,13 @@ type rule struct {
 	// may holds every packet that the flow might match. It is wider than the
 	// match where a port could go by another name.
 	may fs.Box
-	// conjunction is the one that its conj_id waits for.
+	// conjunction is the one that the flow's conj_id names.
 	conjunction *conjunction
 	// replaces lists the earlier lines with its table, priority and match.
 	replaces []*rule
 
-	// standsForClause marks a conj_id flow that is narrowed to the flow of a clause at its place.
+	// standsForClause marks a copy of a conj_id flow that is narrowed to one flow of a clause.
+	// Its place is that of the clause's flow.
 	standsForClause bool
 
 	// A flow that is not understood is not judged, and proves nothing about others.
@@ -31,7 +32,7 @@ type rule struct {
 	// An excused flow has an error. It counts as hit, so that the flows that
 	// wait for its packets are not reported too.
 	excused bool
-	reached bool // a search has passed through it
+	reached bool // a walker has found a packet that hits it
 	dead    bool // never hit
 	gone    bool // replaced or deleted
 }
@@ -50,16 +51,16 @@ func (r *rule) isClause() bool { return len(r.Actions.Clauses) > 0 }
 // isJudged reports whether the flow is one that packets are meant to hit.
 func (r *rule) isJudged() bool { return r.understood && !r.isClause() }
 
-// isSafetyNet reports whether the flow only says what becomes of the rest: of its
-// table, or of one of the logical tables that metadata tells apart.
+// isSafetyNet reports whether the flow only catches the packets that no other flow takes,
+// either in its table or in a logical table that metadata selects.
 func (r *rule) isSafetyNet() bool {
 	return r.Priority == 0 && r.conjunction == nil && r.Match.Box.Fields()&^only(ofctl.Metadata) == 0
 }
 
 func only(f fs.Field) fs.Fields { return fs.Fields(0).With(f) }
 
-// rank is the priority with which the flow meets ordinary ones. A conjunction's
-// must outrank them twice: by its clauses, then by itself.
+// rank returns the priority with which the flow competes against ordinary flows. A conj_id
+// flow wins only if both its clauses and the flow itself have a higher one.
 func (r *rule) rank() int {
 	if r.conjunction != nil {
 		return min(r.Priority, r.conjunction.priority)
@@ -80,7 +81,7 @@ func (r *rule) compare(other *rule) int {
 
 func (r *rule) sameActions(other *rule) bool { return r.Actions.Key == other.Actions.Key }
 
-// box returns the flow's match as a search of the given kind may enter it.
+// box returns the packets that may hit the flow, for a walker of the given certainty.
 func (r *rule) box(want certainty) (fs.Box, bool) {
 	if want == perhaps {
 		return r.may, true
@@ -88,8 +89,8 @@ func (r *rule) box(want certainty) (fs.Box, bool) {
 	return r.Match.Box, r.understood
 }
 
-// stops returns the part of the flow that keeps p from flows below it. Doubt
-// goes the other way here: to get past for certain, p must avoid what the flow may match.
+// stops returns the box with which the flow keeps p from the flows below it. To get past the
+// flow for certain, p must avoid everything that the flow may match.
 func (r *rule) stops(p *fs.Packet, want certainty) (fs.Box, bool) {
 	if want == surely {
 		return r.may, !r.absent

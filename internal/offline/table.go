@@ -5,7 +5,7 @@ import (
 	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
-// A table is one flow table, and the ways into it.
+// A table is one flow table, and the edges that lead to it.
 type table struct {
 	name  ofctl.Table
 	rules []*rule
@@ -13,25 +13,26 @@ type table struct {
 
 	conjunctions map[uint32][]*conjunction
 	members      map[*rule][]member
-	waiting      []*rule // conj_id flows that no whole conjunction leads to
+	waiting      []*rule // conj_id flows whose conjunction lacks a clause
 	lookups      int
 
-	// Packets start in a root: any of those in entry.
+	// root says that packets start in this table, and entry holds those that can.
 	root   bool
 	entry  fs.Box
 	orphan bool // table 0 does not lead here
 	depth  int  // jumps from the nearest root
 	// edges are the jumps that lead here, by the packets that they may bring.
-	edges fs.Index[*bunch]
-	// openTo is the input ports whose packets may come by a way that the file does not show.
+	edges fs.Index[*edgeGroup]
+	// openTo holds the input ports whose packets may arrive by a path that the file does not
+	// show.
 	openTo   fs.Set
-	upstream fs.Fields // what may have been written on the way here
+	upstream fs.Fields // the fields that earlier tables may have written
 
-	// As a subroutine:
+	// These describe the table when it runs as a subroutine.
 	writes  fs.Fields
-	learned fs.Fields // what flows that are yet to be learned write
+	learned fs.Fields // the fields that flows made by "learn" will write
 	exits   bool
-	returns *fs.Index[*bunch] // the flows, by the packets that they may hand back
+	returns *fs.Index[*edgeGroup] // the flows, indexed by the packets that they return
 }
 
 // Classes of a table's index.
@@ -70,9 +71,9 @@ func (t *table) buildIndex() {
 	t.index = t.index.Insert(entries)
 }
 
-// takers yields the flows that stand in the way of p, each with a box of its own
-// around p, until yield returns false. It returns the number of flows that it
-// looked at, and stops once that is above limit.
+// takers yields the flows that may take p, each with a box around p that it takes too, until
+// yield returns false. It returns the number of flows that it looked at, and stops once that
+// is above limit.
 func (t *table) takers(p *fs.Packet, want certainty, limit int, yield func(*rule, fs.Box) bool) (work int) {
 	t.lookups++
 	t.index.Holding(p, ordinaryFlow|clauseFlow, func(e *fs.Entry[*rule]) bool {
@@ -113,13 +114,13 @@ func (c *conjunction) takers(p *fs.Packet, want certainty, yield func(*rule, fs.
 	return true
 }
 
-// maxGlance bounds the flows that a lookup outside a search looks at.
-const maxGlance = 256
+// maxLookup bounds the flows that one lookup examines where no budget applies.
+const maxLookup = 256
 
 // winner returns the flow that p hits, or nil if there is none or it is in doubt.
 func (t *table) winner(p *fs.Packet) (best *rule) {
 	tied := false
-	work := t.takers(p, surely, maxGlance, func(r *rule, _ fs.Box) bool {
+	work := t.takers(p, surely, maxLookup, func(r *rule, _ fs.Box) bool {
 		if best == nil || r.compare(best) > 0 {
 			best, tied = r, false
 		} else if r.compare(best) == 0 && !r.sameActions(best) {
@@ -127,7 +128,7 @@ func (t *table) winner(p *fs.Packet) (best *rule) {
 		}
 		return true
 	})
-	if best == nil || tied || work > maxGlance || !best.understood || !best.Match.Box.Has(p) {
+	if best == nil || tied || work > maxLookup || !best.understood || !best.Match.Box.Has(p) {
 		return nil
 	}
 	return best

@@ -10,40 +10,40 @@ import (
 	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
-// witness writes the packet of a trail in the rule language: as it entered, in
-// the state that connection tracking gave it last. What the language has no name
-// for goes in a comment.
-func (j *judge) witness(t *trail, also fs.Fields) string {
-	p := t.entry
-	if len(t.tracked) > 0 && also&ofctl.Tracked != 0 {
+// witness writes the packet of a path in the rule language. It has the headers that it entered
+// with, and the last state that connection tracking gave it. Fields that the language has no
+// name for go in a comment.
+func (j *judge) witness(found *path, also fs.Fields) string {
+	p := found.entry
+	if len(found.tracked) > 0 && also&ofctl.Tracked != 0 {
 		for f := range (ofctl.Tracked & (also | only(ofctl.CtState))).All() {
-			p[f] = t.tracked[len(t.tracked)-1][f]
+			p[f] = found.tracked[len(found.tracked)-1][f]
 		}
 	}
 	var remarks []string
-	if t.start.name != ofctl.FirstTable {
-		remarks = append(remarks, "table="+string(t.start.name))
+	if found.start.name != ofctl.FirstTable {
+		remarks = append(remarks, "table="+string(found.start.name))
 	}
-	spoken := p
+	expressed := p
 	if state := p[ofctl.CtState]; !state.IsZero() {
-		spoken[fs.CtState], also = state, also.With(fs.CtState)
+		expressed[fs.CtState], also = state, also.With(fs.CtState)
 	} else if also.Has(ofctl.CtState) {
 		remarks = append(remarks, "untracked")
 	}
 	for _, a := range j.parser.Assignments(&p, also) {
-		if !isSpoken(a.Field, &p) {
-			remarks, spoken[a.Field], also = append(remarks, a.String()), a.Field.Usual(), also&^only(a.Field)
+		if !isExpressible(a.Field, &p) {
+			remarks, expressed[a.Field], also = append(remarks, a.String()), a.Field.Usual(), also&^only(a.Field)
 		}
 	}
-	text := lang.FormatPacket(&spoken, also&^j.state|also&only(fs.CtState))
+	text := lang.FormatPacket(&expressed, also&^j.state|also&only(fs.CtState))
 	if remarks != nil {
 		text += " /* " + strings.ReplaceAll(strings.Join(remarks, ", "), "*/", "* /") + " */"
 	}
 	return text
 }
 
-// isSpoken reports whether the rule language can give a field the value it has in p.
-func isSpoken(f fs.Field, p *fs.Packet) bool {
+// isExpressible reports whether the rule language can give a field the value that it has in p.
+func isExpressible(f fs.Field, p *fs.Packet) bool {
 	switch {
 	case f == fs.CtMark:
 		return p[f].Len() <= lang.MarkBits
@@ -55,13 +55,13 @@ func isSpoken(f fs.Field, p *fs.Packet) bool {
 	return f < fs.Reg0+lang.RuleRegisters || f == ofctl.CtState
 }
 
-// traceCommand returns the command that shows the packet of a trail on a real switch.
-func (j *judge) traceCommand(t *trail, at *table, also fs.Fields) string {
-	start, packet, tracked := t.start, &t.entry, t.tracked
+// traceCommand returns the command that traces the packet of a path on a real switch.
+func (j *judge) traceCommand(found *path, at *table, also fs.Fields) string {
+	start, packet, tracked := found.start, &found.entry, found.tracked
 	// A trace can be told the state of a connection, but not its mark or
 	// addresses, and it goes on after ct(table=) only if it began in table 0.
-	if t.rewriter == nil && slices.ContainsFunc(tracked, hasConnectionData) || len(tracked) > 0 && start.name != ofctl.FirstTable {
-		start, packet, tracked = at, &t.now, nil
+	if found.rewriter == nil && slices.ContainsFunc(tracked, hasConnectionData) || len(tracked) > 0 && start.name != ofctl.FirstTable {
+		start, packet, tracked = at, &found.now, nil
 	}
 	var terms []string
 	for _, a := range j.parser.Assignments(packet, also) {

@@ -10,7 +10,8 @@ import (
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
-// untrack is what ct_clear does, and what any ct does to the packet that stays behind.
+// untrack clears the connection's fields, as ct_clear does, and as every ct does to the packet
+// that goes on to the next action.
 func (r *actionReader) untrack() {
 	var edits fs.Edits
 	for f := range Tracked.All() {
@@ -19,7 +20,7 @@ func (r *actionReader) untrack() {
 	r.edit(edits...)
 }
 
-// A ctAction is a ct action in the reading.
+// A ctAction holds the arguments of a ct action while they are read.
 type ctAction struct {
 	table   Table
 	zone    string
@@ -43,7 +44,7 @@ func (r *actionReader) conntrack(arguments string) error {
 	}
 	ct.commit.OneWay = r.matched&(fieldsOf(fs.InPort, CtState)|ct.commit.Edits.Written()) != 0
 	slices.Sort(ct.options)
-	r.does(effect{text: "ct " + strings.Join(ct.options, ",") + spelled(ct.zone), to: reference{table: ct.table}})
+	r.does(effect{text: "ct " + strings.Join(ct.options, ",") + canonical(ct.zone), to: reference{table: ct.table}})
 	r.nest("exec", ct.exec)
 	if ct.table == "" {
 		r.actions.Translates = r.actions.Translates || ct.nat
@@ -64,7 +65,7 @@ func (r *actionReader) readCtOption(ct *ctAction, key, value string) (err error)
 		ct.options = append(ct.options, key+value)
 	case "nat":
 		ct.nat = true
-		ct.options = append(ct.options, key+spelled(value))
+		ct.options = append(ct.options, key+canonical(value))
 		err = translate(&ct.commit, value)
 	case "exec":
 		if ct.exec, err = r.readNested(value, nil); err != nil {

@@ -21,7 +21,7 @@ func (r *actionReader) readEdit(verb, argument string) (known bool, err error) {
 		r.popVLAN()
 		return true, nil
 	case "dec_ttl":
-		// The ids say only who hears of a packet whose time is up.
+		// The ids say only which controllers hear of an expired packet.
 		r.does(effect{text: verb})
 		r.edit(fs.Edit{Op: fs.Decrement, Dst: fs.IPTTL.Whole()})
 		return true, nil
@@ -45,22 +45,22 @@ func (r *actionReader) readEdit(verb, argument string) (known bool, err error) {
 	default:
 		return false, nil
 	}
-	r.does(effect{text: verb + spelled(argument)})
+	r.does(effect{text: verb + canonical(argument)})
 	return true, err
 }
 
 var innerTag = fs.Slice{Field: InnerVLAN, Bits: 16}
 
 func (r *actionReader) pushVLAN(ethertype string) {
-	// On an untagged frame, mod_vlan_vid is this and a set_field.
-	if ethertype = spelled(ethertype); !r.untagged || ethertype != spelled("0x8100") {
+	// On an untagged frame, this push and a set_field are the same as mod_vlan_vid.
+	if ethertype = canonical(ethertype); !r.untagged || ethertype != canonical("0x8100") {
 		r.does(effect{text: "push_vlan" + ethertype})
 	}
 	r.untagged = false
 	r.edit(fs.CopyOf(innerTag, fs.VlanTCI.Whole()), fs.SetTo(fs.VlanTCI, fs.V(vlanPresent)))
 }
 
-// popVLAN compares equal to clearing vlan_tci, which takes the tag off too.
+// popVLAN has the same key as clearing vlan_tci, which removes the tag too.
 func (r *actionReader) popVLAN() {
 	if _, again := r.assigned[fs.VlanTCI]; again {
 		r.flush()
@@ -138,7 +138,7 @@ func (r *actionReader) write(f *field, pattern fs.Pattern) error {
 	if f.home == fs.VlanTCI {
 		r.untagged = false
 		if tag := parts[0].Pattern; tag.Value.Lo&vlanPresent == 0 && tag != exactly(0, 16) {
-			r.guess(fieldsOf(fs.VlanTCI)) // perhaps a value that no frame has
+			r.guess(fieldsOf(fs.VlanTCI)) // The result may be a value that no frame has.
 		}
 	}
 	return err

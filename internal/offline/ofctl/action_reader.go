@@ -11,7 +11,7 @@ import (
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
-// An actionContext is what the meaning of actions takes from their match.
+// An actionContext is the part of a match that the meaning of its actions depends on.
 type actionContext struct {
 	protocol protocol
 	matched  fs.Fields
@@ -172,11 +172,11 @@ func (r *actionReader) read(name, argument string) error {
 		r.does(effect{text: verb})
 		r.actions.Exits = true
 	case "group":
-		r.does(effect{text: verb + spelled(argument)})
+		r.does(effect{text: verb + canonical(argument)})
 		r.actions.Escapes = true
 	case "enqueue", "set_queue", "pop_queue", "meter", "sample", "fin_timeout", "bundle", "output_trunc", "output_reg",
 		"clear_actions", "debug_recirc", "debug_slow":
-		r.does(effect{text: verb + spelled(argument)})
+		r.does(effect{text: verb + canonical(argument)})
 	default:
 		if known, err := r.readEdit(verb, argument); known {
 			return err
@@ -191,8 +191,8 @@ func (r *actionReader) read(name, argument string) error {
 
 var word = regexp.MustCompile(`\w+(\[\])?`)
 
-// spelled normalises the numbers and field names in arguments that are not read further.
-func spelled(arguments string) string {
+// canonical normalises the numbers and field names in arguments that are not read further.
+func canonical(arguments string) string {
 	return "(" + word.ReplaceAllStringFunc(strings.ReplaceAll(arguments, " ", ""), func(w string) string {
 		if f := fieldNamed[strings.TrimSuffix(w, "[]")]; f != nil {
 			return f.name
@@ -214,7 +214,7 @@ func (r *actionReader) output(to string) error {
 	case port == "TABLE":
 		return r.resubmit(",0")
 	case kindOfPort(port) == NamedPort && (strings.ContainsAny(port, "[=") || fieldNamed[port] != nil):
-		r.does(effect{text: "output" + spelled(port), commutes: true})
+		r.does(effect{text: "output" + canonical(port), commutes: true})
 	default:
 		r.does(effect{text: "output", to: reference{port: port}, commutes: true})
 	}
@@ -232,7 +232,8 @@ func (r *actionReader) controller(arguments string) {
 		default:
 			options = append(options, option)
 		}
-		// Controllers that pass notes to themselves put packets back in mid-pipeline.
+		// A controller that gets userdata or a paused packet may put the packet back in any
+		// table.
 		r.actions.Reinjects = r.actions.Reinjects || key == "userdata" || key == "pause"
 		if key == "pause" {
 			r.guess(Anything)
@@ -260,7 +261,7 @@ func (r *actionReader) resubmit(arguments string) (err error) {
 		}
 	}
 	if port != "" && port != "IN_PORT" {
-		// The port stands in for one lookup; what follows sees the real one.
+		// The port replaces in_port for one lookup only.
 		r.does(effect{text: "as", to: reference{port: port}})
 		r.guess(fieldsOf(fs.InPort))
 	}
@@ -313,7 +314,7 @@ func (r *actionReader) learn(arguments string) (err error) {
 		}
 	}
 	r.actions.Learns = append(r.actions.Learns, learn)
-	r.does(effect{text: "learn" + spelled(arguments)})
+	r.does(effect{text: "learn" + canonical(arguments)})
 	return nil
 }
 

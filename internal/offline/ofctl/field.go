@@ -8,8 +8,8 @@ import (
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
-// Fields of Open vSwitch that flowspace leaves to its users. All but CtState keep
-// their value in the top bits, where an exact match is one span of values.
+// These fields of Open vSwitch live in flowspace's spare fields. All but CtState keep their
+// value in the top bits, where an exact match is one span of values.
 const (
 	// CtState is flowspace's CtState, or zero for a packet that is not tracked.
 	CtState = fs.Spare + iota
@@ -22,9 +22,9 @@ const (
 	// firstPooled and the fields after it are handed out as a file needs them.
 	firstPooled
 
-	// pooled marks a field that has no place until it is used.
+	// pooled marks a field that gets its place in the packet space when a flow first uses it.
 	pooled = fs.NumFields
-	// nowhere marks a field that is known and cannot be followed.
+	// nowhere marks a field that the switch has and that the checker cannot follow.
 	nowhere = fs.NumFields + 1
 	// highRegisters and the three after it mark the fields within xxreg4 to xxreg7, which are pooled together.
 	highRegisters = fs.NumFields + 2
@@ -274,7 +274,8 @@ func (p *Parser) place(f *field) (fs.Slice, bool) {
 	if f.home >= highRegisters {
 		return p.placeRegisters(f)
 	}
-	// A field to itself while they last, then the first with room.
+	// The field gets a whole spare field while there are any, and then shares the first one
+	// that has room.
 	for _, room := range []int{128, f.width} {
 		for home := firstPooled; home < fs.NumFields; home++ {
 			if free := 128 - p.taken[home]; free >= room {
@@ -327,7 +328,7 @@ func over(p, q fs.Pattern) fs.Pattern {
 	return fs.Pattern{Value: p.Value.AndNot(q.Mask).Or(q.Value), Mask: p.Mask.Or(q.Mask)}
 }
 
-// spread turns a pattern on a named field into patterns on the packet space.
+// spread turns a pattern on a field of ovs-ofctl into patterns on the packet space.
 func (p *Parser) spread(f *field, pattern fs.Pattern) ([]bits, error) {
 	if f.isOverlay() {
 		var parts []bits

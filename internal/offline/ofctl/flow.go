@@ -61,7 +61,7 @@ const (
 	Dropped                 // the switch leaves a field out of the match
 	Impossible              // no packet has what the match asks for
 	Unknown                 // the flow has a part that cannot be followed
-	Inert                   // it matches no packet, in a way that is in common use
+	Inert                   // the flow matches no packet, and such flows are commonly written on purpose
 	Surprising              // the switch reads it otherwise than it is written
 )
 
@@ -123,7 +123,8 @@ func (p *Parser) Parse(text string) *Flow {
 	}
 	f.Actions = p.parseActions(actions, f.Match.context())
 	for _, problem := range f.Actions.problems {
-		// An action is not at fault for a protocol that could not be read.
+		// A missing prerequisite is not reported if part of the match could not be read, or if
+		// a switch has accepted the flow.
 		if problem.Advice == "" || f.Match.Exact && !p.printed {
 			f.Problems = append(f.Problems, problem)
 		}
@@ -147,7 +148,7 @@ func (p *Parser) Selector(text string) *Flow {
 
 func (f *Flow) fail(err error) { f.Problems = append(f.Problems, problemOf(err)) }
 
-// setting reads what is no part of the match, and reports whether key is such.
+// setting reads a key that is not part of the match, and reports whether key is one.
 func (f *Flow) setting(key, value string) (known bool, err error) {
 	switch key {
 	case "table", "table_id":

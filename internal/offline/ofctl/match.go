@@ -32,7 +32,8 @@ func (m *Match) Key() string {
 	return string(key)
 }
 
-// Selects reports whether n asks for all that m does, as a loose deletion tests.
+// Selects reports whether n tests all that m does, which is how a deletion without --strict
+// selects flows.
 func (m *Match) Selects(n *Match) bool {
 	for _, b := range m.bits {
 		if within(n.pattern(b.field), b.Mask) != b.Pattern {
@@ -119,8 +120,8 @@ func (r *matchReader) read(key, value string) error {
 	switch {
 	case err != nil:
 	case pattern.Mask.IsZero() && s.bits == s.width:
-		// A wildcard takes back what was said of the field.
-		r.terms = slices.DeleteFunc(r.terms, func(t term) bool { return t.field == s.field || slices.Contains(twinsOf[s.field], t.field) })
+		// A wildcard cancels the earlier terms on the field.
+		r.terms = slices.DeleteFunc(r.terms, func(t term) bool { return t.field == s.field || slices.Contains(storedWith[s.field], t.field) })
 	case !pattern.Mask.IsZero():
 		r.terms = append(r.terms, tagged(term{s.field, shifted(pattern, s.from), key, value}))
 	}
@@ -211,7 +212,8 @@ func (p *Parser) values(b bits) fs.Set {
 	return states
 }
 
-// store adds a term as field f. As in the switch, the last word on a field stands.
+// store adds a term to the match as field f. As in the switch, a later term on a field
+// replaces an earlier one.
 func (r *matchReader) store(t term, f *field) {
 	m := &r.flow.Match
 	// OpenFlow 1.0 had only the nw_ names for ARP's fields, and the tp_ names for ICMP's.
@@ -238,7 +240,8 @@ func (r *matchReader) store(t term, f *field) {
 			if !old.Agrees(part.Pattern) {
 				r.report(Surprising, "write one flow for each value", "%s contradicts an earlier part of the match; the switch keeps only the last", t)
 			}
-			// A field named whole starts afresh; the VLAN fields add to each other.
+			// A term on a whole field replaces it, except that the VLAN fields add to each
+			// other.
 			if !strings.Contains(t.key, "[") && (f.home != fs.VlanTCI || t.key == "vlan_tci") {
 				whole, _ := r.spread(f, fs.Pattern{Mask: fs.Ones(f.width)})
 				old = within(old, whole[0].Mask.Not())
@@ -288,7 +291,7 @@ func (r *matchReader) impossible(b bits) {
 	}
 }
 
-// checkCombinations finds terms that are possible each, but not together.
+// checkCombinations reports terms that are each possible, but not together.
 func (r *matchReader) checkCombinations() {
 	box := r.flow.Match.Box
 	if box.Fields().Has(fs.IPFrag) {

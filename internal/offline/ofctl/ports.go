@@ -7,7 +7,8 @@ import (
 
 var (
 	portMention = regexp.MustCompile(`(?:in_port=|output[:=]|out_port=)"?([A-Za-z][\w.-]*)`)
-	// interfaceName has what no action's name has: a dash or a dot, or a number at its end.
+	// interfaceName matches a word that cannot be an action's name: it has a dash or a dot, or
+	// ends in a number.
 	interfaceName = regexp.MustCompile(`^[A-Za-z](?:[\w.-]*[.-][\w.-]+|[A-Za-z\d]*\d[a-f\d]*)$`)
 )
 
@@ -21,8 +22,9 @@ func (p *Parser) NotePorts(flow string) {
 	}
 }
 
-// isPort reports whether a bare word among the actions stands for an output. ovs-ofctl takes
-// any word for a port, but without a sign of that it may be a misspelt or a newer action.
+// isPort reports whether a bare word among the actions is a port to output to. ovs-ofctl takes
+// any unknown word for a port, but unless the word looks like one it may be a misspelt or a
+// newer action.
 func (p *Parser) isPort(word string) bool {
 	return kindOfPort(canonicalPort(word)) != NamedPort || strings.HasPrefix(word, `"`) || p.portNames[word] || interfaceName.MatchString(word)
 }

@@ -88,17 +88,17 @@ func (p protocol) meets(n prerequisite) bool {
 	}[n]
 }
 
-// twins lists the fields that the switch keeps in one place. A match that names
-// one of them gets whichever its protocol has.
-var twins = [][]string{
+// sharedStorage lists the fields that the switch keeps in one place. If a match names one of
+// them, the switch matches whichever one its protocol has.
+var sharedStorage = [][]string{
 	{"nw_proto", "arp_op"}, {"nw_src", "arp_spa"}, {"nw_dst", "arp_tpa"}, {"arp_sha", "nd_sll"}, {"arp_tha", "nd_tll"},
 	{"tp_src", "icmp_type", "tcp_src", "udp_src", "sctp_src", "icmpv6_type"},
 	{"tp_dst", "icmp_code", "tcp_dst", "udp_dst", "sctp_dst", "icmpv6_code"},
 }
 
-var twinsOf = func() map[*field][]*field {
+var storedWith = func() map[*field][]*field {
 	of := map[*field][]*field{}
-	for _, names := range twins {
+	for _, names := range sharedStorage {
 		var group []*field
 		for _, name := range names {
 			group = append(group, fieldNamed[name])
@@ -115,9 +115,9 @@ func (p protocol) reads(f *field) *field {
 	if p.meets(f.needs) {
 		return f
 	}
-	for _, twin := range twinsOf[f] {
-		if p.meets(twin.needs) {
-			return twin
+	for _, other := range storedWith[f] {
+		if p.meets(other.needs) {
+			return other
 		}
 	}
 	return nil

@@ -12,8 +12,8 @@ import (
 	"github.com/flowpact/flowpact/internal/offline"
 )
 
-// A meaning is a flow as far as it is understood.
-type meaning struct {
+// A parsedFlow is a flow's match and actions, as far as they are understood.
+type parsedFlow struct {
 	*flow
 	packets fs.Match
 	does    *lang.Actions
@@ -21,7 +21,7 @@ type meaning struct {
 	doubtful bool
 }
 
-// An interpreter finds the meanings of a listing's flows.
+// An interpreter parses the flows of a listing, and makes what it cannot parse opaque.
 type interpreter struct {
 	parser *lang.Parser
 	opaque opaqueNames
@@ -30,7 +30,7 @@ type interpreter struct {
 
 	at    lang.Table
 	tests map[string]int // the opaque tests of the table, numbered
-	now   *meaning
+	now   *parsedFlow
 }
 
 func newInterpreter() (*interpreter, error) {
@@ -38,19 +38,19 @@ func newInterpreter() (*interpreter, error) {
 	return &interpreter{parser: parser, at: lang.Table{Datapath: new(lang.Datapath)}}, err
 }
 
-func (in *interpreter) table(t *table) (meanings []*meaning) {
+func (in *interpreter) table(t *table) (parsed []*parsedFlow) {
 	// Newer releases have more tables. All that matters here is that "next" has one to go to.
 	in.at.Egress, in.at.Number, in.tests = t.egress, min(t.number, lang.MaxTable-1), map[string]int{}
 	var leftOut []*flow
 	for _, f := range t.flows {
-		in.now = &meaning{flow: f}
+		in.now = &parsedFlow{flow: f}
 		switch err := in.flow(); {
 		case errors.Is(err, errTooOpaque):
 			leftOut = append(leftOut, f)
 		case err != nil:
 			in.problems = append(in.problems, invalid(f.Place, client.SeverityError, err.Error()))
 		default:
-			meanings = append(meanings, in.now)
+			parsed = append(parsed, in.now)
 		}
 	}
 	if len(leftOut) > 0 {
@@ -59,7 +59,7 @@ func (in *interpreter) table(t *table) (meanings []*meaning) {
 			Message: fmt.Sprintf("%s of this table, from here on, could not be judged: %v", flows(len(leftOut)), errTooOpaque),
 		}))
 	}
-	return meanings
+	return parsed
 }
 
 func (in *interpreter) flow() error {
@@ -85,7 +85,8 @@ func unknownName(err error) string {
 	return ""
 }
 
-// inPiece words a mistake without its column, which counts from the piece and not the line.
+// inPiece words an error without its column, which counts from the start of the piece and not
+// of the line.
 func inPiece(err error, piece string) error {
 	if mistake, ok := errors.AsType[*lang.Error](err); ok {
 		return fmt.Errorf("%s: %s, in: %.80s", mistake.Part, mistake.Message, piece)
@@ -160,7 +161,7 @@ func (in *interpreter) opaqueTest(text string) (fs.Match, error) {
 	in.now.doubtful = true
 	bit := fs.V(1).Shl(n % freeFieldBits)
 	passes := fs.Match{fs.Box{}.Set(firstFreeField+fs.Field(n/freeFieldBits), fs.Masked(fs.Pattern{Value: bit, Mask: bit}, freeFieldBits))}
-	// Whatever a known field is compared with, it brings its prerequisite.
+	// A known field brings its prerequisite, whatever it is compared with.
 	if field, _, compares := strings.Cut(text, "=="); compares {
 		if prerequisite, err := in.parser.LogicalMatch(in.at, field+"!= {}"); err == nil {
 			return passes.Intersect(prerequisite), nil
@@ -169,11 +170,12 @@ func (in *interpreter) opaqueTest(text string) (fs.Match, error) {
 	return passes, nil
 }
 
-// newerForm matches forms that OVN has, and we lack, of the actions that we know.
+// newerForm matches the forms of known actions that only OVN has.
 var newerForm = regexp.MustCompile(`\bput_dhcp_opts\(|\bbackends=\s*[;)]|` +
 	`\b(igmp|tcp_reset)\s*;|\bnext\([^()]*\b(3[3-9]|[4-9]\d)\)`)
 
-// actions returns the packets that text can run on, as far as that is known, and what it does.
+// actions returns the packets that a list of actions can run on, as far as that is known, and
+// what the list does.
 func (in *interpreter) actions(text string) (required fs.Match, does *lang.Actions, err error) {
 	required, does, whole := in.parser.Logical(in.at, "1", text)
 	if whole == nil {

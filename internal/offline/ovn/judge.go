@@ -16,16 +16,16 @@ import (
 // A verdict is a finding of the engine, with the flows that it is about.
 type verdict struct {
 	conflict.Finding
-	flow *meaning
-	by   []*meaning
+	flow *parsedFlow
+	by   []*parsedFlow
 }
 
-// judge finds the conflicts inside one table. The flows that are wholly understood
-// are judged among themselves. With the others it can still be proved that a flow
-// is covered, whatever the opaque tests say, but not that two flows overlap.
-func judge(flows []*meaning, names lang.Names) (findings []client.Finding) {
-	sure := slices.DeleteFunc(slices.Clone(flows), func(m *meaning) bool { return m.doubtful })
-	reported := map[*meaning]bool{}
+// judge finds the conflicts inside one table. It first judges the flows that are wholly
+// understood among themselves. With the other flows it can still prove that a flow is covered,
+// whatever the opaque tests say, but not that two flows overlap.
+func judge(flows []*parsedFlow, names lang.Names) (findings []client.Finding) {
+	sure := slices.DeleteFunc(slices.Clone(flows), func(m *parsedFlow) bool { return m.doubtful })
+	reported := map[*parsedFlow]bool{}
 	for _, v := range verdicts(sure) {
 		v.Witness = names.Spell(v.Witness)
 		findings, reported[v.flow] = append(findings, v.worded()), true
@@ -42,31 +42,32 @@ func judge(flows []*meaning, names lang.Names) (findings []client.Finding) {
 	return findings
 }
 
-func verdicts(flows []*meaning) (all []verdict) {
+func verdicts(flows []*parsedFlow) (all []verdict) {
 	txn := &conflict.Transaction{Header: conflict.Header{Name: "table", Shadowed: conflict.Keep}}
-	meanings := make(map[*conflict.Rule]*meaning, len(flows))
+	parsed := make(map[*conflict.Rule]*parsedFlow, len(flows))
 	for i, m := range flows {
 		rule := &conflict.Rule{ID: strconv.Itoa(i), Stage: lang.LogicalStage(false, 0), Priority: m.priority, Match: m.packets, Actions: m.does}
-		txn.Rules, meanings[rule] = append(txn.Rules, rule), m
+		txn.Rules, parsed[rule] = append(txn.Rules, rule), m
 	}
 	_, report := conflict.New().Admit(conflict.Change{Put: []*conflict.Transaction{txn}})
 	for _, f := range report.Findings {
-		v := verdict{Finding: f, flow: meanings[f.Rule.Rule]}
+		v := verdict{Finding: f, flow: parsed[f.Rule.Rule]}
 		for _, ref := range f.By {
-			v.by = append(v.by, meanings[ref.Rule])
+			v.by = append(v.by, parsed[ref.Rule])
 		}
 		all = append(all, v)
 	}
 	return all
 }
 
-// rivals returns those of v.by that OVN may or may not prefer to the flow.
-func (v verdict) rivals() []*meaning {
-	return slices.DeleteFunc(slices.Clone(v.by), func(m *meaning) bool { return m.priority != v.flow.priority || m.does.Same(v.flow.does) })
+// tied returns the flows of v.by that have the flow's priority and other actions. OVN may pick
+// any of them.
+func (v verdict) tied() []*parsedFlow {
+	return slices.DeleteFunc(slices.Clone(v.by), func(m *parsedFlow) bool { return m.priority != v.flow.priority || m.does.Same(v.flow.does) })
 }
 
 func (v verdict) holdsRegardless() bool {
-	if v.Kind != conflict.Intersection && len(v.rivals()) == 0 {
+	if v.Kind != conflict.Intersection && len(v.tied()) == 0 {
 		return true
 	}
 	return len(v.by) == 1 && (v.Relation == fs.Equal || v.Relation == fs.Contain)
@@ -78,11 +79,11 @@ func (v verdict) worded() client.Finding {
 		Witness: v.Witness,
 	}
 	by := v.by
-	if rivals := v.rivals(); len(rivals) > 0 {
-		if rivals[0] != by[0] {
+	if tied := v.tied(); len(tied) > 0 {
+		if tied[0] != by[0] {
 			f.Relation, f.Witness = "", ""
 		}
-		by, f.Kind, f.Resolution = rivals, offline.Intersection, string(conflict.Kept)
+		by, f.Kind, f.Resolution = tied, offline.Intersection, string(conflict.Kept)
 	}
 	var places []offline.Place
 	var lines []string

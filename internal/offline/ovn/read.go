@@ -18,8 +18,8 @@ type flow struct {
 	match, actions string
 }
 
-// A tableKey tells apart the tables of one pipeline. OVN's own tests blank the
-// number, and old releases have no stage.
+// A tableKey tells apart the tables of one pipeline. It needs both parts, because OVN's own
+// tests print "??" for the number, and old releases print no stage.
 type tableKey struct {
 	number int
 	stage  string

@@ -49,7 +49,7 @@ func quoted(text string) int {
 		if more {
 			return len(line)
 		}
-		return len(strings.TrimSuffix(strings.TrimSpace(line), ")")) // which the listing added
+		return len(strings.TrimSuffix(strings.TrimSpace(line), ")")) // the listing added that ")"
 	}
 	return 0
 }

@@ -9,7 +9,8 @@ import (
 // maxWraps is how many lines one flow is put together from.
 const maxWraps = 200
 
-// unwrap joins to line i those that were broken off it, and returns the last one's index.
+// unwrap joins line i to the lines that were broken off it, and returns the index of the last
+// one.
 func (r *reader) unwrap(i int, whole func(string) bool) (text string, last int) {
 	text = r.lines[i]
 	for last = i; last+1 < len(r.lines) && last-i < maxWraps && !whole(text); last++ {
@@ -29,8 +30,9 @@ func (r *reader) unwrap(i int, whole func(string) bool) (text string, last int) 
 	return text, last
 }
 
-// terminalWidth returns the width of the longest lines, if they were cut there
-// even inside a word. A mail program breaks between words, so its lines are ragged.
+// terminalWidth returns the width at which a terminal broke the lines, or 0. A terminal breaks
+// all lines at one width, even inside a word, whereas a mail program breaks them between
+// words.
 func terminalWidth(lines []string) int {
 	const narrowest = 60
 	var width, full, broken int

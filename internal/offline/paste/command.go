@@ -13,7 +13,7 @@ var (
 	ofctlCall = regexp.MustCompile(`(?i)(?:ofctl|appctl|dpctl)\S*\s+(?:\S+\s+){0,8}?(?:bridge/)?(?:dump|add|mod|del|replace)-flows?\b`)
 	// remoteHost finds the machine in a prompt.
 	remoteHost = regexp.MustCompile(`@([\w.-]+)`)
-	// redirection is the part of a command line that is the shell's.
+	// redirection matches a word that the shell takes for itself.
 	redirection = regexp.MustCompile(`^(?:\d?[<>]|\||&|;)`)
 )
 
@@ -67,7 +67,7 @@ func (r *reader) words(command string) []string {
 		whole = start + strings.TrimPrefix(r.lines[r.next], "> ")
 		r.next++
 	}
-	// A quote that never closes, as when a whole command is quoted for ssh.
+	// The quote never closes, as happens when a whole command is quoted for ssh.
 	r.next = first
 	return strings.Fields(strings.NewReplacer(`"`, "", "'", "", `\`, "").Replace(command))
 }
@@ -146,7 +146,8 @@ func (r *reader) typedInto(name, bridge string) *Switch {
 	return r.typed[name]
 }
 
-// isScript reports whether a leading "#" starts a comment, as some command has none.
+// isScript reports whether the text is a shell script, in which a leading "#" starts a comment
+// and is not root's prompt.
 func isScript(lines []string) bool {
 	return slices.ContainsFunc(lines, func(line string) bool {
 		return strings.HasPrefix(line, "#!") || isCommand(line) && !strings.HasPrefix(strings.TrimSpace(line), "#")

@@ -80,7 +80,8 @@ func startsFlow(line string) bool {
 	return found && (key == "cookie" || key == "duration" || key == "table" || key == "table_id" || key == "priority")
 }
 
-// looksLikeFlow also takes a flow that has lost its actions, so that it is reported.
+// looksLikeFlow reports whether a line is a flow. It accepts one that has lost its actions, so
+// that the checker can report it.
 func looksLikeFlow(line string) bool {
 	if strings.HasPrefix(line, "group_id=") || strings.HasPrefix(line, "meter=") || strings.HasPrefix(line, "bucket=") {
 		return false

@@ -8,17 +8,17 @@ import (
 var (
 	// printedStart is how a switch begins each flow of a dump with statistics.
 	printedStart = regexp.MustCompile(`(?:cookie=0x[0-9a-f]+, |table_id=\d+, )?duration=[\d.]+s, `)
-	// label ends as those of syslog, "grep", Docker and parallel shells do.
+	// label matches what syslog, "grep", Docker and parallel shells put before a line.
 	label = regexp.MustCompile(`^[^=]*[:|\]](?:\s+|(cookie|table|priority)=)`)
 	// lineEscape is what a log or a JSON string has in place of a line break.
 	lineEscape = regexp.MustCompile(`(?:(?:\\r)?\\n|#012|["']\s*,\s*["']).*$`)
 
-	// origin finds the names and addresses in a label, and so not its times and counters.
+	// origin finds the names and addresses in a label, and skips its times and counters.
 	origin   = regexp.MustCompile(`\b[A-Za-z][\w./-]*|\b\d+\.\d+\.\d+\.\d+\b`)
 	calendar = regexp.MustCompile(`^(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun|[AP]M|[IWE]\d{4})$`)
 )
 
-// splitJoined parts the flows of a dump that has lost its line breaks.
+// splitJoined separates the flows of a dump that has lost its line breaks.
 func splitJoined(line string) (parts []string) {
 	if strings.Count(line, "duration=") < 2 && !strings.Contains(line, `\n`) && !strings.Contains(line, "#012") {
 		return []string{line}
@@ -38,7 +38,8 @@ func splitJoined(line string) (parts []string) {
 	return parts
 }
 
-// cutLabel takes off what a log has put before a flow, and returns who the label says wrote it.
+// cutLabel removes the label that a log has put before a flow, and returns the host or file
+// that the label names.
 func cutLabel(line string) (source, rest string) {
 	at := 0
 	if startsFlow(line) || IsComment(line) {

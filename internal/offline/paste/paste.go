@@ -35,7 +35,7 @@ type Switch struct {
 	Entries []Entry
 }
 
-// Read returns the switches in data. It passes over lines that are no flows.
+// Read returns the switches in a dump. It skips the lines that are not flows.
 func Read(data []byte) []*Switch {
 	lines := Lines(data)
 	r := reader{lines: lines, script: isScript(lines), typed: map[string]*Switch{}, logged: map[string]*Switch{}}
@@ -65,7 +65,7 @@ type reader struct {
 	logged   map[string]*Switch // by the source in a log's label
 
 	more   bool // the last reply header announced another
-	header bool // a header that nothing announced came since the last flow
+	header bool // a reply header that no earlier one announced came after the last flow
 }
 
 func (r *reader) add(bridge string) *Switch {
@@ -141,8 +141,8 @@ func (r *reader) skipsTrace(line string) bool {
 	return !hasActions(line) && traceLine.MatchString(line)
 }
 
-// otherOutput marks lines that may hold "actions=" and are no flows: groups,
-// other commands, and what the tools say when they refuse something.
+// otherOutput marks the lines that may hold "actions=" but are not flows: groups, other
+// commands, and the tools' error messages.
 var otherOutput = []string{"group_id=", "packet-out ", "ovs-ofctl", "ovs-vsctl", "ovs-appctl", "OFPT_", "NXT_"}
 
 func isOtherOutput(line string) bool {
@@ -186,9 +186,9 @@ func tableNumber(flow string) int {
 	return n
 }
 
-// splitRestarts parts dumps that follow each other with nothing between them.
-// A switch prints its tables in order and no match twice, so a return to table
-// 0 that brings a match back starts another dump.
+// splitRestarts separates dumps that follow each other with nothing between them. A switch
+// prints its tables in order and prints no match twice, so another dump starts where table 0
+// comes again and a match repeats.
 func splitRestarts(s *Switch) (parts []*Switch) {
 	seen := map[string]bool{}
 	for _, run := range runsOfTables(s.Entries) {
