@@ -24,7 +24,7 @@ type archive struct {
 	ledger ledger
 }
 
-func openArchive(ctx context.Context, s store.Store, registry *build.Registry, owners []Owner) (*archive, error) {
+func openArchive(ctx context.Context, s store.Store, registry *build.Registry, zones policy.ZoneRange, owners []Owner) (*archive, error) {
 	state, err := s.Load(ctx)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func openArchive(ctx context.Context, s store.Store, registry *build.Registry, o
 	for i, sw := range state.Switches {
 		switches[i] = policy.Switch(sw)
 	}
-	p, err := policy.Restore(state.Revision, entries, switches, func(chain string) iter.Seq2[string, []byte] {
+	p, err := policy.Restore(state.Revision, entries, switches, zones, func(chain string) iter.Seq2[string, []byte] {
 		return maps.All(state.Layouts[chain])
 	})
 	if err != nil {

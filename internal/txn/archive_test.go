@@ -84,7 +84,7 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 		defer func() { require.NoError(t, db.Close()) }()
 		disk := &fullDisk{Store: db}
 		owner := &cloud{}
-		m, err := Open(ctx, disk, registry, log, owner)
+		m, err := Open(ctx, disk, registry, policy.ZoneRange{}, log, owner)
 		require.NoError(t, err)
 		defer m.Close()
 
@@ -151,7 +151,7 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 			"": func(t *rapid.T) {
 				readOnly := &fullDisk{Store: db}
 				readOnly.full.Store(true)
-				restarted, err := Open(ctx, readOnly, registry, log, &cloud{})
+				restarted, err := Open(ctx, readOnly, registry, policy.ZoneRange{}, log, &cloud{})
 				require.NoError(t, err, "a start has nothing to write")
 				require.Equal(t, programs(m.Policy()), programs(restarted.Policy()))
 				require.Equal(t, m.Transactions(), restarted.Transactions())

@@ -70,10 +70,14 @@ type Manager struct {
 
 // Open loads the transactions in a store. It fails if one no longer builds, as
 // to go on without it would take its flows off the switches.
-func Open(ctx context.Context, s store.Store, registry *build.Registry, log *slog.Logger, owners ...Owner) (*Manager, error) {
-	archive, err := openArchive(ctx, s, registry, owners)
+func Open(ctx context.Context, s store.Store, registry *build.Registry, zones policy.ZoneRange, log *slog.Logger, owners ...Owner) (*Manager, error) {
+	archive, err := openArchive(ctx, s, registry, zones, owners)
 	if err != nil {
 		return nil, err
+	}
+	if n := archive.held.StrayZones(); n > 0 {
+		log.Warn("stored conntrack zones lie outside the default range; to move them, which cuts their connections once, name the range with --conntrack-zones",
+			"pairs", n, "range", zones.String())
 	}
 	m := &Manager{
 		store: s, registry: registry, log: log,

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
@@ -67,7 +68,7 @@ func TestOperatorsAndOwnersLeaveEachOthersAlone(t *testing.T) {
 	_, err = r.put(document("mine", 100))
 	refused("transaction delivery (owned by cloud) has it too; give mine another", err)
 
-	_, err = Open(t.Context(), r.disk, r.registry, slog.New(slog.DiscardHandler))
+	_, err = Open(t.Context(), r.disk, r.registry, policy.ZoneRange{}, slog.New(slog.DiscardHandler))
 	require.ErrorContains(t, err, "the state has resources of cloud")
 }
 

@@ -113,7 +113,7 @@ func (r *rig) restart() {
 	require.NoError(r.t, err)
 	log := slog.New(slog.NewTextHandler(r.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	r.cloud = &cloud{}
-	r.Manager, err = Open(r.t.Context(), r.disk, registry, log, r.cloud)
+	r.Manager, err = Open(r.t.Context(), r.disk, registry, policy.ZoneRange{}, log, r.cloud)
 	require.NoError(r.t, err)
 	r.SweepInterval, r.UpdateGrace = r.sweeps, time.Millisecond
 	listener, err := ofconn.Listen("tcp:127.0.0.1:0")

@@ -52,7 +52,7 @@ func CheckOn(fabric module.Fabric, documents string, extra ...module.Module) (*c
 		}
 		entries = append(entries, entry)
 	}
-	p, err := policy.Restore(0, entries, switches, policy.NoLayouts)
+	p, err := policy.Restore(0, entries, switches, policy.ZoneRange{}, policy.NoLayouts)
 	if err != nil {
 		return nil, err
 	}

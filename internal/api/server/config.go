@@ -19,6 +19,7 @@ import (
 	"github.com/flowpact/flowpact/internal/neutron"
 	"github.com/flowpact/flowpact/internal/pemfile"
 	"github.com/flowpact/flowpact/internal/store"
+	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
 // Config says where a controller listens and keeps its state.
@@ -46,6 +47,8 @@ type Config struct {
 	SweepInterval time.Duration
 	// UpdateGrace is that of the manager. Zero means [txn.DefaultUpdateGrace].
 	UpdateGrace time.Duration
+	// Zones are the conntrack zones that switches may use.
+	Zones policy.ZoneRange
 	// Adopt takes over switches that hold foreign flows.
 	Adopt bool
 	// Neutron has defaults for all that it leaves out.

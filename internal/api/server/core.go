@@ -32,7 +32,7 @@ type core struct {
 func (s *Server) openCore(ctx context.Context, db *store.DB, term *store.Term) (_ *core, err error) {
 	c := &core{store: db, neutron: neutron.New(s.config.Neutron), term: term}
 	db.Retention.Changes = cmp.Or(s.config.History, db.Retention.Changes)
-	if c.manager, err = txn.Open(ctx, db, s.config.Registry, s.config.Log, c.neutron); err != nil {
+	if c.manager, err = txn.Open(ctx, db, s.config.Registry, s.config.Zones, s.config.Log, c.neutron); err != nil {
 		return nil, err
 	}
 	c.manager.SweepInterval, c.manager.UpdateGrace, c.manager.AdoptAll = s.config.SweepInterval, s.config.UpdateGrace, s.config.Adopt

@@ -35,7 +35,7 @@ func (p *Policy) edit(change Change) (*Policy, error) {
 	if err := p.checkRevisions(change); err != nil {
 		return nil, err
 	}
-	next := &Policy{Revision: p.Revision, entries: maps.Clone(p.entries), switches: maps.Clone(p.switches)}
+	next := &Policy{Revision: p.Revision, entries: maps.Clone(p.entries), switches: maps.Clone(p.switches), zones: p.zones}
 	if len(change.Delete) > 0 || change.Owner != "" {
 		next.Revision++
 	}

@@ -36,7 +36,7 @@ func (p *Policy) Hear(news News) (*Proposal, error) {
 	// A switch that cannot hold its new rules must not keep the others from theirs.
 	unfit := map[uint64]error{}
 	for {
-		next := &Policy{Revision: p.Revision, entries: p.entries, switches: switches}
+		next := &Policy{Revision: p.Revision, entries: p.entries, switches: switches, zones: p.zones}
 		next.arrange(halt.Signal{}, p, unfit)
 		proposal := p.judge(next, Change{})
 		id, err := proposal.compile()
@@ -52,7 +52,7 @@ func (p *Policy) Hear(news News) (*Proposal, error) {
 
 func (p *Policy) switchesAfter(news News) (map[uint64]Switch, error) {
 	switches, moment := maps.Clone(p.switches), p.lastMoment()
-	var pool zonePool
+	var pool *zonePool
 	for _, seen := range news.Seen {
 		moment++
 		sw, known := switches[seen.ID]

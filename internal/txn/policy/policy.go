@@ -34,6 +34,7 @@ type Policy struct {
 	switches map[uint64]Switch
 	chains   []*Chain
 	byScope  map[Scope]*Chain
+	zones    ZoneRange
 
 	// These follow from the entries and switches.
 	roles    map[uint64]*Entry

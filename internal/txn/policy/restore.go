@@ -18,16 +18,19 @@ func NoLayouts(string) iter.Seq2[string, []byte] { return func(func(string, []by
 
 // Restore rebuilds a stored policy, whatever findings stand in it. Given the
 // layout that each chain had, its programs have the very flows that they had.
-func Restore(revision uint64, entries []*Entry, switches []Switch, layouts Layouts) (*Policy, error) {
+func Restore(revision uint64, entries []*Entry, switches []Switch, zones ZoneRange, layouts Layouts) (*Policy, error) {
 	unfit := map[uint64]error{}
 	for {
 		p := Empty()
-		p.Revision = revision
+		p.Revision, p.zones = revision, zones
 		for _, entry := range entries {
 			p.entries[entry.Name()] = entry
 		}
 		for _, sw := range switches {
 			p.switches[sw.ID] = sw
+		}
+		if err := p.confineZones(); err != nil {
+			return nil, err
 		}
 		p.arrange(halt.Signal{}, Empty(), unfit)
 		id, err := p.restoreChains(layouts)

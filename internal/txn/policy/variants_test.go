@@ -70,12 +70,12 @@ func TestEqualVariantsShareTheirWorkButNoZone(t *testing.T) {
 func TestZonesRunOutWithAClearError(t *testing.T) {
 	p := plug(t, Empty(), 1, "x")
 	hoarder := Switch{ID: 2}
-	for pair := range uint16(MaxZones) {
-		hoarder.Released = append(hoarder.Released, 2+2*pair)
+	for zone := DefaultZones.First; zone < DefaultZones.Last; zone += 2 {
+		hoarder.Released = append(hoarder.Released, zone)
 	}
 	p.switches[2] = hoarder
 	_, err := p.zonePool().take(1, "net")
-	require.ErrorContains(t, err, "the limit is 32767 for all switches together")
+	require.ErrorContains(t, err, "the zones 16384-63999 make 23808 pairs for all switches together")
 }
 
 func TestADocumentDescribesTheLatestSwitchWithItsDescription(t *testing.T) {
