@@ -15,5 +15,5 @@ func (c *Client) Controller(ctx context.Context) (*Controller, error) {
 	return get[Controller](ctx, c, "controller", nil)
 }
 
-// Address returns the HOST:PORT, or the host alone, that the client was given for the API.
-func (c *Client) Address() string { return c.server.Host }
+// Host returns the name or address that the client reaches the controller by.
+func (c *Client) Host() string { return c.server.Hostname() }

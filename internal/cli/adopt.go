@@ -8,7 +8,9 @@ import (
 )
 
 // switchCommands are the commands that act on a switch.
-func (a *app) switchCommands() []*cobra.Command { return []*cobra.Command{a.adoptCommand()} }
+func (a *app) switchCommands() []*cobra.Command {
+	return []*cobra.Command{a.attachCommand(), a.detachCommand(), a.adoptCommand()}
+}
 
 func (a *app) adoptCommand() *cobra.Command {
 	return &cobra.Command{

@@ -120,11 +120,10 @@ func (r *reader) replay(page, transcript string) {
 	}
 }
 
-// existingBridge makes br0 as a user has it: with no controller, and flows of its own.
+// existingBridge makes br0 as a user has it: with no controller.
 func (r *reader) existingBridge() *ovstest.Bridge {
 	bridge := r.lab.Bridge("br0", ovstest.BridgeOptions{Ports: []string{"eth1", "eth2"}})
 	r.lab.Vsctl("clear", "Bridge", "br0", "protocols", "fail_mode")
-	bridge.Ofctl("add-flow", "priority=9,tcp,tp_dst=80,actions=drop")
 	return bridge
 }
 
@@ -139,10 +138,9 @@ func TestANewUserFollowsTheREADME(t *testing.T) {
 	bridge := r.existingBridge()
 	before := bridge.Flows()
 	r.follow("README.md", "Try it")
-	require.False(t, passes(bridge, 80))
 
 	r.follow("README.md", "Attach a bridge")
-	r.awaitSwitches(`"in_sync": true`)
+	require.Contains(t, r.run("flowpact switches --json"), `"in_sync": true`)
 	require.True(t, passes(bridge, 80))
 	require.True(t, passes(bridge, 23))
 
@@ -155,6 +153,24 @@ func TestANewUserFollowsTheREADME(t *testing.T) {
 
 	r.dir = filepath.Join(r.dir, "examples/web-cluster")
 	r.follow("README.md", "flowpact")
+}
+
+func TestABridgeWithFlowsOfItsOwnIsAttachedOnlyByForce(t *testing.T) {
+	r := newReader(t)
+	bridge := r.existingBridge()
+	bridge.Ofctl("add-flow", "priority=9,tcp,tp_dst=80,actions=drop")
+	r.serve()
+	refused := r.shell("flowpact attach br0")
+	output, _ := refused.CombinedOutput()
+	require.Equal(t, 1, refused.ProcessState.ExitCode())
+	require.Contains(t, string(output), "error: br0 would lose 1 flow of its own, such as priority=9,tcp,tp_dst=80 actions=drop\n")
+	require.False(t, passes(bridge, 80))
+
+	r.run("flowpact attach --force br0")
+	r.follow("docs/switches.md", "Attaching a bridge")
+	require.True(t, passes(bridge, 80))
+	r.follow("docs/switches.md", "Detaching a bridge")
+	require.False(t, passes(bridge, 80))
 }
 
 func TestTheTranscriptsOfTheCommandLineAreTrue(t *testing.T) {
@@ -194,7 +210,7 @@ func TestABridgeOfAnotherControllerIsAdopted(t *testing.T) {
 	bridge.Connect("unix:" + r.lab.Path("former"))
 	bridge.Ofctl("add-flow", "ip,actions=drop")
 
-	r.follow("docs/switches.md", "Switches")
+	r.follow("docs/switches.md", "Connecting by hand")
 	r.awaitSwitches(`"foreign_flows": 1`)
 	require.Contains(t, r.run("flowpact switches"), "not adopted")
 	require.False(t, passes(bridge, 80))

@@ -20,7 +20,7 @@ var sections = []struct {
 }{
 	{"Change the rules:", []string{"check", "plan", "apply", "edit", "append", "delete", "rollback", "import"}},
 	{"Look into them:", []string{"list", "get", "switches", "flows", "trace", "explain", "history"}},
-	{"Run the controller:", []string{"serve", "adopt", "token", "backup", "restore"}},
+	{"Run the controller:", []string{"serve", "attach", "detach", "adopt", "token", "backup", "restore"}},
 	{"Set up your tools:", []string{"schema", "completion", "version", "help"}},
 }
 
