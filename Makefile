@@ -22,7 +22,7 @@ DEMO_TOOLS := $(SWITCH_TOOLS) ip ethtool curl
 BENCH_TOOLS := $(DEMO_TOOLS) ovn-nbctl ovn-sbctl ovn-northd ovn-controller
 TEST_TOOLS := $(BENCH_TOOLS) openstack busybox ovn-trace etcd prometheus promtool chromium git dpkg-deb
 
-.PHONY: build install uninstall dist tools test test-kernel lint soak bench demo clean
+.PHONY: build install uninstall dist tools test test-kernel test-service lint soak bench demo clean
 
 COMPILE = $(GO) build -ldflags '-s -w -X github.com/flowpact/flowpact/internal/cli.stampedVersion=$(VERSION)' -o bin/flowpact ./cmd/controller
 
@@ -61,7 +61,7 @@ TEST = $(GO) test -vet=off -p $$(($$(nproc) + 1))
 RACE = CGO_ENABLED=1 $(TEST) -race -exec 'env CGO_ENABLED=0'
 # The detector makes tests several times slower, so it is kept for those of concurrent code. These test
 # what is computed, or run the product as a process of its own. "make test UNRACED=" spares none.
-UNRACED := bench deploy examples/% packaging $(addprefix internal/, cli% compile document e2e/actions e2e/traffic flowspace \
+UNRACED := bench deploy examples/% packaging $(addprefix internal/, attach cli% compile document e2e/actions e2e/traffic flowspace \
 	lang modules/firewall modules/logical modules/router neutron/scenarios ofconn/wire offline% oracle scale soak topology web)
 PACKAGES = $(patsubst github.com/flowpact/flowpact%,.%,$(shell $(GO) list ./...))
 
@@ -81,6 +81,11 @@ KERNEL_TESTS = $(shell $(GO) list -f '$(USES_NETLAB)' ./examples/... ./internal/
 test-kernel:
 	@scripts/need.sh $(DEMO_TOOLS) busybox openstack
 	$(GO) test -vet=off -count=1 -p 1 -timeout 1h -exec '"$(CURDIR)/scripts/with-kernel"' $(KERNEL_TESTS)
+
+# The package under systemd, always in a virtual machine.
+test-service: build
+	@scripts/need.sh $(SWITCH_TOOLS) ip busybox systemctl sudo dpkg-deb
+	packaging/test-service.sh "$$(packaging/dist.sh $(VERSION) $$($(GO) env GOARCH) | tail -n 1)"
 
 LINT = $(GO) vet ./... && PATH="$$PATH:$(LINT_DIR)" golangci-lint run ./...
 

@@ -29,7 +29,7 @@ mkdir -p dist
 name=flowpact-$version-linux-$goarch
 prefix=$work/$name
 make -s install DESTDIR= PREFIX="$prefix"
-install -D -m 644 -t "$prefix/lib/systemd/system" packaging/flowpact.service
+install -D -m 644 -t "$prefix/lib/systemd/system" packaging/*.service packaging/*.socket
 install -D -m 644 packaging/flowpact.sysusers "$prefix/lib/sysusers.d/flowpact.conf"
 doc=$prefix/share/doc/flowpact
 mkdir -p "$doc"

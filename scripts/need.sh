@@ -42,9 +42,10 @@ packages_for() {
 	etcd) echo etcd-server ;;
 	qemu-system-x86_64) echo qemu-system-x86 ;;
 	depmod) echo kmod ;;
+	systemctl) echo systemd ;;
 	dpkg-deb) echo dpkg ;;
 	prometheus | promtool) echo prometheus ;;
-	busybox | chromium | curl | ethtool | git | make) echo "$1" ;;
+	busybox | chromium | curl | ethtool | git | make | sudo) echo "$1" ;;
 	*) die "no package is known for $1" ;;
 	esac
 }

@@ -30,7 +30,7 @@ func (a *app) serveCommand() *cobra.Command {
 --json. The first start writes admin.token in the state directory; your own
 flowpact commands find that token by themselves.`,
 		Example: `  flowpact serve
-  flowpact serve --openflow unix:/var/run/openvswitch/flowpact.sock --api 127.0.0.1:9696 --state /var/lib/flowpact
+  flowpact serve --openflow unix:/var/run/openvswitch/flowpact/openflow --api 127.0.0.1:9696 --state /var/lib/flowpact
   flowpact serve --store etcd://10.0.0.1:2379,10.0.0.2:2379,10.0.0.3:2379 --api 10.0.0.1:9696 --api-cert api.pem --api-key api.key`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
