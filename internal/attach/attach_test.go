@@ -318,9 +318,13 @@ func TestTheChainIsThatOfTheBridgeAlone(t *testing.T) {
 
 func TestTheUsersOwnL2MayFollowThatOfAttach(t *testing.T) {
 	h := newHost(t)
+	before := h.state("OpenFlow15")
 	h.attach()
-	h.Apply(`{name: switch, module: l2, priority: 10}`)
+	h.Apply(`{name: switch, module: l2, priority: 10, spec: {ageing: 77s}}`)
 	require.True(t, h.passes(80))
+	ovstest.WaitFor(t, "the ageing time", func() bool { return strings.Contains(h.lab.Vsctl("get", "Bridge", "br0", "other_config"), "77") })
+	h.detach()
+	require.Equal(t, before, h.state("OpenFlow15"))
 }
 
 func TestABridgeThatWasConnectedByHandLosesNothing(t *testing.T) {

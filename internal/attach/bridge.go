@@ -125,6 +125,7 @@ func (b *bridge) configure(ctx context.Context, s settings, record string) error
 		ovsdb.Update(ovsdb.TableBridge, b.UUID, "protocols", ovsdb.Set[string](s.Protocols)),
 		ovsdb.Update(ovsdb.TableBridge, b.UUID, "fail_mode", optional(s.FailMode)),
 		ovsdb.SetKeys(ovsdb.TableBridge, b.UUID, "other_config", s.OtherConfig),
+		ovsdb.SetKeys(ovsdb.TableBridge, b.UUID, "external_ids", s.ExternalIDs),
 		ovsdb.SetKeys(ovsdb.TableBridge, b.UUID, "external_ids", ovsdb.Map{recordKey: record}),
 	}
 	var rows ovsdb.Set[ovsdb.UUID]

@@ -22,13 +22,17 @@ const (
 // configKeys are the keys of other_config that attach or the controller may set.
 var configKeys = []string{"datapath-id", "disable-in-band", "mac-aging-time", "mac-table-size"}
 
+// idKeys are the keys of external_ids in which the controller keeps what it has overridden.
+var idKeys = []string{"flowpact-saved-mac-aging-time", "flowpact-saved-mac-table-size"}
+
 // settings are all that attach changes of a bridge in the database.
 type settings struct {
 	// Protocols is empty for every version.
 	Protocols []string `json:"protocols"`
 	FailMode  string   `json:"fail_mode"`
-	// OtherConfig has each of configKeys, with "" for one that is not set.
+	// OtherConfig has each of configKeys, and ExternalIDs each of idKeys, with "" for one that is not set.
 	OtherConfig map[string]string `json:"other_config"`
+	ExternalIDs map[string]string `json:"external_ids"`
 	// Controllers are the primary ones. Those that only serve tools are left as they are.
 	Controllers []controller `json:"controllers"`
 }
@@ -77,16 +81,21 @@ func (c controller) isPrimary() bool {
 func (c controller) equal(other controller) bool { return bytes.Equal(encode(c), encode(other)) }
 
 func (b *bridge) settings() settings {
-	s := settings{Protocols: b.Protocols, FailMode: b.FailMode.One(), OtherConfig: map[string]string{}}
-	for _, key := range configKeys {
-		s.OtherConfig[key] = b.OtherConfig[key]
-	}
+	s := settings{Protocols: b.Protocols, FailMode: b.FailMode.One(), OtherConfig: pick(b.OtherConfig, configKeys), ExternalIDs: pick(b.ExternalIDs, idKeys)}
 	for _, c := range b.controllers {
 		if c.isPrimary() {
 			s.Controllers = append(s.Controllers, c.controller)
 		}
 	}
 	return s
+}
+
+func pick(column ovsdb.Map, keys []string) map[string]string {
+	picked := map[string]string{}
+	for _, key := range keys {
+		picked[key] = column[key]
+	}
+	return picked
 }
 
 func (s settings) speaks(protocol string) bool {

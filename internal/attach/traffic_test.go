@@ -234,3 +234,20 @@ func TestABusyBridgeWithVLANsAndABondIsAttachedAsTheREADMESays(t *testing.T) {
 	assert.Equal(t, before, o.bridgeState())
 	switchesAsItDid()
 }
+
+func TestABridgeThatIsTheWayToItsControllerIsRefused(t *testing.T) {
+	o := newOperator(t, netlab.Start(t))
+	o.sw.IP("address add 10.0.0.250/24 dev "+netlab.Bridge, "link set dev "+netlab.Bridge+" up")
+	o.serve()
+	require.Contains(t, o.run("attach", "--dry-run", "--controller", "tcp:10.0.0.250:6653", netlab.Bridge), "(out-of-band)")
+
+	output, err := o.sw.Try("env", o.flowpact("attach", "--dry-run", "--controller", "tcp:10.0.0.7", netlab.Bridge)...)
+	require.ErrorContains(t, err, "exit status 1")
+	require.Contains(t, output, "(in-band)")
+	require.Contains(t, output, "the way to tcp:10.0.0.7 leads through the bridge")
+
+	o.apply("router.yaml")
+	output, err = o.sw.Try("env", o.flowpact("attach", netlab.Bridge)...)
+	require.ErrorContains(t, err, "exit status 1")
+	require.Contains(t, output, "would lose the way to this host's address on "+netlab.Bridge)
+}
