@@ -34,6 +34,7 @@ type host struct {
 func newHost(t *testing.T) *host {
 	t.Parallel()
 	h := &host{t: t, lab: ovstest.Start(t), Controller: e2e.Start(t)}
+	h.Follow(h.lab)
 	h.bridge = h.lab.Bridge("br0", ovstest.BridgeOptions{Ports: []string{"p1", "p2"}})
 	h.lab.Vsctl("clear", "Bridge", "br0", "protocols", "fail_mode", "other_config")
 	return h
