@@ -5,18 +5,18 @@ set -euo pipefail
 self=$(realpath "$0")
 
 boot() {
-	# Nothing that is enabled on the real machine is to start.
-	mount -t tmpfs tmpfs /etc/systemd/system
-	mount -t tmpfs tmpfs /run
+	# Nothing that is enabled on the real machine is to start, and its packages need not be read.
+	for dir in /run /etc/systemd/system /lib/systemd/system-generators /lib/systemd/system/{sysinit,timers}.target.wants /var/lib/dpkg; do
+		[ ! -d "$dir" ] || mount -t tmpfs -o mode=755 tmpfs "$dir"
+	done
+	mkdir /var/lib/dpkg/{info,updates} && : >/var/lib/dpkg/status
 	mount -t cgroup2 cgroup2 /sys/fs/cgroup
-	: >/etc/fstab
+	systemd-id128 new >/etc/machine-id
 	rm -f /etc/openvswitch/conf.db /var/lib/openvswitch/conf.db /etc/default/flowpact
 	rm -rf /var/lib/flowpact
-	for unit in systemd-udev-trigger systemd-udevd systemd-timesyncd systemd-journal-flush systemd-binfmt ldconfig; do
-		ln -s /dev/null "/etc/systemd/system/$unit.service"
-	done
 	cat >/etc/systemd/system/test.service <<-UNIT
 		[Unit]
+		Wants=systemd-journald.service
 		SuccessAction=exit-force
 		FailureAction=exit-force
 		[Service]
@@ -28,7 +28,7 @@ boot() {
 	exec env -i container=test /lib/systemd/systemd --unit=test.service
 }
 
-say() { echo "== $*"; }
+say() { echo "== $* (${SECONDS} s)"; }
 
 fail() {
 	echo "FAILED: $*"
@@ -146,7 +146,7 @@ machine)
 	FLOWPACT_STAGE=boot timeout -s KILL 20m unshare --pid --mount --cgroup --kill-child --mount-proc "$self" "$1" &
 	tail -n +1 -f --pid=$! /dev/shm/output
 	wait $!
-	grep -qx '== passed' /dev/shm/output
+	grep -q '^== passed' /dev/shm/output
 	;;
 boot) boot "$1" ;;
 check) check "$1" ;;
