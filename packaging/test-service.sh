@@ -12,7 +12,7 @@ boot() {
 	mkdir /var/lib/dpkg/{info,updates} && : >/var/lib/dpkg/status
 	mount -t cgroup2 cgroup2 /sys/fs/cgroup
 	systemd-id128 new >/etc/machine-id
-	rm -f /etc/openvswitch/conf.db /var/lib/openvswitch/conf.db /etc/default/flowpact
+	rm -f /usr/sbin/policy-rc.d /etc/openvswitch/conf.db /var/lib/openvswitch/conf.db /etc/default/flowpact
 	rm -rf /var/lib/flowpact
 	cat >/etc/systemd/system/test.service <<-UNIT
 		[Unit]
