@@ -212,10 +212,7 @@ func TestABusyBridgeWithVLANsAndABondIsAttachedAsTheREADMESays(t *testing.T) {
 	require.NotContains(t, sw.Ofctl("dump-flows", "--no-stats", "table=0"), "NORMAL")
 	switchesAsItDid()
 
-	for balancer, answers := range map[string][]string{
-		"balancer.yaml":        {"rs1 at 10.0.1.1:80", "rs2 at 10.0.1.2:80"},
-		"balancer-direct.yaml": {"rs1 at 10.0.9.9:80", "rs2 at 10.0.9.9:80"},
-	} {
+	serves := func(balancer string, answers ...string) {
 		o.apply("firewall.yaml", balancer, "router.yaml")
 		seen := map[string]bool{}
 		ovstest.WaitFor(t, "both servers to answer", func() bool {
@@ -228,6 +225,19 @@ func TestABusyBridgeWithVLANsAndABondIsAttachedAsTheREADMESays(t *testing.T) {
 		_, err := get(h1, 300*time.Millisecond)
 		require.Error(t, err, "the firewall lets h1 through")
 	}
+	serves("balancer.yaml", "rs1 at 10.0.1.1:80", "rs2 at 10.0.1.2:80")
+	// From here on the replies to h2 go around the switch.
+	back := lab.Segment("back")
+	back.Link(h2, "eth1", "192.168.0.2/24")
+	h2.Sysctl("net.ipv4.conf.all.rp_filter", "0")
+	h2.Sysctl("net.ipv4.conf.eth1.rp_filter", "0")
+	for i, server := range []*netlab.Host{rs1, rs2} {
+		back.Link(server, "eth1", fmt.Sprintf("192.168.0.%d/24", 11+i))
+		server.Sysctl("net.ipv4.conf.all.rp_filter", "0")
+		server.Sysctl("net.ipv4.conf.eth0.rp_filter", "0")
+		server.IP("route add 10.0.0.2 via 192.168.0.2")
+	}
+	serves("balancer-direct.yaml", "rs1 at 10.0.9.9:80", "rs2 at 10.0.9.9:80")
 	switchesAsItDid()
 
 	o.follow("Go back")
