@@ -68,6 +68,7 @@ type admission struct {
 	old, next *Chain
 	walker
 	budget
+	bounds Bounds
 
 	gone    []*transaction
 	deltas  []*delta

@@ -127,7 +127,8 @@ type Change struct {
 	// Edits change live transactions without listing the rules that stay.
 	Edits []Edit
 	// Brief leaves out of the report what already stood on the transactions that are put.
-	Brief bool
+	Brief  bool
+	Bounds Bounds
 }
 
 // An Edit removes and then inserts rules. Ids that name no rule are passed over,

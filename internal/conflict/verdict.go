@@ -10,6 +10,7 @@ import (
 // change if it brings in an error.
 func (a *admission) report(change Change) Report {
 	r := draft{Report: Report{Accepted: true}}
+	a.bounds = change.Bounds
 	submitted := map[string]bool{}
 	for _, txn := range change.Put {
 		submitted[txn.Name] = !change.Brief
@@ -41,10 +42,19 @@ func (a *admission) report(change Change) Report {
 		}
 	}
 	if ask := a.recirculatingTooOften(); a.next.tooDeep.packet != "" && (a.old.tooDeep.packet == "" || a.worsensRegion(ask, ask)) {
-		r.Findings, r.Accepted = a.next.appendLimit(r.Findings), r.Accepted && !a.adds
+		r.Findings = a.next.appendLimit(r.Findings)
+		r.Accepted = r.Accepted && !a.refusesFor(a.next.tooDeep.by[0].Place.Txn)
+	}
+	if breaches := a.judgeBounds(); breaches != nil {
+		r.Findings, r.Accepted = append(breaches, r.Findings...), false
 	}
 	r.Findings = bySeverity(r.Findings)
 	return r.Report
+}
+
+// refusesFor reports whether the change is refused for an error that it brings to a transaction's rule.
+func (a *admission) refusesFor(txn string) bool {
+	return a.bounds.Outside[txn] || a.adds && !a.bounds.Delegated[txn]
 }
 
 // A draft is a report whose findings are yet to be put in words.
@@ -67,13 +77,13 @@ func (a *admission) reportRule(r *draft, t *Table, rec *record, all bool) {
 	}
 	for _, m := range marks {
 		brought, shown := false, (*evidence)(nil)
-		if m.severity == Error && a.adds {
+		if m.severity == Error && (a.adds || a.bounds.Outside[t.Txn]) {
 			brought, shown = a.bringsIn(m, t, rec, wasIn, was, before)
 		}
 		if all || brought || !slices.Contains(before, m) {
 			r.marked = append(r.marked, marked{t, rec, m, shown})
 		}
-		r.Accepted = r.Accepted && !brought
+		r.Accepted = r.Accepted && (!brought || !a.refusesFor(t.Txn))
 	}
 }
 
@@ -164,14 +174,22 @@ func (m mark) wrong(rec *record) fact {
 func (a *admission) reportExpectation(r *Report, txn *transaction, x *expectation, all bool) {
 	before, now := x.before.broken, x.broken
 	brought := now.packet != "" && before.packet == ""
-	if now.packet != "" && !brought && a.adds {
+	outside := a.bounds.Outside[txn.Name] && !a.bounds.Delegated[txn.Name]
+	if now.packet != "" && !brought && (a.adds || outside) {
 		ask, asked := a.breaking(x.Expectation), a.breaking(x.before.Expectation)
 		if x.fresh && a.worsens(nil, ask, asked) || !x.fresh && a.worsensRegion(ask, asked) {
 			brought, now.packet = true, a.packet.Pack()
 		}
 	}
-	if all || brought || now.undecided && !before.undecided || now.unfollowed && !before.unfollowed {
+	unproved := now.undecided && !before.undecided || now.unfollowed && !before.unfollowed
+	if all || brought || unproved {
 		r.Findings = a.next.appendUnmet(r.Findings, txn, x, now)
 	}
-	r.Accepted = r.Accepted && (!brought || !a.adds)
+	if unproved && outside { // To put an expectation beyond proof is as good as to remove it.
+		f := &r.Findings[len(r.Findings)-1]
+		f.Severity, f.Resolution, brought = Error, Rejected, true
+	}
+	if brought && (outside || a.adds && !a.bounds.Delegated[txn.Name]) {
+		r.Accepted = false
+	}
 }

@@ -78,6 +78,8 @@ type Document struct {
 	// Revision and Time are those of the last change to the text.
 	Revision uint64    `json:"revision"`
 	Time     time.Time `json:"time"`
+	// Token names the limited token that wrote the text, and is empty for an admin's.
+	Token string `json:"token,omitempty"`
 }
 
 // A Layout holds the table numbers, priorities and ids that the compiler chose

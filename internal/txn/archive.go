@@ -80,7 +80,7 @@ func restoreEntry(registry *build.Registry, stored store.Document) (*policy.Entr
 	if err != nil {
 		return nil, err
 	}
-	entry.Revision, entry.Updated = stored.Revision, stored.Time
+	entry.Revision, entry.Updated, entry.Token = stored.Revision, stored.Time, stored.Token
 	return entry, nil
 }
 
@@ -180,7 +180,7 @@ func appendUpdate(updates []store.Update, held, p *policy.Policy, proposal *poli
 // record returns an entry as the store takes it, given the one that it replaces, if any.
 func record(old, entry *policy.Entry) store.Document {
 	source := entry.Document.Source
-	doc := store.Document{Name: entry.Name(), File: source.File, Line: source.Line, Revision: entry.Revision, Time: entry.Updated}
+	doc := store.Document{Name: entry.Name(), File: source.File, Line: source.Line, Revision: entry.Revision, Time: entry.Updated, Token: entry.Token}
 	if old == nil || old.Owner != "" {
 		doc.Text = entry.Document.Whole().Text
 	} else if offset, text, extends := entry.Document.Extends(old.Document); extends {

@@ -90,7 +90,7 @@ func (m *Manager) deliberate(ctx context.Context, made *judgement, draft draft, 
 		if err := permit(access.Caller(ctx), made.on, made.change); err != nil {
 			return err
 		}
-		made.change.Connected, made.change.Halt = made.connected, signal
+		made.change.Connected, made.change.Halt, made.change.Limits = made.connected, signal, limitsOf(access.Caller(ctx), made.change)
 		change := made.change
 		change.Earlier = earlier
 		made.proposal, made.verdict, err = m.propose(made.on, change)

@@ -173,7 +173,7 @@ func (m *Manager) plan(ctx context.Context, draft draft) (verdict *client.Report
 		if err != nil {
 			return err
 		}
-		change.Connected, change.Halt = m.connected(), signal
+		change.Connected, change.Halt, change.Limits = m.connected(), signal, limitsOf(access.Caller(ctx), change)
 		proposal, judged, err := m.propose(p, withoutGuesses(access.Caller(ctx), p, change))
 		if err == nil && judged.Accepted {
 			judged.Plans = report.Plans(proposal)

@@ -5,8 +5,17 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/access"
+	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
+
+// limitsOf returns nil unless a limited token changes documents. An owner's resources have no limits.
+func limitsOf(caller client.Token, change policy.Change) *policy.Limits {
+	if caller.Role != client.TokenLimited || change.Owner != "" {
+		return nil
+	}
+	return &policy.Limits{Token: caller.Name, Include: func(doc *document.Document) bool { return access.MayChange(caller, doc) == nil }}
+}
 
 // permit fails unless a token may make a change. What it replaces or deletes must
 // be within its limits as much as what it puts.

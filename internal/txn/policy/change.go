@@ -22,6 +22,8 @@ type Change struct {
 	Time          time.Time
 	// Owner is the service that makes the change. It is empty for an operator's.
 	Owner string
+	// Limits is nil unless a limited token makes the change.
+	Limits *Limits
 	// Connected lists the switches that cannot be forgotten.
 	Connected []uint64
 	// Halt stops the judging, and all that is later asked of the proposal.
@@ -52,10 +54,13 @@ func (p *Policy) edit(change Change) (*Policy, error) {
 		case old != nil && old.Owner != entry.Owner:
 			return nil, blame(entry.Document, "name", "%s", old.notYours())
 		case old != nil && old.SameText(entry):
-			entry.Revision, entry.Updated = old.Revision, old.Updated
+			entry.Revision, entry.Updated, entry.Token = old.Revision, old.Updated, old.Token
 		default:
 			next.Revision = p.Revision + 1
 			entry.Revision, entry.Updated = next.Revision, change.Time
+			if change.Limits != nil {
+				entry.Token = change.Limits.Token
+			}
 		}
 		next.entries[entry.Name()] = entry
 	}

@@ -23,6 +23,8 @@ type Entry struct {
 	Updated  time.Time
 	// Owner is the service that made it, and is empty for a document.
 	Owner string
+	// Token names the limited token that wrote the text, and is empty for an admin's.
+	Token string
 	// Role is set for a switch document, which has no rules and is in no chain.
 	Role *Role
 
@@ -156,5 +158,5 @@ func (p *Policy) Append(signal halt.Signal, name string, file File) (*Entry, err
 	if err != nil {
 		return nil, err
 	}
-	return &Entry{Parsed: parsed, Selectors: entry.Selectors}, nil
+	return &Entry{Parsed: parsed, Selectors: entry.Selectors, Token: entry.Token}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/module"
 )
@@ -38,7 +39,7 @@ func (p *Policy) Hear(news News) (*Proposal, error) {
 	for {
 		next := &Policy{Revision: p.Revision, entries: p.entries, switches: switches, zones: p.zones}
 		next.arrange(halt.Signal{}, p, unfit)
-		proposal := p.judge(next, Change{})
+		proposal := p.judge(next, Change{}, conflict.Bounds{})
 		id, err := proposal.compile()
 		if err == nil {
 			return proposal, nil

@@ -21,6 +21,8 @@ type Proposal struct {
 	Moves []*Move
 	// Halt is that of the change.
 	Halt halt.Signal
+
+	limited bool
 }
 
 // A Move takes some switches from one chain to another.
@@ -46,18 +48,18 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 		return nil, err
 	}
 	next.arrange(change.Halt, p, nil)
-	inevitable := p.onlyLosesSwitches(change)
-	err = errors.Join(next.checkPriorities(change.Put), next.checkRoles(change.Put), next.checkLinks(change.Put))
+	bounds := next.bounds(change.Limits, change.Put)
+	inevitable := p.onlyLosesSwitches(change) && change.Limits == nil
+	err = errors.Join(next.checkPriorities(change.Put), next.checkRoles(change.Put), next.checkLinks(change.Put), next.checkPlacement(p, change.Limits))
 	if err == nil && !inevitable {
-		err = next.newFaults(p, change.Put)
+		err = next.newFaults(p, change.Put, bounds.Delegated)
 	}
 	if err != nil {
 		return nil, err
 	}
-	proposal := p.judge(next, change)
-	breaksPath := slices.ContainsFunc(proposal.NewPathFindings(), func(f conflict.PathFinding) bool { return f.Severity == conflict.Error })
-	// A pure removal is never refused.
-	proposal.Accepted = proposal.Accepted && (!breaksPath || len(change.Put) == 0) || inevitable
+	proposal := p.judge(next, change, bounds)
+	breaksPath := slices.ContainsFunc(proposal.NewPathFindings(), func(f conflict.PathFinding) bool { return refusingPath(f, change, bounds) })
+	proposal.Accepted = proposal.Accepted && !breaksPath || inevitable
 	return proposal, nil
 }
 
@@ -71,8 +73,8 @@ func (p *Proposal) Forgotten() []Switch {
 
 // judge gives rules to the chains of next. What counts as a new error depends on
 // what a switch ran before, so a chain is judged once from each of its origins.
-func (p *Policy) judge(next *Policy, change Change) *Proposal {
-	proposal := &Proposal{Before: p, After: next, Accepted: true, Halt: change.Halt}
+func (p *Policy) judge(next *Policy, change Change, bounds conflict.Bounds) *Proposal {
+	proposal := &Proposal{Before: p, After: next, Accepted: true, Halt: change.Halt, limited: change.Limits != nil}
 	for _, chain := range next.chains {
 		proposal.Moves = append(proposal.Moves, p.movesTo(chain)...)
 	}
@@ -87,7 +89,15 @@ func (p *Policy) judge(next *Policy, change Change) *Proposal {
 		}
 	}
 	// A failover changes the chain of each host.
-	parallel.Each(len(distinct), 1, func() func(int) { return func(i int) { distinct[i].judge(change) } })
+	parallel.Each(len(distinct), 1, func() func(int) {
+		return func(i int) {
+			bounds := bounds
+			if proposal.limited {
+				bounds.Upstream = next.upstream(p, distinct[i].To)
+			}
+			distinct[i].judge(change, bounds)
+		}
+	})
 
 	for _, move := range proposal.Moves {
 		if twin := twins[move]; twin != nil {
@@ -102,8 +112,9 @@ func (p *Policy) judge(next *Policy, change Change) *Proposal {
 	return proposal
 }
 
-func (m *Move) judge(change Change) {
+func (m *Move) judge(change Change, bounds conflict.Bounds) {
 	step := m.To.changeFrom(m.From)
+	step.Bounds = bounds
 	if m.Rules = m.From.Rules; len(step.Put)+len(step.Delete)+len(step.Edits) == 0 {
 		return
 	}
@@ -197,7 +208,10 @@ func (p *Proposal) compile() (uint64, error) {
 			move.To.Program, move.diff = p.Moves[twin].To.Program, p.Moves[twin].diff
 		default:
 			var err error
-			if move.To.Program, move.diff, err = move.From.Program.NextUntil(p.Halt, move.Rules); err != nil {
+			if move.To.Program, move.diff, err = move.From.Program.NextUntil(p.Halt, move.Rules); err == nil && p.limited {
+				err = move.To.Program.CheckHeadroom(move.From.Program)
+			}
+			if err != nil {
 				return move.To.of, placeLimit(err)
 			}
 		}

@@ -80,14 +80,15 @@ func (e *Entry) runOn(here module.Host, fabric module.Fabric, others []*build.Pa
 
 // newFaults returns the faults that a change is to blame for: those of what it
 // puts, and those that were not there before it. One switch stands for all.
-func (p *Policy) newFaults(old *Policy, submitted []*Entry) error {
+// Those of delegated transactions stand.
+func (p *Policy) newFaults(old *Policy, submitted []*Entry, delegated map[string]bool) error {
 	var errs []error
 	switches := p.Switches()
 	for _, entry := range p.Entries() {
 		for _, sw := range switches {
 			at := placing{sw.ID, entry.Name()}
 			now, was := p.variants[at], old.variants[at]
-			if now != nil && now.Fault != nil && (was == nil || was.Fault == nil || slices.Contains(submitted, entry)) {
+			if now != nil && now.Fault != nil && !delegated[entry.Name()] && (was == nil || was.Fault == nil || slices.Contains(submitted, entry)) {
 				errs = append(errs, now.Fault)
 				break
 			}

@@ -1,0 +1,88 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/document"
+)
+
+// Limits are those of the token that makes a change.
+type Limits struct {
+	Token string
+	// Include reports whether the token may change a document.
+	Include func(*document.Document) bool
+}
+
+func (l *Limits) exclude(entry *Entry) bool {
+	return l != nil && (entry.Owner != "" || !l.Include(entry.Document))
+}
+
+// bounds says which transactions of p, the outcome of a change, have a say in it.
+func (p *Policy) bounds(limits *Limits, submitted []*Entry) conflict.Bounds {
+	bounds := conflict.Bounds{Outside: map[string]bool{}, Delegated: map[string]bool{}}
+	for name, entry := range p.entries {
+		outside := limits.exclude(entry)
+		if outside {
+			bounds.Outside[name] = true
+		}
+		// An admin answers for the rules that it appends.
+		appended := entry.Extends != nil && slices.Contains(submitted, entry)
+		if entry.Token != "" && (outside || limits == nil && !appended) {
+			bounds.Delegated[name] = true
+		}
+	}
+	return bounds
+}
+
+// upstream returns the rules that old has on the switches that links lead from, if
+// one leads to a chain like this. Those outside a token's limits stay as they are.
+func (p *Policy) upstream(old *Policy, chain *Chain) (rules []*conflict.Chain) {
+	links := p.links()
+	if !slices.ContainsFunc(links, func(l link) bool { return p.nearest(l.to.Switch).sameRules(chain) }) {
+		return nil
+	}
+	for _, l := range links {
+		if from := old.nearest(l.from.Switch).Rules; !slices.Contains(rules, from) {
+			rules = append(rules, from)
+		}
+	}
+	return rules
+}
+
+// refusingPath reports whether a new finding on the ways over links refuses the change.
+func refusingPath(f conflict.PathFinding, change Change, bounds conflict.Bounds) bool {
+	name := f.Rule.Txn.Name
+	// A pure removal is never refused, unless it undoes what its author could not change.
+	return f.Severity == conflict.Error && (bounds.Outside[name] || len(change.Put) > 0 && !bounds.Delegated[name])
+}
+
+// checkPlacement refuses a change to switch documents that takes a transaction
+// outside its author's limits off a switch.
+func (p *Policy) checkPlacement(old *Policy, limits *Limits) error {
+	if limits == nil {
+		return nil
+	}
+	var errs []error
+	for _, entry := range old.Entries() {
+		if len(entry.Selectors) == 0 || !limits.exclude(entry) {
+			continue
+		}
+		var scopes []Scope
+		for _, selector := range entry.Selectors {
+			if named := old.resolve(selector); named != selector {
+				scopes = append(scopes, named) // It may not have connected yet.
+			}
+		}
+		for _, sw := range old.Switches() {
+			scopes = append(scopes, sw.scope())
+		}
+		if at := slices.IndexFunc(scopes, func(s Scope) bool { return old.runs(entry, s) && !p.runs(entry, s) }); at >= 0 {
+			errs = append(errs, &document.Error{Message: fmt.Sprintf(
+				"the change would take %s off switch %s, and that transaction lies outside the limits of token %s", entry.Name(), scopes[at], limits.Token)})
+		}
+	}
+	return errors.Join(errs...)
+}
