@@ -36,7 +36,8 @@ func callForStep(sl *slot, step *lang.Step, p protocol, meter uint32) wire.Actio
 		place++
 	}
 	data := binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(nil, sl.serial), place)
-	return wire.MeteredController(append(binary.BigEndian.AppendUint16(data, uint16(p.ethType)), byte(p.ipProto), byte(step.Op)), meter)
+	return policePort(sl.Does.Script, step, meter) +
+		wire.MeteredController(append(binary.BigEndian.AppendUint16(data, uint16(p.ethType)), byte(p.ipProto), byte(step.Op)), meter)
 }
 
 const (

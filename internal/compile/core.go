@@ -107,6 +107,7 @@ func (p *Program) coreFlows() (l flowList) {
 	l.pickUp(p.needs)
 	l.exit(p.needs)
 	l.loop(p.needs)
+	l.police(p.needs)
 	return l
 }
 

@@ -24,6 +24,7 @@ const (
 	tableMark     = 249 // a subroutine
 	tableBindings = 250 // a subroutine
 	tablePickUp   = 251
+	tablePolice   = 252 // a subroutine
 
 	// MaxStages is how many stages with flows a chain can have. One table parts those below zero from the others.
 	MaxStages = tableLastStage - tableChain
@@ -32,7 +33,7 @@ const (
 var coreTables = map[uint8]string{
 	tableIngress: "ingress", tableTrack: "track", tableSecondZone: "second zone",
 	tableChoose: "choose", tableDeny: "deny", tableDeliver: "deliver", tableAdmit: "admit", tableMark: "mark",
-	tableZones: "zones", tableBindings: "bindings", tablePickUp: "pick up",
+	tableZones: "zones", tableBindings: "bindings", tablePickUp: "pick up", tablePolice: "police",
 }
 
 // The register map. Registers 0 to 9 belong to rules.

@@ -7,18 +7,10 @@ import (
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
 
-// The core's meters limit what each kind of action sends to the controller, so
-// that a flood of one kind starves neither the others nor changes.
 const (
-	meterMade = 1 + iota
-	meterBindings
-	meterDHCP
-
 	firstRuleMeter = 16
 	// MaxMeters is how many rules of a chain can have a meter.
 	MaxMeters = (math.MaxUint16 - firstRuleMeter) / 2
-	// AnswerRate is the limit of each of the core's meters, in packets a second.
-	AnswerRate = 1000
 )
 
 // A MeterChange adds a meter (no Old) or removes one (no New). None is changed
@@ -28,16 +20,6 @@ type MeterChange struct{ Old, New *wire.Meter }
 func (sl *slot) wireMeter() wire.Meter {
 	m := sl.Does.Meter
 	return wire.Meter{ID: uint32(sl.meter), Rate: m.Rate, Burst: m.Burst, Kbps: m.Kbps}
-}
-
-func (p *Program) coreMeters() (meters []wire.Meter) {
-	if p.needs&needAnswers == 0 {
-		return nil
-	}
-	for _, id := range []uint32{meterMade, meterBindings, meterDHCP} {
-		meters = append(meters, wire.Meter{ID: id, Rate: AnswerRate, Burst: AnswerRate})
-	}
-	return meters
 }
 
 // Meters returns every meter.

@@ -192,6 +192,29 @@ func TestOneBindingTooManyDisplacesTheOldest(t *testing.T) {
 	assert.Equal(t, limit, r.count(bindings))
 }
 
+func (r *rig) droppingMeters() int {
+	stats := r.Ofctl("meter-stats")
+	return strings.Count(stats, "0: packet_count:") - strings.Count(stats, "0: packet_count:0 ")
+}
+
+func TestAFloodFromOnePortLeavesTheOthersTheirAnswers(t *testing.T) {
+	r := newRig(t)
+	const unheard = `icmp4 { outport = "absent"; output; }; `
+	r.run(
+		`udp.dst == 1 => reg0 = each(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16);`, `1|udp.dst == 1 => `+unheard,
+		`1|udp.dst == 2 => `+unheard+toP2,
+		`1|ip4 && tcp => tcp_reset { eth.src <-> eth.dst; ip4.src <-> ip4.dst; `+back+` };`)
+	stop := r.Flood("p1", slices.Repeat([][]byte{udp(h1, h2, 1)}, 90))
+	defer stop()
+	ovstest.WaitFor(t, "a meter to drop", func() bool { return r.droppingMeters() > 0 })
+	for range 10 {
+		r.expect("p3", ovstest.TCP(h1, h2, 1000, 4, ovstest.SYN), "p3: 02>01 10.0.0.2>10.0.0.1 ttl=255 tcp=4>1000 reset=0,1001")
+		r.expect("p1", udp(h1, h2, 2), "p2: 01>02 10.0.0.1>10.0.0.2 udp=1000>2") // Only its answer may be lost.
+	}
+	stop()
+	assert.Equal(t, 1, r.droppingMeters(), "only that of the flooding port")
+}
+
 func TestChangesGoThroughAFlood(t *testing.T) {
 	r := newRig(t)
 	rules := []string{
@@ -206,10 +229,7 @@ func TestChangesGoThroughAFlood(t *testing.T) {
 	}
 	stop := r.Flood("p1", frames)
 	defer stop()
-	ovstest.WaitFor(t, "the meter to drop", func() bool {
-		stats := r.Ofctl("meter-stats", "meter=1")
-		return strings.Contains(stats, "0: packet_count:") && !strings.Contains(stats, "0: packet_count:0 ")
-	})
+	ovstest.WaitFor(t, "a meter to drop", func() bool { return r.droppingMeters() > 0 })
 
 	for port := range 5 {
 		rules = append(rules, fmt.Sprintf(`tcp.dst == %d => %s`, port, toP2))

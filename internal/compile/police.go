@@ -1,0 +1,68 @@
+package compile
+
+import (
+	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+)
+
+// What actions send to the controller passes two meters: one of its input port, and
+// then one of the switch. Each kind of action has its own, so that a flood starves
+// neither other ports, nor other kinds, nor changes.
+const (
+	meterMade = 1 + iota
+	meterBindings
+	meterDHCP
+	meterKinds = meterDHCP
+
+	// AnswerRate is the limit for one port and kind, in packets a second.
+	AnswerRate = 1000
+	// switchAnswerRate is that for all ports together.
+	switchAnswerRate = 8 * AnswerRate
+
+	// Ports whose numbers end in the same laneBits share their meters. The flows then need not know the switch.
+	laneBits = 5
+	lanes    = 1 << laneBits
+	// firstLaneMeter is above the meters of rules.
+	firstLaneMeter = 1 << 16
+)
+
+// policePort returns the actions that pass a step's packet through the meter of its port.
+// That meter ends all that follows it in the datapath, even from inside a clone. So a
+// step after which the packet goes on has only the switch's, which is part of the call.
+func policePort(script lang.Script, step *lang.Step, kind uint32) wire.Actions {
+	for len(script) > 0 && script[len(script)-1].Op == lang.OpDrop {
+		script = script[:len(script)-1]
+	}
+	if len(script) == 0 || step != &script[len(script)-1] {
+		return ""
+	}
+	return wire.Push(regArgument, 0, 32) +
+		wire.Set(regArgument, wire.Uint(uint64(kind-1)<<laneBits)) + wire.Move(wire.InPort16, 0, regArgument, 0, laneBits) +
+		wire.Resubmit(tablePolice) + wire.Pop(regArgument, 0, 32)
+}
+
+// police adds the flows that lead to the meter of each lane.
+func (l *flowList) police(n needs) {
+	if n&needAnswers == 0 {
+		return
+	}
+	for lane := range uint32(meterKinds * lanes) {
+		*l = append(*l, wire.Flow{
+			Table: tablePolice, Priority: 1, Meter: firstLaneMeter + lane,
+			Match: wire.NewMatch(wire.Exact(regArgument, wire.Uint(uint64(lane)))),
+		})
+	}
+}
+
+func (p *Program) coreMeters() (meters []wire.Meter) {
+	if p.needs&needAnswers == 0 {
+		return nil
+	}
+	for kind := range uint32(meterKinds) {
+		meters = append(meters, wire.Meter{ID: 1 + kind, Rate: switchAnswerRate, Burst: switchAnswerRate})
+	}
+	for lane := range uint32(meterKinds * lanes) {
+		meters = append(meters, wire.Meter{ID: firstLaneMeter + lane, Rate: AnswerRate, Burst: AnswerRate})
+	}
+	return meters
+}
