@@ -4,6 +4,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
@@ -15,7 +16,9 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/access"
+	"github.com/flowpact/flowpact/internal/memory"
 	"github.com/flowpact/flowpact/internal/neutron"
+	"github.com/flowpact/flowpact/internal/neutron/rest"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn"
 	"github.com/flowpact/flowpact/internal/txn/report"
@@ -27,7 +30,9 @@ type Parts struct {
 	Neutron *neutron.Service
 	Store   *store.DB
 	Keyring *access.Keyring
-	Log     *slog.Logger
+	// Memory is the size of each pool that requests take theirs from. Zero means [memory.DefaultPool].
+	Memory int
+	Log    *slog.Logger
 	// Controller is first called once the addresses are bound.
 	Controller func() *client.Controller
 }
@@ -39,7 +44,9 @@ func New(parts Parts) http.Handler {
 	mountDashboard(mux)
 
 	api := humago.New(mux, openAPIConfig())
-	api.UseMiddleware(guard(parts.Keyring, tenants.Name()))
+	size := cmp.Or(parts.Memory, memory.DefaultPool)
+	admit := admission{changes: memory.NewPool(size), queries: memory.NewPool(size)}
+	api.UseMiddleware(guard(parts.Keyring, tenants.Name()), admit.native)
 	registerChanges(api, manager)
 	registerQueries(api, manager)
 	registerAdopt(api, manager)
@@ -49,7 +56,7 @@ func New(parts Parts) http.Handler {
 	registerBackup(api, parts.Store)
 	registerSync(api, tenants)
 	registerImport(api, tenants)
-	return guardNeutron(withNeutron(forgiving(mux), tenants), parts.Keyring, tenants.Name())
+	return guardNeutron(withNeutron(forgiving(mux), admit.neutron(rest.New(tenants))), parts.Keyring, tenants.Name())
 }
 
 func openAPIConfig() huma.Config {
@@ -57,6 +64,7 @@ func openAPIConfig() huma.Config {
 	config.Info.Description = "Judges, stores and installs the transactions of Open vSwitch bridges."
 	// The page at DocsPath loads scripts from other sites, and the hook adds "$schema" to every reply.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Formats = map[string]huma.Format{"application/json": streamedJSON, "json": streamedJSON}
 	config.RejectUnknownQueryParameters = true // A misspelt dry_run must not apply a change.
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"bearer": {Type: "http", Scheme: "bearer"},

@@ -10,16 +10,15 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/memory"
 	"github.com/flowpact/flowpact/internal/txn"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
-// Limits on the body of a request.
-const (
-	MaxBodySize = 128 << 20
-	bodyTimeout = 2 * time.Minute
-)
+// bodyTimeout is how long a body may take to arrive, and a reply to be read.
+const bodyTimeout = 2 * time.Minute
 
 const changesPath = "/v1/changes"
 
@@ -62,7 +61,7 @@ type deleteInput struct {
 func changeOperation(api huma.API, id, method, path, summary string) huma.Operation {
 	return huma.Operation{
 		OperationID: id, Method: method, Path: path, Summary: summary, Metadata: needs(judged),
-		MaxBodyBytes: MaxBodySize, BodyReadTimeout: bodyTimeout,
+		MaxBodyBytes: document.MaxSize, BodyReadTimeout: bodyTimeout,
 		Responses: map[string]*huma.Response{
 			strconv.Itoa(http.StatusConflict): response[client.Report](api, "application/json", "The change conflicts, and nothing was changed."),
 		},
@@ -74,8 +73,13 @@ func registerChanges(api huma.API, manager *txn.Manager) {
 		if request.Preconditions, err = condition.preconditions(""); err != nil {
 			return nil, err
 		}
+		// A fabric's transactions have rules and flows for each host.
+		memory.Of(ctx).Widen(max(len(manager.Policy().Switches())-1, 0))
 		if mode.DryRun {
 			return manager.Plan(ctx, request)
+		}
+		if len(request.Files) == 0 {
+			ctx = memory.With(ctx, nil) // A removal is never refused.
 		}
 		return manager.Apply(ctx, request)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/memory"
 	"github.com/flowpact/flowpact/internal/txn"
 	"github.com/flowpact/flowpact/internal/txn/report"
 )
@@ -43,6 +44,7 @@ func registerHistory(api huma.API, manager *txn.Manager) {
 			if in.IfMatch != "" {
 				return nil, report.NewProblem(http.StatusBadRequest, "If-Match is for a change to one document, and not for a rollback")
 			}
+			ctx = memory.With(ctx, nil) // The controller has held these documents before.
 			if in.DryRun {
 				return manager.PlanRollback(ctx, in.Revision)
 			}

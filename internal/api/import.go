@@ -10,6 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/memory"
 	"github.com/flowpact/flowpact/internal/neutron"
 	"github.com/flowpact/flowpact/internal/neutron/migrate"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
@@ -33,6 +34,7 @@ func registerImport(api huma.API, service *neutron.Service) {
 	}
 	huma.Register(api, op, func(ctx context.Context, in *importInput) (*reply[client.Import], error) {
 		result := &client.Import{Report: client.Report{Accepted: true, Findings: []client.Finding{}}}
+		memory.Of(ctx).AllowAll() // Its rows are short, and bounded by their number.
 		export, err := migrate.Read(cmp.Or(in.File, unnamedFile), in.RawBody)
 		if err == nil {
 			_, err = service.Change(ctx, func(tx *resource.Tx) (err error) {

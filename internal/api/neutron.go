@@ -16,8 +16,7 @@ import (
 )
 
 // withNeutron serves Neutron's API, which has errors of its own form, beside the native one.
-func withNeutron(native http.Handler, service *neutron.Service) http.Handler {
-	compatible := rest.New(service)
+func withNeutron(native, compatible http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch path := r.URL.Path; {
 		case isNeutron(r):

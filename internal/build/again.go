@@ -37,6 +37,9 @@ func (r *Registry) Revise(doc *document.Document, old *Parsed) (*Parsed, error) 
 		message := fmt.Sprintf("unknown module %q; %s", doc.Module, document.Suggest(doc.Module, r.Names()))
 		return nil, document.Errors{b.spec.BlameHeader("module", 0, message)}
 	}
+	if doc.Module != document.RawModule {
+		r.halt.Afford(doc.TreeSize())
+	}
 	submitted, err := m.run(r.halt, doc.Module, func() (*module.Transaction, error) { return m.Build(spec) })
 	if err != nil {
 		b.spec = doc.Spec() // The module may still be reading its own.

@@ -12,7 +12,7 @@ import (
 // Append returns a transaction of raw rules with those of a file at its end. Only
 // they are read. taken tells whether it has a rule with an id.
 func (p *Parsed) Append(signal halt.Signal, file string, data []byte, taken func(id string) bool) (*Parsed, error) {
-	doc, added, err := p.Document.Append(file, data)
+	doc, added, err := p.Document.Append(signal, file, data)
 	if err != nil {
 		return nil, err
 	}

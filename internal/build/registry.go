@@ -42,6 +42,11 @@ func NewRegistry(modules ...module.Module) (*Registry, error) {
 	return r, nil
 }
 
+// Read is [document.Read], and stops as the registry's builds do.
+func (r *Registry) Read(file string, data []byte) ([]*document.Document, error) {
+	return document.ReadUntil(r.halt, file, data)
+}
+
 // Names lists the modules in alphabetical order.
 func (r *Registry) Names() []string { return slices.Sorted(maps.Keys(r.modules)) }
 

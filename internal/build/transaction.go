@@ -12,6 +12,7 @@ import (
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/memory"
 	"github.com/flowpact/flowpact/internal/parallel"
 	"github.com/flowpact/flowpact/module"
 )
@@ -36,16 +37,25 @@ type builder struct {
 }
 
 func (b *builder) blame(path module.Path, column int, format string, args ...any) {
-	b.mistakes.Add(func() *document.Error { return b.spec.Blame(path, column, fmt.Sprintf(format, args...)) })
+	b.mistakes.Add(func() *document.Error {
+		b.halt.Afford(b.doc.TreeSize())
+		return b.spec.Blame(path, column, fmt.Sprintf(format, args...))
+	})
 }
 
 func (b *builder) transaction(submitted *module.Transaction) *conflict.Transaction {
+	rules := len(submitted.Rules)
+	for _, d := range submitted.Datapaths {
+		rules += len(d.Flows) + len(d.Ports)
+	}
+	b.halt.Take(rules * memory.Rule)
 	known := b.knownRules(submitted)
 	parser, err := lang.NewParser(b.setsToParse(submitted, known))
 	if err != nil {
 		b.blameSets(submitted.Sets, cmp.Or(submitted.SetsOrigin, "sets"), err)
 		return nil
 	}
+	parser.SetHalt(b.halt)
 	parser.SetPortGroups(submitted.PortGroups)
 	b.lines = make(map[string]int, len(submitted.Rules))
 	t := &conflict.Transaction{

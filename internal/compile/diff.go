@@ -6,6 +6,7 @@ import (
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/cow"
 	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/memory"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
 
@@ -87,13 +88,13 @@ func (b *build) diff() (*Diff, error) {
 	}
 	for i, s := range b.stages {
 		edits[i] = clauseEdits{}
-		d.encode(b.old, s.was, s.removed, d.flowGoes, d.groupGoes, edits[i].leave)
+		d.encode(b.old, -1, s.was, s.removed, d.flowGoes, d.groupGoes, edits[i].leave)
 	}
 	// A clause may give its match up to a plain flow, so what it was is told before any flow comes.
 	added := make([]differ, len(b.stages))
 	for i, s := range b.stages {
 		added[i].Flows = make([]FlowChange, 0, len(s.added))
-		d.encode(b.next, s.stage, s.added, added[i].flowComes, added[i].groupComes, edits[i].join)
+		d.encode(b.next, +1, s.stage, s.added, added[i].flowComes, added[i].groupComes, edits[i].join)
 		if err := edits[i].apply(s, d, &added[i]); err != nil {
 			return nil, err
 		}
@@ -116,27 +117,30 @@ func (b *build) diff() (*Diff, error) {
 	return &d.Diff, nil
 }
 
-// encode tells of all that some slots of a program put in the switch.
-func (d *differ) encode(p *Program, s *stage, slots []*slot,
+// encode tells of all that some slots of a program put in the switch, and charges sign times its memory.
+func (d *differ) encode(p *Program, sign int, s *stage, slots []*slot,
 	flow func(*wire.Flow, conflict.Ref), group func(*wire.Group), part func(*slot, part, conflict.Ref),
 ) {
 	if len(slots) == 0 {
 		return
 	}
 	enc := p.encoder(s)
-	for i, out := range p.encodeAll(d.halt, s, slots) {
-		d.halt.Check()
-		sl, owner := slots[i], out.owner
-		for i := range out.flows {
-			flow(&out.flows[i], owner)
+	for slots := range slices.Chunk(slots, encodedAtOnce) {
+		for i, out := range p.encodeAll(d.halt, s, slots) {
+			d.halt.Check()
+			d.halt.Take(sign * out.weigh())
+			sl, owner := slots[i], out.owner
+			for i := range out.flows {
+				flow(&out.flows[i], owner)
+			}
+			for _, needed := range out.parts {
+				part(sl, needed, owner)
+			}
+			if g := enc.group(sl); g != nil {
+				group(g)
+			}
+			d.EdgeChanged = d.EdgeChanged || sl.Learns
 		}
-		for _, needed := range out.parts {
-			part(sl, needed, owner)
-		}
-		if g := enc.group(sl); g != nil {
-			group(g)
-		}
-		d.EdgeChanged = d.EdgeChanged || sl.Learns
 	}
 }
 
@@ -183,6 +187,7 @@ func (e clauseEdits) apply(s *stageBuild, gone, come *differ) error {
 		s.halt.Check()
 		edit := e[clauseKey{c.priority, c.match}]
 		if was, ok := s.clauses.Get(c); ok {
+			s.halt.Take(-memory.Flow)
 			f := s.was.clauseFlow(was)
 			gone.flowGoes(&f, edit.owner)
 			slices.SortFunc(edit.leaving, member.compare)
@@ -196,6 +201,7 @@ func (e clauseEdits) apply(s *stageBuild, gone, come *differ) error {
 			continue
 		}
 		slices.SortFunc(c.members, member.compare)
+		s.halt.Take(memory.Flow)
 		s.clauses.ReplaceOrInsert(c)
 		f := s.clauseFlow(c)
 		if f.Size()+stampSize > wire.MaxSize {

@@ -54,6 +54,7 @@ func (p *Program) NextUntil(signal halt.Signal, chain *conflict.Chain) (*Program
 	if err := b.run(touched); err != nil {
 		return nil, nil, err
 	}
+	b.makeRoom()
 	diff, err := b.diff()
 	if err != nil {
 		return nil, nil, err

@@ -3,6 +3,7 @@ package compile
 import (
 	"github.com/flowpact/flowpact/internal/conflict"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/memory"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 const maxConjunctions = 1 << (32 - serialBits)
 
 // A tally counts the flows that rules would take, to refuse them before they are made.
-type tally struct{ flows int }
+type tally struct{ flows, bytes int }
 
 func (t *tally) add(chain *conflict.Chain, s conflict.Settled) error {
 	ports := 1
@@ -40,7 +41,11 @@ func (t *tally) add(chain *conflict.Chain, s conflict.Settled) error {
 				n = p.multiplied()
 			}
 		}
-		flows += n * ports
+		if flows += n * ports; conjoined {
+			t.bytes += n * ports * memory.Clause
+		} else {
+			t.bytes += n * ports * memory.Flow
+		}
 		return flows <= MaxRuleFlows
 	})
 	switch t.flows += flows; {

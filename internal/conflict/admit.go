@@ -1,6 +1,10 @@
 package conflict
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/memory"
+)
 
 // A Report is the verdict on a change.
 type Report struct {
@@ -132,6 +136,9 @@ func (a *admission) applyDeltas() {
 		}
 	}
 	for _, d := range a.deltas {
+		a.Halt.Take(weigh(d.added) - weigh(d.removed))
+	}
+	for _, d := range a.deltas {
 		t := d.table
 		if !slices.Contains(a.gone, t.txn) {
 			for _, rec := range d.removed {
@@ -158,6 +165,14 @@ func (a *admission) applyDeltas() {
 			a.reordered = true
 		}
 	}
+}
+
+// weigh returns the memory that some rules take in a chain.
+func weigh(recs []*record) (bytes int) {
+	for _, rec := range recs {
+		bytes += memory.Entry + len(rec.Match)*memory.Indexed
+	}
+	return bytes
 }
 
 // writable returns e's record in the new chain, ready to be changed, or nil if e has left.

@@ -5,6 +5,7 @@ import (
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/memory"
 )
 
 // Severity says how much a finding matters. Only an error rejects a change.
@@ -243,7 +244,10 @@ type marked struct {
 
 func (c *Chain) inWords(all []marked) []Finding {
 	findings := make([]Finding, len(all))
-	inParallel(c.halt, len(all), func(_ *walker, i int) { findings[i] = c.finding(all[i].table, all[i].rec, all[i].mark, all[i].shown) })
+	inParallel(c.halt, len(all), func(_ *walker, i int) {
+		findings[i] = c.finding(all[i].table, all[i].rec, all[i].mark, all[i].shown)
+		c.halt.Take(memory.Finding + (1+len(findings[i].By))*memory.Reference)
+	})
 	return findings
 }
 

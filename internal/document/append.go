@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+
+	"github.com/flowpact/flowpact/internal/halt"
 )
 
 // An appendix is the text of the rules that were added to a document since it was
@@ -29,11 +31,11 @@ const NoRules = "the file is empty: expected rules with match and actions"
 // Append returns a document of raw rules with those of a file, one or a list,
 // written at the end of its own. It also returns a document of those alone. Ids are
 // checked only against each other.
-func (d *Document) Append(file string, data []byte) (*Document, *Document, error) {
+func (d *Document) Append(signal halt.Signal, file string, data []byte) (*Document, *Document, error) {
 	if d.Module != RawModule {
 		return nil, nil, &Error{Message: fmt.Sprintf("%s is a document of module %s; rules can be added only to one of module %s", d.Name, d.Module, RawModule)}
 	}
-	added, items, err := d.readRules(file, data)
+	added, items, err := d.readRules(signal, file, data)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -70,8 +72,8 @@ func (d *Document) Append(file string, data []byte) (*Document, *Document, error
 }
 
 // readRules reads a file of rules as a document that has d's name and sets, and only those rules.
-func (d *Document) readRules(file string, data []byte) (*Document, []node, error) {
-	r := &report{file: file}
+func (d *Document) readRules(signal halt.Signal, file string, data []byte) (*Document, []node, error) {
+	r := &report{file: file, halt: signal}
 	text := r.decodeText(data)
 	if r.count > 0 {
 		return nil, nil, r.Err()

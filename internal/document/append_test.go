@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/flowpact/flowpact/internal/halt"
 )
 
 const (
@@ -36,9 +38,9 @@ func TestAnAppendedDocumentIsAsItsTextReads(t *testing.T) {
 			doc := docs[len(docs)-1]
 			had := len(doc.raw.Rules)
 			for _, more := range []string{"{match: arp, actions: 'flood;'}", "\ufeff- id: '1 # x'\r\n  match: inport == \"p1\"\r\n  actions: drop;\r\n- {match: 1, actions: next;, priority: 5}"} {
-				next, _, err := doc.Append("more.yaml", []byte(more))
+				next, _, err := doc.Append(halt.Signal{}, "more.yaml", []byte(more))
 				require.NoError(t, err)
-				sibling, _, err := doc.Append("more.yaml", []byte("{match: sctp, actions: drop;}"))
+				sibling, _, err := doc.Append(halt.Signal{}, "more.yaml", []byte("{match: sctp, actions: drop;}"))
 				require.NoError(t, err)
 
 				for _, d := range []*Document{doc, next, sibling} {
@@ -70,7 +72,7 @@ func TestWhatCannotBeAppended(t *testing.T) {
 	} {
 		docs, err := Read("t.yaml", []byte(c[0]))
 		require.NoError(t, err)
-		_, _, err = docs[0].Append("more.yaml", []byte(c[1]))
+		_, _, err = docs[0].Append(halt.Signal{}, "more.yaml", []byte(c[1]))
 		assert.ErrorContains(t, err, c[2])
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/memory"
 	"github.com/flowpact/flowpact/internal/spell"
 )
 
@@ -82,8 +84,18 @@ type report struct {
 	file string
 	// secrets, if not nil, gathers the secret values that are decoded.
 	secrets *Secrets
+	// halt is charged for what is read.
+	halt halt.Signal
+	// values counts those in the trees.
+	values int
 	// verbatim asks for the tree of [parseVerbatim].
 	verbatim bool
+}
+
+// addValues charges for values that are about to be made.
+func (r *report) addValues(n int) {
+	r.values += n
+	r.halt.Take(n * memory.Value)
 }
 
 func (r *report) errorf(at position, format string, args ...any) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/flowpact/flowpact/internal/memory"
 	"github.com/flowpact/flowpact/internal/spell"
 	"github.com/flowpact/flowpact/module"
 )
@@ -84,6 +85,17 @@ func decodeDocument(root *node, r *report) *Document {
 		return doc
 	}
 	var keys headerKeys
+	for key, value := range root.entries() {
+		switch key.text {
+		case "rules", "expect":
+		case "spec":
+			r.halt.Take(value.countItems() * memory.Item)
+		case "switches":
+			r.halt.Take(value.countItems() * memory.Selector)
+		default:
+			r.halt.Take(value.countItems() * memory.Member)
+		}
+	}
 	_, kind := root.entry("module")
 	if priority, _ := root.entry("priority"); kind != nil && kind.text != SwitchModule && priority == nil &&
 		spell.Nearest(kind.text, []string{SwitchModule}) != "" {
@@ -142,6 +154,7 @@ const rulesPath module.Path = "rules"
 
 // decodeRules reads rules that have some before them in their list.
 func decodeRules(items []node, before int, r *report) ([]module.Rule, []int32) {
+	r.halt.Take(len(items) * memory.Item)
 	rules, lines := make([]module.Rule, len(items)), make([]int32, len(items))
 	ids := make(idSet, len(items))
 	var keys ruleKeys
@@ -162,6 +175,7 @@ func decodeRules(items []node, before int, r *report) ([]module.Rule, []int32) {
 }
 
 func decodeExpectations(items []node, r *report) []Expectation {
+	r.halt.Take(len(items) * (memory.Rule + memory.Entry + memory.Finding))
 	var expectations []Expectation
 	ids := idSet{}
 	for i := range items {

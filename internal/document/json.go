@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,6 +15,7 @@ import (
 var errTooDeep = fmt.Errorf("lists and mappings nest more than %d deep", MaxDepth)
 
 type jsonParser struct {
+	report  *report
 	decoder *jsontext.Decoder
 	// text is the input once more, so that a scalar without escapes is a slice of it.
 	text  string
@@ -25,8 +27,9 @@ type jsonParser struct {
 }
 
 // parseJSON reads objects, and arrays of them, one after another.
-func parseJSON(text []byte, line int) ([]part, *syntaxError) {
+func parseJSON(text []byte, line int, r *report) ([]part, *syntaxError) {
 	p := &jsonParser{
+		report: r,
 		// Duplicate keys are found later, for both formats alike.
 		decoder: jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true)),
 		text:    string(text),
@@ -40,6 +43,7 @@ func parseJSON(text []byte, line int) ([]part, *syntaxError) {
 		} else {
 			start := p.nextOffset()
 			var root node
+			r.addValues(4) // It is a part too.
 			if root, err = p.value(); err == nil {
 				parts = append(parts, part{&root, text[start:p.decoder.InputOffset()], int(root.line), root.column})
 			}
@@ -96,6 +100,10 @@ func (p *jsonParser) children(closer jsontext.Kind) ([]node, error) {
 		if err != nil {
 			return nil, err
 		}
+		if len(p.open) == cap(p.open) {
+			p.report.addValues(2 * len(p.open))
+			p.open = slices.Grow(p.open, len(p.open)+1)
+		}
 		p.open = append(p.open, child)
 	}
 	children := p.keep(p.open[first:])
@@ -107,7 +115,9 @@ func (p *jsonParser) children(closer jsontext.Kind) ([]node, error) {
 func (p *jsonParser) keep(nodes []node) []node {
 	const maxSlab = 4096
 	if len(nodes) > cap(p.slab)-len(p.slab) {
-		p.slab = make([]node, 0, max(len(nodes), min(2*cap(p.slab), maxSlab)))
+		size := max(len(nodes), min(2*cap(p.slab), maxSlab))
+		p.report.addValues(size)
+		p.slab = make([]node, 0, size)
 	}
 	first := len(p.slab)
 	p.slab = append(p.slab, nodes...)

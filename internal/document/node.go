@@ -54,6 +54,21 @@ func (n *node) eachScalar(yield func(*node) bool) bool {
 	return n.kind != scalar || yield(n)
 }
 
+// countItems counts the items of all the lists in n, and the entries of mappings that
+// are too long to be a struct's.
+func (n *node) countItems() (count int) {
+	const longestStruct = 32
+	if n.kind == list {
+		count = len(n.children)
+	} else if len(n.children) > 2*longestStruct {
+		count = len(n.children) / 2
+	}
+	for i := range n.children {
+		count += n.children[i].countItems()
+	}
+	return count
+}
+
 // entry returns a key of a mapping and its value, or nils.
 func (n *node) entry(name string) (key, value *node) {
 	if n.kind == mapping {

@@ -7,17 +7,23 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/memory"
 )
 
 // Read returns the documents of a file. With [Errors] it still returns those that
 // have none, so that their rules can be checked in the same run. It does not keep data.
-func Read(file string, data []byte) ([]*Document, error) {
+func Read(file string, data []byte) ([]*Document, error) { return ReadUntil(halt.Signal{}, file, data) }
+
+// ReadUntil is [Read] for a request, which it charges for memory.
+func ReadUntil(signal halt.Signal, file string, data []byte) ([]*Document, error) {
 	r := &report{file: file}
 	text := r.decodeText(data)
 	if r.count > 0 {
 		return nil, r.Err()
 	}
-	return read(Source{File: file, Line: 1, Text: text})
+	return read(signal, Source{File: file, Line: 1, Text: text})
 }
 
 func (r *report) decodeText(data []byte) []byte {
@@ -37,7 +43,7 @@ func (r *report) decodeText(data []byte) []byte {
 // that it had. The document keeps source.Text.
 func Restore(source Source) (*Document, error) {
 	source.Line = max(source.Line, 1)
-	docs, err := read(source)
+	docs, err := read(halt.Signal{}, source)
 	if err != nil {
 		return nil, err
 	}
@@ -48,14 +54,16 @@ func Restore(source Source) (*Document, error) {
 	return docs[0], nil
 }
 
-func read(source Source) ([]*Document, error) {
-	r := &report{file: source.File}
+func read(signal halt.Signal, source Source) ([]*Document, error) {
+	r := &report{file: source.File, halt: signal}
 	var docs []*Document
 	named := map[string]*Document{}
 	parts := parse(source.Text, source.Line, r)
 	unparsed := r.count > 0 // A tree may then have holes.
 	for _, part := range parts {
 		before := r.count
+		signal.Check()
+		signal.Take(memory.Document)
 		doc := decodeDocument(part.root, r)
 		if r.count == before {
 			part.dropRevision(r)
@@ -79,6 +87,7 @@ func read(source Source) ([]*Document, error) {
 	if len(docs) == 0 && r.count == 0 {
 		r.errorf(position{int32(source.Line), 1}, "the file is empty: expected a document with name, module and priority")
 	}
+	signal.Take(-r.values * memory.Value) // No document keeps its tree.
 	if unparsed {
 		docs = nil
 	}
@@ -101,13 +110,15 @@ func parse(text []byte, line int, r *report) []part {
 	if !jsonStart.Match(text) {
 		return parseYAML(text, line, r)
 	}
-	parts, failure := parseJSON(text, line)
+	parts, failure := parseJSON(text, line, r)
 	if failure == nil {
 		return parts
 	}
 	// With a comment, a "---" or a trailing comma it is still good YAML.
-	var trial report
+	trial := *r
+	trial.Collector = Collector{}
 	if parts := parseYAML(text, line, &trial); trial.count == 0 {
+		r.values = trial.values
 		return parts
 	}
 	r.errorf(failure.position, "%s", failure.message)

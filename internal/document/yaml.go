@@ -10,14 +10,19 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/flowpact/flowpact/internal/memory"
 )
 
 // parseYAML reads each document on its own, so that a syntax error in one does
 // not hide the mistakes in the others.
 func parseYAML(text []byte, line int, r *report) []part {
 	var parts []part
-	p := &yamlParser{verbatim: r.verbatim}
+	p, chunks := &yamlParser{report: r}, 0
 	for line, chunk := range splitYAML(text, line) {
+		r.halt.Check()
+		chunks++
+		r.halt.Afford(chunks * memory.Document)
 		roots, failure := p.parse(chunk, line)
 		if failure != nil {
 			r.errorf(failure.position, "%s", failure.message)
@@ -31,7 +36,10 @@ func parseYAML(text []byte, line int, r *report) []part {
 		for _, root := range roots {
 			for _, item := range root.items() {
 				last := item.line
-				parts = append(parts, part{&item, appendJSON(nil, &item, &last), int(item.line), 0})
+				text := appendJSON(nil, &item, &last)
+				r.addValues(4)
+				r.halt.Take(cap(text))
+				parts = append(parts, part{&item, text, int(item.line), 0})
 			}
 		}
 	}
@@ -64,15 +72,25 @@ func splitYAML(text []byte, first int) iter.Seq2[int, []byte] {
 var coreTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map", "!!merge"}
 
 type yamlParser struct {
-	verbatim bool
+	*report
 	// linesBefore counts the lines of the file above the current document.
 	linesBefore int
 	// aliasValues and aliasBytes count what aliases have added to the file.
 	aliasValues, aliasBytes int
+	// anchored counts the anchors around the current node, which an alias may yet need.
+	anchored int
+	// copied is the memory of the values whose nodes stay.
+	copied int
 }
 
 func (p *yamlParser) parse(text []byte, line int) ([]node, *syntaxError) {
 	p.linesBefore = line - 1
+	nodes := countNodes(text)
+	p.halt.Take(nodes * memory.YAMLNode)
+	// The library's nodes are dropped as they are converted, so both trees are never whole at once.
+	before := p.values
+	p.copied = 0
+	defer func() { p.halt.Take((p.values-before)*memory.Value - nodes*memory.YAMLNode - p.copied) }()
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var roots []node
 	for {
@@ -103,6 +121,7 @@ func (p *yamlParser) convert(from *yaml.Node, depth int, aliased bool) (node, *s
 	if aliased {
 		p.aliasValues++
 		p.aliasBytes += len(from.Value)
+		p.halt.Take(len(from.Value) * memory.BodyByte) // It is copied as if it had been sent again.
 	}
 	switch {
 	case p.aliasValues > MaxAliasValues || p.aliasBytes > MaxAliasBytes:
@@ -129,11 +148,22 @@ func (p *yamlParser) convert(from *yaml.Node, depth int, aliased bool) (node, *s
 		}
 		return n, nil
 	}
+	if from.Anchor != "" {
+		p.anchored++
+		defer func() { p.anchored-- }()
+	}
+	if p.values += len(from.Content); p.anchored > 0 {
+		p.copied += len(from.Content) * memory.Value
+		p.halt.Take(len(from.Content) * memory.Value)
+	}
 	n.kind, n.children = list, make([]node, len(from.Content))
 	for i, child := range from.Content {
 		var failure *syntaxError
 		if n.children[i], failure = p.convert(child, depth+1, aliased); failure != nil {
 			return n, failure
+		}
+		if p.anchored == 0 {
+			from.Content[i] = nil
 		}
 	}
 	if from.Kind == yaml.MappingNode {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/api"
 	"github.com/flowpact/flowpact/internal/api/server"
 	"github.com/flowpact/flowpact/internal/e2e"
 )
@@ -132,6 +131,6 @@ func (blanks) Read(p []byte) (int, error) {
 
 func TestRequestSizeIsLimited(t *testing.T) {
 	c := e2e.Start(t)
-	status, _ := curl(t, c, "POST /v1/transactions", io.LimitReader(blanks{}, api.MaxBodySize+1), "X-Auth-Token: "+c.Server.Token())
+	status, _ := curl(t, c, "POST /v1/transactions", io.LimitReader(blanks{}, 32<<20+1), "X-Auth-Token: "+c.Server.Token())
 	require.Equal(t, http.StatusRequestEntityTooLarge, status)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/memory"
 )
 
 // A matchParser turns text straight into sets. Each method takes negate, which
@@ -26,6 +27,7 @@ func parseMatch(s scanner, named *library) (m fs.Match, err error) {
 	if p.token.text != "" {
 		p.fail(p.token, `expected "&&" or "||", found %s`, p.token)
 	}
+	p.charge(m)
 	return m, nil
 }
 
@@ -41,6 +43,8 @@ func (p *matchParser) expression(negate bool) fs.Match {
 	}
 	var room [8]fs.Box
 	simple := room[:0] // operands of one box, which are intersected in one go
+	gathered := 0      // bytes in operands that are yet to be merged
+	defer func() { p.halt.Take(-gathered) }()
 	for p.accept(joint.text) {
 		at := p.token
 		switch next := p.operand(negate); {
@@ -49,6 +53,9 @@ func (p *matchParser) expression(negate bool) fs.Match {
 		case all:
 			m = p.intersect(at, m, next)
 		default:
+			weight := weigh(next, next.Fields()) + len(next)*memory.Alternative
+			gathered += weight
+			p.halt.Take(weight)
 			if m = append(m, next...); len(m) > MaxMembers {
 				p.tooMany(at)
 			}
@@ -59,6 +66,9 @@ func (p *matchParser) expression(negate bool) fs.Match {
 	}
 	if !all {
 		return p.bounded(joint, merge(m))
+	}
+	if len(m) > 1 {
+		p.makeRoom(m, fs.Match{slices.Concat(simple...)})
 	}
 	var narrowed fs.Match
 	for _, b := range m {
@@ -73,6 +83,7 @@ func (p *matchParser) intersect(at token, m, n fs.Match) fs.Match {
 	if len(m)*len(n) > 64*MaxAlternatives {
 		p.tooMany(at)
 	}
+	p.makeRoom(m, n)
 	return p.bounded(at, merge(m.Intersect(n)))
 }
 
@@ -187,7 +198,7 @@ func (p *matchParser) test(negate, afterNot bool) fs.Match {
 		p.fail(r.at, `put the comparison after "!" in parentheses`)
 	case op.isComparison():
 		p.take()
-		return p.compare(r, op.text, p.values(), negate)
+		return p.compare(r, op.text, p.affordable(p.values()), negate)
 	case op.text == "=":
 		p.fail(op, `a match compares with "==", not "="`)
 	case r.bits != 1:
@@ -206,7 +217,7 @@ func (p *matchParser) negates(op, value token) bool {
 
 // valueFirst reads 1, 0, a comparison that starts with its value, or a range.
 func (p *matchParser) valueFirst(negate, afterNot bool) fs.Match {
-	low := p.values()
+	low := p.affordable(p.values())
 	op := p.token
 	if !op.isComparison() {
 		if low.at.text != "0" && low.at.text != "1" {

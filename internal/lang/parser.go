@@ -7,8 +7,10 @@ package lang
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/halt"
 )
 
 // Limits on one match. They are far above real use, and keep a mistake from
@@ -51,6 +53,9 @@ type Parser struct {
 type library struct {
 	sets   map[string]*addressSet
 	groups map[string][]string
+	halt   halt.Signal
+	// charged has the large sets that halt has been charged for.
+	charged *sync.Map
 }
 
 type actionsKey struct {
@@ -65,7 +70,7 @@ func NewParser(sets map[string][]string) (*Parser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Parser{library: library{sets: parsed}, Names: Names{}, actions: map[actionsKey]*Actions{}}, nil
+	return &Parser{library: library{sets: parsed, charged: new(sync.Map)}, Names: Names{}, actions: map[actionsKey]*Actions{}}, nil
 }
 
 // SetPortGroups makes @name stand for the ports in groups[name].

@@ -10,6 +10,7 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/access"
 	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/memory"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/internal/txn/report"
@@ -42,6 +43,9 @@ func (m *Manager) judge(j *job, p *policy.Policy) *policy.Policy {
 	if m.closed {
 		j.err = errClosed
 		return p
+	}
+	if j.judgement == nil {
+		memory.Of(j.ctx).Keep() // What was read lasts, however often it is judged.
 	}
 	if connected := m.connected(); j.judgement == nil || j.judgement.on != p || !slices.Equal(j.judgement.connected, connected) {
 		var earlier *policy.Proposal
@@ -83,6 +87,7 @@ func (m *Manager) deliberate(ctx context.Context, made *judgement, draft draft, 
 			made.proposal, made.verdict, made.err = nil, nil, m.panicked(cause)
 		}
 	}()
+	memory.Of(ctx).Rewind()
 	made.err = halt.Run(ctx, func(signal halt.Signal) (err error) {
 		if made.change, err = draft(made.on, signal); err != nil {
 			return err

@@ -25,7 +25,7 @@ const Prefix = "/v2.0"
 
 // Limits on a request.
 const (
-	maxBodySize = 16 << 20
+	MaxBodySize = 16 << 20
 	bodyTimeout = 2 * time.Minute
 )
 
@@ -101,9 +101,9 @@ func read(w http.ResponseWriter, r *http.Request) (call, error) {
 	// A writer that has no deadlines has no slow client either.
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodySize))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBodySize))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return call{}, fault.New(http.StatusRequestEntityTooLarge, "HTTPRequestEntityTooLarge", "The body is larger than %d MiB.", maxBodySize>>20)
+		return call{}, fault.New(http.StatusRequestEntityTooLarge, "HTTPRequestEntityTooLarge", "The body is larger than %d MiB.", MaxBodySize>>20)
 	} else if err != nil {
 		return call{}, fault.Malformed("The body could not be read: %v.", err)
 	}

@@ -99,7 +99,7 @@ func (p *Policy) Read(registry *build.Registry, files []File) ([]*Entry, error) 
 	var errs []error
 	named := map[string]*document.Document{}
 	for _, file := range files {
-		docs, err := document.Read(file.Name, file.Content)
+		docs, err := registry.Read(file.Name, file.Content)
 		errs = append(errs, err)
 		for _, doc := range docs {
 			if first := named[doc.Name]; first != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/memory"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
@@ -21,6 +22,12 @@ func Problem(err error) *client.Error {
 	}
 	if _, ok := errors.AsType[*document.Error](err); ok {
 		return BadInput(mistakes(err)...)
+	}
+	if _, ok := errors.AsType[*memory.ExceededError](err); ok {
+		return NewProblem(http.StatusRequestEntityTooLarge, err.Error())
+	}
+	if errors.Is(err, memory.ErrBusy) {
+		return NewProblem(http.StatusServiceUnavailable, err.Error())
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return NewProblem(http.StatusRequestTimeout, "the request was given up, and nothing was changed: "+err.Error())
