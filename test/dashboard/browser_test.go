@@ -1,4 +1,5 @@
-package web_test
+// Package dashboard_test drives the dashboard in Chromium.
+package dashboard_test
 
 import (
 	"context"

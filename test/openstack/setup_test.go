@@ -1,4 +1,5 @@
-package neutron_test
+// Package openstack_test drives the Neutron API with the openstack CLI and gophercloud.
+package openstack_test
 
 import (
 	"context"
@@ -25,6 +26,9 @@ import (
 	"github.com/flowpact/flowpact/internal/ovstest"
 )
 
+// example holds the script and the export that the manual shows.
+const example = "../../examples/neutron/"
+
 // silence is how long to wait for an answer that must not come.
 const silence = 300 * time.Millisecond
 
@@ -44,14 +48,14 @@ func TestSetup(t *testing.T) {
 	c := e2e.Start(t)
 	lab.Attach(c)
 
-	script := exec.CommandContext(t.Context(), "./setup.sh")
+	script := exec.CommandContext(t.Context(), example+"setup.sh")
 	// The developer's own cloud and proxy must stay out of it.
 	script.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "FLOWPACT_SERVER=" + c.URL, "FLOWPACT_TOKEN=" + c.Server.Token()}
 	output, err := script.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	assert.Regexp(t, `\| web +\|.*10\.0\.0\.11.*\| ACTIVE \|`, string(output))
 
-	export, err := os.ReadFile("forwardings.csv")
+	export, err := os.ReadFile(example + "forwardings.csv")
 	require.NoError(t, err)
 	imported, err := c.Client.ImportPortForwardings(t.Context(), "forwardings.csv", export)
 	require.NoError(t, err)
