@@ -136,8 +136,9 @@ type Install struct {
 	Flows     Counts `json:"flows"`
 	// EmptyChain is set if it is left with no transaction, and so drops every packet.
 	EmptyChain bool `json:"empty_chain,omitempty"`
-	// MissingPorts are as in [Switch].
-	MissingPorts []string `json:"missing_ports,omitempty"`
+	// MissingPorts and Problems are as in [Switch].
+	MissingPorts []string        `json:"missing_ports,omitempty"`
+	Problems     []SwitchProblem `json:"problems,omitempty"`
 }
 
 // A Plan is what a change would do to the switches that run one chain.

@@ -86,8 +86,10 @@ type SwitchList struct {
 // A Switch is an Open vSwitch bridge.
 type Switch struct {
 	// ID is the datapath id, as 16 hex digits.
-	ID          string `json:"id"`
-	Description string `json:"description,omitempty"`
+	ID string `json:"id"`
+	// FormerIDs are those that it had before. Documents that name one still apply to it.
+	FormerIDs   []string `json:"former_ids,omitempty"`
+	Description string   `json:"description,omitempty"`
 	// Name and Role come from its switch document.
 	Name string `json:"name,omitempty"`
 	Role
@@ -106,6 +108,8 @@ type Switch struct {
 	Ports []Port   `json:"ports" nullable:"false"`
 	// MissingPorts are named by rules but absent, or ambiguous, on a connected switch.
 	MissingPorts []string `json:"missing_ports,omitempty"`
+	// Problems stand for as long as their causes do.
+	Problems []SwitchProblem `json:"problems,omitempty"`
 }
 
 // A Port is a port of a connected switch.
@@ -113,6 +117,9 @@ type Port struct {
 	Name   string `json:"name"`
 	Number uint32 `json:"number"`
 	Up     bool   `json:"up"`
+	// Bond names the bond that it is a member of, and ID is its external_ids:iface-id.
+	Bond string `json:"bond,omitempty"`
+	ID   string `json:"iface_id,omitempty"`
 }
 
 // A FlowFilter narrows a list of flows. An empty field selects everything.

@@ -42,6 +42,14 @@ groups:
       summary: "Connected switches that do not hold their chain: {{ $value }}."
       description: They forward by old flows. "flowpact switches" gives the reason.
 
+  - alert: FlowpactSwitchUnsafe
+    expr: flowpact_switch_problems{kind!="no-database"} > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "Switches have standing errors of the kind {{ $labels.kind }}."
+      description: Packets may get around the chain, or a port is closed. "flowpact switches" gives the way out.
+
   - alert: FlowpactSwitchUnadopted
     expr: flowpact_switches_unadopted > 0
     for: 15m

@@ -16,6 +16,9 @@ const (
 	Output Actions = "output;"
 	// Flood sends the packet out of every port but the one that it came in by.
 	Flood Actions = "flood;"
+	// Normal has the bridge switch the packet as it would with no controller: by its
+	// VLANs, its bonds and the MAC addresses that it has learnt.
+	Normal Actions = "normal;"
 	// Controller ends the chain and gives the packet to the [Reactor].
 	Controller Actions = "controller;"
 	// Notify gives the [Reactor] a copy and goes on with the rule.

@@ -29,7 +29,7 @@ type Host struct {
 	ID string
 	// Name is that of its switch document, or else its description, or else its ID.
 	Name string
-	// Ports holds the ports that it has. A switch that is away keeps its last ones.
+	// Ports holds the interfaces and the bonds that it has. A switch that is away keeps its last ones.
 	Ports map[PortName]HostPort
 
 	// Tunnel, Uplinks and Gateway come from its switch document.
@@ -49,6 +49,8 @@ type Host struct {
 // A HostPort is a port of a [Host].
 type HostPort struct {
 	Up bool
+	// ID is its external_ids:iface-id in the switch's database, by which a hypervisor says whose it is.
+	ID string
 	// Since is the moment at which it appeared or last came up. Of two ports with
 	// one name, the later is the one that a machine has moved to.
 	Since uint64

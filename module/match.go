@@ -10,12 +10,15 @@ const (
 	Always Match = "1"
 	Never  Match = "0"
 
-	IP        Match = "ip"
-	IP4       Match = "ip4"
-	IP6       Match = "ip6"
-	ARP       Match = "arp"
-	Tagged    Match = "vlan.present"
-	Multicast Match = "eth.mcast" // broadcast included
+	IP     Match = "ip"
+	IP4    Match = "ip4"
+	IP6    Match = "ip6"
+	ARP    Match = "arp"
+	Tagged Match = "vlan.present"
+	// StackedTags is a frame with more VLAN tags than the switch reads, which is one by
+	// default. No rule sees the packet inside, and a host may well unwrap it.
+	StackedTags Match = "eth.type == {0x8100, 0x88a8}"
+	Multicast   Match = "eth.mcast" // broadcast included
 
 	Fragment      Match = "ip.is_frag"
 	LaterFragment Match = "ip.later_frag"

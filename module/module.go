@@ -6,6 +6,8 @@
 // package and nothing else.
 package module
 
+import "time"
+
 // A Module is one kind of network function, such as a firewall.
 type Module interface {
 	// Name is what a document writes after "module:".
@@ -74,6 +76,9 @@ type Transaction struct {
 	// Datapaths follow the last stage of Rules.
 	Datapaths []Datapath
 
+	// MACTable sets up the table that [Normal] switches by. Of several transactions that set it, the first counts.
+	MACTable MACTable
+
 	// After names the transactions whose edits the rules expect, or [Any]. The
 	// document's own "after" adds to it.
 	After []string
@@ -97,6 +102,14 @@ type Transaction struct {
 	// which stays that of any other. It runs again whenever the fabric changes,
 	// and like Build it must be pure. The fabric has the switches that the document is for.
 	On func(here Host, fabric Fabric) (*Transaction, error)
+}
+
+// A MACTable is the bridge's own table of MAC addresses. A zero field leaves that setting to the bridge.
+type MACTable struct {
+	// Ageing is how long a silent address is remembered, from 15 seconds to an hour.
+	Ageing time.Duration
+	// Size is how many addresses it holds, from 10.
+	Size int
 }
 
 // A Zone is a conntrack zone for the packets of a match, as they enter the chain.

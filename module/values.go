@@ -10,10 +10,10 @@ import (
 	"unicode"
 )
 
-// MaxPortName is the most bytes of a port's name that OpenFlow carries.
-const MaxPortName = 15
+// MaxPortName is the most bytes that a port's name may have.
+const MaxPortName = 255
 
-// A PortName is the OpenFlow name of a switch port.
+// A PortName is the whole name of an interface or a bond of the switch.
 type PortName string
 
 // UnmarshalText refuses a name that no port can have.
@@ -22,7 +22,7 @@ func (n *PortName) UnmarshalText(text []byte) error {
 	case len(text) == 0:
 		return errors.New("a port's name cannot be empty")
 	case len(text) > MaxPortName:
-		return fmt.Errorf("%.60q is too long: OpenFlow knows a port by the first %d bytes of its name", text, MaxPortName)
+		return fmt.Errorf("%.60q is too long: a port's name has at most %d bytes", text, MaxPortName)
 	case strings.ContainsFunc(string(text), unicode.IsControl):
 		return fmt.Errorf("%q has a control character", text)
 	}

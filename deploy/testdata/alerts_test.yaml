@@ -14,6 +14,7 @@ tests:
   - {series: flowpact_switch_connections_total, values: 40x26 80x3}
   - {series: flowpact_switches_behind, values: 0x28 3 3}
   - {series: flowpact_switches_unadopted, values: 0x30}
+  - {series: 'flowpact_switch_problems{kind="no-database"}', values: 1x30}
   - {series: flowpact_gateways_dead, values: 0x30}
   - {series: 'flowpact_findings{severity="error"}', values: 0x30}
   - {series: 'flowpact_findings{severity="warning"}', values: 12x30}
@@ -39,6 +40,7 @@ tests:
   - {series: flowpact_switch_connections_total, values: 0+1x30}
   - {series: flowpact_switches_behind, values: 1x30}
   - {series: flowpact_switches_unadopted, values: 1x30}
+  - {series: 'flowpact_switch_problems{kind="in-band"}', values: 1x30}
   - {series: flowpact_gateways_dead, values: 1x30}
   - {series: 'flowpact_findings{severity="error"}', values: 1x30}
   - {series: 'flowpact_changes_total{outcome="rejected"}', values: 0+1x30}
@@ -58,6 +60,7 @@ tests:
     - {labels: '{alertname="FlowpactSwitchAway"}', value: 1}
     - {labels: '{alertname="FlowpactSwitchFlapping"}', value: 1}
     - {labels: '{alertname="FlowpactSwitchBehind"}', value: 1}
+    - {labels: '{alertname="FlowpactSwitchUnsafe"}', value: 1}
     - {labels: '{alertname="FlowpactSwitchUnadopted"}', value: 1}
     - {labels: '{alertname="FlowpactGatewayDead"}', value: 1}
     - {labels: '{alertname="FlowpactStandingError"}', value: 1}

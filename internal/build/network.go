@@ -80,7 +80,7 @@ func (n *network) declare(submitted []module.Datapath) (datapaths []*datapath) {
 			case taken:
 				n.blame(p.Origin.Key("bind"), 0, "switch port %q is already bound to %s", p.Bind, other)
 			case len(p.Bind) > module.MaxPortName:
-				n.blame(p.Origin.Key("bind"), 0, "OpenFlow knows a port by the first %d bytes of its name", module.MaxPortName)
+				n.blame(p.Origin.Key("bind"), 0, "a port's name has at most %d bytes", module.MaxPortName)
 			}
 			bound[p.Bind] = p.Name
 		}

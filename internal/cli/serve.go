@@ -13,6 +13,7 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/server"
+	"github.com/flowpact/flowpact/internal/ovsdb"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn"
 	"github.com/flowpact/flowpact/internal/txn/policy"
@@ -50,6 +51,8 @@ flowpact commands find that token by themselves.`,
 	stateDir, _ := client.DefaultStateDir() // Without one, the flag is required.
 	flags := command.Flags()
 	flags.StringVar(&config.OpenFlow, "openflow", defaultOpenFlow, "where switches connect: tcp:HOST:PORT, ssl:HOST:PORT or unix:PATH")
+	flags.StringVar(&config.OVSDBSocket, "ovsdb-socket", ovsdb.LocalSocket(), "the `path` of the local switch's database, which follows $OVS_RUNDIR; \"\" for none")
+	flags.StringVar(&config.OVSDB, "ovsdb", "", "where the databases of other switches connect: an `address` as for --openflow, with the same certificates")
 	flags.StringVar(&config.API, "api", client.DefaultServer, "where the HTTP API is served: HOST:PORT")
 	flags.StringVar(&config.StateDir, "state", stateDir, "the directory that keeps the transactions and the token")
 	flags.StringVar(&config.APITLS.Cert, "api-cert", "", "serve the API with TLS, with the certificate in this PEM `file`")

@@ -138,6 +138,8 @@ func (enc *encoder) instructions(sl *slot, p protocol) instructions {
 		in.next = tableDeliver
 	case lang.Flood:
 		in.actions, in.next = in.actions+toAllPorts, tableDeliver
+	case lang.Normal:
+		in.actions += normal
 	case lang.Controller:
 		in.actions += wire.Resubmit(tableAdmit) + call(sl.serial, callModule)
 	case lang.Drop:
@@ -155,6 +157,9 @@ func (enc *encoder) instructions(sl *slot, p protocol) instructions {
 }
 
 var toAllPorts = wire.Set(regOutPort, wire.Uint(uint64(wire.PortFlood&0xffff)))
+
+// normal does not go by tableDeliver: the bridge judges the input port itself, with its VLAN and its bond.
+var normal = wire.Resubmit(tableAdmit) + wire.Output(wire.PortNormal)
 
 // deferCommit notes a rule's commit, for when the packet leaves the chain.
 func deferCommit(sl *slot) wire.Actions {

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"iter"
@@ -16,7 +17,7 @@ import (
 // documents, it lets a restart arrive at the very same flows. It is only advice:
 // Restore checks it, and chooses anew where it is missing or does not fit.
 //
-//	p NAME                  port id:4
+//	p VALUE-OF-NAME         port id:4
 //	s TXN 0 STAGE:8         table:1 tag:1
 //	r TXN 0 STAGE:8 RULE:8  serial:4 priority:2, and meter:2 if it has one
 
@@ -48,7 +49,8 @@ func (sl *slot) entry() LayoutEntry {
 }
 
 func portEntry(name fs.Value, id uint32) LayoutEntry {
-	e := LayoutEntry{Key: "p" + fs.PortName(name)}
+	raw := name.Bytes()
+	e := LayoutEntry{Key: "p" + string(bytes.TrimLeft(raw[:], "\x00"))}
 	if id != 0 {
 		e.Value = binary.BigEndian.AppendUint32(nil, id)
 	}
@@ -135,7 +137,7 @@ func Restore(chain *conflict.Chain, stored iter.Seq2[string, []byte]) (*Program,
 	for key, value := range stored {
 		switch kind := (key + " ")[0]; {
 		case kind == 'p' && len(value) == 4 && len(key) <= 1+16:
-			l.ports[fs.PortValue(key[1:])] = binary.BigEndian.Uint32(value)
+			l.ports[fs.FromBytes([]byte(key[1:]))] = binary.BigEndian.Uint32(value)
 		case kind == 's' && len(value) == 2 && value[1] <= maxTag:
 			l.stages[key] = [2]uint8(value)
 		case kind == 'r' && (len(value) == 6 || len(value) == 8):

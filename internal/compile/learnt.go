@@ -25,7 +25,7 @@ const maxLearntFlows = 64
 // Learnt returns the flows of a learnt rule. They lie just above the rule that it
 // refines, and within its match, so what the engine found of that rule holds for
 // them. There are none while that rule has none.
-func (p *Program) Learnt(sw Switch, txn string, l Learnt) ([]wire.Flow, error) {
+func (p *Program) Learnt(b *Binding, txn string, l Learnt) ([]wire.Flow, error) {
 	refined := p.chain.Find(txn, l.Refines)
 	if refined == nil || !refined.Learns {
 		return nil, fmt.Errorf("%s has no rule %q that learns", txn, l.Refines)
@@ -66,7 +66,10 @@ func (p *Program) Learnt(sw Switch, txn string, l Learnt) ([]wire.Flow, error) {
 		if id := p.ports.id(name); id != 0 {
 			return id
 		}
-		return sw.Ports[fs.PortName(name)] & 0xffff
+		if port := b.ports[name]; port != nil {
+			return port.id
+		}
+		return 0
 	}
 	rule.Match = match.Intersect(refined.Match)
 	sl := &slot{Settled: rule, serial: declared.serial}

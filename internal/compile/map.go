@@ -25,6 +25,7 @@ const (
 	tableBindings = 250 // a subroutine
 	tablePickUp   = 251
 	tablePolice   = 252 // a subroutine
+	tableBonds    = 253 // a subroutine
 
 	// MaxStages is how many stages with flows a chain can have. One table parts those below zero from the others.
 	MaxStages = tableLastStage - tableChain
@@ -33,7 +34,7 @@ const (
 var coreTables = map[uint8]string{
 	tableIngress: "ingress", tableTrack: "track", tableSecondZone: "second zone",
 	tableChoose: "choose", tableDeny: "deny", tableDeliver: "deliver", tableAdmit: "admit", tableMark: "mark",
-	tableZones: "zones", tableBindings: "bindings", tablePickUp: "pick up", tablePolice: "police",
+	tableZones: "zones", tableBindings: "bindings", tablePickUp: "pick up", tablePolice: "police", tableBonds: "bonds",
 }
 
 // The register map. Registers 0 to 9 belong to rules.
@@ -90,6 +91,8 @@ const (
 	flagSecondZone                   // the zone in use is the second
 	flagPicked                       // the controller has picked an option
 
+	flagBackup = 1 << 3 // the packet is a second copy, from a member of a bond that is not the active one
+
 	mirrorProtoAt   = 8
 	mirrorEthTypeAt = 16
 )
@@ -109,6 +112,12 @@ const (
 	lowestRule   = 1
 	highestRule  = 0xfffe
 	priorityUndo = 0xffff
+)
+
+// These lie above the core's other flows in tableDeliver.
+const (
+	priorityBondFlood = 0x100 + iota
+	priorityBackup
 )
 
 // cookieOf returns the high half of the cookie of a transaction's flows. The low half is a rule's serial.

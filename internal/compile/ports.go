@@ -11,7 +11,6 @@ import (
 	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
-	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
 
 // In the port registers, a port that some rule names has an id from firstPortID
@@ -154,56 +153,14 @@ func (t *portTable) renumber(flipped []fs.Value, stored map[fs.Value]uint32) boo
 	return free < firstPortID+MaxPorts
 }
 
-// Switch is what a program needs to know of one switch.
-type Switch struct {
-	// Ports gives the OpenFlow number of each port, by name.
-	Ports map[string]uint32
-	// Zone and Zone+1 are its conntrack zones. Bridges of one ovs-vswitchd must not share them.
-	Zone uint16
-	// Zones gives the first of such a pair for each of [Program.Zones].
-	Zones map[string]uint16
-}
-
-// Ports returns the names of the ports that the rules use, sorted.
-func (p *Program) Ports() []string { return p.ports.names(lang.IsSwitchPort) }
-
 // Zones returns a key for each named pair of conntrack zones, sorted. Keys are the same in every run.
-func (p *Program) Zones() []string { return p.ports.names(lang.IsZone) }
-
-func (t *portTable) names(wanted func(fs.Value) bool) []string {
-	names := []string{}
-	for name := range t.ids {
-		if wanted(name) {
-			names = append(names, lang.Name(name))
+func (p *Program) Zones() []string {
+	keys := []string{}
+	for name := range p.ports.ids {
+		if lang.IsZone(name) {
+			keys = append(keys, lang.Name(name))
 		}
 	}
-	slices.Sort(names)
-	return names
-}
-
-// Edge returns the flows that bind a program to one switch. Output to a port
-// that the switch lacks has no flow, and so drops.
-func (p *Program) Edge(sw Switch) []wire.Flow {
-	if len(p.stages) == 0 {
-		return nil
-	}
-	var l flowList
-	useZones := func(first uint16) wire.Actions {
-		return wire.Set(regZones, wire.Uint(uint64(first+1)<<16|uint64(first)))
-	}
-	for _, name := range slices.SortedFunc(maps.Keys(p.ports.ids), fs.Value.Compare) {
-		if first, ok := sw.Zones[lang.Name(name)]; ok && lang.IsZone(name) {
-			l.add(tableZones, 1, useZones(first), 0, wire.Exact(regArgument, wire.Uint(uint64(p.ports.ids[name]))))
-		}
-	}
-	zones := useZones(sw.Zone)
-	l.add(tableIngress, priorityMiss, wire.Move(wire.InPort16, 0, regInPort, 0, 16)+zones, tableTrack)
-	for _, name := range p.Ports() {
-		if number, ok := sw.Ports[name]; ok {
-			id := wire.Uint(uint64(p.ports.ids[fs.PortValue(name)]))
-			l.add(tableIngress, 1, wire.Set(regInPort, id)+zones, tableTrack, wire.Exact(wire.InPort, wire.Uint(uint64(number))))
-			l.add(tableDeliver, 1, wire.Resubmit(tableAdmit)+wire.Output(number), 0, wire.Exact(regOutPort, id))
-		}
-	}
-	return l
+	slices.Sort(keys)
+	return keys
 }

@@ -1,7 +1,7 @@
 // Package compile turns a judged chain into flows and groups.
 //
 // Like the engine it is pure, and a [Program] is immutable. A program does not
-// depend on any switch: the few flows that do come from [Program.Edge].
+// depend on any switch: the few flows that do come from [Program.Bind].
 //
 // Invariant: table numbers, priorities and ids stay as they are unless a change
 // leaves them no room, so the flows that differ follow the rules that differ.
@@ -97,7 +97,7 @@ type Owned struct {
 	Owners []conflict.Ref
 }
 
-// Flows yields every flow but those of [Program.Edge].
+// Flows yields every flow but those of [Program.Bind].
 func (p *Program) Flows() iter.Seq[Owned] {
 	return func(yield func(Owned) bool) {
 		for _, f := range p.coreFlows() {

@@ -52,6 +52,8 @@ func (enc *scriptEncoder) step(step *lang.Step, last bool) (actions wire.Actions
 		return leave(wire.Resubmit(tableDeliver))
 	case lang.OpFlood:
 		return wire.Clone(toAllPorts + wire.Resubmit(tableDeliver))
+	case lang.OpNormal:
+		return leave(normal)
 	case lang.OpController:
 		return leave(wire.Resubmit(tableAdmit) + call(sl.serial, callModule))
 	case lang.OpNotify:

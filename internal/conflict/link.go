@@ -115,7 +115,7 @@ func (v *voyage) cross(tr trip, n *Node, at int) bool {
 	}
 	t := n.Chain.tables[at]
 	for count := range cow.All(t.actions) {
-		if a := count.example.Actions; a.End == lang.Output || a.End == lang.Flood {
+		if a := count.example.Actions; a.End == lang.Output || a.End.Spreads() {
 			alike := demand{table: t, view: tr.real, classes: count.class, accept: func(hit *Entry) bool { return hit.Actions.Same(a) }}
 			if v.narrow(tr.demanding(alike), tr.real, a.Survives, func(p path) bool { return v.leave(tr.after(p, t.Txn, a.Edits), n, a.End) }) {
 				return true

@@ -71,6 +71,9 @@ func (v *visit) runStep(c *course, step *lang.Step) {
 		v.output(c)
 	case lang.OpFlood:
 		v.flood(c)
+	case lang.OpNormal:
+		c.packet[fs.Flags].Lo &^= lang.FlagLoopback
+		v.flood(c)
 	case lang.OpController:
 		v.finish(c, lang.Controller, "")
 	case lang.OpChoose:

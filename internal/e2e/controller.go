@@ -87,6 +87,14 @@ func (c *Controller) Restart() {
 	c.Attach(c.bridges...)
 }
 
+// Follow restarts the controller, to have it follow a lab's database as its local one.
+func (c *Controller) Follow(lab *ovstest.Lab) *Controller {
+	c.t.Helper()
+	c.Config.OVSDBSocket = lab.Path("db.sock")
+	c.Restart()
+	return c
+}
+
 // Attach connects bridges, and waits until each holds its chain.
 func (c *Controller) Attach(bridges ...*ovstest.Bridge) {
 	c.t.Helper()

@@ -27,10 +27,10 @@ func sweptEvery(t *testing.T, interval time.Duration, line *cable) (*e2e.Control
 	t.Parallel()
 	lab := ovstest.Start(t)
 	bridge := lab.Bridge("br0", ovstest.BridgeOptions{Ports: []string{"p1", "p2", "p3"}})
-	c := e2e.Start(t)
+	c := e2e.Start(t, e2e.Learner())
 	c.Config.SweepInterval = interval
 	c.Restart()
-	c.Apply(firewall, balancer, routes+"after: [lb]\n", "{name: l2, module: l2, priority: 1}",
+	c.Apply(firewall, balancer, routes+"after: [lb]\n", "{name: l2, module: learner, priority: 1}",
 		flows("more", "priority: 400",
 			"limit: icmp4 => set_meter(1000); next;",
 			"sets: ip4.src == {10.1.0.1, 10.1.0.3, 10.1.0.5, 10.1.0.7, 10.1.0.9} && 1001 <= tcp.dst <= 60000 => drop;"))

@@ -199,7 +199,7 @@ func TestHangingReactorHarmsNothingElse(t *testing.T) {
 	t.Parallel()
 	p := &probe{switches: make(chan module.Switch, 10), events: make(chan string, 10)}
 	bridge := ovstest.Start(t).Bridge("br0", ovstest.BridgeOptions{Ports: []string{"p1", "p2", "p3"}})
-	c := e2e.Start(t, module.New("probe", func(spec probeSpec) (*module.Transaction, error) {
+	c := e2e.Start(t, e2e.Learner(), module.New("probe", func(spec probeSpec) (*module.Transaction, error) {
 		txn, err := p.build(spec)
 		txn.React = func(sw module.Switch) module.Reactor {
 			p.switches <- sw
@@ -216,7 +216,7 @@ func TestHangingReactorHarmsNothingElse(t *testing.T) {
 	})
 	require.Equal(t, []string{"p2"}, send(bridge, "p1", h1, h2), "its rules stay")
 
-	c.Apply("{name: l2, module: l2, priority: 1}")
+	c.Apply("{name: l2, module: learner, priority: 1}")
 	bridge.Send("p1", ovstest.ARPRequest(h1, h2.IP))
 	c.WaitForLearnt("l2", 2)
 

@@ -21,7 +21,7 @@ func stallAtH1(t *testing.T, c *e2e.Controller, bridge *ovstest.Bridge) *cable {
 
 // patientController never gives up on a switch.
 func patientController(t *testing.T) *e2e.Controller {
-	c := e2e.Start(t)
+	c := e2e.Start(t, e2e.Learner())
 	c.Config.SwitchTimeout = time.Hour
 	c.Restart()
 	return c
@@ -50,7 +50,7 @@ func TestStalledSwitchDelaysNoOther(t *testing.T) {
 
 	late := lab.Bridge("late", ovstest.BridgeOptions{Description: "late", Ports: []string{"l1", "l2"}})
 	c.Attach(late)
-	c.Apply("{name: l2, module: l2, priority: 1, switches: [late]}")
+	c.Apply("{name: l2, module: learner, priority: 1, switches: [late]}")
 	send(late, "l1", h1, h2)
 	ovstest.WaitFor(t, "late to learn", func() bool { return len(send(late, "l2", h2, h1)) == 1 })
 

@@ -1,7 +1,6 @@
 package flowspace
 
 import (
-	"bytes"
 	"iter"
 	"math/bits"
 	"slices"
@@ -202,19 +201,6 @@ func (f Field) Patterns(s Set) (patterns []Pattern) {
 		in = slices.DeleteFunc(in, func(n uint64) bool { return (n^value)&mask == 0 })
 	}
 	return patterns
-}
-
-// MaxPortName is the longest port name that OpenFlow reports.
-const MaxPortName = 15
-
-// PortValue packs a port name of at most [MaxPortName] bytes into a value, so
-// that no table of names is needed. The empty name, zero, is no port.
-func PortValue(name string) Value { return FromBytes([]byte(name)) }
-
-// PortName is the inverse of [PortValue].
-func PortName(v Value) string {
-	b := v.Bytes()
-	return string(bytes.TrimLeft(b[:], "\x00"))
 }
 
 // Fields is a set of fields.

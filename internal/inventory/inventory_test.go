@@ -50,7 +50,7 @@ func start(t testing.TB) (*e2e.Controller, *ovstest.Lab, *ovstest.Bridge) {
 	t.Helper()
 	lab := ovstest.Start(t)
 	bridge := lab.Bridge("br0", ovstest.BridgeOptions{DatapathID: 1, Description: "edge", Ports: []string{"p1", "p2"}})
-	c := e2e.Start(t)
+	c := e2e.Start(t, e2e.Learner())
 	c.Attach(bridge)
 	return c, lab, bridge
 }
@@ -152,7 +152,7 @@ func TestConjunctionsAndLearntFlowsCountOnce(t *testing.T) {
 		sources, ports = append(sources, fmt.Sprint("10.0.0.", 3+2*i)), append(ports, fmt.Sprint(53+2*i))
 	}
 	c.Apply(fmt.Sprintf(`{name: fw, module: flows, priority: 300, rules: [{id: sets, match: "ip4.src == {%s} && udp.dst == {%s}", actions: drop;}]}`,
-		strings.Join(sources, ", "), strings.Join(ports, ", ")), `{name: l2, module: l2, priority: 10}`)
+		strings.Join(sources, ", "), strings.Join(ports, ", ")), `{name: l2, module: learner, priority: 10}`)
 	require.Contains(t, strings.Join(bridge.Flows(), "\n"), "conjunction")
 	bridge.SendAndWait("p1", ovstest.UDP(h1, h2, 1, 2, nil), 1)
 	ovstest.WaitFor(t, "h1 to be learnt", func() bool { return strings.Contains(strings.Join(bridge.Flows(), "\n"), "dl_dst=02:00:00:00:00:01") })

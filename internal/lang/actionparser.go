@@ -15,7 +15,7 @@ var (
 		"arp", "nd_ns", "nd_na", "nd_na_router", "icmp4", "icmp6", "tcp_reset", "reject",
 		"get_arp", "put_arp", "get_nd", "put_nd",
 	}
-	actionNames        = slices.Concat(sharedActions, []string{"flood", "controller", "notify"})
+	actionNames        = slices.Concat(sharedActions, []string{"flood", "normal", "controller", "notify"})
 	logicalActionNames = slices.Concat(sharedActions, []string{"ct_clear"})
 )
 

@@ -18,9 +18,14 @@ const (
 	Output     End = "output"
 	Flood      End = "flood"
 	Controller End = "controller"
+	// Normal leaves the packet to the bridge's own switching, which uses some of the ports that a flood would.
+	Normal End = "normal"
 	// Branch is any other way on: see [Actions.Script].
 	Branch End = "branch"
 )
+
+// Spreads reports whether a packet may leave by any port but its own.
+func (e End) Spreads() bool { return e == Flood || e == Normal }
 
 // Loop is the port by which a packet enters the chain again.
 const Loop = "@loop"

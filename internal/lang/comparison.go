@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/module"
 )
 
 // values is one side of a comparison: a constant, or a set.
@@ -150,8 +151,8 @@ func (p *matchParser) groupMember(at token, name string) fs.Value {
 	if p.table.Datapath != nil {
 		return p.names.Value(name)
 	}
-	if len(name) > fs.MaxPortName {
-		p.fail(at, "the group has the port %q, and OpenFlow reports only the first %d bytes of a port's name", name, fs.MaxPortName)
+	if len(name) > module.MaxPortName {
+		p.fail(at, "the group has the port %.60q, and a port's name has at most %d bytes", name, module.MaxPortName)
 	}
 	return fs.PortValue(name)
 }

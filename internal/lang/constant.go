@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/module"
 )
 
 // A constant is a value as it was written, with its mask if it had one.
@@ -113,10 +114,10 @@ func (s *scanner) portValue(at token) fs.Value {
 			s.fail(at, "datapath %s has no port or group %s%s", s.table.Name, at.text, suggestion(name, slices.Sorted(maps.Keys(ports))))
 		}
 		return s.names.Value(name)
-	case len(name) > fs.MaxPortName && s.inPacket:
+	case len(name) > module.MaxPortName && s.inPacket:
 		return LogicalName(name)
-	case len(name) > fs.MaxPortName:
-		s.fail(at, "OpenFlow reports only the first %d bytes of a port's name: write %q", fs.MaxPortName, name[:fs.MaxPortName])
+	case len(name) > module.MaxPortName:
+		s.fail(at, "a port's name has at most %d bytes", module.MaxPortName)
 	}
 	return fs.PortValue(name)
 }

@@ -81,7 +81,7 @@ func TestMistakesHaveAColumnAndACause(t *testing.T) {
 		{"90 <= tcp.dst <= 80", "drop;", "runs backwards"},
 		{"inport == 1", "drop;", "port name in double quotes"},
 		{"inport == p1", "drop;", "double quotes"},
-		{`inport == "a-name-of-sixteen"`, "drop;", `write "a-name-of-sixte"`},
+		{`inport == "` + strings.Repeat("n", 256) + `"`, "drop;", "at most 255 bytes"},
 		{`inport == "p1`, "drop;", "no closing quote"},
 		{"ip4.src == $web-host", "drop;", `did you mean "web-hosts"?`},
 		{"reg10 == 1", "drop;", "unknown field"},

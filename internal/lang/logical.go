@@ -62,7 +62,7 @@ type Table struct {
 	Number int
 }
 
-// The first byte of a name's value keeps the kinds of name apart. A switch port has 0.
+// The first byte of a name's value keeps the kinds of name apart. A switch port has 0 or [fs.LongPort].
 const (
 	shortName = 1 + iota
 	longName
@@ -77,7 +77,7 @@ func tagged(kind byte, text []byte) fs.Value {
 
 func hashed(kind byte, text string) fs.Value {
 	sum := sha256.Sum256([]byte(text))
-	return tagged(kind, sum[:fs.MaxPortName])
+	return tagged(kind, sum[:fs.MaxPacked])
 }
 
 func kindOf(name fs.Value) byte { return byte(name.Hi >> 56) }
@@ -88,7 +88,7 @@ func LogicalName(name string) fs.Value {
 	switch {
 	case name == "":
 		return fs.Value{}
-	case len(name) > fs.MaxPortName:
+	case len(name) > fs.MaxPacked:
 		return hashed(longName, name)
 	}
 	return tagged(shortName, []byte(name))
@@ -98,7 +98,7 @@ func LogicalName(name string) fs.Value {
 func NamedZone(name string) Zone { return Zone{Name: hashed(zoneName, name)} }
 
 // IsSwitchPort reports whether a name's value is that of a port of the switch.
-func IsSwitchPort(name fs.Value) bool { return kindOf(name) == 0 }
+func IsSwitchPort(name fs.Value) bool { return kindOf(name)&^fs.LongPort == 0 }
 
 // IsZone reports whether a name's value is that of a pair of zones.
 func IsZone(name fs.Value) bool { return kindOf(name) == zoneName }
@@ -107,6 +107,9 @@ func IsZone(name fs.Value) bool { return kindOf(name) == zoneName }
 // stand-in, which [Names.Spell] replaces.
 func Name(v fs.Value) string {
 	kind := kindOf(v)
+	if IsSwitchPort(v) {
+		return fs.PortName(v)
+	}
 	if v.Hi &^= 0xff << 56; kind > shortName {
 		return fmt.Sprintf("#%014x%016x", v.Hi, v.Lo)
 	}

@@ -66,6 +66,8 @@ const (
 	OpUseZone   // makes Zone that of the port, or of the chain
 	OpAdmit     // counts the packet as forwarded by the chain
 	OpOpaque    // is not understood; Options holds its text
+
+	OpNormal // to the bridge's own switching; it comes last because stored digests hold these numbers
 )
 
 // A Zone names one of a pair of conntrack zones. The zero Zone is the logical port's.
@@ -102,8 +104,8 @@ func (s Script) edit(edits ...fs.Edit) Script {
 }
 
 var (
-	endOfOp = map[Op]End{OpNext: Next, OpChoose: Next, OpEach: Next, OpSelect: Next, OpOutput: Output, OpFlood: Flood, OpController: Controller, OpDrop: Drop}
-	opOfEnd = map[End]Op{Next: OpNext, Output: OpOutput, Flood: OpFlood, Controller: OpController, Drop: OpDrop}
+	endOfOp = map[Op]End{OpNext: Next, OpChoose: Next, OpEach: Next, OpSelect: Next, OpOutput: Output, OpFlood: Flood, OpNormal: Normal, OpController: Controller, OpDrop: Drop}
+	opOfEnd = map[End]Op{Next: OpNext, Output: OpOutput, Flood: OpFlood, Normal: OpNormal, Controller: OpController, Drop: OpDrop}
 )
 
 // Steps returns the actions as a script, whether or not they need one.
@@ -160,7 +162,7 @@ func (a *Actions) summarise(s Script) {
 		default:
 			side := Script{*step}
 			a.Strays = a.Strays || side.Has(OpNext, OpCall, OpEach, OpSelect)
-			a.Forks = a.Forks || side.Has(OpNext, OpCall, OpEach, OpSelect, OpOutput, OpFlood, OpController)
+			a.Forks = a.Forks || side.Has(OpNext, OpCall, OpEach, OpSelect, OpOutput, OpFlood, OpNormal, OpController)
 		}
 		simple = false
 	}

@@ -99,7 +99,6 @@ func TestNATTranslatesPortsAndIPv6(t *testing.T) {
 func TestDirectModeOverL2(t *testing.T) {
 	r := newRig(t, l2Doc, lbDoc(200, "hash", "direct", `{address: 10.0.1.2, mac: "02:00:00:00:01:02"}`))
 	r.Send("rs2", ovstest.ARPRequest(rs2.Host, rs1.IP))
-	r.waitFor("dl_dst=02:00:00:00:01:02", 1)
 	assert.Equal(t, "rs2: 10.0.0.2:1000 > 10.0.9.9:80", r.tcp(h2, 1000, vip, 80, syn))
 	assert.Zero(t, r.count("nat"), "nothing is translated, either way")
 }

@@ -3,6 +3,7 @@ package neutron
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/modules/network"
 	"github.com/flowpact/flowpact/internal/modules/router"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
 	"github.com/flowpact/flowpact/internal/topology"
@@ -13,11 +14,16 @@ import (
 type placement struct {
 	topology *topology.Topology
 	fabric   module.Fabric
+	// These are worked out when first needed.
+	layout   *network.Layout
 	gateways map[string][]module.Host
 }
 
-func (p *placement) Locate(port module.PortName) (name string, up bool) {
-	host, _ := p.fabric.Locate(port)
+func (p *placement) Locate(port resource.ID) (name string, up bool) {
+	if p.layout == nil {
+		p.layout = network.Lay(p.topology, p.fabric)
+	}
+	host, _ := p.layout.HostOf(string(port))
 	return host.Name, host.Alive
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/e2e"
 	"github.com/flowpact/flowpact/internal/modules/tenant"
 	"github.com/flowpact/flowpact/internal/neutron"
 	"github.com/flowpact/flowpact/internal/neutron/neutrontest"
@@ -154,4 +155,30 @@ func TestTransactionsAreSettings(t *testing.T) {
 
 	assert.EqualError(t, neutron.CheckSettings(tenant.Settings{NAT: tenant.Place{Priority: 10}}), "neutron-nat (10) must have a higher priority than neutron-routing (5000)")
 	assert.ErrorContains(t, neutron.CheckSettings(tenant.Settings{NAT: tenant.Place{Name: "neutron-egress"}}), "two of")
+}
+
+func TestPortsAreFoundByTheirIfaceID(t *testing.T) {
+	t.Parallel()
+	lab := ovstest.Start(t)
+	a := api{neutrontest.New(t, e2e.Start(t).Follow(lab)), t}
+	bridge := lab.Bridge("br-int", ovstest.BridgeOptions{Description: "one"})
+	a.Attach(bridge)
+	b := a.Base("")
+	plug := func(name string, port object) ovstest.Host {
+		bridge.AddPort(name, "--", "set", "Interface", name, "external_ids:iface-id="+port.String())
+		a.waitForStatus(port, "ACTIVE")
+		return ovstest.NewHost(port["mac_address"].(string), port.List("fixed_ips")[0]["ip_address"].(string))
+	}
+	// The id wins over a name, even over that of another port.
+	from, to := plug(b.C.Tap(), b.A), plug("a-virtual-machine-with-a-long-name", b.B)
+	a.has(a.Get("ports", b.C), `"status": "DOWN"`)
+	reaches := func(from ovstest.Host) []string {
+		return ovstest.Ports(bridge.Send(b.C.Tap(), ovstest.UDP(from, to, 1000, 2000, nil)))
+	}
+	require.Equal(t, []string{"a-virtual-machine-with-a-long-name"}, reaches(from))
+	require.Empty(t, reaches(ovstest.Host{MAC: from.MAC, IP: from.IP.Next().Next().Next()}), "the port is secured")
+
+	lab.Vsctl("remove", "Interface", "a-virtual-machine-with-a-long-name", "external_ids", "iface-id")
+	a.waitForStatus(b.B, "DOWN")
+	require.Empty(t, reaches(from))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -157,6 +158,12 @@ func (s *Switch) Description() string { return s.description.Datapath }
 
 // Address returns where the switch connected from.
 func (s *Switch) Address() string { return s.conn.address() }
+
+// MayBeInBand reports whether the switch has connected over IPv4, for which it keeps hidden flows by default.
+func (s *Switch) MayBeInBand() bool {
+	address, isTCP := s.conn.socket.RemoteAddr().(*net.TCPAddr)
+	return isTCP && address.IP.To4() != nil
+}
 
 // Ports returns the current ports in order of number. The bridge's own
 // interface is among them, as wire.PortLocal.

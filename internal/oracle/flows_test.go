@@ -13,6 +13,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/switchport"
 )
 
 type flowTable map[wire.FlowKey]wire.Flow
@@ -72,9 +73,9 @@ func TestFlowsFollowAHistory(t *testing.T) {
 				requireSameFlows(t, installed, flowsOf(t, program), "after a plan")
 				return
 			}
-			edgeBefore := program.Edge(threePorts)
+			edgeBefore := program.Bind(threePorts).Flows
 			program = next
-			if !slices.Equal(edgeBefore, program.Edge(threePorts)) {
+			if !slices.Equal(edgeBefore, program.Bind(threePorts).Flows) {
 				require.True(t, diff.EdgeChanged, "the edge flows changed unannounced")
 			}
 
@@ -92,12 +93,14 @@ func TestFlowsFollowAHistory(t *testing.T) {
 			restarted, err := compile.Restore(scratch, maps.All(layout))
 			require.NoError(t, err)
 			requireSameFlows(t, installed, flowsOf(t, restarted), "after a restart")
-			require.Equal(t, program.Edge(threePorts), restarted.Edge(threePorts), "the edge after a restart")
+			require.Equal(t, program.Bind(threePorts).Flows, restarted.Bind(threePorts).Flows, "the edge after a restart")
 
 			// Port ids stay, since the masks that match "any other port" depend on them.
 			portIDs := map[string][]byte{}
-			for _, name := range program.Ports() {
-				portIDs["p"+name] = layout["p"+name]
+			for key, id := range layout {
+				if key[0] == 'p' {
+					portIDs[key] = id
+				}
 			}
 			fresh, err := compile.Restore(scratch, maps.All(portIDs))
 			require.NoError(t, err)
@@ -109,7 +112,7 @@ func TestFlowsFollowAHistory(t *testing.T) {
 	conjoined.requireAll(t, true, false)
 }
 
-var threePorts = compile.Switch{Ports: map[string]uint32{"p1": 1, "p2": 2, "p3": 3}}
+var threePorts = compile.Switch{Interfaces: []switchport.Interface{{Number: 1, Name: "p1"}, {Number: 2, Name: "p2"}, {Number: 3, Name: "p3"}}}
 
 // placement matches what a rule's flow says that depends on the chain's history.
 var placement = regexp.MustCompile(`(cookie|table|priority)=\w+[, ]*|(conj_id=|userdata=|goto_table:)[\w.]+|conjunction\(.*\)`)

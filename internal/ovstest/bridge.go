@@ -46,20 +46,31 @@ func (l *Lab) Bridge(name string, options BridgeOptions) *Bridge {
 
 // newPort records a port and returns the ovs-vsctl arguments that create it.
 func (b *Bridge) newPort(name string) []string {
+	return append([]string{"--", "add-port", b.Name, name}, b.newInterface(name)...)
+}
+
+func (b *Bridge) newInterface(name string) []string {
 	b.lastPort++
 	p := &port{name: name, number: b.lastPort, capture: b.lab.Path(fmt.Sprintf("%s.%d.pcap", b.Name, b.lastPort))}
 	b.ports = append(b.ports, p)
 	return []string{
-		"--", "add-port", b.Name, name, "--", "set", "Interface", name,
+		"--", "set", "Interface", name,
 		"type=dummy", fmt.Sprint("ofport_request=", p.number), fmt.Sprintf("options:tx_pcap=%q", p.capture),
 	}
 }
 
-// AddPort adds a port and returns its number, which no port has had before.
-func (b *Bridge) AddPort(name string) uint32 {
+// AddPort adds a port and returns its number, which no port has had before. More
+// arguments of ovs-vsctl may follow, from a "--" on, to be part of the same change.
+func (b *Bridge) AddPort(name string, more ...string) uint32 {
 	b.lab.t.Helper()
-	b.lab.Vsctl(b.newPort(name)...)
+	b.lab.Vsctl(append(b.newPort(name), more...)...)
 	return b.lastPort
+}
+
+// AddBond adds a bond of two members, with settings such as "bond_mode=balance-slb".
+func (b *Bridge) AddBond(name, first, second string, settings ...string) {
+	b.lab.t.Helper()
+	b.lab.Vsctl(slices.Concat([]string{"add-bond", b.Name, name, first, second}, settings, b.newInterface(first), b.newInterface(second))...)
 }
 
 // DelPort deletes a port.

@@ -44,7 +44,7 @@ func Start(t testing.TB) *Lab {
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
 
 	l.run("ovsdb-tool", "create", l.Path("conf.db"))
-	require.NoError(t, l.daemon("ovsdb-server", l.Path("db.sock"), l.Path("conf.db"), "--remote=punix:"+l.Path("db.sock")).Close())
+	l.startDatabase()
 	// With no room for cached flows every packet meets the current tables, and
 	// is counted at once. Otherwise the cache would lag behind each change.
 	l.Vsctl("--no-wait", "init", "--", "set", "Open_vSwitch", ".", "other_config:flow-limit=0",
@@ -53,6 +53,18 @@ func Start(t testing.TB) *Lab {
 	l.startSwitch()
 	t.Cleanup(func() { _ = l.control.Close() })
 	return l
+}
+
+// RestartDatabase kills ovsdb-server and starts it again, with further flags.
+func (l *Lab) RestartDatabase(flags ...string) {
+	l.t.Helper()
+	l.stops["ovsdb-server"]()
+	l.startDatabase(flags...)
+}
+
+func (l *Lab) startDatabase(flags ...string) {
+	args := append([]string{l.Path("conf.db"), "--remote=punix:" + l.Path("db.sock")}, flags...)
+	require.NoError(l.t, l.daemon("ovsdb-server", l.Path("db.sock"), args...).Close())
 }
 
 // RestartSwitch kills ovs-vswitchd and starts it again, with its bridges and no flows.

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/flowpact/flowpact/internal/switchport"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -90,6 +91,8 @@ type Layout map[string][]byte
 type Switch struct {
 	ID          uint64 `json:"-"`
 	Description string `json:"description"`
+	// FormerIDs are the datapath ids that it had before.
+	FormerIDs []uint64 `json:"former_ids,omitempty"`
 	// Zone is the first of its two conntrack zones.
 	Zone uint16 `json:"zone"`
 	// Zones are those that rules name, and Released those that wait to be emptied.
@@ -100,6 +103,8 @@ type Switch struct {
 	Ports map[module.PortName]module.HostPort `json:"-"`
 	Dead  bool                                `json:"dead,omitempty"`
 	Since uint64                              `json:"since"`
+	// Interfaces are those of which the switch's database has told more than OpenFlow does.
+	Interfaces []switchport.Interface `json:"interfaces,omitempty"`
 }
 
 // An Update is one step from a state to the next.

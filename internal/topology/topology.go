@@ -59,7 +59,7 @@ type Route struct {
 type Port struct {
 	ID      string
 	Network string
-	// Interface is its name on whichever switch has it.
+	// Interface is its name on whichever switch has it, unless an interface has its ID for an iface-id.
 	Interface module.PortName
 	MAC       module.MAC
 	Addresses []netip.Addr

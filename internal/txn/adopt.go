@@ -48,6 +48,9 @@ func (m *Manager) Admit(conn *ofconn.Switch) error {
 		return nil
 	}
 	flows, err := conn.FlowStats(context.Background())
+	if former, known := m.formerID(flows); known {
+		return m.followID(conn, former)
+	}
 	foreign := len(slices.DeleteFunc(flows, isFactoryFlow))
 	if err != nil || foreign == 0 {
 		return err

@@ -18,6 +18,7 @@ import (
 	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/modules"
 	"github.com/flowpact/flowpact/internal/store"
+	"github.com/flowpact/flowpact/internal/switchport"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/module"
 )
@@ -145,7 +146,11 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 				require.NoError(t, m.hear(policy.News{Seen: []policy.Sighting{{
 					ID:          rapid.Uint64Range(1, 2).Draw(t, "id"),
 					Description: rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "description"),
-					Ports:       rapid.MapOf(machine, rapid.Bool()).Draw(t, "ports"),
+					Interfaces: rapid.SliceOf(rapid.Custom(func(t *rapid.T) switchport.Interface {
+						return switchport.Interface{
+							Name: string(machine.Draw(t, "name")), Up: rapid.Bool().Draw(t, "up"), ID: rapid.SampledFrom([]string{"", "id"}).Draw(t, "id"),
+						}
+					})).Draw(t, "ports"),
 				}}}))
 			},
 			"": func(t *rapid.T) {

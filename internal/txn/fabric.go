@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/internal/ofconn"
+	"github.com/flowpact/flowpact/internal/txn/datapath"
 	"github.com/flowpact/flowpact/internal/txn/liveness"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/module"
@@ -34,7 +35,9 @@ func (m *Manager) news() policy.News {
 		}
 	}
 	for _, l := range m.allLinks() {
-		news.Seen = append(news.Seen, sighting(l.conn))
+		if l.conn.Err() == nil { // Its switch may be back already, with another id.
+			news.Seen = append(news.Seen, m.sighting(l.conn))
+		}
 	}
 	return news
 }
@@ -51,6 +54,7 @@ func (m *Manager) watch(ctx context.Context) {
 			host := liveness.Host{ID: sw.ID, Name: entry.Name(), Tunnel: entry.Role.Tunnel, Gateway: entry.Role.Gateway, Dead: sw.Dead}
 			if l := m.link(sw.ID); l != nil {
 				host.Conn, host.Ready = l.conn, l.ready()
+				host.ToTunnel, _ = l.Output(string(host.Tunnel.Port)) // Without the port it probes nobody.
 			}
 			hosts = append(hosts, host)
 		}
@@ -58,18 +62,22 @@ func (m *Manager) watch(ctx context.Context) {
 	}, m.queue.raise)
 }
 
-// sighting leaves out a name that several ports have, as the flows do.
-func sighting(conn *ofconn.Switch) policy.Sighting {
-	seen := policy.Sighting{ID: conn.ID(), Description: conn.Description(), Ports: map[module.PortName]bool{}}
-	count := map[module.PortName]int{}
-	for _, port := range conn.Ports() {
-		name := module.PortName(port.Name)
-		seen.Ports[name] = port.Up
-		if count[name]++; count[name] > 1 {
-			delete(seen.Ports, name)
+func (m *Manager) sighting(conn *ofconn.Switch) policy.Sighting {
+	known, _ := m.Policy().Switch(conn.ID())
+	return policy.Sighting{ID: conn.ID(), Description: conn.Description(), Interfaces: datapath.Interfaces(conn, m.Databases, known.Interfaces)}
+}
+
+// followDatabases makes an event of each change in a switch's database, until ctx ends.
+func (m *Manager) followDatabases(ctx context.Context) {
+	for {
+		changed := m.Databases.Changed()
+		m.queue.raise()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
 		}
 	}
-	return seen
 }
 
 // hear stores what is new, and has each switch follow at its own pace. The

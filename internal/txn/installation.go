@@ -113,6 +113,7 @@ func (i *installation) outcome() client.Install {
 	default:
 		install.Committed, install.Flows = true, i.counts
 		install.MissingPorts, install.EmptyChain = i.datapath.MissingPorts(), len(i.after.Entries) == 0
+		install.Problems = i.datapath.Problems()
 	}
 	return install
 }

@@ -2,7 +2,6 @@ package txn
 
 import (
 	"context"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,8 +39,8 @@ type link struct {
 	lagging bool
 }
 
-func startLink(conn *ofconn.Switch, zone uint16, chain *policy.Chain, grace time.Duration, log *slog.Logger) *link {
-	l := &link{Datapath: datapath.Start(conn, zone, chain, grace, log), conn: conn, last: make(chan struct{})}
+func startLink(conn *ofconn.Switch, d *datapath.Datapath) *link {
+	l := &link{Datapath: d, conn: conn, last: make(chan struct{})}
 	close(l.last)
 	l.then(0, func() { _ = l.Settle() }) // It logs a failure to read the switch back.
 	return l

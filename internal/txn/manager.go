@@ -17,6 +17,7 @@ import (
 	"github.com/flowpact/flowpact/internal/access"
 	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/ovsdb"
 	"github.com/flowpact/flowpact/internal/rejection"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn/datapath"
@@ -37,6 +38,8 @@ type Manager struct {
 	AdoptAll bool
 	// UpdateGrace is the time that a switch's cache gets to follow each step of a consistent update. Set it likewise.
 	UpdateGrace time.Duration
+	// Databases says what the ports of switches are. Set it likewise.
+	Databases *ovsdb.Directory
 
 	store    store.Store
 	registry *build.Registry
@@ -80,7 +83,7 @@ func Open(ctx context.Context, s store.Store, registry *build.Registry, zones po
 			"pairs", n, "range", zones.String())
 	}
 	m := &Manager{
-		store: s, registry: registry, log: log,
+		store: s, registry: registry, log: log, Databases: new(ovsdb.Directory),
 		listeners: listeners.Of(registry, log),
 		archive:   archive, links: map[uint64]*link{}, jobs: newJobQueue(), queue: newQueue(), watcher: liveness.New(log),
 	}

@@ -119,6 +119,7 @@ var (
 	connectedDesc    = describe("switches_connected", "Switches that are connected.")
 	behindDesc       = describe("switches_behind", "Connected switches that do not hold their chain.")
 	unadoptedDesc    = describe("switches_unadopted", "Switches that hold foreign flows, and wait to be adopted.")
+	problemsDesc     = describe("switch_problems", "Problems that stand in the set-up of connected switches.", "kind")
 	driftDesc        = describe("drift_repairs_total", "Flows, groups and meters that were put right after others had changed them.")
 	deadDesc         = describe("gateways_dead", "Gateways that have stopped forwarding.")
 	revisionDesc     = describe("revision", "The number of the last change.")
@@ -185,6 +186,15 @@ func (m *Manager) collectSwitches(s scrape) {
 	s.gauge(connectedDesc, connected)
 	s.gauge(behindDesc, behind)
 	s.gauge(unadoptedDesc, len(m.strangers.all()))
+	problems := map[client.SwitchProblemKind]int{client.NoDatabase: 0, client.InBand: 0, client.AmbiguousPort: 0}
+	for _, l := range m.allLinks() {
+		for _, problem := range l.Problems() {
+			problems[problem.Kind]++
+		}
+	}
+	for kind, count := range problems {
+		s.gauge(problemsDesc, count, string(kind))
+	}
 	s.counter(driftDesc, totals.Drifted)
 	s.counter(flowModsDesc, totals.FlowMods)
 	s.counter(groupModsDesc, totals.GroupMods)

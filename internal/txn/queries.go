@@ -34,6 +34,9 @@ func (m *Manager) Switches() *client.SwitchList {
 			sw.Name, sw.Role = entry.Name(), report.Role(entry.Role)
 		}
 		sw.Dead = known.Dead
+		for _, id := range known.FormerIDs {
+			sw.FormerIDs = append(sw.FormerIDs, policy.FormatID(id))
+		}
 		for _, entry := range chain.Entries {
 			sw.Chain = append(sw.Chain, entry.Name())
 		}
@@ -46,10 +49,10 @@ func (m *Manager) Switches() *client.SwitchList {
 			} else if !d.ready() {
 				sw.InSync, sw.Reason = false, "a change is on its way"
 			}
-			for _, port := range d.Ports() {
-				sw.Ports = append(sw.Ports, client.Port{Name: port.Name, Number: port.Number, Up: port.Up})
+			for _, port := range d.Interfaces() {
+				sw.Ports = append(sw.Ports, client.Port{Name: port.Name, Number: port.Number, Up: port.Up, Bond: port.Bond.Name, ID: port.ID})
 			}
-			sw.MissingPorts = d.MissingPorts()
+			sw.MissingPorts, sw.Problems = d.MissingPorts(), d.Problems()
 		}
 		list.Switches = append(list.Switches, sw)
 	}

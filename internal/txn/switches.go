@@ -18,7 +18,7 @@ func (m *Manager) Connected(conn *ofconn.Switch) {
 	m.writer.Lock()
 	defer m.writer.Unlock()
 	news := m.news()
-	news.Seen = append(news.Seen, sighting(conn))
+	news.Seen = append(news.Seen, m.sighting(conn))
 	err := m.hear(news)
 	defer m.announce()
 	sw, known := m.Policy().Switch(conn.ID())
@@ -27,14 +27,14 @@ func (m *Manager) Connected(conn *ofconn.Switch) {
 		conn.Close()
 		return
 	}
-	l := startLink(conn, sw.Zone, m.Policy().ChainFor(sw), m.updateGrace(), m.log)
+	l := startLink(conn, datapath.Start(conn, m.Databases, sw, m.Policy().ChainFor(sw), m.updateGrace(), m.log))
 	l.empty(sw.Released)
 
 	m.metrics.connections.Inc()
 	m.linksMu.Lock()
 	m.links[sw.ID] = l
 	m.linksMu.Unlock()
-	m.queue.start(m.attend, m.sweep, m.watch)
+	m.queue.start(m.attend, m.sweep, m.watch, m.followDatabases)
 	if err != nil {
 		m.queue.raise() // Its ports are still news.
 	}

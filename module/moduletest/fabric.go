@@ -8,9 +8,9 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/module"
-	"github.com/flowpact/flowpact/internal/halt"
 )
 
 // BuildOn is [Build] for the host of a fabric that has a name.

@@ -27,6 +27,10 @@ type Config struct {
 	// OpenFlow is "tcp:HOST:PORT", "ssl:HOST:PORT" or "unix:PATH", and API is "HOST:PORT". Port 0 is any free one.
 	OpenFlow, API       string
 	OpenFlowTLS, APITLS TLSFiles
+	// OVSDBSocket is the path of the local switch's database, if there is one to follow.
+	OVSDBSocket string
+	// OVSDB, if set, is where other databases connect. It has the forms of OpenFlow, and its TLS files.
+	OVSDB string
 	// Insecure allows a listener beyond loopback to have no TLS.
 	Insecure bool
 
@@ -136,16 +140,26 @@ const maxHistory = 10_000
 var advertisable = regexp.MustCompile(`^([\w.-]+|\[[\w:.%]+\]):\d{1,5}$`)
 
 func (c Config) checkOpenFlow() error {
-	network, address, _ := strings.Cut(c.OpenFlow, ":")
+	if c.OpenFlowTLS.isSet() && !strings.HasPrefix(c.OpenFlow, "ssl:") && !strings.HasPrefix(c.OVSDB, "ssl:") {
+		return errors.New("--openflow-cert, --openflow-key and --openflow-ca need --openflow ssl:HOST:PORT")
+	}
+	err := c.checkForSwitches("OpenFlow", c.OpenFlow)
+	if err == nil && c.OVSDB != "" {
+		return c.checkForSwitches("OVSDB", c.OVSDB)
+	}
+	return err
+}
+
+// checkForSwitches checks the address of a protocol by which switches connect.
+func (c Config) checkForSwitches(protocol, target string) error {
+	network, address, _ := strings.Cut(target, ":")
 	switch files := c.OpenFlowTLS; {
 	case (network != "unix" || address == "") && (network != "tcp" && network != "ssl" || !isHostPort(address)):
-		return fmt.Errorf("OpenFlow address %q is neither tcp:HOST:PORT nor unix:PATH, nor ssl:HOST:PORT", c.OpenFlow)
+		return fmt.Errorf("%s address %q is neither tcp:HOST:PORT nor unix:PATH, nor ssl:HOST:PORT", protocol, target)
 	case network == "ssl" && (files.Cert == "" || files.Key == "" || files.CA == ""):
 		return errors.New("an ssl: address needs --openflow-cert, --openflow-key and --openflow-ca")
-	case network != "ssl" && files.isSet():
-		return errors.New("--openflow-cert, --openflow-key and --openflow-ca need --openflow ssl:HOST:PORT")
 	case network == "tcp" && !isLoopback(address) && !c.Insecure:
-		return fmt.Errorf("anyone who reaches %s could pose as a switch: use --openflow ssl:%s, or accept that with --insecure", c.OpenFlow, address)
+		return fmt.Errorf("anyone who reaches %s could pose as a switch: use --%s ssl:%s, or accept that with --insecure", target, strings.ToLower(protocol), address)
 	}
 	return nil
 }

@@ -36,6 +36,7 @@ func (s *Server) openCore(ctx context.Context, db *store.DB, term *store.Term) (
 		return nil, err
 	}
 	c.manager.SweepInterval, c.manager.UpdateGrace, c.manager.AdoptAll = s.config.SweepInterval, s.config.UpdateGrace, s.config.Adopt
+	c.manager.Databases = &s.databases
 	c.neutron.Attach(c.manager)
 
 	keys := access.NewKeyring(db, "")

@@ -12,12 +12,14 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/net/netutil"
 
 	"github.com/flowpact/flowpact/internal/ofconn"
+	"github.com/flowpact/flowpact/internal/ovsdb"
 	"github.com/flowpact/flowpact/internal/store"
 )
 
@@ -44,6 +46,10 @@ type Server struct {
 	api      net.Listener
 	front    *front
 	switches *ofconn.Server
+
+	databases ovsdb.Directory
+	// managers is where switches' databases connect. It is nil if there is no such address.
+	managers net.Listener
 
 	// cluster is nil for a lone controller, whose core lasts as long as it does.
 	cluster *store.Cluster
@@ -99,7 +105,7 @@ func (s *Server) openInCluster(ctx context.Context) (err error) {
 		return err
 	}
 	if err := s.join(ctx); err != nil {
-		return errors.Join(err, s.openFlow.Close(), s.api.Close())
+		return errors.Join(err, s.unbind())
 	}
 	return nil
 }
@@ -108,20 +114,16 @@ func (s *Server) listen(ctx context.Context) (err error) {
 	if s.apiTLS, err = s.config.APITLS.load(); err != nil {
 		return fmt.Errorf("TLS for the API: %w", err)
 	}
-	security, err := s.config.OpenFlowTLS.load()
-	switch {
-	case err != nil:
-		return fmt.Errorf("TLS for OpenFlow: %w", err)
-	case security != nil:
-		s.openFlow, err = ofconn.ListenTLS(s.config.OpenFlow, security)
-	default:
-		s.openFlow, err = ofconn.Listen(s.config.OpenFlow)
-	}
-	if err != nil {
+	if s.openFlow, err = s.listenForSwitches(s.config.OpenFlow); err != nil {
 		return fmt.Errorf("OpenFlow: %w", err)
 	}
+	if s.config.OVSDB != "" {
+		if s.managers, err = s.listenForSwitches(s.config.OVSDB); err != nil {
+			return errors.Join(fmt.Errorf("OVSDB: %w", err), s.unbind())
+		}
+	}
 	if s.api, err = new(net.ListenConfig).Listen(ctx, "tcp", s.config.API); err != nil {
-		return errors.Join(fmt.Errorf("API: %w", err), s.openFlow.Close())
+		return errors.Join(fmt.Errorf("API: %w", err), s.unbind())
 	}
 	if s.api = netutil.LimitListener(s.api, MaxConnections); s.apiTLS != nil {
 		// It offers no HTTP/2, so the limit on connections is one on requests too.
@@ -130,11 +132,35 @@ func (s *Server) listen(ctx context.Context) (err error) {
 	return nil
 }
 
+func (s *Server) listenForSwitches(address string) (net.Listener, error) {
+	if !strings.HasPrefix(address, "ssl:") {
+		return ofconn.Listen(address)
+	}
+	security, err := s.config.OpenFlowTLS.load()
+	if err != nil {
+		return nil, fmt.Errorf("TLS: %w", err)
+	}
+	return ofconn.ListenTLS(address, security)
+}
+
+// unbind closes the listeners of a server that will never serve.
+func (s *Server) unbind() (err error) {
+	for _, l := range []net.Listener{s.openFlow, s.managers, s.api} {
+		if l != nil {
+			err = errors.Join(err, l.Close())
+		}
+	}
+	return err
+}
+
 // Token returns the admin token.
 func (s *Server) Token() string { return s.token }
 
 // OpenFlowAddr returns the bound address, as "ovs-vsctl set-controller" takes it.
 func (s *Server) OpenFlowAddr() string { return ofconn.Target(s.openFlow) }
+
+// OVSDBAddr returns the address that [Config.OVSDB] has bound, as "ovs-vsctl set-manager" takes it.
+func (s *Server) OVSDBAddr() string { return ofconn.Target(s.managers) }
 
 // APIAddr returns the bound address.
 func (s *Server) APIAddr() netip.AddrPort { return netip.MustParseAddrPort(s.api.Addr().String()) }
@@ -153,7 +179,7 @@ func (s *Server) Serve() <-chan error {
 	}
 	s.config.Log.Info("serving", facts...)
 
-	failed := make(chan error, 3)
+	failed := make(chan error, 4)
 	run := func(part func() error) {
 		s.serving.Go(func() {
 			if err := part(); err != nil && !errors.Is(err, http.ErrServerClosed) {
@@ -163,7 +189,20 @@ func (s *Server) Serve() <-chan error {
 	}
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
-	run(func() error { return s.switches.Serve(ctx, s.openFlow) })
+	run(func() error {
+		// The local database comes first, so that its switches have their true ports from the start.
+		if socket := s.config.OVSDBSocket; socket != "" {
+			tried := make(chan struct{})
+			s.serving.Go(func() { s.databases.FollowLocal(ctx, socket, s.config.Log, func() { close(tried) }) })
+			<-tried
+		}
+		return s.switches.Serve(ctx, s.openFlow)
+	})
+	if s.managers != nil {
+		run(func() error {
+			return s.databases.Serve(ctx, netutil.LimitListener(s.managers, ofconn.DefaultMaxConnections), s.config.Log)
+		})
+	}
 	run(func() error { return s.http.Serve(s.api) })
 	if s.cluster != nil {
 		run(func() error { return s.contend(ctx) })

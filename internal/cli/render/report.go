@@ -51,6 +51,7 @@ func (p Printer) Apply(r *client.Report) {
 			p.in(yellow).Line("switch %s now has an empty chain, and drops every packet", name)
 		}
 		p.missingPorts(name, sw.MissingPorts)
+		p.switchProblems(name, sw.Problems)
 	}
 	p.unknownSwitches(r.UnknownSwitches)
 	switch {

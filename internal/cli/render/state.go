@@ -120,8 +120,16 @@ func (p Printer) Switches(list *client.SwitchList) {
 			p.in(yellow).Line("switch %s has yet to catch up: %s", name, sw.Reason)
 		}
 		p.missingPorts(name, sw.MissingPorts)
+		p.switchProblems(name, sw.Problems)
 	}
 	p.unknownSwitches(list.UnknownSwitches)
+}
+
+func (p Printer) switchProblems(sw string, problems []client.SwitchProblem) {
+	for _, problem := range problems {
+		p.diagnostic("switch "+sw, problem.Severity, problem.Message)
+		p.Line("  to fix: %s", problem.Advice)
+	}
 }
 
 func (p Printer) missingPorts(sw string, ports []string) {

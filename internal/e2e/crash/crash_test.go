@@ -47,7 +47,7 @@ func TestConnectionsAndCountersRunOn(t *testing.T) {
 
 func TestStationsAreStillKnown(t *testing.T) {
 	s := newSite(t)
-	s.apply("{name: l2, module: l2, priority: 1}")
+	s.apply("{name: l2, module: learner, priority: 1}")
 	s.udp("p1", h1, h2)
 	s.udp("p2", h2, h1)
 	s.waitFor(noted, 4)
@@ -64,7 +64,7 @@ func TestStationsAreStillKnown(t *testing.T) {
 
 func TestStationsStillAge(t *testing.T) {
 	s := newSite(t)
-	s.apply("{name: l2, module: l2, priority: 1, spec: {ageing: 5s}}")
+	s.apply("{name: l2, module: learner, priority: 1, spec: {ageing: 5s}}")
 	s.udp("p1", h1, h2)
 	s.waitFor(noted, 2)
 	s.kill()

@@ -26,7 +26,7 @@ const asController = "FLOWPACT_TEST_AS_CONTROLLER"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asController) != "" {
-		flowpact.Main()
+		flowpact.Main(e2e.Learner())
 		return
 	}
 	goleak.VerifyTestMain(m)
@@ -66,7 +66,7 @@ func (s *site) start(flags ...string) {
 	cmd := exec.Command(os.Args[0], append([]string{
 		"serve", "--state", s.state, "--api", "127.0.0.1:0", "--openflow", "unix:" + s.lab.Path("openflow"),
 	}, flags...)...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), asController+"=1", "XDG_STATE_HOME="+s.lab.Path("xdg")), log
+	cmd.Env, cmd.Stderr = append(os.Environ(), asController+"=1", "OVS_RUNDIR="+s.lab.Path(""), "XDG_STATE_HOME="+s.lab.Path("xdg")), log
 	cmd.SysProcAttr = ovstest.DieWithParent()
 	require.NoError(s.t, cmd.Start())
 	require.NoError(s.t, log.Close())

@@ -12,7 +12,37 @@ import (
 )
 
 // Module returns the module "firewall".
-func Module() module.Module { return module.New("firewall", Build) }
+func Module() module.Module { return module.New("firewall", build) }
+
+func build(spec Spec) (*module.Transaction, error) {
+	t, err := Build(spec)
+	if match := opaque(spec); match != module.Never {
+		t.Rules = append(t.Rules, module.Rule{
+			ID: "default:opaque", Stage: stageList, Origin: "default", Quiet: true, Fallback: true, Override: true,
+			Match: match, Actions: module.Drop,
+		})
+	}
+	return t, err
+}
+
+// tunnelled is MPLS and PPPoE sessions, which carry IP to the hosts that are set up for them.
+const tunnelled module.Match = "eth.type == {0x8847, 0x8848, 0x8864}"
+
+// opaque matches the frames that may hide an IP packet which the list refuses.
+func opaque(spec Spec) module.Match {
+	if spec.Default != Allow {
+		return module.Or(module.StackedTags, tunnelled)
+	}
+	var ports []module.PortName
+	for _, rule := range spec.Rules {
+		if rule.Action != Allow && rule.InPort == nil {
+			return module.StackedTags
+		} else if rule.Action != Allow {
+			ports = append(ports, rule.InPort...)
+		}
+	}
+	return module.And(module.InPort.Is(ports...), module.StackedTags)
+}
 
 // Invalid packets go in a stage of their own, since link control must escape
 // that drop and still meet the list.

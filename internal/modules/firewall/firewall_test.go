@@ -41,6 +41,7 @@ spec:
 		`allow-icmp-in-p1-from-any  inport == "p1" && icmp`,
 		"deny  ip",
 		"deny~2  ip",
+		"default:opaque  eth.type == {0x8100, 0x88a8}",
 	}, rules)
 	assert.Equal(t, []string{"10.0.0.1/32", "10.0.0.2/31", "fd00::1/128"}, transaction.Sets["mixed"])
 }

@@ -1,13 +1,11 @@
-// Package l2 is a MAC-learning switch, and the example of a module that reacts
-// to packets.
+// Package l2 switches frames as the bridge would with no controller.
 //
-// Its two declared rules flood everything without the controller's help. What
-// it learns only narrows them: a known source is no longer reported, and a
-// known destination no longer flooded.
+// It leaves that to the switch itself, so VLANs, bonds, spanning tree and whatever
+// else the bridge is set up for keep working, even while the controller is away.
 package l2
 
 import (
-	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/flowpact/flowpact/module"
@@ -18,40 +16,29 @@ func Module() module.Module { return module.New("l2", build) }
 
 // Spec may be empty.
 type Spec struct {
-	// Ageing is how long a silent address is remembered.
-	Ageing module.Timeout `json:"ageing"`
-	// MaxAddresses bounds the table of each switch. Frames to others are flooded.
-	// An address takes two of the [module.MaxLearnt] rules.
-	MaxAddresses int `json:"max_addresses" minimum:"1" maximum:"131072"`
+	Ageing       module.Timeout `json:"ageing" doc:"How long a silent address is remembered. The default is the bridge's own."`
+	MaxAddresses int            `json:"max_addresses" minimum:"1" maximum:"131072" doc:"The size of the MAC table. The default is the bridge's own."`
 }
 
+// Open vSwitch forces its settings into these bounds.
 const (
-	defaultAgeing       = 5 * time.Minute
-	defaultMaxAddresses = 8192
-)
-
-const (
-	ruleLearn = "learn"
-	ruleFlood = "flood"
+	minAgeing, maxAgeing = 15 * time.Second, time.Hour
+	minAddresses         = 10
 )
 
 func build(spec Spec) (*module.Transaction, error) {
-	return &module.Transaction{
-		After: []string{module.Any},
-		Rules: []module.Rule{{
-			ID: ruleLearn, Stage: 0, Fallback: true, Quiet: true, Learns: true,
-			Match: module.Always, Actions: module.Do(module.Notify, module.Next),
-		}, {
-			ID: ruleFlood, Stage: 1, Fallback: true, Quiet: true, Learns: true,
-			Match: module.Always, Actions: module.Flood,
-		}},
-		React: func(sw module.Switch) module.Reactor {
-			return &table{
-				sw:       sw,
-				ageing:   cmp.Or(time.Duration(spec.Ageing), defaultAgeing),
-				capacity: cmp.Or(spec.MaxAddresses, defaultMaxAddresses),
-				stations: map[module.MAC]station{},
-			}
-		},
-	}, nil
+	t := &module.Transaction{
+		After:    []string{module.Any},
+		Rules:    []module.Rule{{ID: "switch", Fallback: true, Quiet: true, Match: module.Always, Actions: module.Normal}},
+		MACTable: module.MACTable{Ageing: time.Duration(spec.Ageing), Size: spec.MaxAddresses},
+	}
+	if asked := t.MACTable.Ageing; asked != 0 && (asked < minAgeing || asked > maxAgeing) {
+		t.MACTable.Ageing = min(max(asked, minAgeing), maxAgeing)
+		t.Status = append(t.Status, fmt.Sprintf("ageing is %v, the nearest to %v that Open vSwitch allows", t.MACTable.Ageing, asked))
+	}
+	if asked := t.MACTable.Size; asked != 0 && asked < minAddresses {
+		t.MACTable.Size = minAddresses
+		t.Status = append(t.Status, fmt.Sprintf("max_addresses is %d, the nearest to %d that Open vSwitch allows", minAddresses, asked))
+	}
+	return t, nil
 }

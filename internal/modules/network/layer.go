@@ -59,16 +59,20 @@ func (y *Layer) takePorts(l *Layout) {
 	}
 	for i := range l.topology.Ports {
 		p := &l.topology.Ports[i]
-		if _, present := y.here.Ports[p.Interface]; !present || taken[p.Interface] {
-			continue
-		}
-		taken[p.Interface] = true
-		if l.Carries(p) && l.plugged[p.ID] == y.here.ID {
-			s := y.need(l.networks[p.Network])
-			s.ports = append(s.ports, p)
-			s.plug(p, p.Interface, netip.Addr{})
-		} else {
-			y.idle = append(y.idle, p.Interface)
+		for rank, at := range l.attached[p.ID] {
+			switch {
+			case at.host != y.here.ID || taken[at.name]:
+			case rank == 0 && l.Carries(p):
+				if at.name != p.Interface {
+					p = new(*p)
+					p.Interface = at.name
+				}
+				s := y.need(l.networks[p.Network])
+				s.ports = append(s.ports, p)
+				s.plug(p, p.Interface, netip.Addr{})
+			default:
+				y.idle = append(y.idle, at.name)
+			}
 		}
 	}
 }
@@ -93,9 +97,10 @@ func (y *Layer) findOthers(l *Layout, stations []Station) {
 	}
 	for i := range l.topology.Ports {
 		p := &l.topology.Ports[i]
+		there, _ := l.HostOf(p.ID)
 		if s := y.byID[p.Network]; s != nil && !l.Carries(p) {
 			s.absent = append(s.absent, p.MAC)
-		} else if peer, tunnelled := y.peer(s, l.hosts[l.plugged[p.ID]]); tunnelled {
+		} else if peer, tunnelled := y.peer(s, there); tunnelled {
 			s.plug(p, "", peer)
 		}
 	}
@@ -118,7 +123,7 @@ func (y *Layer) peer(s *segment, there module.Host) (address netip.Addr, tunnell
 	return there.Tunnel.Address, !present || s.uplink == ""
 }
 
-// Ports lists the ports that have traffic on this host, network by network.
+// Ports lists the ports that have traffic on this host, network by network, each with the name of its interface here.
 func (y *Layer) Ports() []*topology.Port {
 	var ports []*topology.Port
 	for _, s := range y.segments {

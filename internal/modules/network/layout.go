@@ -6,6 +6,7 @@ package network
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
@@ -16,8 +17,8 @@ type Layout struct {
 	topology *topology.Topology
 	hosts    map[string]module.Host
 	networks map[string]*topology.Network
-	// plugged gives the id of the host of each port that has one.
-	plugged map[string]string
+	// attached gives the interfaces of each port that has any. It is plugged in at the first.
+	attached map[string][]attachment
 }
 
 // Lay plugs each port in where a host has its interface. Of several, one that
@@ -27,38 +28,28 @@ func Lay(t *topology.Topology, fabric module.Fabric) *Layout {
 		topology: t,
 		hosts:    make(map[string]module.Host, len(fabric.Hosts)),
 		networks: make(map[string]*topology.Network, len(t.Networks)),
-		plugged:  make(map[string]string, len(t.Ports)),
+		attached: attach(t, fabric),
 	}
 	for i := range t.Networks {
 		l.networks[t.Networks[i].ID] = &t.Networks[i]
 	}
-	type socket struct {
-		module.HostPort
-		host string
-	}
-	latest := map[module.PortName]socket{}
 	for _, host := range fabric.Hosts {
 		l.hosts[host.ID] = host
-		for name, port := range host.Ports {
-			if other, seen := latest[name]; !seen || port.Up && !other.Up || port.Up == other.Up && port.Since > other.Since {
-				latest[name] = socket{port, host.ID}
-			}
-		}
-	}
-	for i := range t.Ports {
-		// An interface is one port's: the oldest that names it.
-		if at, found := latest[t.Ports[i].Interface]; found {
-			l.plugged[t.Ports[i].ID] = at.host
-			delete(latest, t.Ports[i].Interface)
-		}
 	}
 	return l
 }
 
 // HostOf returns the host that a port is plugged in on, even if the port is disabled.
 func (l *Layout) HostOf(port string) (host module.Host, plugged bool) {
-	id, plugged := l.plugged[port]
-	return l.hosts[id], plugged
+	if all := l.attached[port]; len(all) > 0 {
+		return l.hosts[all[0].host], true
+	}
+	return host, false
+}
+
+// IsOn reports whether a host has an interface of a port, whether or not that carries its traffic.
+func (l *Layout) IsOn(port string, host module.Host) bool {
+	return slices.ContainsFunc(l.attached[port], func(a attachment) bool { return a.host == host.ID })
 }
 
 // Network returns the network with an id, or nil.
@@ -66,8 +57,7 @@ func (l *Layout) Network(id string) *topology.Network { return l.networks[id] }
 
 // Carries reports whether a port has traffic: it is plugged in, and neither it nor its network is disabled.
 func (l *Layout) Carries(p *topology.Port) bool {
-	_, plugged := l.plugged[p.ID]
-	return plugged && !p.Disabled && !l.networks[p.Network].Disabled
+	return len(l.attached[p.ID]) > 0 && !p.Disabled && !l.networks[p.Network].Disabled
 }
 
 // Uplink returns the port by which a host reaches a network's physical network:

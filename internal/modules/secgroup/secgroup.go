@@ -50,6 +50,7 @@ func build(spec Spec) (*module.Transaction, error) {
 	out.applyGroups()
 	in := policy.filter(t, inbound, stageIngress, profiles)
 	in.selectByDestination()
+	in.deny("opaque", module.And(module.StackedTags, "eth.mcast")) // It may be for any port's address.
 	in.stage++
 	in.checkReceivers()
 

@@ -67,7 +67,7 @@ func (c *chains) wire(here module.Host, fabric module.Fabric) *wiring {
 	guards := c.policy.Guard(stageFilter, ports, slices.Concat(c.serveDHCP(ports), c.serveMetadata(first, ports))...)
 	first.Rules, guards.Egress = slices.Concat(layer.Classify(stageClassify), guards.Egress), nil
 	sorted := layer.SortedLookup(stageClassify, 0, guards.Classes)
-	return &wiring{topology: c.topology, host: here.ID, fabric: fabric, guards: guards, transactions: [steps]*module.Transaction{
+	return &wiring{topology: c.topology, host: here.ID, fabric: fabric, layout: layout, guards: guards, transactions: [steps]*module.Transaction{
 		egress:   first,
 		nat:      routers.NAT,
 		routing:  routers.Routing,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/flowpact/flowpact/internal/modules/network"
 	"github.com/flowpact/flowpact/internal/modules/secgroup"
 	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
@@ -16,6 +17,7 @@ import (
 type wiring struct {
 	topology     *topology.Topology
 	fabric       module.Fabric
+	layout       *network.Layout
 	host         string
 	transactions [steps]*module.Transaction
 	guards       *secgroup.Guards
@@ -62,10 +64,8 @@ func (w *wiring) fits(t *topology.Topology, here module.Host) bool {
 		if !a.EqualButGroups(b) {
 			return false
 		}
-		if !slices.Equal(a.Groups, b.Groups) {
-			if _, present := here.Ports[a.Interface]; present {
-				return false
-			}
+		if !slices.Equal(a.Groups, b.Groups) && w.layout.IsOn(a.ID, here) {
+			return false
 		}
 	}
 	return slices.EqualFunc(old.Groups, t.Groups, func(a, b topology.SecurityGroup) bool { return a.ID == b.ID && a.Stateless == b.Stateless }) &&

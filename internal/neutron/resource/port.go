@@ -116,7 +116,7 @@ func (p *Port) locate(v View) (host string, up bool) {
 	router := ID(p.DeviceID)
 	switch p.Role {
 	case roleNone:
-		return v.Fabric.Locate(p.Interface)
+		return v.Fabric.Locate(p.ID)
 	case roleFloating:
 		router = v.FloatingIPs.Lookup(ID(p.DeviceID)).RouterID
 	}
@@ -170,7 +170,7 @@ func (p *Port) settleMAC(tx *Tx, old *Port, given attr.Object) error {
 		return fault.Malformed("Invalid input for mac_address: %v is not a host's address.", p.MAC)
 	}
 	if old != nil && p.MAC != old.MAC {
-		if host, _ := tx.Fabric.Locate(old.Interface); host != "" {
+		if host, _ := tx.Fabric.Locate(p.ID); host != "" {
 			return fault.Conflict("PortBound", "Port %s is plugged into %s: unplug it to change its MAC.", p.ID, host)
 		}
 	}

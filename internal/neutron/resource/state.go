@@ -108,8 +108,8 @@ func (c *Collection[T, R]) save(records map[string][]byte) (err error) {
 
 // A Fabric says where resources are at work.
 type Fabric interface {
-	// Locate returns the name of the host that has an interface, and whether that host is alive.
-	Locate(module.PortName) (host string, up bool)
+	// Locate returns the name of the host that has a port's interface, and whether that host is alive.
+	Locate(port ID) (host string, up bool)
 	// HasHost reports whether a host of that name is known.
 	HasHost(name string) bool
 	// Gateways returns the hosts of a router's central parts, the active one first.

@@ -19,9 +19,9 @@ import (
 
 type noSwitches struct{}
 
-func (noSwitches) Locate(module.PortName) (string, bool) { return "", false }
-func (noSwitches) HasHost(string) bool                   { return false }
-func (noSwitches) Gateways(resource.ID) []module.Host    { return nil }
+func (noSwitches) Locate(resource.ID) (string, bool)  { return "", false }
+func (noSwitches) HasHost(string) bool                { return false }
+func (noSwitches) Gateways(resource.ID) []module.Host { return nil }
 
 func create[T any, R resource.Resource[T]](t testing.TB, tx *resource.Tx, kind *resource.Collection[T, R], attributes string, args ...any) *T {
 	var given attr.Object

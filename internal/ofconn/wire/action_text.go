@@ -84,6 +84,8 @@ func niciraActionText(d *decoder) string {
 	case nxConjunction:
 		clause, clauses, id := d.uint8(), d.uint8(), d.uint32()
 		return fmt.Sprintf("conjunction(%d,%d/%d)", id, int(clause)+1, clauses)
+	case nxBundle, nxBundleLoad:
+		return pickPortText(subtype, d)
 	case nxClone:
 		d.skip(6)
 		return "clone(" + strings.Join(actionTexts(d.takeAll()), ",") + ")"

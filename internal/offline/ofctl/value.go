@@ -241,7 +241,7 @@ func KindOfPort(v fs.Value) PortKind { return kindOfPort(fs.PortName(v)) }
 
 func (p *Parser) portValue(text string) fs.Value {
 	name := canonicalPort(text)
-	if len(name) <= fs.MaxPortName {
+	if len(name) <= fs.MaxPacked {
 		return fs.PortValue(name)
 	}
 	h := fnv.New32a()

@@ -49,7 +49,7 @@ func (s *Staged) Discard() { s.decision <- false }
 // change answers s twice: when it is staged, and, if asked to, when it is committed.
 func (d *Datapath) change(s *Staged, chain *policy.Chain, diff *compile.Diff) {
 	old := d.view.Load()
-	next := d.prepare(chain, old.ports, diff.EdgeChanged)
+	next := d.prepare(chain, old.interfaces, diff.EdgeChanged)
 	s.WasBehind = d.Behind() != nil
 
 	// A diff is no use to a switch that is behind: it is read back at the commit.
@@ -133,7 +133,7 @@ func withDiff(delta ofconn.Delta, diff *compile.Diff) ofconn.Delta {
 // that refuses is behind, and is tried again.
 func (d *Datapath) Impose(chain *policy.Chain) error {
 	return d.do(context.Background(), func() error {
-		d.adopt(d.prepare(chain, d.view.Load().ports, true))
+		d.adopt(d.prepare(chain, d.view.Load().interfaces, true))
 		d.catchUp()
 		return d.explain(d.Behind())
 	})

@@ -20,6 +20,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/ovsdb"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
@@ -33,8 +34,9 @@ var errUnread = errors.New("its flows have not been read back yet")
 
 // A Datapath runs a chain on one connection to a switch.
 type Datapath struct {
-	sw   *ofconn.Switch
-	zone uint16
+	sw        *ofconn.Switch
+	databases *ovsdb.Directory
+	zone      uint16
 	// grace is the time that the switch's cache gets to follow a step of a transition.
 	grace time.Duration
 	log   *slog.Logger
@@ -45,10 +47,11 @@ type Datapath struct {
 	// readBack is closed once the switch has been brought up to its chain, or has refused.
 	readBack chan struct{}
 
-	jobs          chan func()
-	portsChanged  signal
-	learntChanged signal
-	bindingsPut   signal
+	jobs            chan func()
+	portsChanged    signal
+	settingsChanged signal
+	learntChanged   signal
+	bindingsPut     signal
 
 	// Only the goroutine writes these, and anyone may read them.
 	view   atomic.Pointer[view]
@@ -78,11 +81,11 @@ type Datapath struct {
 }
 
 // Start brings a switch up to a chain, in the background, and keeps it there.
-func Start(sw *ofconn.Switch, zone uint16, chain *policy.Chain, grace time.Duration, log *slog.Logger) *Datapath {
+func Start(sw *ofconn.Switch, databases *ovsdb.Directory, known policy.Switch, chain *policy.Chain, grace time.Duration, log *slog.Logger) *Datapath {
 	d := &Datapath{
-		sw: sw, zone: zone, grace: grace, turn: rand.Uint32(), log: log.With("switch", sw.String()),
+		sw: sw, databases: databases, zone: known.Zone, grace: grace, turn: rand.Uint32(), log: log.With("switch", sw.String()),
 		stopped: make(chan struct{}), readBack: make(chan struct{}), jobs: make(chan func()),
-		portsChanged: newSignal(), learntChanged: newSignal(), bindingsPut: newSignal(),
+		portsChanged: newSignal(), settingsChanged: newSignal(), learntChanged: newSignal(), bindingsPut: newSignal(),
 		bindings: newBindings(), complaints: rate.Sometimes{Interval: time.Minute},
 		learnt: newLearntSet(), retry: time.NewTimer(0), turns: map[string]uint64{},
 	}
@@ -91,7 +94,7 @@ func Start(sw *ofconn.Switch, zone uint16, chain *policy.Chain, grace time.Durat
 	d.behind.Store(&errUnread)
 	// The flows that the switch already holds may send packets before it is read back.
 	d.view.Store(&view{})
-	d.adopt(d.prepare(chain, sw.Ports(), true))
+	d.adopt(d.prepare(chain, Interfaces(sw, databases, known.Interfaces), true))
 	go d.run()
 	return d
 }
@@ -105,6 +108,9 @@ func (d *Datapath) Stop() {
 func (d *Datapath) run() {
 	defer close(d.stopped)
 	defer d.retry.Stop()
+	var database sync.WaitGroup
+	defer database.Wait()
+	database.Go(d.followDatabase)
 	_ = d.sw.Monitor(d.life) // It fails only if the switch has gone.
 	d.catchUp()
 	close(d.readBack)
@@ -220,41 +226,6 @@ func (d *Datapath) FlushZones(ctx context.Context, zones []uint16) error {
 		}
 		return d.sw.FlushZones(ctx, zones)
 	})
-}
-
-// PortsChanged has the switch's ports bound to their names again.
-func (d *Datapath) PortsChanged() { d.portsChanged.raise() }
-
-func (d *Datapath) followPorts() {
-	old := d.view.Load()
-	s := d.prepare(old.chain, d.sw.Ports(), true)
-	var err error
-	if d.Behind() == nil {
-		err = d.sw.Apply(d.life, s.delta(&s.local))
-	}
-	d.adopt(s)
-	if err != nil {
-		d.fallBehind(err)
-	}
-	for _, name := range wentDown(old.ports, s.view.ports) {
-		for _, r := range s.view.reactors {
-			r.tellPortDown(name)
-		}
-	}
-}
-
-// Ports returns the ports that the switch's flows were last bound to.
-func (d *Datapath) Ports() []wire.Port { return d.view.Load().ports }
-
-// MissingPorts returns the names in the chain's rules that not exactly one port has.
-func (d *Datapath) MissingPorts() (missing []string) {
-	v := d.view.Load()
-	for _, name := range v.chain.Program.Ports() {
-		if _, bound := v.binding.Ports[name]; !bound {
-			missing = append(missing, name)
-		}
-	}
-	return missing
 }
 
 // A signal wakes one goroutine. Raising it again before that is free.

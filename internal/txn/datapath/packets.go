@@ -44,12 +44,12 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 		})
 	}
 	r := v.reactors[call.Rule.Txn.Name]
-	port, present := findPort(v.ports, in.InPort)
+	port, present := v.binding.InPort(in.InPort)
 	if call.Looped {
-		port.Name, present = string(module.Loop), true
+		port, present = string(module.Loop), true
 	}
 	packet := module.Packet{
-		Rule: call.Rule.Rule.ID, InPort: port.Name, Registers: call.Registers, Time: time.Now(),
+		Rule: call.Rule.Rule.ID, InPort: port, Registers: call.Registers, Time: time.Now(),
 		TunnelID: call.TunnelID,
 	}
 	if from := uint32(wire.Lookup(in.Metadata, wire.TunSrc).Lo); from != 0 {

@@ -87,11 +87,11 @@ func (r *reactor) Reenter(tunnelID uint32, frame []byte) error {
 }
 
 func (r *reactor) sendOut(port string, edits wire.Actions, frame []byte) error {
-	number, bound := r.datapath.view.Load().binding.Ports[port]
-	if !bound {
-		return fmt.Errorf("the switch has no port %q", port)
+	output, err := r.datapath.Output(port)
+	if err != nil {
+		return err
 	}
-	return r.send(edits+wire.Output(number), frame)
+	return r.send(edits+output, frame)
 }
 
 func (r *reactor) send(actions wire.Actions, frame []byte) error {

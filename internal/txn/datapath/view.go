@@ -1,22 +1,22 @@
 package datapath
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/switchport"
 	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
 // A view is a chain as it runs on this switch. It never changes.
 type view struct {
-	chain   *policy.Chain
-	ports   []wire.Port
-	binding compile.Switch
-	edge    []wire.Flow
+	chain      *policy.Chain
+	interfaces []switchport.Interface
+	binding    *compile.Binding
+	edge       []wire.Flow
 	// reactors, and the entries that they run, are by the name of their transaction.
 	reactors map[string]*reactor
 	reacting map[string]*policy.Entry
@@ -37,9 +37,9 @@ type step struct {
 // prepare works out the step to a chain and ports. Edge and learnt flows are
 // compiled again if rebind is set, if the chain has other zones or local flows,
 // or if the document of a reactor comes, goes or changes.
-func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) step {
+func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interface, rebind bool) step {
 	old := d.view.Load()
-	v := &view{chain: chain, ports: ports, binding: old.binding, edge: old.edge}
+	v := &view{chain: chain, interfaces: interfaces, binding: old.binding, edge: old.edge}
 	v.reactors, v.reacting = map[string]*reactor{}, map[string]*policy.Entry{}
 	for _, entry := range chain.Entries {
 		if entry.React == nil {
@@ -62,8 +62,8 @@ func (d *Datapath) prepare(chain *policy.Chain, ports []wire.Port, rebind bool) 
 		return s
 	}
 
-	v.binding = compile.Switch{Ports: portNumbers(ports), Zone: d.zone, Zones: chain.Zones}
-	v.edge = append(chain.Program.Edge(v.binding), chain.Local...)
+	v.binding = chain.Program.Bind(compile.Switch{ID: d.sw.ID(), Interfaces: interfaces, Zone: d.zone, Zones: chain.Zones})
+	v.edge = slices.Concat(v.binding.Flows, chain.Local)
 	s.learnt, s.lost = d.learnt.recompile(v)
 	s.local.Flows = compareFlows(localFlows(old, d.learnt), localFlows(v, s.learnt))
 	s.local.Groups = compareGroups(d.learnt.groups, s.learnt.groups)
@@ -91,6 +91,7 @@ func (s step) groups() []wire.Group {
 func (d *Datapath) adopt(s step) {
 	old := d.view.Swap(s.view)
 	d.learnt = s.learnt
+	d.settingsChanged.raise()
 	for _, key := range s.unbound {
 		d.bindings.remove(key)
 	}
@@ -149,38 +150,4 @@ func compareGroups(before, after map[uint32]wire.Group) (changes []compile.Group
 		}
 	}
 	return changes
-}
-
-// portNumbers leaves out a name that several ports have, as OpenFlow cuts names
-// short: to drop is safer than to guess.
-func portNumbers(ports []wire.Port) map[string]uint32 {
-	numbers, seen := make(map[string]uint32, len(ports)), make(map[string]bool, len(ports))
-	for _, port := range ports {
-		if seen[port.Name] {
-			delete(numbers, port.Name)
-		} else {
-			numbers[port.Name], seen[port.Name] = port.Number, true
-		}
-	}
-	return numbers
-}
-
-// findPort searches ports that are in order of number.
-func findPort(ports []wire.Port, number uint32) (wire.Port, bool) {
-	at, found := slices.BinarySearchFunc(ports, number, func(p wire.Port, n uint32) int { return cmp.Compare(p.Number, n) })
-	if !found {
-		return wire.Port{}, false
-	}
-	return ports[at], true
-}
-
-// wentDown names the ports that have lost their link or left.
-func wentDown(before, after []wire.Port) []string {
-	var names []string
-	for _, was := range before {
-		if is, present := findPort(after, was.Number); !present || is.Name != was.Name || (was.Up && !is.Up) {
-			names = append(names, was.Name)
-		}
-	}
-	return names
 }

@@ -44,13 +44,13 @@ func Flows(tunnel netip.Addr) []wire.Flow {
 	}
 }
 
-func probe(tunnelPort uint32, gateway Host) wire.PacketOut {
+func probe(toTunnel wire.Actions, gateway Host) wire.PacketOut {
 	frame := make([]byte, frameSize)
 	copy(frame, outbound[:])
 	copy(frame[6:], outbound[:])
 	binary.BigEndian.PutUint16(frame[12:], etherType)
 	binary.BigEndian.PutUint64(frame[headerSize:], gateway.ID)
-	return wire.PacketOut{Packet: frame, Actions: wire.Set(wire.TunDst, wire.IP(gateway.Tunnel.Address)) + wire.Output(tunnelPort)}
+	return wire.PacketOut{Packet: frame, Actions: wire.Set(wire.TunDst, wire.IP(gateway.Tunnel.Address)) + toTunnel}
 }
 
 // reflector returns the gateway that sent a probe back, if that is what came in.

@@ -30,6 +30,8 @@ type Host struct {
 	// Conn is nil if it is away. Ready says that it holds its flows.
 	Conn  *ofconn.Switch
 	Ready bool
+	// ToTunnel sends a packet out of its tunnel port, and is empty if it lacks that.
+	ToTunnel wire.Actions
 }
 
 // A Watcher watches the gateways among some hosts.
@@ -172,11 +174,9 @@ func (w *Watcher) plan(hosts []Host) map[int][]Host {
 
 // ask has a host send its probes. They count once it has shown that it did.
 func (w *Watcher) ask(ctx context.Context, h Host, gateways []Host) {
-	ports := h.Conn.Ports()
-	tunnel := slices.IndexFunc(ports, func(p wire.Port) bool { return p.Name == string(h.Tunnel.Port) })
 	var asked []Host
 	for _, gateway := range gateways {
-		if tunnel >= 0 && h.Conn.PacketOut(ctx, probe(ports[tunnel].Number, gateway)) == nil {
+		if h.ToTunnel != "" && h.Conn.PacketOut(ctx, probe(h.ToTunnel, gateway)) == nil {
 			asked = append(asked, gateway)
 		}
 	}

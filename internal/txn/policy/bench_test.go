@@ -12,6 +12,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/modules/tenant"
+	"github.com/flowpact/flowpact/internal/switchport"
 	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
 )
@@ -49,9 +50,9 @@ func BenchmarkFabric(b *testing.B) {
 	var seen []Sighting
 	var documents []File
 	for h := range benchHosts {
-		sighting := Sighting{ID: uint64(1 + h), Description: fmt.Sprint("h", h), Ports: map[module.PortName]bool{"tun0": true, "eth1": true}}
+		sighting := Sighting{ID: uint64(1 + h), Description: fmt.Sprint("h", h), Interfaces: []switchport.Interface{{Name: "tun0", Up: true}, {Name: "eth1", Up: true}}}
 		for i := h; i < benchPorts; i += benchHosts {
-			sighting.Ports[module.PortName(fmt.Sprint("vm", i))] = true
+			sighting.Interfaces = append(sighting.Interfaces, switchport.Interface{Name: fmt.Sprint("vm", i), Up: true})
 		}
 		seen = append(seen, sighting)
 		documents = append(documents, File{Content: fmt.Appendf(nil,
@@ -63,7 +64,7 @@ func BenchmarkFabric(b *testing.B) {
 
 	p = submit(b, p, tenant.New(tenant.Settings{}), cloudTopology())
 
-	delete(seen[5].Ports, "vm5")
+	seen[5].Interfaces = slices.DeleteFunc(seen[5].Interfaces, func(i switchport.Interface) bool { return i.Name == "vm5" })
 	for name, news := range map[string]News{"port": {Seen: seen[5:6]}, "gateway": {Dead: map[uint64]bool{1: true}}} {
 		b.Run(name, func(b *testing.B) {
 			began := processorTime(b)
@@ -80,7 +81,7 @@ func BenchmarkGroups(b *testing.B) {
 	const ports, size = 1000, 50
 	t := &topology.Topology{Networks: []topology.Network{{ID: "net", Key: 1, MTU: 1500,
 		Subnets: []topology.Subnet{{ID: "net", Prefix: netip.MustParsePrefix("10.0.0.0/8"), DHCP: true}}}}}
-	seen := Sighting{ID: 1, Ports: map[module.PortName]bool{}}
+	seen := Sighting{ID: 1}
 	group := func(g int) string { return fmt.Sprint("g", g%(ports/size)) }
 	port := func(i int) topology.Port {
 		name := fmt.Sprint("p", i)
@@ -92,7 +93,8 @@ func BenchmarkGroups(b *testing.B) {
 			Ports: &module.PortRange{First: module.Port(number), Last: module.Port(number)}, RemoteGroup: remote}
 	}
 	for i := range ports {
-		t.Ports, seen.Ports[port(i).Interface] = append(t.Ports, port(i)), true
+		t.Ports = append(t.Ports, port(i))
+		seen.Interfaces = append(seen.Interfaces, switchport.Interface{Name: string(port(i).Interface), Up: true})
 	}
 	t.Ports = append(t.Ports, port(2*ports))
 	t.Ports[ports].Groups = nil

@@ -94,13 +94,15 @@ func (p *Policy) SwitchDocuments() []*Entry {
 // SwitchDocument returns the document that describes a known switch, or nil.
 func (p *Policy) SwitchDocument(id uint64) *Entry { return p.roles[id] }
 
-// resolve turns the name of a switch document into that document's selector.
+// resolve turns the name of a switch document into that document's selector, and a former id into the current one.
 func (p *Policy) resolve(selector Scope) Scope {
 	if entry := p.entries[selector.Description]; entry != nil && entry.Role != nil {
-		return entry.Role.Selector
+		selector = entry.Role.Selector
 	}
-	return selector
+	return p.current(selector)
 }
+
+func (p *Policy) current(selector Scope) Scope { return cmp.Or(p.newIDs[selector], selector) }
 
 // runs reports whether the switches of a scope run a transaction.
 func (p *Policy) runs(entry *Entry, scope Scope) bool {
@@ -159,9 +161,12 @@ func (p *Policy) survey(old *Policy) {
 			p.roles[sw.ID] = entry
 		}
 	}
-	p.fabric = &module.Fabric{}
+	p.fabric, p.newIDs = &module.Fabric{}, map[Scope]Scope{}
 	for _, sw := range p.Switches() {
 		id := FormatID(sw.ID)
+		for _, former := range sw.FormerIDs {
+			p.newIDs[Scope{ID: FormatID(former)}] = Scope{ID: id}
+		}
 		host := module.Host{ID: id, Name: cmp.Or(sw.Description, id), Ports: sw.Ports, Alive: !sw.Dead, Since: sw.Since}
 		if entry := p.roles[sw.ID]; entry != nil {
 			host.Name, host.Tunnel, host.Uplinks, host.Gateway = entry.Name(), entry.Role.Tunnel, entry.Role.Uplinks, entry.Role.Gateway

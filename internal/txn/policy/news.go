@@ -6,6 +6,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/switchport"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -17,14 +18,15 @@ type News struct {
 	Dead map[uint64]bool
 	// Swept has the released zones that are empty, and free to be used again.
 	Swept map[uint64][]uint16
+	// NewIDs gives the datapath id that a known switch has now, by the one that it had.
+	NewIDs map[uint64]uint64
 }
 
 // A Sighting is a connected switch.
 type Sighting struct {
 	ID          uint64
 	Description string
-	// Ports says of each port whether it is up.
-	Ports map[module.PortName]bool
+	Interfaces  []switchport.Interface
 }
 
 // Hear returns the compiled proposal to believe some news, or nil if there is
@@ -53,6 +55,15 @@ func (p *Policy) Hear(news News) (*Proposal, error) {
 
 func (p *Policy) switchesAfter(news News) (map[uint64]Switch, error) {
 	switches, moment := maps.Clone(p.switches), p.lastMoment()
+	for former, id := range news.NewIDs {
+		if sw, known := switches[former]; known {
+			delete(switches, former)
+			release(switches, id)
+			sw.ID, sw.FormerIDs = id, without(append(slices.Clone(sw.FormerIDs), former), id)
+			slices.Sort(sw.FormerIDs)
+			switches[id] = sw
+		}
+	}
 	var pool *zonePool
 	for _, seen := range news.Seen {
 		moment++
@@ -66,8 +77,10 @@ func (p *Policy) switchesAfter(news News) (map[uint64]Switch, error) {
 				return nil, err
 			}
 			sw = Switch{ID: seen.ID, Zone: zone, Since: moment}
+			release(switches, seen.ID)
 		}
-		sw.Description, sw.Ports = seen.Description, portsAt(moment, sw.Ports, seen.Ports)
+		sw.Description, sw.Ports = seen.Description, portsAt(moment, sw.Ports, seen.Interfaces)
+		sw.Interfaces = switchport.WorthKeeping(seen.Interfaces)
 		switches[sw.ID] = sw
 	}
 	for _, id := range slices.Sorted(maps.Keys(switches)) {
@@ -86,15 +99,33 @@ func (p *Policy) switchesAfter(news News) (map[uint64]Switch, error) {
 	return switches, nil
 }
 
-func portsAt(moment uint64, old map[module.PortName]module.HostPort, up map[module.PortName]bool) map[module.PortName]module.HostPort {
-	ports := make(map[module.PortName]module.HostPort, len(up))
-	for name, up := range up {
-		port, had := old[name]
-		if !had || up && !port.Up {
+// release takes an id from the former ones of all switches, as another has it now.
+func release(switches map[uint64]Switch, id uint64) {
+	for _, sw := range switches {
+		if slices.Contains(sw.FormerIDs, id) {
+			sw.FormerIDs = without(slices.Clone(sw.FormerIDs), id)
+			switches[sw.ID] = sw
+		}
+	}
+}
+
+func without(ids []uint64, id uint64) []uint64 {
+	return slices.DeleteFunc(ids, func(other uint64) bool { return other == id })
+}
+
+func portsAt(moment uint64, old map[module.PortName]module.HostPort, interfaces []switchport.Interface) map[module.PortName]module.HostPort {
+	ports := make(map[module.PortName]module.HostPort, len(interfaces))
+	for name, members := range switchport.Ports(interfaces) {
+		port, had := old[module.PortName(name)]
+		up, id := switchport.IsUp(members), ""
+		if len(members) == 1 && members[0].Name == name {
+			id = members[0].ID
+		}
+		if !had || up && !port.Up || id != port.ID {
 			port.Since = moment
 		}
-		port.Up = up
-		ports[name] = port
+		port.Up, port.ID = up, id
+		ports[module.PortName(name)] = port
 	}
 	return ports
 }

@@ -38,6 +38,7 @@ type Policy struct {
 
 	// These follow from the entries and switches.
 	roles    map[uint64]*Entry
+	newIDs   map[Scope]Scope
 	fabric   *module.Fabric
 	variants map[placing]*Entry
 	web      web
@@ -121,7 +122,16 @@ func (p *Policy) ChainFor(sw Switch) *Chain {
 // RunsLike reports whether a switch that goes from one chain to the other has nothing to do.
 func (c *Chain) RunsLike(other *Chain) bool {
 	return c.Program == other.Program && maps.Equal(c.Zones, other.Zones) && slices.Equal(c.Local, other.Local) &&
-		slices.EqualFunc(c.Entries, other.Entries, func(a, b *Entry) bool { return a.ReactsAs == b.ReactsAs })
+		slices.EqualFunc(c.Entries, other.Entries, func(a, b *Entry) bool { return a.ReactsAs == b.ReactsAs }) &&
+		c.MACTable() == other.MACTable()
+}
+
+// MACTable returns what the chain asks of the bridge's own table of addresses.
+func (c *Chain) MACTable() (table module.MACTable) {
+	for _, entry := range c.Entries {
+		table = cmp.Or(table, entry.Submitted.MACTable)
+	}
+	return table
 }
 
 func (c *Chain) sameRules(other *Chain) bool {

@@ -46,7 +46,9 @@ func (s Scope) String() string {
 }
 
 // Chooses reports whether the selector s names sw.
-func (s Scope) Chooses(sw Switch) bool { return sw.scope().within(s) }
+func (s Scope) Chooses(sw Switch) bool {
+	return sw.scope().within(s) || slices.ContainsFunc(sw.FormerIDs, func(id uint64) bool { return s == Scope{ID: FormatID(id)} })
+}
 
 // within reports whether a selector chooses the switches of s.
 func (s Scope) within(selector Scope) bool {

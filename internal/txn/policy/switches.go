@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/switchport"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -12,6 +13,8 @@ import (
 type Switch struct {
 	ID          uint64
 	Description string
+	// FormerIDs are the datapath ids that it had before, in order. A selector with one still chooses it.
+	FormerIDs []uint64
 	// Zone and the one after it are its conntrack zones. Bridges of one host
 	// share a conntrack table, so no two switches have the same.
 	Zone uint16
@@ -24,12 +27,15 @@ type Switch struct {
 	Ports map[module.PortName]module.HostPort
 	Dead  bool
 	Since uint64
+	// Interfaces are what its database has told beyond OpenFlow, for when it cannot be read.
+	Interfaces []switchport.Interface
 }
 
 // Equal reports whether all that is known of two switches is the same.
 func (sw Switch) Equal(other Switch) bool {
 	return sw.ID == other.ID && sw.Description == other.Description && sw.Zone == other.Zone &&
 		sw.Dead == other.Dead && sw.Since == other.Since &&
+		slices.Equal(sw.FormerIDs, other.FormerIDs) && slices.Equal(sw.Interfaces, other.Interfaces) &&
 		maps.Equal(sw.Zones, other.Zones) && slices.Equal(sw.Released, other.Released) && maps.Equal(sw.Ports, other.Ports)
 }
 
@@ -57,7 +63,7 @@ func (p *Policy) UnknownSwitches(entries []*Entry) []string {
 	}
 	var unknown []string
 	for _, entry := range entries {
-		if entry.Role != nil && !known[entry.Role.Selector] {
+		if entry.Role != nil && !known[p.current(entry.Role.Selector)] {
 			unknown = append(unknown, entry.Role.Selector.String())
 		}
 		selectors := entry.Selectors

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/switchport"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -38,7 +39,7 @@ func byPorts(t *testing.T, p *Policy, calls *int) *Proposal {
 
 func plug(t *testing.T, p *Policy, id uint64, port module.PortName) *Policy {
 	t.Helper()
-	proposal, err := p.Hear(News{Seen: []Sighting{{ID: id, Ports: map[module.PortName]bool{port: true}}}})
+	proposal, err := p.Hear(News{Seen: []Sighting{{ID: id, Interfaces: []switchport.Interface{{Name: string(port), Up: true}}}}})
 	require.NoError(t, err)
 	return proposal.After
 }

@@ -1,12 +1,37 @@
-package l2
+package e2e
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"time"
 
 	"github.com/flowpact/flowpact/module"
 )
+
+const (
+	ruleLearn = "learn"
+	ruleFlood = "flood"
+)
+
+// Learner returns the module "learner": a switch that learns addresses by way of the
+// controller, for the tests of learnt rules. Each address takes two.
+func Learner() module.Module {
+	return module.New("learner", func(spec struct {
+		Ageing module.Timeout `json:"ageing"`
+	}) (*module.Transaction, error) {
+		return &module.Transaction{
+			After: []string{module.Any},
+			Rules: []module.Rule{
+				{ID: ruleLearn, Fallback: true, Quiet: true, Learns: true, Match: module.Always, Actions: module.Do(module.Notify, module.Next)},
+				{ID: ruleFlood, Stage: 1, Fallback: true, Quiet: true, Learns: true, Match: module.Always, Actions: module.Flood},
+			},
+			React: func(sw module.Switch) module.Reactor {
+				return &table{sw: sw, ageing: cmp.Or(time.Duration(spec.Ageing), 5*time.Minute), stations: map[module.MAC]station{}}
+			},
+		}, nil
+	})
+}
 
 // installTime is how long frames from a station may still be reported after its
 // rules were sent. A report that comes later means that they are not there.
@@ -17,10 +42,7 @@ type table struct {
 	module.Ignore
 	sw       module.Switch
 	ageing   time.Duration
-	capacity int
 	stations map[module.MAC]station
-	// full keeps a full table from being logged for every frame.
-	full bool
 }
 
 type station struct {
@@ -38,11 +60,6 @@ func (t *table) PacketIn(p module.Packet) {
 	switch {
 	case !mac.IsHost():
 	case isKnown && known.port == p.InPort && p.Time.Sub(known.learnt) < installTime:
-	case !isKnown && len(t.stations) >= t.capacity:
-		if !t.full {
-			t.sw.Log().Warn("MAC table is full; frames to new addresses are flooded", "max_addresses", t.capacity)
-		}
-		t.full = true
 	default:
 		t.learn(mac, station{p.InPort, p.Time})
 	}
@@ -87,7 +104,7 @@ func (t *table) Recover(rules []module.Learnt) {
 		}
 	}
 	for mac, on := range ports {
-		if len(on) == 2 && on[0] == on[1] && len(t.stations) < t.capacity {
+		if len(on) == 2 && on[0] == on[1] {
 			t.stations[mac] = station{port: on[0]}
 		} else {
 			t.forget(mac)
@@ -107,7 +124,6 @@ func (t *table) forget(mac module.MAC) {
 	t.sw.Forget(key(ruleLearn, mac))
 	t.sw.Forget(key(ruleFlood, mac))
 	delete(t.stations, mac)
-	t.full = t.full && len(t.stations) > t.capacity/2
 }
 
 func macIn(key string) (mac module.MAC, ok bool) {

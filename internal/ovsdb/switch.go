@@ -1,0 +1,90 @@
+package ovsdb
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/flowpact/flowpact/internal/switchport"
+)
+
+// A Switch is what a database says of one bridge. It never changes.
+type Switch struct {
+	Bridge
+	// Interfaces are those that the switch has made, in order of number.
+	Interfaces []switchport.Interface
+	// InBand lists the controllers and managers for which the switch keeps hidden flows.
+	InBand []InBandRemote
+
+	row  UUID
+	conn *Conn
+}
+
+// switches returns the bridges by datapath id. A local database is on this host.
+func (t Tables) switches(conn *Conn, local bool) map[uint64]*Switch {
+	switches := map[uint64]*Switch{}
+	for row, bridge := range t.Bridges {
+		if id, err := strconv.ParseUint(bridge.DatapathID.One(), 16, 64); err == nil {
+			switches[id] = &Switch{Bridge: bridge, Interfaces: t.interfaces(bridge), InBand: t.inBand(bridge, local), row: row, conn: conn}
+		}
+	}
+	return switches
+}
+
+func (t Tables) interfaces(bridge Bridge) (interfaces []switchport.Interface) {
+	// The database has the 16-bit number of the bridge's own port, and OpenFlow 1.3 a 32-bit one.
+	const local16, local32 = 0xfffe, 0xfffffffe
+	for _, row := range bridge.Ports {
+		port := t.Ports[row]
+		bond := t.bond(port)
+		for _, row := range port.Interfaces {
+			from := t.Interfaces[row]
+			i := switchport.Interface{Number: uint32(from.Number.One()), Name: from.Name, ID: from.ExternalIDs["iface-id"], Bond: bond}
+			i.Active = bond.Name != "" && from.MAC.One() == port.ActiveMember.One()
+			if i.Number == local16 {
+				i.Number = local32
+			}
+			if from.Number.One() > 0 {
+				interfaces = append(interfaces, i)
+			}
+		}
+	}
+	slices.SortFunc(interfaces, func(a, b switchport.Interface) int { return cmp.Compare(a.Number, b.Number) })
+	return interfaces
+}
+
+// bond returns the zero Bond for a port of one interface, unless that has another name than the port.
+func (t Tables) bond(port Port) switchport.Bond {
+	if len(port.Interfaces) == 1 && t.Interfaces[port.Interfaces[0]].Name == port.Name {
+		return switchport.Bond{}
+	}
+	return switchport.Bond{
+		Name:     port.Name,
+		Balanced: cmp.Or(port.BondMode.One(), "active-backup") != "active-backup",
+		LACP:     slices.ContainsFunc(port.Interfaces, func(row UUID) bool { return t.Interfaces[row].LACPCurrent.One() }),
+	}
+}
+
+// Override makes keys of the bridge's other_config what they should be. The value
+// that a key had before is kept in external_ids, and comes back once the key's
+// wanted value is empty.
+func (s *Switch) Override(ctx context.Context, wanted Map) error {
+	const savedAs, wasUnset = "flowpact-saved-", "unset"
+	config, saved := Map{}, Map{}
+	for key, value := range wanted {
+		switch before, overridden := s.ExternalIDs[savedAs+key]; {
+		case value == "" && overridden:
+			if before == wasUnset {
+				before = ""
+			}
+			config[key], saved[savedAs+key] = before, ""
+		case value != "" && value != s.OtherConfig[key]:
+			config[key], saved[savedAs+key] = value, cmp.Or(before, s.OtherConfig[key], wasUnset)
+		}
+	}
+	if len(config) == 0 {
+		return nil
+	}
+	return s.conn.Transact(ctx, SetKeys(TableBridge, s.row, "other_config", config), SetKeys(TableBridge, s.row, "external_ids", saved))
+}
