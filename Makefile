@@ -13,6 +13,8 @@ SHARE := .build/share
 # The example of a third party's module is a Go module of its own.
 EXAMPLE := examples/custom-module
 IN_EXAMPLE := cd $(EXAMPLE) && export GOWORK="$(CURDIR)/.ci/example.work"
+# So are the tests that need other people's clients.
+IN_TEST := cd test
 
 # Where scripts/need.sh puts the linter if there is none on the PATH.
 LINT_DIR := $(CURDIR)/.tools/golangci-lint/bin
@@ -22,7 +24,7 @@ DEMO_TOOLS := $(SWITCH_TOOLS) ip ethtool curl
 BENCH_TOOLS := $(DEMO_TOOLS) ovn-nbctl ovn-sbctl ovn-northd ovn-controller
 TEST_TOOLS := $(BENCH_TOOLS) openstack busybox ovn-trace etcd prometheus promtool chromium git dpkg-deb
 
-.PHONY: build install uninstall dist tools test test-kernel test-service lint soak bench demo clean
+.PHONY: build install uninstall dist tools test test-kernel test-service test-tempest lint soak bench demo clean
 
 COMPILE = $(GO) build -ldflags '-s -w -X github.com/flowpact/flowpact/internal/cli.stampedVersion=$(VERSION)' -o bin/flowpact ./cmd/controller
 
@@ -61,8 +63,9 @@ TEST = $(GO) test -vet=off -p $$(($$(nproc) + 1))
 RACE = CGO_ENABLED=1 $(TEST) -race -exec 'env CGO_ENABLED=0'
 # The detector makes tests several times slower, so it is kept for those of concurrent code. These test
 # what is computed, or run the product as a process of its own. "make test UNRACED=" spares none.
-UNRACED := bench deploy examples/% packaging $(addprefix internal/, attach cli% compile document e2e/actions e2e/traffic flowspace \
-	lang modules/firewall modules/logical modules/router neutron/scenarios ofconn/wire offline% oracle scale soak topology web)
+UNRACED := bench deploy examples/% packaging $(addprefix internal/, attach cli% compile document flowspace lang \
+	modules/firewall modules/logical modules/router neutron/scenarios ofconn/wire offline% \
+	$(addprefix testing/, e2e/actions e2e/traffic oracle scale soak))
 PACKAGES = $(patsubst github.com/flowpact/flowpact%,.%,$(shell $(GO) list ./...))
 
 tools:
@@ -71,12 +74,18 @@ tools:
 test: tools
 	$(RACE) $(filter-out $(UNRACED:%=./%),$(PACKAGES))
 	$(if $(UNRACED),$(TEST) $(filter $(UNRACED:%=./%),$(PACKAGES)))
+	$(IN_TEST) && $(TEST) ./...
 	$(IN_EXAMPLE) && $(RACE) ./...
+
+# OpenStack's own tests of the networking API. TEMPEST_TESTS is a regular expression that picks some.
+test-tempest:
+	@scripts/need.sh $(SWITCH_TOOLS) tempest neutron_tempest_plugin
+	$(IN_TEST) && $(GO) test -vet=off -count=1 -timeout 1h -tags tempest -v ./tempest -only '$(TEMPEST_TESTS)'
 
 # The tests with hosts in namespaces, on the kernel's datapath. A part of them is run by
 # "make test-kernel KERNEL_TESTS='-run TestName ./internal/modules'".
 USES_NETLAB := {{range .XTestImports}}{{.}} {{end}}{{range .TestImports}}{{.}} {{end}}{{.Dir}}
-KERNEL_TESTS = $(shell $(GO) list -f '$(USES_NETLAB)' ./examples/... ./internal/... | sed -n 's|.*/internal/netlab .* $(CURDIR)|.|p')
+KERNEL_TESTS = $(shell $(GO) list -f '$(USES_NETLAB)' ./examples/... ./internal/... | sed -n 's|.*/internal/testing/netlab .* $(CURDIR)|.|p')
 
 test-kernel:
 	@scripts/need.sh $(DEMO_TOOLS) busybox openstack
@@ -87,18 +96,19 @@ test-service: build
 	@scripts/need.sh $(SWITCH_TOOLS) ip busybox systemctl sudo dpkg-deb
 	packaging/test-service.sh "$$(packaging/dist.sh $(VERSION) $$($(GO) env GOARCH) | tail -n 1)"
 
-LINT = $(GO) vet ./... && PATH="$$PATH:$(LINT_DIR)" golangci-lint run ./...
+LINT = $(GO) vet -tags tempest ./... && PATH="$$PATH:$(LINT_DIR)" golangci-lint run --build-tags tempest ./...
 
 lint:
 	@scripts/need.sh golangci-lint
 	$(LINT)
+	$(IN_TEST) && $(LINT)
 	$(IN_EXAMPLE) && $(LINT)
 	@$(GO) -C $(EXAMPLE) list -deps -test . >/dev/null || { echo 'Run "go get ." in $(EXAMPLE).' >&2; exit 1; }
 
 # A thousand faults, where the ordinary tests inject a few.
 soak:
 	@scripts/need.sh $(SWITCH_TOOLS) etcd
-	FLOWPACT_FAULTS=1000 FLOWPACT_SEED=$${FLOWPACT_SEED:-$$(date +%s)} $(GO) test -count=1 -timeout=0 -v ./internal/soak
+	FLOWPACT_FAULTS=1000 FLOWPACT_SEED=$${FLOWPACT_SEED:-$$(date +%s)} $(GO) test -count=1 -timeout=0 -v ./internal/testing/soak
 
 bench:
 	@scripts/need.sh $(BENCH_TOOLS)

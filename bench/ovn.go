@@ -10,7 +10,7 @@ import (
 	"github.com/google/shlex"
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 // An ovn is both databases, ovn-northd and ovn-controller, in charge of a bridge.

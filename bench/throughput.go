@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/netlab"
+	"github.com/flowpact/flowpact/internal/testing/netlab"
 )
 
 // chainDocuments lets clients reach one port of a VIP, and shares them out between two servers.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/flowpact/flowpact/internal/pemfile"
+	"github.com/flowpact/flowpact/internal/support/pemfile"
 )
 
 // DefaultServer is where a controller serves its API unless told otherwise.

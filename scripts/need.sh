@@ -25,6 +25,11 @@ as_root() {
 }
 
 installed() {
+	# The plugin is a package of Debian's Python, and has no program.
+	if [ "$1" = neutron_tempest_plugin ]; then
+		/usr/bin/python3 -c "import $1" 2>/dev/null
+		return
+	fi
 	have "$1" || return
 	# gcc is of no use to cgo without the C library's headers.
 	[ "$1" != gcc ] || echo '#include <stdlib.h>' | gcc -E - >/dev/null 2>&1
@@ -37,6 +42,7 @@ packages_for() {
 	ip) echo iproute2 ;;
 	openstack) echo python3-openstackclient ;;
 	ovn-nbctl | ovn-sbctl | ovn-trace) echo ovn-common ;;
+	neutron_tempest_plugin) echo neutron-tempest-plugin ;;
 	ovn-northd) echo ovn-central ;;
 	ovn-controller) echo ovn-host ;;
 	etcd) echo etcd-server ;;
@@ -45,7 +51,7 @@ packages_for() {
 	systemctl) echo systemd ;;
 	dpkg-deb) echo dpkg ;;
 	prometheus | promtool) echo prometheus ;;
-	busybox | chromium | curl | ethtool | git | make | sudo) echo "$1" ;;
+	busybox | chromium | curl | ethtool | git | make | sudo | tempest) echo "$1" ;;
 	*) die "no package is known for $1" ;;
 	esac
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/flowpact/flowpact/internal/memory"
 	"github.com/flowpact/flowpact/internal/neutron/rest"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
 // An admission lets requests in as there is memory for them. Changes have a pool of

@@ -10,9 +10,9 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/access"
+	"github.com/flowpact/flowpact/internal/api/access"
 	"github.com/flowpact/flowpact/internal/neutron/rest"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // tokenHeader is where OpenStack's clients put a token.

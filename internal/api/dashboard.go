@@ -8,9 +8,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/inventory"
+	"github.com/flowpact/flowpact/internal/api/view/inventory"
+	"github.com/flowpact/flowpact/internal/api/web"
 	"github.com/flowpact/flowpact/internal/txn"
-	"github.com/flowpact/flowpact/internal/web"
 )
 
 // mountDashboard adds the pages, which need no token.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // forgiving smooths the first steps with curl: JSON needs no Content-Type, and a

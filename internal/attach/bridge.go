@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/internal/ovsdb"
-	"github.com/flowpact/flowpact/internal/spell"
+	"github.com/flowpact/flowpact/internal/support/spell"
 )
 
 // switchTimeout is how long the switch has for one step.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/netlab"
+	"github.com/flowpact/flowpact/internal/testing/netlab"
 )
 
 // BenchmarkLoss sends a datagram across a bridge each millisecond, and counts those that are lost.

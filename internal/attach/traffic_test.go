@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact"
-	"github.com/flowpact/flowpact/internal/netlab"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/netlab"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 func TestMain(m *testing.M) {

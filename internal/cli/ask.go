@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // ask makes one request of the controller.

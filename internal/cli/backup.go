@@ -14,8 +14,8 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/server"
 	"github.com/flowpact/flowpact/internal/cli/render"
+	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/store"
-	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
 // A copied state is what backup and restore print.

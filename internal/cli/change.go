@@ -9,8 +9,8 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/cli/render"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/support/textfile"
-	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
 const fileUsage = `a transaction file, a directory of them, or "-" for standard input; repeatable`

@@ -15,8 +15,8 @@ import (
 	"github.com/flowpact/flowpact/internal/offline"
 	"github.com/flowpact/flowpact/internal/offline/ovn"
 	"github.com/flowpact/flowpact/internal/offline/paste"
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // checkGCPercent has the collector run less often: most of what a check

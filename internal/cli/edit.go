@@ -14,7 +14,7 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/document"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 func (a *app) editCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/offline/paste"
-	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/policy"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/flowpact/flowpact/internal/build"
-	"github.com/flowpact/flowpact/internal/spell"
+	"github.com/flowpact/flowpact/internal/document/build"
+	"github.com/flowpact/flowpact/internal/support/spell"
 	"github.com/flowpact/flowpact/module"
 )
 

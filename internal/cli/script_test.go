@@ -12,7 +12,7 @@ import (
 
 	"github.com/flowpact/flowpact"
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 func TestMain(m *testing.M) {

@@ -14,9 +14,9 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/server"
 	"github.com/flowpact/flowpact/internal/ovsdb"
+	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn"
-	"github.com/flowpact/flowpact/internal/txn/policy"
 )
 
 const defaultOpenFlow = "tcp:127.0.0.1:6653"

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/answer"
 	"github.com/flowpact/flowpact/internal/conflict"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/packet"
 )
 
 // Why a packet comes to the controller.
@@ -74,7 +74,7 @@ func Frames(in wire.PacketIn) [][]byte {
 	if wire.Lookup(in.Metadata, regNetwork).Lo&wasFragment == 0 {
 		return [][]byte{in.Packet}
 	}
-	return answer.Fragments(in.Packet)
+	return packet.Fragments(in.Packet)
 }
 
 // Caller returns the rule that sent a packet-in, unless it has gone since.
@@ -155,13 +155,13 @@ func (p *Program) serveStep(c *Call, sl *slot, in wire.PacketIn) bool {
 		enc := scriptEncoder{encoder: p.encoder(p.stage(*sl.Place)), slot: sl, protocol: proto, untracked: true}
 		actions, frame := restore(in)+load(regFlags, 0, lang.FlagTracked), in.Packet
 		if step.Op == lang.OpDHCP {
-			reply, valid := answer.DHCP(frame, step.Offer, []byte(step.Options))
+			reply, valid := packet.DHCP(frame, step.Offer, []byte(step.Options))
 			if actions += enc.edits(step.Answered(valid), proto); valid {
 				frame = reply
 			}
 		} else {
 			var made bool
-			if frame, made = answer.Make(step.Kind, frame); !made {
+			if frame, made = packet.Make(step.Kind, frame); !made {
 				return wire.PacketOut{}, false
 			}
 			enc.protocol = proto.after(step.Kind)
@@ -176,15 +176,15 @@ func (p *Program) serveStep(c *Call, sl *slot, in wire.PacketIn) bool {
 }
 
 // after returns the protocol of a packet made from one of p.
-func (p protocol) after(kind answer.Kind) protocol {
+func (p protocol) after(kind packet.Kind) protocol {
 	switch kind {
-	case answer.ARP:
+	case packet.ARP:
 		return protocol{ethType: fs.EthARP}
-	case answer.ICMP4:
+	case packet.ICMP4:
 		return protocol{ethType: fs.EthIP4, ipProto: fs.ProtoICMP4}
-	case answer.Reset:
+	case packet.Reset:
 		return p
-	case answer.Reject:
+	case packet.Reject:
 		return protocol{ethType: p.ethType}
 	default:
 		return protocol{ethType: fs.EthIP6, ipProto: fs.ProtoICMP6}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 // establishedOnly lets the client send anything, with some actions, and the server only replies.

@@ -1,8 +1,8 @@
 package compile
 
 import (
-	"github.com/flowpact/flowpact/internal/cow"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
 // Find returns those of [Program.Flows] that have some keys. It encodes only the

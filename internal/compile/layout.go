@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict"
-	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
 // The layout is the choices that depend on a program's history. Stored with the

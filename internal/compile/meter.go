@@ -3,8 +3,8 @@ package compile
 import (
 	"math"
 
-	"github.com/flowpact/flowpact/internal/cow"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict"
-	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/support/cow"
+	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // A build is the work of making one program from another.

@@ -8,9 +8,9 @@ import (
 	"github.com/google/btree"
 
 	"github.com/flowpact/flowpact/internal/conflict"
-	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
 // In the port registers, a port that some rule names has an id from firstPortID

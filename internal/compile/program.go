@@ -15,8 +15,8 @@ import (
 	"github.com/google/btree"
 
 	"github.com/flowpact/flowpact/internal/conflict"
-	"github.com/flowpact/flowpact/internal/cow"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
 // A Program is the flows and groups for one chain.

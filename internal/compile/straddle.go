@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/cow"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
 // A point is a place on a packet's way through the tables. A stage has three: its

@@ -1,7 +1,7 @@
 package compile
 
 import (
-	"github.com/flowpact/flowpact/internal/memory"
+	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
 // encodedAtOnce is how many rules are encoded before their flows are charged for.

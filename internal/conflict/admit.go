@@ -3,7 +3,7 @@ package conflict
 import (
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/memory"
+	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
 // A Report is the verdict on a change.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/google/btree"
 
-	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/support/cow"
+	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // A version tells one chain from another without keeping it in memory.

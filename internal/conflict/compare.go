@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
 // Traffic is how a change alters what happens to packets.

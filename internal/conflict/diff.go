@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/flowpact/flowpact/internal/cow"
+	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
 // A delta is what a change does to one table.

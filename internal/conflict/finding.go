@@ -5,7 +5,7 @@ import (
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
-	"github.com/flowpact/flowpact/internal/memory"
+	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
 // Severity says how much a finding matters. Only an error rejects a change.

@@ -4,10 +4,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/support/cow"
+	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // A Node is a switch with its chain, and the links that leave it.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/internal/conflict"
-	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // linked returns switches a and b, with a's port "down" linked to b's port "up".

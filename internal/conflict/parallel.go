@@ -1,8 +1,8 @@
 package conflict
 
 import (
-	"github.com/flowpact/flowpact/internal/halt"
-	"github.com/flowpact/flowpact/internal/parallel"
+	"github.com/flowpact/flowpact/internal/support/halt"
+	"github.com/flowpact/flowpact/internal/support/parallel"
 )
 
 // inParallel calls do for each number below n, with a walker of its own, on all

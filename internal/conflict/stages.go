@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // judgeStages works out what a transaction's stages mean for each other: which

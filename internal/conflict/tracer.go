@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // The limits of the switch on one packet, which end a loop: table look-ups, and

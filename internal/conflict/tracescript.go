@@ -3,9 +3,9 @@ package conflict
 import (
 	"fmt"
 
-	"github.com/flowpact/flowpact/internal/answer"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/packet"
 )
 
 // A visit is one rule running on a traced packet.
@@ -174,13 +174,13 @@ func (v *visit) runLogical(c *course, step *lang.Step) {
 }
 
 func makeRejection(p *fs.Packet) string {
-	kind, portUnreachable := answer.ICMP6, fs.V(4)
+	kind, portUnreachable := packet.ICMP6, fs.V(4)
 	if p[fs.EthType] == fs.V(fs.EthIP4) {
-		kind, portUnreachable = answer.ICMP4, fs.V(3)
+		kind, portUnreachable = packet.ICMP4, fs.V(3)
 	}
 	proto := p[fs.IPProto]
 	if proto == fs.V(fs.ProtoTCP) {
-		kind = answer.Reset
+		kind = packet.Reset
 	}
 	made := makePacket(kind, p)
 	if proto == fs.V(fs.ProtoUDP) {
@@ -198,24 +198,24 @@ var (
 	unrejectable = lang.MustMatch("eth.mcast || eth.src[40] || ip4.mcast || ip4.dst == 255.255.255.255 || ip6.mcast")
 )
 
-// getsNoAnswer reports whether [answer.Make] would refuse. An address that is
+// getsNoAnswer reports whether [packet.Make] would refuse. An address that is
 // left at zero may stand for any, so it is no reason.
-func getsNoAnswer(kind answer.Kind, p *fs.Packet) bool {
+func getsNoAnswer(kind packet.Kind, p *fs.Packet) bool {
 	switch kind {
-	case answer.ICMP4, answer.ICMP6:
+	case packet.ICMP4, packet.ICMP6:
 		return icmpErrors.Has(p)
-	case answer.Reset:
+	case packet.Reset:
 		return resets.Has(p)
-	case answer.Reject:
+	case packet.Reject:
 		return icmpErrors.Has(p) || resets.Has(p) || unrejectable.Has(p)
 	default:
 		return false
 	}
 }
 
-// makePacket turns p into what [answer.Make] makes of it, and says what that is.
-func makePacket(kind answer.Kind, p *fs.Packet) string {
-	if kind == answer.Reject {
+// makePacket turns p into what [packet.Make] makes of it, and says what that is.
+func makePacket(kind packet.Kind, p *fs.Packet) string {
+	if kind == packet.Reject {
 		return makeRejection(p)
 	}
 	was := *p
@@ -225,7 +225,7 @@ func makePacket(kind answer.Kind, p *fs.Packet) string {
 	}
 	p[fs.CtState], p[fs.CtMark], p[fs.CtLabel] = fs.CtState.Usual(), fs.Value{}, fs.Value{}
 	p[fs.Flags] = p[fs.Flags].AndNot(fs.V(lang.FlagTracked))
-	if kind == answer.ARP {
+	if kind == packet.ARP {
 		p[fs.EthType], p[fs.ARPOp], p[fs.IPTTL] = fs.V(fs.EthARP), fs.V(1), fs.IPTTL.Usual()
 		p[fs.ARPSha], p[fs.ARPSpa], p[fs.ARPTpa] = was[fs.EthSrc], was[fs.IP4Src], was[fs.IP4Dst]
 		return "an ARP request"
@@ -235,20 +235,20 @@ func makePacket(kind answer.Kind, p *fs.Packet) string {
 	}
 	p[fs.IPTTL], p[fs.IPProto] = fs.V(255), fs.V(fs.ProtoICMP6)
 	switch kind {
-	case answer.Solicit:
+	case packet.Solicit:
 		low := was[fs.IP6Dst].And(fs.Ones(24))
 		p[fs.ICMPType], p[fs.NDTarget], p[fs.NDSll] = fs.V(135), was[fs.IP6Dst], was[fs.EthSrc]
 		p[fs.EthDst], p[fs.IP6Dst] = low.Or(fs.V(0x3333ff<<24)), low.Or(fs.Value{Hi: 0xff02 << 48, Lo: 0x1ff << 24})
 		return "a neighbour solicitation"
-	case answer.Advert, answer.RouterAdvert:
+	case packet.Advert, packet.RouterAdvert:
 		p[fs.EthSrc], p[fs.EthDst], p[fs.IP6Src], p[fs.IP6Dst] = was[fs.EthDst], was[fs.EthSrc], was[fs.NDTarget], was[fs.IP6Src]
 		p[fs.ICMPType], p[fs.NDTarget], p[fs.NDTll] = fs.V(136), was[fs.NDTarget], was[fs.EthDst]
 		return "a neighbour advertisement"
-	case answer.Reset:
+	case packet.Reset:
 		const rst, ack = 0x04, 0x10
 		p[fs.IPProto], p[fs.SrcPort], p[fs.DstPort], p[fs.TCPFlags] = fs.V(fs.ProtoTCP), was[fs.DstPort], was[fs.SrcPort], fs.V(rst|ack&^was[fs.TCPFlags].Lo)
 		return "a TCP reset"
-	case answer.ICMP4:
+	case packet.ICMP4:
 		p[fs.IPProto], p[fs.ICMPType], p[fs.ICMPCode] = fs.V(fs.ProtoICMP4), fs.V(3), fs.V(1)
 	default:
 		p[fs.ICMPType], p[fs.ICMPCode] = fs.V(1), fs.V(1)

@@ -3,9 +3,9 @@ package conflict
 import (
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/cow"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
 // A crossing is one table as a walk sees it.

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/flowpact/flowpact/internal/spell"
+	"github.com/flowpact/flowpact/internal/support/spell"
 	"github.com/flowpact/flowpact/module"
 )
 

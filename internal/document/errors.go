@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/halt"
-	"github.com/flowpact/flowpact/internal/memory"
-	"github.com/flowpact/flowpact/internal/spell"
+	"github.com/flowpact/flowpact/internal/support/halt"
+	"github.com/flowpact/flowpact/internal/support/memory"
+	"github.com/flowpact/flowpact/internal/support/spell"
 )
 
 // An Error is one mistake in a file. Line and Column count from 1, and are

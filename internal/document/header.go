@@ -9,8 +9,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/flowpact/flowpact/internal/memory"
-	"github.com/flowpact/flowpact/internal/spell"
+	"github.com/flowpact/flowpact/internal/support/memory"
+	"github.com/flowpact/flowpact/internal/support/spell"
 	"github.com/flowpact/flowpact/module"
 )
 

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/flowpact/flowpact/internal/halt"
-	"github.com/flowpact/flowpact/internal/memory"
+	"github.com/flowpact/flowpact/internal/support/halt"
+	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
 // Read returns the documents of a file. With [Errors] it still returns those that

@@ -1,6 +1,6 @@
 package document
 
-import "github.com/flowpact/flowpact/internal/memory"
+import "github.com/flowpact/flowpact/internal/support/memory"
 
 // TreeSize is about the most memory that a [Spec] takes to open the document.
 func (d *Document) TreeSize() int {

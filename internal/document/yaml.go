@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/flowpact/flowpact/internal/memory"
+	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
 // parseYAML reads each document on its own, so that a syntax error in one does

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/parallel"
+	"github.com/flowpact/flowpact/internal/support/parallel"
 )
 
 // An Entry is one box of an item in an [Index].

@@ -3,7 +3,7 @@ package flowspace
 import (
 	"iter"
 
-	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // A Search looks for packets within a budget of work. Whether a union of boxes

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/answer"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/packet"
 )
 
 var (
@@ -217,17 +217,17 @@ func (p *actionParser) nested(inner context) context {
 
 // makers lists the actions that make a packet: what they need, and what they make.
 var makers = map[string]struct {
-	kind        answer.Kind
+	kind        packet.Kind
 	from, makes string
 }{
-	"arp":          {answer.ARP, "ip4", "arp"},
-	"nd_ns":        {answer.Solicit, "ip6", "nd_ns"},
-	"nd_na":        {answer.Advert, "nd_ns", "nd_na"},
-	"nd_na_router": {answer.RouterAdvert, "nd_ns", "nd_na"},
-	"icmp4":        {answer.ICMP4, "ip4", "icmp4"},
-	"icmp6":        {answer.ICMP6, "ip6", "icmp6"},
-	"tcp_reset":    {answer.Reset, "tcp", "tcp"},
-	"reject":       {answer.Reject, "ip", "ip"},
+	"arp":          {packet.ARP, "ip4", "arp"},
+	"nd_ns":        {packet.Solicit, "ip6", "nd_ns"},
+	"nd_na":        {packet.Advert, "nd_ns", "nd_na"},
+	"nd_na_router": {packet.RouterAdvert, "nd_ns", "nd_na"},
+	"icmp4":        {packet.ICMP4, "ip4", "icmp4"},
+	"icmp6":        {packet.ICMP6, "ip6", "icmp6"},
+	"tcp_reset":    {packet.Reset, "tcp", "tcp"},
+	"reject":       {packet.Reject, "ip", "ip"},
 }
 
 func (p *actionParser) make(at token) {

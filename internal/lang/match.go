@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/memory"
+	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
 // A matchParser turns text straight into sets. Each method takes negate, which

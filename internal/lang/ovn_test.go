@@ -13,7 +13,7 @@ import (
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
-	"github.com/flowpact/flowpact/internal/ovntest"
+	"github.com/flowpact/flowpact/internal/testing/ovntest"
 	"github.com/flowpact/flowpact/module"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // Limits on one match. They are far above real use, and keep a mistake from

@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/answer"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/packet"
 )
 
 // A Script is actions exactly as they run, one after another.
@@ -24,7 +24,7 @@ type Step struct {
 	Commit *Commit
 	Choice *Choice
 	Copies []fs.Edits
-	Kind   answer.Kind
+	Kind   packet.Kind
 	Zone   Zone
 
 	// Port, Address and MAC are the fields of a binding, in pieces from the lowest bit up.

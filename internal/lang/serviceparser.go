@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/answer"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/packet"
 )
 
 // binding reads the arguments of get_arp, put_arp, get_nd or put_nd.
@@ -51,7 +51,7 @@ func (p *actionParser) dhcp(dst reference) {
 	var written []string
 	for p.expect("("); !p.accept(")"); p.accept(",") {
 		name := p.take()
-		if known := append(answer.DHCPOptionNames(), "offerip"); !slices.Contains(known, name.text) {
+		if known := append(packet.DHCPOptionNames(), "offerip"); !slices.Contains(known, name.text) {
 			p.unknown(name, "unknown DHCP option %s%s", name, suggestion(name.text, known))
 		}
 		p.expect("=")
@@ -63,7 +63,7 @@ func (p *actionParser) dhcp(dst reference) {
 			}
 			continue
 		}
-		option, err := answer.DHCPOption(name.text, values)
+		option, err := packet.DHCPOption(name.text, values)
 		if err != nil {
 			p.fail(start, "%v", err)
 		}

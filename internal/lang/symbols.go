@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/spell"
+	"github.com/flowpact/flowpact/internal/support/spell"
 )
 
 // Bits of the Flags field.

@@ -2,8 +2,8 @@ package lang
 
 import (
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/halt"
-	"github.com/flowpact/flowpact/internal/memory"
+	"github.com/flowpact/flowpact/internal/support/halt"
+	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
 // SetHalt charges the matches that are read to a request's memory.

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 var servers = map[string]host{"rs1": rs1, "rs2": rs2}

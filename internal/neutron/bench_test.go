@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/flowpact/flowpact/internal/e2e"
-	"github.com/flowpact/flowpact/internal/neutron/neutrontest"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
+	"github.com/flowpact/flowpact/internal/testing/neutrontest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 // BenchmarkCalls times whole calls beside many ports of one group, 20 of them plugged into a switch.

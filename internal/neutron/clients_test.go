@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/neutron/neutrontest"
+	"github.com/flowpact/flowpact/internal/testing/neutrontest"
 )
 
 // These tests hold what OpenStack's own API tests rely on. "make test-tempest" runs those.

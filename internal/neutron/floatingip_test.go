@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/flowpact/flowpact/internal/neutron/neutrontest"
+	"github.com/flowpact/flowpact/internal/testing/neutrontest"
 )
 
 // forward returns the attributes of a port forwarding.

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/e2e"
-	"github.com/flowpact/flowpact/internal/neutron/neutrontest"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
+	"github.com/flowpact/flowpact/internal/testing/neutrontest"
 )
 
 type object = neutrontest.Object

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/neutron/neutrontest"
+	"github.com/flowpact/flowpact/internal/testing/neutrontest"
 )
 
 const (

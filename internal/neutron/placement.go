@@ -6,8 +6,8 @@ import (
 	"github.com/flowpact/flowpact/internal/modules/network"
 	"github.com/flowpact/flowpact/internal/modules/router"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // A placement is a topology on a fabric, as a [resource.Fabric].

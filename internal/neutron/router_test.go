@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/neutron/neutrontest"
+	"github.com/flowpact/flowpact/internal/testing/neutrontest"
 )
 
 func action(router object, name string) string { return "routers/" + router.String() + "/" + name }

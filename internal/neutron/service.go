@@ -13,9 +13,9 @@ import (
 	"github.com/flowpact/flowpact/internal/modules/tenant"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
 	"github.com/flowpact/flowpact/internal/neutron/sgsync"
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/internal/txn"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // name is the owner of the records, and the module of the transactions.

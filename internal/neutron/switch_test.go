@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/e2e"
 	"github.com/flowpact/flowpact/internal/modules/tenant"
 	"github.com/flowpact/flowpact/internal/neutron"
-	"github.com/flowpact/flowpact/internal/neutron/neutrontest"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
+	"github.com/flowpact/flowpact/internal/testing/neutrontest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 func (a api) waitForStatus(port object, status string) {

@@ -4,8 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/flowpact/flowpact/internal/fair"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/module/fair"
 )
 
 // eventQueue carries a switch's events from the read loop to the handler, in

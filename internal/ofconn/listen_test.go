@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/certtest"
 	"github.com/flowpact/flowpact/internal/ofconn"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/certtest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 func TestTLSTakesOnlySwitchesOfItsAuthority(t *testing.T) {

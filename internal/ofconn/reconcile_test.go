@@ -13,7 +13,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 func groupTo(id, port uint32) wire.Group {

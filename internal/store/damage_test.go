@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
 
-	"github.com/flowpact/flowpact/internal/etcdtest"
+	"github.com/flowpact/flowpact/internal/testing/etcdtest"
 )
 
 // A site is a place for a store, with a way round its seal.

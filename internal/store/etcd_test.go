@@ -14,9 +14,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/certtest"
-	"github.com/flowpact/flowpact/internal/etcdtest"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/certtest"
+	"github.com/flowpact/flowpact/internal/testing/etcdtest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 var background = context.Background()

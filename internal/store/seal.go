@@ -11,7 +11,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/google/btree"
 
-	"github.com/flowpact/flowpact/internal/cow"
+	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
 // A seal is the number of a store's records and the sum of their checksums. Unlike

@@ -19,7 +19,7 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
-	"github.com/flowpact/flowpact/internal/etcdtest"
+	"github.com/flowpact/flowpact/internal/testing/etcdtest"
 	"github.com/flowpact/flowpact/module"
 )
 

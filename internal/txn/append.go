@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/halt"
-	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // Append is [Manager.Apply], or [Manager.Plan], for a transaction of raw rules with

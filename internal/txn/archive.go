@@ -8,12 +8,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/document/build"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/store"
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
 // An archive keeps a policy in a store. It writes the difference from what the

@@ -15,11 +15,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/document/build"
 	"github.com/flowpact/flowpact/internal/modules"
+	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/switchport"
-	"github.com/flowpact/flowpact/internal/txn/policy"
 	"github.com/flowpact/flowpact/module"
 )
 

@@ -13,12 +13,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/document/build"
 	"github.com/flowpact/flowpact/internal/modules"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
-	"github.com/flowpact/flowpact/internal/ovstest"
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 type answer struct {

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/access"
-	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/api/access"
+	"github.com/flowpact/flowpact/internal/policy"
 )
 
 // team is the context of a token for NAME-*, at 100 priorities from the lowest.

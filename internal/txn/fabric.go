@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/internal/ofconn"
-	"github.com/flowpact/flowpact/internal/txn/datapath"
-	"github.com/flowpact/flowpact/internal/txn/liveness"
-	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/switchd"
+	"github.com/flowpact/flowpact/internal/switchd/liveness"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -64,7 +64,7 @@ func (m *Manager) watch(ctx context.Context) {
 
 func (m *Manager) sighting(conn *ofconn.Switch) policy.Sighting {
 	known, _ := m.Policy().Switch(conn.ID())
-	return policy.Sighting{ID: conn.ID(), Description: conn.Description(), Interfaces: datapath.Interfaces(conn, m.Databases, known.Interfaces)}
+	return policy.Sighting{ID: conn.ID(), Description: conn.Description(), Interfaces: switchd.Interfaces(conn, m.Databases, known.Interfaces)}
 }
 
 // followDatabases makes an event of each change in a switch's database, until ctx ends.

@@ -9,10 +9,10 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/store"
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // history returns the live policy and the events that led to it: the store also

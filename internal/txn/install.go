@@ -12,8 +12,8 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/ofconn"
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // DefaultUpdateGrace is the default of [Manager.UpdateGrace].

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/access"
-	"github.com/flowpact/flowpact/internal/halt"
-	"github.com/flowpact/flowpact/internal/memory"
+	"github.com/flowpact/flowpact/internal/api/access"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/store"
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/support/halt"
+	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
 // judgingSlice is how long the writer waits for a verdict before it goes on to other changes.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/ofconn"
-	"github.com/flowpact/flowpact/internal/txn/datapath"
-	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/switchd"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 // A link is a connected switch. Changes queue up on it, so that the writer need
 // not wait for a switch that has stalled.
 type link struct {
-	*datapath.Datapath
+	*switchd.Datapath
 	conn *ofconn.Switch
 	// reported is why the last sweep failed. It belongs to the sweep.
 	reported string
@@ -39,7 +39,7 @@ type link struct {
 	lagging bool
 }
 
-func startLink(conn *ofconn.Switch, d *datapath.Datapath) *link {
+func startLink(conn *ofconn.Switch, d *switchd.Datapath) *link {
 	l := &link{Datapath: d, conn: conn, last: make(chan struct{})}
 	close(l.last)
 	l.then(0, func() { _ = l.Settle() }) // It logs a failure to read the switch back.

@@ -14,17 +14,17 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/access"
-	"github.com/flowpact/flowpact/internal/build"
-	"github.com/flowpact/flowpact/internal/halt"
+	"github.com/flowpact/flowpact/internal/api/access"
+	"github.com/flowpact/flowpact/internal/api/view/rejection"
+	"github.com/flowpact/flowpact/internal/document/build"
 	"github.com/flowpact/flowpact/internal/ovsdb"
-	"github.com/flowpact/flowpact/internal/rejection"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/store"
-	"github.com/flowpact/flowpact/internal/txn/datapath"
+	"github.com/flowpact/flowpact/internal/support/halt"
+	"github.com/flowpact/flowpact/internal/switchd"
+	"github.com/flowpact/flowpact/internal/switchd/liveness"
 	"github.com/flowpact/flowpact/internal/txn/listeners"
-	"github.com/flowpact/flowpact/internal/txn/liveness"
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
 var errClosed = report.NewProblem(http.StatusServiceUnavailable, "the controller is stopping, or no longer leads; nothing was changed")
@@ -68,7 +68,7 @@ type Manager struct {
 	linksMu sync.Mutex
 	links   map[uint64]*link
 	// retired sums the totals of connections that have ended.
-	retired datapath.Totals
+	retired switchd.Totals
 }
 
 // Open loads the transactions in a store. It fails if one no longer builds, as

@@ -7,7 +7,7 @@ import (
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
-	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/policy"
 )
 
 // formerID returns the datapath id under which a switch that holds these flows is known.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/ofconn"
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // Summary tells the state of the controller in a few numbers.

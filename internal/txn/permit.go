@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/access"
+	"github.com/flowpact/flowpact/internal/api/access"
 	"github.com/flowpact/flowpact/internal/document"
-	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/policy"
 )
 
 // limitsOf returns nil unless a limited token changes documents. An owner's resources have no limits.

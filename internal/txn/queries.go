@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/halt"
 	"github.com/flowpact/flowpact/internal/ofconn"
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // Switches lists every switch that has ever connected.

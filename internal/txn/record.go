@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/access"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/api/access"
+	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // The outcomes of a change.

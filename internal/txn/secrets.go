@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/access"
+	"github.com/flowpact/flowpact/internal/api/access"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/store"
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
 // hidesFrom reports whether a live document has secrets that a token may not see.

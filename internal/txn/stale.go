@@ -3,8 +3,8 @@ package txn
 import (
 	"errors"
 
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // explainStale adds to the error of a stale change who got there first. Call it once

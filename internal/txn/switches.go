@@ -8,7 +8,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
-	"github.com/flowpact/flowpact/internal/txn/datapath"
+	"github.com/flowpact/flowpact/internal/switchd"
 )
 
 // Connected implements [ofconn.Handler]. It takes the writer's turn, so that a
@@ -27,7 +27,7 @@ func (m *Manager) Connected(conn *ofconn.Switch) {
 		conn.Close()
 		return
 	}
-	l := startLink(conn, datapath.Start(conn, m.Databases, sw, m.Policy().ChainFor(sw), m.updateGrace(), m.log))
+	l := startLink(conn, switchd.Start(conn, m.Databases, sw, m.Policy().ChainFor(sw), m.updateGrace(), m.log))
 	l.empty(sw.Released)
 
 	m.metrics.connections.Inc()
@@ -91,7 +91,7 @@ func (m *Manager) link(id uint64) *link {
 }
 
 // census counts the connected switches, and what has crossed every connection so far.
-func (m *Manager) census() (connected, behind int, totals datapath.Totals) {
+func (m *Manager) census() (connected, behind int, totals switchd.Totals) {
 	m.linksMu.Lock()
 	defer m.linksMu.Unlock()
 	totals = m.retired

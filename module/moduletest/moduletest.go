@@ -8,11 +8,11 @@ import (
 	"fmt"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/build"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/document/build"
 	"github.com/flowpact/flowpact/internal/modules"
-	"github.com/flowpact/flowpact/internal/txn/policy"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/module"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 // patience is for a machine that is busy with other tests.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/flowpact/flowpact/internal/e2e"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
 )
 
 // startKeystone starts a stand-in for OpenStack's identity service, and returns its URL.

@@ -19,9 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/flowpact/flowpact/internal/e2e"
-	"github.com/flowpact/flowpact/internal/neutron/neutrontest"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
+	"github.com/flowpact/flowpact/internal/testing/neutrontest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 var only = flag.String("only", "", "run only the tempest tests whose names match this regular expression")

@@ -14,12 +14,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/document/build"
 	"github.com/flowpact/flowpact/internal/modules/tenant"
 	"github.com/flowpact/flowpact/internal/neutron"
-	"github.com/flowpact/flowpact/internal/pemfile"
+	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/store"
-	"github.com/flowpact/flowpact/internal/txn/policy"
+	"github.com/flowpact/flowpact/internal/support/pemfile"
 )
 
 // Config says where a controller listens and keeps its state.

@@ -18,11 +18,11 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/cli"
-	"github.com/flowpact/flowpact/internal/e2e"
-	"github.com/flowpact/flowpact/internal/etcdtest"
 	"github.com/flowpact/flowpact/internal/modules"
-	"github.com/flowpact/flowpact/internal/ovstest"
 	"github.com/flowpact/flowpact/internal/store"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
+	"github.com/flowpact/flowpact/internal/testing/etcdtest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 func backUp(t *testing.T, c *client.Client) []byte {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/server"
-	"github.com/flowpact/flowpact/internal/e2e"
-	"github.com/flowpact/flowpact/internal/etcdtest"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
+	"github.com/flowpact/flowpact/internal/testing/etcdtest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 // Each directory of testdata is the state that the first version with its format

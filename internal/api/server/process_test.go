@@ -21,10 +21,10 @@ import (
 	"github.com/flowpact/flowpact"
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/server"
-	"github.com/flowpact/flowpact/internal/certtest"
-	"github.com/flowpact/flowpact/internal/e2e"
-	"github.com/flowpact/flowpact/internal/etcdtest"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/certtest"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
+	"github.com/flowpact/flowpact/internal/testing/etcdtest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 // asProgram makes the test binary be flowpact.

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/internal/api"
+	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/store"
-	"github.com/flowpact/flowpact/internal/txn/report"
 )
 
 // relayedHeader keeps a request from going round in circles.

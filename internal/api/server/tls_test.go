@@ -16,9 +16,9 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/server"
-	"github.com/flowpact/flowpact/internal/certtest"
-	"github.com/flowpact/flowpact/internal/e2e"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/certtest"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 func TestOnlyLoopbackGoesWithoutTLS(t *testing.T) {

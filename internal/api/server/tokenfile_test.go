@@ -9,7 +9,7 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/server"
-	"github.com/flowpact/flowpact/internal/e2e"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
 )
 
 func TestTokenFileAsEditorsSaveIt(t *testing.T) {

@@ -21,8 +21,8 @@ import (
 
 	"github.com/flowpact/flowpact"
 	"github.com/flowpact/flowpact/internal/api/server"
-	"github.com/flowpact/flowpact/internal/etcdtest"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/etcdtest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 const (

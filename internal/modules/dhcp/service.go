@@ -7,8 +7,8 @@ import (
 
 	"go4.org/netipx"
 
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // Service returns the router service "dhcp".

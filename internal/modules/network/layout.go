@@ -8,8 +8,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // A Layout says on which host each port of a topology is. Every host works out the same one.

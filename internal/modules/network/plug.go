@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // An attachment is an interface of a host that belongs to a port.

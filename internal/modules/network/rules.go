@@ -1,8 +1,8 @@
 package network
 
 import (
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // A ruleList gathers plumbing for one stage.

@@ -3,8 +3,8 @@ package portforward
 import (
 	"net/netip"
 
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 var protocols = map[string]module.Protocol{"tcp": module.TCP, "udp": module.UDP, "sctp": module.SCTP}

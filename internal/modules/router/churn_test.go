@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/e2e"
 	"github.com/flowpact/flowpact/internal/modules/tenant"
-	"github.com/flowpact/flowpact/internal/ovstest"
-	"github.com/flowpact/flowpact/internal/topology"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // wave is the spec of a tenant transaction in a test: routers from First on.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 const defaultNeighborLifetime = 5 * time.Minute

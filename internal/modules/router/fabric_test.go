@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/netlab"
+	"github.com/flowpact/flowpact/internal/testing/netlab"
 )
 
 // tour takes each of the twelve changes between types once, by their indexes.

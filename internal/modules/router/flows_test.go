@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/netlab"
+	"github.com/flowpact/flowpact/internal/testing/netlab"
 )
 
 var (

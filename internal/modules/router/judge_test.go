@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/internal/modules/tenant"
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/moduletest"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 var (

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/netlab"
-	"github.com/flowpact/flowpact/internal/neutron/neutrontest"
+	"github.com/flowpact/flowpact/internal/testing/netlab"
+	"github.com/flowpact/flowpact/internal/testing/neutrontest"
 )
 
 // A project is the router of examples/fabric, made through the Neutron API. Its

@@ -7,9 +7,9 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/fair"
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/fair"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // answersPerSecond bounds what one router says or passes on because the hosts of one port have spoken.

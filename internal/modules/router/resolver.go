@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/flowpact/flowpact/internal/fair"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/fair"
 )
 
 // What a resolver holds is bounded, so that a scan of an empty subnet costs little,

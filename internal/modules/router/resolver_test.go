@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/internal/modules/router"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/moduletest"
 )

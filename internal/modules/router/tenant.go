@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/modules/network"
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // A Part is what the routers of a topology add to one host. Its rules take frames

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // A Policy is the groups of a topology with their members. It is the same for every host.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/topology"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // A profile is the ports that have the same groups. A packet's port is looked up

@@ -3,8 +3,8 @@ package secgroup
 import (
 	"fmt"
 
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // A Rule allows the IP packets that meet all of its conditions. One that is left

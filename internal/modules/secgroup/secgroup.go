@@ -8,8 +8,8 @@ package secgroup
 import (
 	"net/netip"
 
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // Module returns the module "secgroup".

@@ -7,8 +7,8 @@ import (
 	"github.com/flowpact/flowpact/internal/modules/network"
 	"github.com/flowpact/flowpact/internal/modules/router"
 	"github.com/flowpact/flowpact/internal/modules/secgroup"
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // The stages of the egress and ingress transactions.

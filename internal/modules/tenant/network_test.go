@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/flowpact/flowpact/internal/modules/tenant"
-	"github.com/flowpact/flowpact/internal/ovstest"
-	"github.com/flowpact/flowpact/internal/topology"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 func TestNetworksWithTheSameAddressesKeepApart(t *testing.T) {

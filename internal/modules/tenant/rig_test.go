@@ -10,12 +10,12 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/e2e"
 	"github.com/flowpact/flowpact/internal/modules/tenant"
-	"github.com/flowpact/flowpact/internal/ovstest"
-	"github.com/flowpact/flowpact/internal/topology"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/moduletest"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/flowpact/flowpact/internal/modules/dhcp"
 	"github.com/flowpact/flowpact/internal/modules/metadata"
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // DHCP and metadata are served at the port, on its own host: so they need no

@@ -6,8 +6,8 @@ import (
 	"errors"
 
 	"github.com/flowpact/flowpact/internal/modules/secgroup"
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // The transactions, in the order of the chain.

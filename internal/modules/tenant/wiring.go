@@ -8,8 +8,8 @@ import (
 
 	"github.com/flowpact/flowpact/internal/modules/network"
 	"github.com/flowpact/flowpact/internal/modules/secgroup"
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // A wiring is a host's transactions without the rules of groups. It is most of

@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/flowpact/flowpact/internal/topology"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/topology"
 )
 
 // Topology returns what the resources mean to the switches.

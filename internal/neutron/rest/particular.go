@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"net/http"
 
-	"github.com/flowpact/flowpact/internal/access"
+	"github.com/flowpact/flowpact/internal/api/access"
 	"github.com/flowpact/flowpact/internal/neutron/fault"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
 )

@@ -17,7 +17,7 @@ import (
 	"github.com/flowpact/flowpact/internal/neutron/attr"
 	"github.com/flowpact/flowpact/internal/neutron/fault"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // Prefix starts every path.

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/netlab"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/netlab"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 func TestRemovingARuleCutsLiveTraffic(t *testing.T) {

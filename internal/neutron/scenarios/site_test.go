@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/flowpact/flowpact/internal/e2e"
-	"github.com/flowpact/flowpact/internal/netlab"
-	"github.com/flowpact/flowpact/internal/neutron/neutrontest"
-	"github.com/flowpact/flowpact/internal/ovstest"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
+	"github.com/flowpact/flowpact/internal/testing/netlab"
+	"github.com/flowpact/flowpact/internal/testing/neutrontest"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/btree"
 
-	"github.com/flowpact/flowpact/internal/cow"
+	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
 // An Index is one way of finding rows.

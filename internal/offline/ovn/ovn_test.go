@@ -14,7 +14,7 @@ import (
 	"github.com/flowpact/flowpact/internal/offline"
 	"github.com/flowpact/flowpact/internal/offline/ovn"
 	"github.com/flowpact/flowpact/internal/offline/paste"
-	"github.com/flowpact/flowpact/internal/ovntest"
+	"github.com/flowpact/flowpact/internal/testing/ovntest"
 	"github.com/flowpact/flowpact/module"
 )
 

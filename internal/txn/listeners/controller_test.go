@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/e2e"
+	"github.com/flowpact/flowpact/internal/testing/e2e"
 	"github.com/flowpact/flowpact/module"
 )
 

@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/build"
-	"github.com/flowpact/flowpact/internal/txn/report"
+	"github.com/flowpact/flowpact/internal/document/build"
+	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/module"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/build"
+	"github.com/flowpact/flowpact/internal/document/build"
 	"github.com/flowpact/flowpact/internal/txn/listeners"
 	"github.com/flowpact/flowpact/module"
 )

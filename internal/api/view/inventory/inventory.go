@@ -1,0 +1,134 @@
+// Package inventory tells what a switch's rules cost and carry, a page at a time.
+//
+// To lay out a chain or read a switch takes a pass over all of its flows. So both
+// are kept while someone is looking, and any number of readers cost what one does.
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/ofconn"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
+)
+
+const (
+	// A reading stands for restFactor times as long as it took, so that watching takes
+	// little of a switch's time. It stands for minRest at least.
+	minRest    = 500 * time.Millisecond
+	restFactor = 10
+	// keptFor is how long a switch's shelf outlasts its last reader.
+	keptFor = time.Minute
+)
+
+// A Source is the controller's writer.
+type Source interface {
+	Policy() *policy.Policy
+	IsConnected(id uint64) bool
+	// Tables returns [ofconn.ErrDisconnected] for a switch that is away.
+	Tables(ctx context.Context, id uint64) (report.Tables, error)
+}
+
+// An Inventory is safe for concurrent use.
+type Inventory struct {
+	source Source
+
+	mu      sync.Mutex
+	shelves map[string]*shelf
+}
+
+// A shelf holds what is known of one switch, or of a chain that none runs.
+type shelf struct {
+	expiry *time.Timer
+
+	mu      sync.Mutex
+	policy  *policy.Policy
+	listing *listing
+	traffic *traffic
+	// due is when the counters may be read again.
+	due time.Time
+}
+
+// New returns an inventory of a source's switches.
+func New(source Source) *Inventory {
+	return &Inventory{source: source, shelves: map[string]*shelf{}}
+}
+
+// A view is a chain with the traffic of one switch.
+type view struct {
+	// id is empty if no switch is known.
+	id string
+	*listing
+	traffic *traffic
+}
+
+func (inv *Inventory) look(ctx context.Context, p *policy.Policy, selector string) (view, error) {
+	switches, _ := p.FindSwitches(selector) // FindChain has the same to say of a wrong name.
+	if len(switches) == 0 {
+		chain, err := p.FindChain(selector)
+		if err != nil {
+			return view{}, err
+		}
+		s := inv.shelf(chain.Name())
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.stock(p, chain, selector)
+		return view{listing: s.listing, traffic: &traffic{}}, nil
+	}
+
+	sw := switches[max(0, slices.IndexFunc(switches, func(sw policy.Switch) bool { return inv.source.IsConnected(sw.ID) }))]
+	id := policy.FormatID(sw.ID)
+	s := inv.shelf(id)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stock(p, p.ChainOf(sw), id)
+	if start := time.Now(); start.After(s.due) || !inv.source.IsConnected(sw.ID) {
+		// A reader who types on gives up each request, and the next would start over.
+		switch tables, err := inv.source.Tables(context.WithoutCancel(ctx), sw.ID); {
+		case errors.Is(err, ofconn.ErrDisconnected):
+			s.traffic, s.due = &traffic{}, time.Time{}
+		case err != nil:
+			return view{}, report.NewProblem(http.StatusBadGateway, fmt.Sprintf("switch %s: %v", id, err))
+		default:
+			s.traffic = sum(s.listing, tables)
+			s.due = time.Now().Add(max(minRest, restFactor*time.Since(start)))
+		}
+	}
+	return view{id, s.listing, s.traffic}, nil
+}
+
+func (inv *Inventory) shelf(name string) *shelf {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	s := inv.shelves[name]
+	if s == nil {
+		s = &shelf{expiry: time.AfterFunc(keptFor, func() {
+			inv.mu.Lock()
+			defer inv.mu.Unlock()
+			delete(inv.shelves, name)
+		})}
+		inv.shelves[name] = s
+	}
+	s.expiry.Reset(keptFor)
+	return s
+}
+
+// stock lists the chain anew if it has changed. With links, so may its findings have.
+func (s *shelf) stock(p *policy.Policy, chain *policy.Chain, selector string) {
+	var paths []conflict.PathFinding
+	node := p.FindNode(selector)
+	if node != nil {
+		paths = slices.DeleteFunc(slices.Clone(p.PathFindings()), func(f conflict.PathFinding) bool { return f.On != node.Name })
+	}
+	if s.listing == nil || s.listing.program != chain.Program || s.policy != p && len(p.PathFindings())+len(s.policy.PathFindings()) > 0 {
+		s.listing, s.due = list(chain.Program, paths), time.Time{}
+	}
+	s.policy = p
+}

@@ -1,0 +1,108 @@
+package inventory
+
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/api/view/search"
+	"github.com/flowpact/flowpact/internal/compile"
+	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/policy/report"
+)
+
+// A listing is a chain's rules laid out for paging and search. It never changes.
+type listing struct {
+	program *compile.Program
+	census  compile.Census
+	rules   []*rule
+	byName  map[string]*rule
+	// findings are the errors and warnings, in that order.
+	findings []conflict.PathFinding
+	// flowsIn counts the flows of rules by table.
+	flowsIn [256]int
+}
+
+type rule struct {
+	conflict.Ref
+	// at is its place in the listing.
+	at   int
+	text search.Text
+	// leftOut says why it has no flow, if it has none.
+	leftOut          conflict.Resolution
+	flows            []wire.FlowKey
+	serves, servedBy []conflict.Ref
+	findings         []conflict.PathFinding
+}
+
+// list takes a few passes over all rules. The paths are the findings over links that stand on this switch.
+func list(program *compile.Program, paths []conflict.PathFinding) *listing {
+	chain := program.Chain()
+	l := &listing{program: program, census: program.Census(), byName: map[string]*rule{}}
+	for _, txn := range chain.Transactions() {
+		for written := range chain.Rules(txn.Name) {
+			r := &rule{Ref: conflict.Ref{Txn: txn, Rule: written}, at: len(l.rules)}
+			name := r.String()
+			r.text = search.In(name, written.MatchText, written.ActionsText)
+			l.rules, l.byName[name] = append(l.rules, r), r
+		}
+	}
+	l.addFlows()
+	l.addSharing(chain)
+	l.addFindings(chain, paths)
+	return l
+}
+
+// each calls do on those of the rules that are listed. Expectations are not.
+func (l *listing) each(do func(*rule), refs ...conflict.Ref) {
+	for _, ref := range refs {
+		if r := l.byName[ref.String()]; r != nil {
+			do(r)
+		}
+	}
+}
+
+func (l *listing) addFlows() {
+	for owned := range l.program.Flows() {
+		if len(owned.Owners) > 0 {
+			l.flowsIn[owned.Flow.Table]++
+		}
+		l.each(func(r *rule) { r.flows = append(r.flows, owned.Flow.Key()) }, owned.Owners...)
+	}
+}
+
+func (l *listing) addSharing(chain *conflict.Chain) {
+	for entry, why := range chain.LeftOut() {
+		l.each(func(r *rule) { r.leftOut = why }, chain.Ref(entry))
+	}
+	for owner, sharers := range chain.Sharers() {
+		l.each(func(r *rule) { r.serves = sharers }, owner)
+	}
+	for _, owner := range l.rules {
+		l.each(func(r *rule) { r.servedBy = append(r.servedBy, owner.Ref) }, owner.serves...)
+	}
+}
+
+func (l *listing) addFindings(chain *conflict.Chain, paths []conflict.PathFinding) {
+	all := slices.Clone(paths)
+	for _, finding := range chain.Findings() {
+		all = append(all, conflict.PathFinding{Finding: finding})
+	}
+	for _, severity := range []conflict.Severity{conflict.Error, conflict.Warning} {
+		for _, finding := range all {
+			if finding.Severity == severity {
+				l.findings = append(l.findings, finding)
+				l.each(func(r *rule) { r.findings = append(r.findings, finding) }, finding.Rule)
+			}
+		}
+	}
+}
+
+func inWords(findings []conflict.PathFinding) []client.Finding {
+	worded := make([]client.Finding, len(findings))
+	for i, finding := range findings {
+		worded[i] = report.Findings([]conflict.Finding{finding.Finding})[0]
+		worded[i].Enters = finding.Enters
+	}
+	return worded
+}

@@ -1,0 +1,209 @@
+package build
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/support/halt"
+	"github.com/flowpact/flowpact/internal/support/memory"
+	"github.com/flowpact/flowpact/internal/support/parallel"
+	"github.com/flowpact/flowpact/module"
+)
+
+var policies = map[module.Shadowed]conflict.Policy{
+	module.Promote: conflict.Promote,
+	module.Keep:    conflict.Keep,
+	module.Reject:  conflict.Reject,
+}
+
+// A builder is the state of one build.
+type builder struct {
+	halt     halt.Signal
+	doc      *document.Document
+	spec     *document.Spec
+	mistakes document.Collector
+	lines    map[string]int // of the rules so far, by id
+	// varies is set if the rules do not follow from the spec alone.
+	varies bool
+	// old, if not nil, is an earlier transaction whose rules need not be parsed again.
+	old *Parsed
+}
+
+func (b *builder) blame(path module.Path, column int, format string, args ...any) {
+	b.mistakes.Add(func() *document.Error {
+		b.halt.Afford(b.doc.TreeSize())
+		return b.spec.Blame(path, column, fmt.Sprintf(format, args...))
+	})
+}
+
+func (b *builder) transaction(submitted *module.Transaction) *conflict.Transaction {
+	rules := len(submitted.Rules)
+	for _, d := range submitted.Datapaths {
+		rules += len(d.Flows) + len(d.Ports)
+	}
+	b.halt.Take(rules * memory.Rule)
+	known := b.knownRules(submitted)
+	parser, err := lang.NewParser(b.setsToParse(submitted, known))
+	if err != nil {
+		b.blameSets(submitted.Sets, cmp.Or(submitted.SetsOrigin, "sets"), err)
+		return nil
+	}
+	parser.SetHalt(b.halt)
+	parser.SetPortGroups(submitted.PortGroups)
+	b.lines = make(map[string]int, len(submitted.Rules))
+	t := &conflict.Transaction{
+		Header: b.header(submitted),
+		Rules:  b.rules(parser, submitted.Rules, known),
+		Expect: b.expectations(parser),
+	}
+	b.addZones(t, parser, submitted.Zones)
+	b.addDatapaths(t, parser, submitted.Datapaths)
+	return t
+}
+
+// blameSets finds the members that the parser refused, by trying each alone.
+func (b *builder) blameSets(sets map[string][]string, origin module.Path, whole error) {
+	for _, name := range slices.Sorted(maps.Keys(sets)) {
+		path := origin.Key(name)
+		if _, err := lang.NewParser(map[string][]string{name: nil}); err != nil {
+			b.blame(path, 0, "%v", err)
+			continue
+		}
+		for i, member := range sets[name] {
+			if _, err := lang.NewParser(map[string][]string{name: {member}}); err != nil {
+				b.blame(path.Index(i), 0, "%v", err)
+			}
+		}
+	}
+	if b.mistakes.Err() == nil {
+		b.blame(origin, 0, "%v", whole)
+	}
+}
+
+func (b *builder) header(submitted *module.Transaction) conflict.Header {
+	shadowed := cmp.Or(b.doc.Shadowed, submitted.Shadowed, module.Promote)
+	policy, ok := policies[shadowed]
+	if !ok {
+		b.blame("", 0, "module %s asks for the unknown shadowed policy %q", b.doc.Module, shadowed)
+	}
+	after := slices.Concat(submitted.After, b.doc.After)
+	slices.Sort(after)
+	return conflict.Header{
+		Name: b.doc.Name, Module: b.doc.Module, File: b.doc.File, Line: b.doc.Line,
+		Priority: b.doc.Priority, After: slices.Compact(after), Shadowed: policy,
+	}
+}
+
+func (b *builder) rules(parser *lang.Parser, submitted []module.Rule, known []*conflict.Rule) []*conflict.Rule {
+	rules := make([]*conflict.Rule, len(submitted))
+	errs := make([]error, len(submitted))
+	parallel.Each(len(submitted), 256, func() func(int) {
+		parser := parser.Fork()
+		return func(i int) {
+			b.halt.Check()
+			from := &submitted[i]
+			rule := &conflict.Rule{
+				ID: from.ID, Stage: from.Stage, Priority: from.Priority, MatchText: string(from.Match), ActionsText: string(from.Actions),
+				Override: from.Override, Fallback: from.Fallback, Quiet: from.Quiet, Learns: from.Learns,
+			}
+			if known[i] != nil {
+				rule.Match, rule.Actions = known[i].Match, known[i].Actions
+			} else {
+				rule.Match, rule.Actions, errs[i] = parser.Rule(rule.MatchText, rule.ActionsText)
+			}
+			rules[i] = rule
+		}
+	})
+	for i, rule := range rules {
+		b.halt.Check()
+		from := &submitted[i]
+		if rule.Line = b.spec.Line(from.Origin); rule.ID == "" {
+			rule.ID = strconv.Itoa(i + 1)
+		}
+		b.claimID(rule, from.Origin)
+		if rule.Stage < 0 {
+			b.blame(from.Origin, 0, "rule %s has a negative stage", rule.ID)
+		}
+		if errs[i] != nil {
+			b.blameRule(rule, from.Origin, errs[i])
+		}
+	}
+	return rules
+}
+
+func (b *builder) claimID(rule *conflict.Rule, origin module.Path) {
+	if err := document.CheckID(rule.ID); err != nil {
+		b.blame(origin, 0, "id: %v", err)
+	} else if line, taken := b.lines[rule.ID]; taken {
+		b.blame(origin, 0, "duplicate id %q: also on line %d", rule.ID, line)
+	} else {
+		b.lines[rule.ID] = rule.Line
+	}
+}
+
+func (b *builder) blameRule(rule *conflict.Rule, origin module.Path, err error) {
+	syntax, ok := errors.AsType[*lang.Error](err)
+	switch {
+	case !ok:
+		b.blame(origin, 0, "rule %s: %v", rule.ID, err)
+	case b.doc.Module == document.RawModule || rule.Stage < 0 && rule.Stage != lang.ZoneStage:
+		text := rule.MatchText
+		if syntax.Part == "actions" {
+			text = rule.ActionsText
+		}
+		b.blame(origin.Key(syntax.Part), syntax.Column, "%s: %s", syntax.Part, Describe(syntax, text))
+	default: // the operator has not seen this text, so show it
+		b.blame(origin, 0, "module %s made the invalid rule %s: %s: %s, in: %.200s => %.200s",
+			b.doc.Module, rule.ID, syntax.Part, syntax.Message, rule.MatchText, rule.ActionsText)
+	}
+}
+
+func (b *builder) addZones(t *conflict.Transaction, parser *lang.Parser, zones []module.Zone) {
+	seen := map[string]int{}
+	for _, z := range zones {
+		seen[z.Name]++
+		rule := &conflict.Rule{
+			ID: fmt.Sprintf("zone:%s:%d", z.Name, seen[z.Name]), Stage: lang.ZoneStage, Line: b.spec.Line(z.Origin), Quiet: true,
+			MatchText: string(z.Match), ActionsText: "track in zone " + strconv.Quote(z.Name),
+			Actions: lang.Scripted(lang.Script{{Op: lang.OpUseZone, Zone: lang.NamedZone(z.Name)}}),
+		}
+		var err error
+		if rule.Match, err = parser.Match(rule.MatchText); err != nil {
+			b.blameRule(rule, z.Origin, err)
+		} else if rule.Match.Fields()&lang.ConnectionFields != 0 {
+			b.blame(z.Origin, 0, "zone %s is chosen before tracking, so its match cannot name a connection's state", z.Name)
+		}
+		t.Rules = append(t.Rules, rule)
+	}
+}
+
+func (b *builder) expectations(parser *lang.Parser) []*conflict.Expectation {
+	var expectations []*conflict.Expectation
+	for i, from := range b.doc.Expect {
+		blame := func(key string, column int, message string) {
+			b.mistakes.Add(func() *document.Error {
+				return b.spec.BlameHeader(module.Path("expect").Index(i).Key(key), column, key+": "+message)
+			})
+		}
+		match, err := parser.Match(from.Match)
+		if syntax, ok := errors.AsType[*lang.Error](err); ok {
+			blame("match", syntax.Column, Describe(syntax, from.Match))
+		} else if err != nil {
+			blame("match", 0, err.Error())
+		}
+		if err := new(module.PortName).UnmarshalText([]byte(from.Port)); err != nil && from.Port != "" {
+			blame("output", 0, err.Error())
+		}
+		expectations = append(expectations, &conflict.Expectation{
+			ID: from.ID, Match: match, MatchText: from.Match, Port: from.Port, Line: from.Line,
+		})
+	}
+	return expectations
+}

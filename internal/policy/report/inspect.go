@@ -1,0 +1,124 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/document/build"
+	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/support/halt"
+)
+
+// Trace follows a packet through the chain of a switch, and on over links.
+func Trace(signal halt.Signal, p *policy.Policy, packet, onSwitch string) (*client.Trace, error) {
+	var chain *policy.Chain
+	start := p.FindNode(onSwitch)
+	if start == nil {
+		var err error
+		if chain, err = p.FindChain(onSwitch); err != nil {
+			return nil, err
+		}
+		start = &conflict.Node{Chain: chain.Rules}
+	}
+	trace, err := (&conflict.Node{Name: start.Name, Chain: start.Chain.Until(signal), Links: start.Links}).Trace(packet)
+	if err != nil {
+		return nil, &document.Error{Message: "packet: " + packetMistake(packet, err)}
+	}
+	reply := &client.Trace{Packet: trace.Packet, Switches: client.Scope{start.Name}, Ways: convert(trace.Ways, way)}
+	if chain != nil {
+		reply.Switches, reply.Hint = scope(p, chain.Scopes), hint(signal, chain, packet, trace)
+	}
+	return reply, nil
+}
+
+func packetMistake(packet string, err error) string {
+	if syntax, ok := errors.AsType[*lang.Error](err); ok {
+		return fmt.Sprintf("column %d: %s", syntax.Column, build.Describe(syntax, packet))
+	}
+	return err.Error()
+}
+
+func way(w conflict.Way) client.Way {
+	return client.Way{End: w.End, Port: w.Port, Reason: w.Reason, Packet: w.Packet, Switch: w.Switch, Steps: convert(w.Steps, step)}
+}
+
+func step(s conflict.Step) client.Step {
+	out := client.Step{
+		Switch: s.Switch, Transaction: s.Txn.Name, Stage: max(s.Stage, 0), Edits: s.Edits, Note: s.Note,
+		Rule: optionalRule(conflict.Ref{Txn: s.Txn, Rule: s.Rule}), Datapath: s.Datapath, StageName: s.StageName,
+	}
+	out.Pipeline, out.Table = pipelineOf(s.Stage)
+	return out
+}
+
+// pipelineOf describes a stage that is off the chain's way.
+func pipelineOf(stage int) (string, *int) {
+	if stage >= 0 {
+		return "", nil
+	}
+	name, table := lang.DescribeStage(stage)
+	if table < 0 {
+		return name, nil
+	}
+	return name, &table
+}
+
+// Explain describes a rule in the chain of a switch, or else in the first chain
+// that has it. Its flows are the program's, on no switch.
+func Explain(signal halt.Signal, p *policy.Policy, ruleName, onSwitch string) (*client.Explanation, error) {
+	txn, id, ok := strings.Cut(ruleName, "/")
+	if !ok {
+		return nil, &document.Error{Message: fmt.Sprintf("%q is no rule name: expected TRANSACTION/ID", ruleName)}
+	}
+	entry, err := p.Find(txn)
+	if err != nil {
+		return nil, err
+	}
+	chain, err := chainWith(p, txn, onSwitch)
+	if err != nil {
+		return nil, err
+	}
+	e, ok := chain.Rules.Until(signal).Explain(txn, id)
+	if !ok {
+		if slices.ContainsFunc(entry.Transaction.Expect, func(e *conflict.Expectation) bool { return e.ID == id }) {
+			return nil, &policy.NotFoundError{Message: fmt.Sprintf(
+				"%s is an expectation, not a rule; if it is broken, that is among the findings of %s", ruleName, txn)}
+		}
+		return nil, policy.NotFound("rule of "+txn, id,
+			convert(entry.Transaction.Rules, func(r *conflict.Rule) string { return r.ID }))
+	}
+	explanation := &client.Explanation{
+		Rule: rule(e.Rule), Switches: scope(p, chain.Scopes), Installed: e.Installed,
+		Findings: findings(e.Findings), Overlaps: convert(e.Overlaps, overlap), MoreOverlaps: e.MoreOverlaps,
+		ServedBy: convert(e.ServedBy, name), HiddenBy: convert(e.HiddenBy, name), Serves: convert(e.Serves, name),
+		Flows: Flows(Tables{Program: chain.Program}, OfRule(ruleName)),
+	}
+	if e.Installed {
+		explanation.References = 1 + len(e.Serves)
+	}
+	return explanation, nil
+}
+
+func chainWith(p *policy.Policy, txn, onSwitch string) (*policy.Chain, error) {
+	if onSwitch == "" {
+		return p.Chains()[slices.IndexFunc(p.Chains(), func(c *policy.Chain) bool { return c.Runs(txn) })], nil
+	}
+	chain, err := p.FindChain(onSwitch)
+	if err == nil && !chain.Runs(txn) {
+		err = &policy.NotFoundError{Message: fmt.Sprintf("transaction %s does not run on switch %s", txn, onSwitch)}
+	}
+	return chain, err
+}
+
+func overlap(o conflict.Overlap) client.Overlap {
+	return client.Overlap{
+		Rule: rule(o.Rule), Relation: string(o.Relation), Wider: o.Wider,
+		Earlier: o.Earlier, SameActions: o.SameActions, Witness: o.Witness,
+	}
+}

@@ -1,0 +1,241 @@
+// Package switchd keeps one connected switch equal to its chain.
+//
+// Invariant: one goroutine sends every change to a switch, so connecting, port
+// changes, learnt rules and transactions never race. Unless the switch is behind,
+// it holds exactly the chain's program, its edge flows, its learnt flows and
+// its bindings.
+package switchd
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/flowpact/flowpact/internal/ofconn"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/ovsdb"
+	"github.com/flowpact/flowpact/internal/policy"
+)
+
+// A switch that is behind is tried again after a wait that doubles between these.
+const (
+	firstRetry = time.Second
+	lastRetry  = 30 * time.Second
+)
+
+var errUnread = errors.New("its flows have not been read back yet")
+
+// A Datapath runs a chain on one connection to a switch.
+type Datapath struct {
+	sw        *ofconn.Switch
+	databases *ovsdb.Directory
+	zone      uint16
+	// grace is the time that the switch's cache gets to follow a step of a transition.
+	grace time.Duration
+	log   *slog.Logger
+
+	life    context.Context
+	end     context.CancelFunc
+	stopped chan struct{}
+	// readBack is closed once the switch has been brought up to its chain, or has refused.
+	readBack chan struct{}
+
+	jobs            chan func()
+	portsChanged    signal
+	settingsChanged signal
+	learntChanged   signal
+	bindingsPut     signal
+
+	// Only the goroutine writes these, and anyone may read them.
+	view   atomic.Pointer[view]
+	behind atomic.Pointer[error]
+	// retiring is set while a transition keeps old flows.
+	retiring atomic.Pointer[retiring]
+
+	// These belong to the goroutine.
+	learnt     *learntSet
+	bindings   *bindings
+	complaints rate.Sometimes
+	retry      *time.Timer
+	backoff    time.Duration
+	// resumed is set once the switch has been searched for what an earlier connection left, such as stamps.
+	resumed bool
+	stamps  []wire.Flow
+	// turn counts the transitions, the last of which ended at turned.
+	turn   uint32
+	turned time.Time
+
+	expiredMu sync.Mutex
+	expired   []wire.FlowKey
+
+	// turns belongs to the caller of PacketIn.
+	turns                       map[string]uint64
+	packetIns, dropped, drifted atomic.Uint64
+}
+
+// Start brings a switch up to a chain, in the background, and keeps it there.
+func Start(sw *ofconn.Switch, databases *ovsdb.Directory, known policy.Switch, chain *policy.Chain, grace time.Duration, log *slog.Logger) *Datapath {
+	d := &Datapath{
+		sw: sw, databases: databases, zone: known.Zone, grace: grace, turn: rand.Uint32(), log: log.With("switch", sw.String()),
+		stopped: make(chan struct{}), readBack: make(chan struct{}), jobs: make(chan func()),
+		portsChanged: newSignal(), settingsChanged: newSignal(), learntChanged: newSignal(), bindingsPut: newSignal(),
+		bindings: newBindings(), complaints: rate.Sometimes{Interval: time.Minute},
+		learnt: newLearntSet(), retry: time.NewTimer(0), turns: map[string]uint64{},
+	}
+	d.retry.Stop()
+	d.life, d.end = context.WithCancel(context.Background())
+	d.behind.Store(&errUnread)
+	// The flows that the switch already holds may send packets before it is read back.
+	d.view.Store(&view{})
+	d.adopt(d.prepare(chain, Interfaces(sw, databases, known.Interfaces), true))
+	go d.run()
+	return d
+}
+
+// Stop ends the datapath and its reactors. The switch keeps its flows.
+func (d *Datapath) Stop() {
+	d.end()
+	<-d.stopped
+}
+
+func (d *Datapath) run() {
+	defer close(d.stopped)
+	defer d.retry.Stop()
+	var database sync.WaitGroup
+	defer database.Wait()
+	database.Go(d.followDatabase)
+	_ = d.sw.Monitor(d.life) // It fails only if the switch has gone.
+	d.catchUp()
+	close(d.readBack)
+	drifted, rested := d.sw.Drifted(), (<-chan time.Time)(nil)
+	for {
+		select {
+		case job := <-d.jobs:
+			job()
+		case <-d.portsChanged:
+			d.followPorts()
+		case <-d.learntChanged:
+			d.flushLearnt()
+		case <-d.bindingsPut:
+			d.flushBindings()
+		case <-drifted:
+			d.repair()
+			drifted, rested = nil, time.After(repairPause)
+		case <-rested:
+			drifted = d.sw.Drifted()
+		case <-d.retry.C:
+			d.catchUp()
+		case <-d.life.Done():
+			return
+		}
+	}
+}
+
+// enqueue returns once the goroutine has taken a job.
+func (d *Datapath) enqueue(ctx context.Context, job func()) error {
+	select {
+	case d.jobs <- job:
+		return nil
+	case <-d.stopped:
+		return ofconn.ErrDisconnected
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// do runs a job on the goroutine and returns its error.
+func (d *Datapath) do(ctx context.Context, job func() error) error {
+	result := make(chan error, 1)
+	if err := d.enqueue(ctx, func() { result <- job() }); err != nil {
+		return err
+	}
+	return <-result
+}
+
+// Behind tells why the switch does not hold its chain, or returns nil if it does.
+func (d *Datapath) Behind() error {
+	if reason := d.behind.Load(); reason != nil {
+		return *reason
+	}
+	return nil
+}
+
+// catchUp reads the switch back and sends it what differs.
+func (d *Datapath) catchUp() {
+	wanted := d.wantedAfter(d.standing())
+	if !d.resumed {
+		wanted.Keep, d.resumed = d.takeOver, true
+	}
+	counts, err := d.sw.Sync(d.life, wanted)
+	defer d.unstamp()
+	if err != nil {
+		d.fallBehind(err)
+		return
+	}
+	d.log.Info("switch in sync", "added", counts.FlowsAdded, "changed", counts.FlowsChanged, "removed", counts.FlowsDeleted)
+	d.caughtUp()
+}
+
+// standing returns the step that changes nothing.
+func (d *Datapath) standing() step { return step{view: d.view.Load(), learnt: d.learnt} }
+
+// sync makes the switch hold what it should after a step, whatever it holds now.
+func (d *Datapath) sync(s step) (ofconn.Counts, error) { return d.sw.Sync(d.life, d.wantedAfter(s)) }
+
+func (d *Datapath) wantedAfter(s step) ofconn.Wanted {
+	program := s.view.chain.Program
+	local := slices.Concat(localFlows(s.view, s.learnt), d.bindings.flows(s.unbound))
+	return ofconn.Wanted{Groups: s.groups(), Meters: program.Meters(), Flows: func(yield func(wire.Flow) bool) {
+		for owned := range program.Flows() {
+			if !yield(owned.Flow) {
+				return
+			}
+		}
+		slices.Values(local)(yield)
+	}}
+}
+
+func (d *Datapath) caughtUp() {
+	d.behind.Store(nil)
+	d.retry.Stop()
+	d.backoff = 0
+}
+
+func (d *Datapath) fallBehind(reason error) {
+	d.behind.Store(&reason)
+	if d.sw.Err() == nil {
+		d.backoff = min(max(2*d.backoff, firstRetry), lastRetry)
+		d.retry.Reset(d.backoff)
+		d.log.Error("switch does not hold its chain", "reason", reason, "retry", d.backoff)
+	}
+}
+
+// FlushZones makes the switch forget the connections of some conntrack zones.
+func (d *Datapath) FlushZones(ctx context.Context, zones []uint16) error {
+	// In turn with changes, so that the flows that used the zones have gone.
+	return d.do(ctx, func() error {
+		if err := d.Behind(); err != nil {
+			return err
+		}
+		return d.sw.FlushZones(ctx, zones)
+	})
+}
+
+// A signal wakes one goroutine. Raising it again before that is free.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

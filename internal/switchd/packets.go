@@ -1,0 +1,72 @@
+package switchd
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"time"
+
+	"github.com/flowpact/flowpact/internal/compile"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/module"
+)
+
+// PacketIn passes a packet to whoever asked for it. Calls must not overlap.
+func (d *Datapath) PacketIn(in wire.PacketIn) {
+	d.packetIns.Add(1)
+	if !d.dispatch(in) {
+		d.dropped.Add(1)
+	}
+}
+
+func (d *Datapath) dispatch(in wire.PacketIn) bool {
+	v := d.view.Load()
+	program := v.chain.Program
+	if old := d.retiring.Load(); old != nil && compile.Predates(in, old.turn) {
+		program = old.program
+	}
+	call, known := program.Caller(in)
+	if !known {
+		return false // Its rule has gone since.
+	}
+	switch {
+	case call.Answer != nil:
+		out, made := call.Answer()
+		return made && d.sw.PacketOut(d.life, out) == nil
+	case call.Binding != nil:
+		defer d.bindingsPut.raise()
+		return d.bindings.offer(*call.Binding)
+	case call.Resume != nil:
+		turn := d.turns[call.Turn]
+		d.turns[call.Turn]++
+		actions := call.Resume(turn)
+		return eachFrame(in, func(frame []byte) bool {
+			return d.sw.PacketOut(d.life, wire.PacketOut{InPort: in.InPort, Actions: actions, Packet: frame}) == nil
+		})
+	}
+	r := v.reactors[call.Rule.Txn.Name]
+	port, present := v.binding.InPort(in.InPort)
+	if call.Looped {
+		port, present = string(module.Loop), true
+	}
+	packet := module.Packet{
+		Rule: call.Rule.Rule.ID, InPort: port, Registers: call.Registers, Time: time.Now(),
+		TunnelID: call.TunnelID,
+	}
+	if from := uint32(wire.Lookup(in.Metadata, wire.TunSrc).Lo); from != 0 {
+		packet.TunnelSrc, _ = netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, from))
+	}
+	return r != nil && present && eachFrame(in, func(frame []byte) bool {
+		packet.Frame = frame
+		return r.offer(packet)
+	})
+}
+
+// eachFrame passes on a packet, or its fragments until one is not taken.
+func eachFrame(in wire.PacketIn, take func([]byte) bool) bool {
+	for _, frame := range compile.Frames(in) {
+		if !take(frame) {
+			return false
+		}
+	}
+	return true
+}

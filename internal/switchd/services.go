@@ -1,0 +1,139 @@
+package switchd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net/netip"
+	"time"
+
+	"github.com/flowpact/flowpact/internal/compile"
+	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/module"
+)
+
+var errStopped = errors.New("the transaction has changed, or the switch has gone")
+
+// Learn implements [module.Switch].
+func (r *reactor) Learn(rule module.Learnt) error {
+	if r.life.Err() != nil {
+		return errStopped
+	}
+	idle, idleErr := seconds(rule.Idle)
+	hard, hardErr := seconds(rule.Life)
+	learnt := compile.Learnt{
+		Refines: rule.Refines, Match: string(rule.Match), Actions: string(rule.Actions), Idle: idle, Hard: hard,
+	}
+	v := r.datapath.view.Load()
+	_, err := v.chain.Program.Learnt(v.binding, r.txn, learnt)
+	if err := errors.Join(idleErr, hardErr, err); err != nil {
+		return fmt.Errorf("learn %s: %w", rule.Key, err)
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// Forgotten rules take room too, until the switch has been told.
+	if r.keys[rule.Key] == nil && (len(r.keys) >= module.MaxLearnt || len(r.pending) >= 2*module.MaxLearnt) {
+		return fmt.Errorf("learn %s: the limit is %d learnt rules", rule.Key, module.MaxLearnt)
+	}
+	r.keys[rule.Key], r.pending[rule.Key] = r.term, &lesson{learnt, rule.Memo, versionOf(r.term.entry)}
+	delete(r.expired, rule.Key)
+	r.datapath.learntChanged.raise()
+	return nil
+}
+
+// seconds rounds up, as zero would mean never.
+func seconds(timeout time.Duration) (uint16, error) {
+	if timeout < 0 || timeout > math.MaxUint16*time.Second {
+		return 0, fmt.Errorf("timeout %v is not within 0 to %d seconds", timeout, math.MaxUint16)
+	}
+	return uint16((timeout + time.Second - 1) / time.Second), nil
+}
+
+// Forget implements [module.Switch].
+func (r *reactor) Forget(key string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.expired, key)
+	if r.keys[key] != nil {
+		delete(r.keys, key)
+		r.pending[key] = nil
+		r.datapath.learntChanged.raise()
+	}
+}
+
+// Send implements [module.Switch].
+func (r *reactor) Send(port string, frame []byte) error { return r.sendOut(port, "", frame) }
+
+// SendTracked implements [module.Switch].
+func (r *reactor) SendTracked(port string, frame []byte) error {
+	return r.sendOut(port, compile.Admit(r.datapath.zone), frame)
+}
+
+// SendTunnel implements [module.Switch].
+func (r *reactor) SendTunnel(port string, tunnelID uint32, to netip.Addr, frame []byte) error {
+	if !to.Is4() {
+		return fmt.Errorf("the end of a tunnel must be an IPv4 address, not %v", to)
+	}
+	return r.sendOut(port, wire.Set(wire.TunID, wire.Uint(uint64(tunnelID)))+wire.Set(wire.TunDst, wire.IP(to)), frame)
+}
+
+// Reenter implements [module.Switch].
+func (r *reactor) Reenter(tunnelID uint32, frame []byte) error {
+	return r.send(r.datapath.view.Load().chain.Program.Reenter(tunnelID), frame)
+}
+
+func (r *reactor) sendOut(port string, edits wire.Actions, frame []byte) error {
+	output, err := r.datapath.Output(port)
+	if err != nil {
+		return err
+	}
+	return r.send(edits+output, frame)
+}
+
+func (r *reactor) send(actions wire.Actions, frame []byte) error {
+	if r.life.Err() != nil {
+		return errStopped
+	}
+	return r.datapath.sw.PacketOut(r.life, wire.PacketOut{Actions: actions, Packet: frame})
+}
+
+// Disconnect implements [module.Switch].
+func (r *reactor) Disconnect(zone string, address netip.Addr) error {
+	first, known := r.datapath.view.Load().chain.Zones[lang.Name(lang.NamedZone(zone).Name)]
+	if zone == "" {
+		first = r.datapath.zone
+	} else if !known {
+		return fmt.Errorf("the switch has no zone %q", zone)
+	}
+	return r.datapath.sw.FlushAddress(r.life, address, first, first+1)
+}
+
+// After implements [module.Switch].
+func (r *reactor) After(wait time.Duration, call func()) (cancel func()) {
+	r.mu.Lock()
+	wanted, cancel := context.WithCancel(r.term.life)
+	r.mu.Unlock()
+	timer := time.AfterFunc(wait, func() {
+		select {
+		case r.calls <- func() {
+			defer cancel()
+			if wanted.Err() == nil {
+				call()
+			}
+		}:
+		case <-wanted.Done():
+		}
+	})
+	context.AfterFunc(wanted, func() { timer.Stop() })
+	return cancel
+}
+
+// Context implements [module.Switch].
+func (r *reactor) Context() context.Context { return r.life }
+
+// Log implements [module.Switch].
+func (r *reactor) Log() *slog.Logger { return r.log }

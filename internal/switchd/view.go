@@ -1,0 +1,153 @@
+package switchd
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/compile"
+	"github.com/flowpact/flowpact/internal/ofconn"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/switchport"
+)
+
+// A view is a chain as it runs on this switch. It never changes.
+type view struct {
+	chain      *policy.Chain
+	interfaces []switchport.Interface
+	binding    *compile.Binding
+	edge       []wire.Flow
+	// reactors, and the entries that they run, are by the name of their transaction.
+	reactors map[string]*reactor
+	reacting map[string]*policy.Entry
+}
+
+// A step leads from the current view to another. Nothing has happened until it is adopted.
+type step struct {
+	view   *view
+	learnt *learntSet
+	// lost are learnt rules that no longer compile.
+	lost []learntID
+	// unbound are the bindings that have lost their meaning.
+	unbound []wire.FlowKey
+	// local changes the edge and learnt flows, and the groups of those.
+	local compile.Diff
+}
+
+// prepare works out the step to a chain and ports. Edge and learnt flows are
+// compiled again if rebind is set, if the chain has other zones or local flows,
+// or if the document of a reactor comes, goes or changes.
+func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interface, rebind bool) step {
+	old := d.view.Load()
+	v := &view{chain: chain, interfaces: interfaces, binding: old.binding, edge: old.edge}
+	v.reactors, v.reacting = map[string]*reactor{}, map[string]*policy.Entry{}
+	for _, entry := range chain.Entries {
+		if entry.React == nil {
+			continue
+		}
+		name := entry.Name()
+		r, was := old.reactors[name], old.reacting[name]
+		if r == nil || was.Document.Module != entry.Document.Module || was.ReactsAs != entry.ReactsAs && (!r.bequeaths.Load() || r.hangs()) {
+			r = newReactor(d, name)
+		}
+		v.reactors[name], v.reacting[name] = r, entry
+		rebind = rebind || was != entry // Its tables may have moved.
+	}
+	rebind = rebind || !maps.Equal(old.chain.Zones, chain.Zones) || !slices.Equal(old.chain.Local, chain.Local)
+	s := step{view: v, learnt: d.learnt}
+	if len(d.bindings.held) > 0 {
+		s.unbound = d.bindings.outdated(chain.Program.Keeps(old.chain.Program))
+	}
+	if !rebind && len(v.reactors) == len(old.reactors) {
+		return s
+	}
+
+	v.binding = chain.Program.Bind(compile.Switch{ID: d.sw.ID(), Interfaces: interfaces, Zone: d.zone, Zones: chain.Zones})
+	v.edge = slices.Concat(v.binding.Flows, chain.Local)
+	s.learnt, s.lost = d.learnt.recompile(v)
+	s.local.Flows = compareFlows(localFlows(old, d.learnt), localFlows(v, s.learnt))
+	s.local.Groups = compareGroups(d.learnt.groups, s.learnt.groups)
+	return s
+}
+
+// delta returns what takes a step in one bundle, given the diff of its programs.
+func (s step) delta(diff *compile.Diff) ofconn.Delta {
+	return withDiff(ofconn.Delta{DeleteFlows: slices.Clone(s.unbound)}, diff)
+}
+
+// with returns the diff of a step's programs together with its own.
+func (s step) with(diff *compile.Diff) *compile.Diff {
+	if len(s.local.Flows)+len(s.local.Groups) == 0 {
+		return diff
+	}
+	return &compile.Diff{Flows: slices.Concat(s.local.Flows, diff.Flows), Groups: slices.Concat(s.local.Groups, diff.Groups), Meters: diff.Meters}
+}
+
+func (s step) groups() []wire.Group {
+	return slices.AppendSeq(s.view.chain.Program.Groups(), maps.Values(s.learnt.groups))
+}
+
+// adopt makes a step's view the current one.
+func (d *Datapath) adopt(s step) {
+	old := d.view.Swap(s.view)
+	d.learnt = s.learnt
+	d.settingsChanged.raise()
+	for _, key := range s.unbound {
+		d.bindings.remove(key)
+	}
+	for name, r := range old.reactors {
+		if s.view.reactors[name] != r {
+			r.stop()
+		}
+	}
+	for name, r := range s.view.reactors {
+		if old.reactors[name] != r {
+			r.launch()
+		} else {
+			r.noticed.raise() // It may have an heir to make.
+		}
+	}
+	for _, id := range s.lost {
+		id.reactor.tellExpired(id.key)
+	}
+}
+
+// localFlows returns the flows that are this switch's alone.
+func localFlows(v *view, learnt *learntSet) []wire.Flow {
+	return append(learnt.flows(), v.edge...)
+}
+
+// compareFlows returns what turns some flows into others.
+func compareFlows(before, after []wire.Flow) (changes []compile.FlowChange) {
+	unmatched := make(map[wire.FlowKey]*wire.Flow, len(before))
+	for i, flow := range before {
+		unmatched[flow.Key()] = &before[i]
+	}
+	for i, flow := range after {
+		if old := unmatched[flow.Key()]; old == nil || *old != flow {
+			changes = append(changes, compile.FlowChange{Old: old, New: &after[i]})
+		}
+		delete(unmatched, flow.Key())
+	}
+	for _, old := range unmatched {
+		changes = append(changes, compile.FlowChange{Old: old})
+	}
+	return changes
+}
+
+// compareGroups is compareFlows for groups.
+func compareGroups(before, after map[uint32]wire.Group) (changes []compile.GroupChange) {
+	for id, group := range after {
+		if old, held := before[id]; !held {
+			changes = append(changes, compile.GroupChange{New: &group})
+		} else if !old.Equal(group) {
+			changes = append(changes, compile.GroupChange{Old: &old, New: &group})
+		}
+	}
+	for id, old := range before {
+		if _, stays := after[id]; !stays {
+			changes = append(changes, compile.GroupChange{Old: &old})
+		}
+	}
+	return changes
+}
