@@ -113,3 +113,7 @@ func TestSpecTypes(t *testing.T) {
 		assert.Equal(t, 90*time.Second, time.Duration(timeout))
 	}
 }
+
+func TestTheLanguageTakesEveryPortName(t *testing.T) {
+	assert.Equal(t, flowspace.MaxPortName, MaxPortName)
+}

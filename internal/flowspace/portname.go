@@ -8,6 +8,9 @@ import (
 	"sync"
 )
 
+// MaxPortName is the most bytes that a port's name may have.
+const MaxPortName = 255
+
 // MaxPacked is the longest name that fits in a value beside a byte for its kind.
 const MaxPacked = 15
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/flowpact/flowpact/internal/flowspace"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/module"
 )
 
 // values is one side of a comparison: a constant, or a set.
@@ -151,8 +151,8 @@ func (p *matchParser) groupMember(at token, name string) fs.Value {
 	if p.table.Datapath != nil {
 		return p.names.Value(name)
 	}
-	if len(name) > module.MaxPortName {
-		p.fail(at, "the group has the port %.60q, and a port's name has at most %d bytes", name, module.MaxPortName)
+	if len(name) > flowspace.MaxPortName {
+		p.fail(at, "the group has the port %.60q, and a port's name has at most %d bytes", name, flowspace.MaxPortName)
 	}
 	return fs.PortValue(name)
 }

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/flowpact/flowpact/internal/flowspace"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/module"
 )
 
 // A constant is a value as it was written, with its mask if it had one.
@@ -114,10 +114,10 @@ func (s *scanner) portValue(at token) fs.Value {
 			s.fail(at, "datapath %s has no port or group %s%s", s.table.Name, at.text, suggestion(name, slices.Sorted(maps.Keys(ports))))
 		}
 		return s.names.Value(name)
-	case len(name) > module.MaxPortName && s.inPacket:
+	case len(name) > flowspace.MaxPortName && s.inPacket:
 		return LogicalName(name)
-	case len(name) > module.MaxPortName:
-		s.fail(at, "a port's name has at most %d bytes", module.MaxPortName)
+	case len(name) > flowspace.MaxPortName:
+		s.fail(at, "a port's name has at most %d bytes", flowspace.MaxPortName)
 	}
 	return fs.PortValue(name)
 }
