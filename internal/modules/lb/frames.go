@@ -81,8 +81,8 @@ func (s segment) frame(to module.MAC) []byte {
 	})
 }
 
-// question asks who has an address.
-func question(source, wanted netip.Addr) []byte {
+// solicitation asks who has an address.
+func solicitation(source, wanted netip.Addr) []byte {
 	if source.Is4() {
 		return arp(layers.ARPRequest, source, wanted, module.MAC(layers.EthernetBroadcast))
 	}

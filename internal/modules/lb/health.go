@@ -122,7 +122,7 @@ func macOf(source netip.Addr) module.MAC {
 // priorityProbes is above every service.
 const priorityProbes = 2
 
-// probeRules give the reactor the frames for each source, and the questions for its address.
+// probeRules give the reactor the frames for each source, and the ARP and neighbour solicitations for its address.
 func probeRules(services []*Service) (rules []module.Rule) {
 	ports := map[netip.Addr][]module.PortName{}
 	for _, s := range services {

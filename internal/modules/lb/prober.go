@@ -105,7 +105,7 @@ func (p *prober) tick(c *check) {
 	p.sw.After(c.pool.Health.interval(), func() { p.tick(c) })
 	changed := false
 	if c.waiting {
-		changed = p.judge(c, false, "no answer")
+		changed = p.record(c, false, "no answer")
 		c.port = "" // It may have moved.
 	}
 	if changed || c.pool.lost {
@@ -119,7 +119,7 @@ func (p *prober) tick(c *check) {
 		return
 	}
 	for _, port := range c.pool.Health.Ports {
-		_ = p.sw.Send(string(port), question(c.source, c.hop)) // A missing port shows as no answer.
+		_ = p.sw.Send(string(port), solicitation(c.source, c.hop)) // A missing port shows as no answer.
 	}
 }
 
@@ -151,16 +151,16 @@ func (p *prober) PacketIn(packet module.Packet) {
 			if m.syn { // The backend never sees the connection as open, so it logs nothing.
 				p.send(c, segment{from: m.to, to: m.from, seq: m.ack})
 			}
-			if p.judge(c, m.syn, "connection refused") {
+			if p.record(c, m.syn, "connection refused") {
 				p.narrow(c.pool)
 			}
 		}
 	}
 }
 
-// judge takes the result of a probe, and reports whether the backend has died or
+// record takes the result of a probe, and reports whether the backend has died or
 // returned. The very first decides alone, as nothing speaks against it.
-func (p *prober) judge(c *check, answered bool, failure string) (changed bool) {
+func (p *prober) record(c *check, answered bool, failure string) (changed bool) {
 	needed := cmp.Or(c.pool.Health.Fall, defaultFall)
 	if c.dead {
 		needed = cmp.Or(c.pool.Health.Rise, defaultRise)
@@ -182,7 +182,7 @@ func (p *prober) judge(c *check, answered bool, failure string) (changed bool) {
 	return true
 }
 
-// narrow tells the switch which backends may have new connections, if that is news.
+// narrow tells the switch which backends may have new connections, if that has changed.
 func (p *prober) narrow(pool *pool) {
 	var alive []Backend
 	for _, c := range pool.checks {

@@ -5,7 +5,7 @@ import (
 	"github.com/flowpact/flowpact/module/topology"
 )
 
-// A ruleList gathers plumbing for one stage.
+// A ruleList gathers the quiet rules of one stage.
 type ruleList struct {
 	stage int
 	rules []module.Rule

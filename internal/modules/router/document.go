@@ -19,14 +19,14 @@ const (
 	slaacBits = 64
 )
 
-// A document is a design whose links are ports of switches.
+// A document is a config whose interfaces are ports of switches.
 type document struct {
-	*design
+	*config
 	// shared says that the switches run one router together.
 	shared bool
-	// ports holds those of each link but the gateway's, which is on uplink.
-	ports     map[*link][]module.PortName
-	byPort    map[module.PortName]*link
+	// ports holds those of each interface but the gateway's, which is on uplink.
+	ports     map[*iface][]module.PortName
+	byPort    map[module.PortName]*iface
 	uplink    string
 	neighbors []staticNeighbor
 	// serviceSpecs is the services' parts, as text.
@@ -35,7 +35,7 @@ type document struct {
 
 type staticNeighbor struct {
 	address netip.Addr
-	link    *link
+	iface   *iface
 	mac     module.MAC
 	port    module.PortName
 	origin  module.Path
@@ -43,30 +43,30 @@ type staticNeighbor struct {
 
 func readDocument(spec Spec) (*document, error) {
 	d := &document{
-		design: &design{
+		config: &config{
 			kind:     kindOf(strings.HasPrefix(spec.Type, "distributed"), strings.HasSuffix(spec.Type, "ha")),
 			lifetime: cmp.Or(time.Duration(spec.NeighborLifetime), defaultNeighborLifetime),
 		},
-		shared: spec.Type != "", ports: map[*link][]module.PortName{}, byPort: map[module.PortName]*link{},
+		shared: spec.Type != "", ports: map[*iface][]module.PortName{}, byPort: map[module.PortName]*iface{},
 	}
-	if err := d.readLinks(spec); err != nil {
+	if err := d.readInterfaces(spec); err != nil {
 		return nil, err // the rest would only repeat it
 	}
 	// A module does not know its document's name. The gateway's MAC serves, and outlasts changes inside.
-	d.id = cmp.Or(d.gateway, d.links[0]).mac.String()
+	d.id = cmp.Or(d.gateway, d.ifaces[0]).mac.String()
 
 	serviceSpecs, err := json.Marshal(spec.Services)
 	d.serviceSpecs = string(serviceSpecs)
 	return d, errors.Join(err, d.readRoutes(spec.Routes), d.readNeighbors(spec.Neighbors), d.readFloatingIPs(spec.FloatingIPs))
 }
 
-func (d *document) readLinks(spec Spec) error {
+func (d *document) readInterfaces(spec Spec) error {
 	const list = module.Path("interfaces")
 	if len(spec.Interfaces) == 0 {
 		return list.Errorf("the list is empty")
 	}
-	if len(spec.Interfaces) >= maxLinks {
-		return list.Errorf("a router has fewer than %d interfaces", maxLinks)
+	if len(spec.Interfaces) >= maxInterfaces {
+		return list.Errorf("a router has fewer than %d interfaces", maxInterfaces)
 	}
 	var errs []error
 	for i, in := range spec.Interfaces {
@@ -75,7 +75,7 @@ func (d *document) readLinks(spec Spec) error {
 	if g := spec.Gateway; g != nil {
 		const at = module.Path("gateway")
 		var err error
-		d.gateway, err = d.addLink(Interface{Name: gatewayName, Address: g.Address, MAC: g.MAC}, at)
+		d.gateway, err = d.addInterface(Interface{Name: gatewayName, Address: g.Address, MAC: g.MAC}, at)
 		d.uplink, d.snat = g.Uplink, g.SNAT == nil || *g.SNAT
 		if other := d.byPort[module.PortName(g.Uplink)]; other != nil {
 			err = at.Key("uplink").Errorf("port %q belongs to interface %s already", g.Uplink, other.name)
@@ -91,7 +91,7 @@ func (d *document) readInterface(in Interface, at module.Path) error {
 	if len(in.Ports) == 0 {
 		return at.Key("ports").Errorf("the list is empty")
 	}
-	l, err := d.addLink(in, at)
+	l, err := d.addInterface(in, at)
 	if l == nil {
 		return err
 	}
@@ -118,15 +118,15 @@ func (d *document) readInterface(in Interface, at module.Path) error {
 	return errors.Join(errs...)
 }
 
-func (d *document) addLink(in Interface, at module.Path) (*link, error) {
+func (d *document) addInterface(in Interface, at module.Path) (*iface, error) {
 	if len(in.Address) == 0 {
 		return nil, at.Key("address").Errorf("the list is empty")
 	}
 	if in.Name == "" || d.named(in.Name) != nil {
 		return nil, at.Key("name").Errorf("each interface needs a name of its own, found %q", in.Name)
 	}
-	l := &link{name: in.Name, origin: at, mac: derivedMAC(in.Name, in.Address[0].Addr())}
-	d.links = append(d.links, l)
+	l := &iface{name: in.Name, origin: at, mac: derivedMAC(in.Name, in.Address[0].Addr())}
+	d.ifaces = append(d.ifaces, l)
 
 	var errs []error
 	if in.MAC != nil {
@@ -141,7 +141,7 @@ func (d *document) addLink(in Interface, at module.Path) (*link, error) {
 	return l, errors.Join(errs...)
 }
 
-func (d *document) addAddress(l *link, address netip.Prefix, at module.Path) error {
+func (d *document) addAddress(l *iface, address netip.Prefix, at module.Path) error {
 	s := subnet{prefix: address.Masked(), own: address.Addr()}
 	if !s.hasHost(s.own) {
 		return at.Errorf("%v is not a host address of %v; give the router's own address there", s.own, s.prefix)
@@ -149,7 +149,7 @@ func (d *document) addAddress(l *link, address netip.Prefix, at module.Path) err
 	if slices.Contains(l.addresses, s.own) {
 		return at.Errorf("%v is listed twice", s.own)
 	}
-	for _, other := range d.links {
+	for _, other := range d.ifaces {
 		for _, taken := range other.subnets {
 			if other != l && !s.isLinkLocal() && taken.prefix.Overlaps(s.prefix) {
 				return at.Errorf("%v overlaps %v of interface %s", s.prefix, taken.prefix, other.name)
@@ -192,15 +192,15 @@ func (d *document) resolveRoute(in Route, at module.Path) (route, error) {
 		r.prefix = netip.PrefixFrom(in.Via[0].Addr, 0).Masked()
 	}
 
-	links := d.links
+	ifaces := d.ifaces
 	if in.Interface != "" {
-		if links = []*link{d.named(in.Interface)}; links[0] == nil {
+		if ifaces = []*iface{d.named(in.Interface)}; ifaces[0] == nil {
 			return r, at.Key("interface").Errorf("there is no interface %q", in.Interface)
 		}
 	}
 	for _, via := range in.Via {
-		s, err := neighborSubnet(links, via.Addr, at.Key("via"))
-		h := hop{s.link, via.Addr}
+		s, err := neighborSubnet(ifaces, via.Addr, at.Key("via"))
+		h := hop{s.iface, via.Addr}
 		switch {
 		case r.prefix.Addr().Is4() != via.Is4():
 			return r, at.Key("via").Errorf("an %v route needs a next hop of that family", module.FamilyOf(r.prefix.Addr()))
@@ -210,7 +210,7 @@ func (d *document) resolveRoute(in Route, at module.Path) (route, error) {
 			return r, err
 		case slices.Contains(r.hops, h):
 			return r, at.Key("via").Errorf("%v is listed twice", via)
-		case r.hops != nil && (h.link == d.gateway) != (r.hops[0].link == d.gateway):
+		case r.hops != nil && (h.iface == d.gateway) != (r.hops[0].iface == d.gateway):
 			return r, at.Key("via").Errorf("the next hops must all be outside, or all inside")
 		}
 		r.hops = append(r.hops, h)
@@ -235,31 +235,31 @@ func (d *document) readNeighbors(neighbors []Neighbor) error {
 
 func (d *document) resolveNeighbor(in Neighbor, at module.Path) (staticNeighbor, error) {
 	n := staticNeighbor{address: in.Address.Addr, mac: in.MAC, port: in.Port, origin: at}
-	links := d.links
+	ifaces := d.ifaces
 	if linkLocal.Contains(n.address) {
-		if links = []*link{d.linkOf(in.Port)}; links[0] == nil {
+		if ifaces = []*iface{d.interfaceOf(in.Port)}; ifaces[0] == nil {
 			return n, at.Key("port").Errorf("a link-local neighbour needs the port of an interface")
 		}
 	}
-	s, err := neighborSubnet(links, n.address, at.Key("address"))
-	n.link = s.link
-	switch ports := d.ports[n.link]; {
+	s, err := neighborSubnet(ifaces, n.address, at.Key("address"))
+	n.iface = s.iface
+	switch ports := d.ports[n.iface]; {
 	case err != nil:
 		return n, err
 	case !n.mac.IsHost():
 		return n, at.Key("mac").Errorf("%v is not the address of a host", n.mac)
 	case n.port == "" && len(ports) > 1:
-		return n, at.Errorf(`interface %s has several ports: say which with "port"`, n.link.name)
+		return n, at.Errorf(`interface %s has several ports: say which with "port"`, n.iface.name)
 	case n.port == "" && len(ports) == 1:
 		n.port = ports[0]
-	case n.port != "" && d.linkOf(n.port) != n.link:
-		return n, at.Key("port").Errorf("%q is not a port of interface %s", n.port, n.link.name)
+	case n.port != "" && d.interfaceOf(n.port) != n.iface:
+		return n, at.Key("port").Errorf("%q is not a port of interface %s", n.port, n.iface.name)
 	}
 	return n, nil
 }
 
-// linkOf returns the link of a port or of the uplink, or nil.
-func (d *document) linkOf(port module.PortName) *link {
+// interfaceOf returns the interface of a port or of the uplink, or nil.
+func (d *document) interfaceOf(port module.PortName) *iface {
 	if string(port) == d.uplink {
 		return d.gateway
 	}
@@ -267,8 +267,8 @@ func (d *document) linkOf(port module.PortName) *link {
 }
 
 // neighborSubnet finds the subnet in which address is another host.
-func neighborSubnet(links []*link, address netip.Addr, at module.Path) (subnet, error) {
-	for _, l := range links {
+func neighborSubnet(ifaces []*iface, address netip.Addr, at module.Path) (subnet, error) {
+	for _, l := range ifaces {
 		if l.answersFor(address) {
 			return subnet{}, at.Errorf("%v is the router's own address", address)
 		}
@@ -276,8 +276,8 @@ func neighborSubnet(links []*link, address netip.Addr, at module.Path) (subnet, 
 			return s, nil
 		}
 	}
-	if len(links) == 1 {
-		return subnet{}, at.Errorf("%v is not a host in a subnet of interface %s", address, links[0].name)
+	if len(ifaces) == 1 {
+		return subnet{}, at.Errorf("%v is not a host in a subnet of interface %s", address, ifaces[0].name)
 	}
 	return subnet{}, at.Errorf("%v is not a host in the subnet of any interface", address)
 }

@@ -21,7 +21,7 @@ func (d *document) readFloatingIPs(all []FloatingIP) error {
 	// taken says what has each outside address, and each inside one that has a floating IP.
 	taken := map[netip.Addr]module.Path{}
 	for _, n := range d.neighbors {
-		if n.link == d.gateway {
+		if n.iface == d.gateway {
 			taken[n.address] = n.origin
 		}
 	}
@@ -65,7 +65,7 @@ func (d *document) readFloatingIP(in FloatingIP, at module.Path, taken map[netip
 		// Any other is routed to the gateway's address, and so cannot live elsewhere.
 		f.Port = string(in.Port)
 	} else if !slices.ContainsFunc(d.routes, func(r route) bool { return r.prefix == single(f.Address) }) {
-		d.routes = append(d.routes, route{single(f.Address), []hop{{link: d.gateway}}, at})
+		d.routes = append(d.routes, route{single(f.Address), []hop{{iface: d.gateway}}, at})
 	}
 
 	var errs []error
@@ -111,5 +111,5 @@ func (d *document) isInside(address netip.Addr) bool {
 			best = r
 		}
 	}
-	return address.Is4() && isHost(address) && best.hops != nil && best.hops[0].link != d.gateway && !best.hops[0].link.answersFor(address)
+	return address.Is4() && isHost(address) && best.hops != nil && best.hops[0].iface != d.gateway && !best.hops[0].iface.answersFor(address)
 }

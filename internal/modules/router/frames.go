@@ -32,8 +32,8 @@ type message struct {
 	mac     module.MAC
 	// solicited is the address that an IPv6 solicitation asks for.
 	solicited netip.Addr
-	// tells says that it is an answer or an announcement, and no question.
-	tells bool
+	// isAnswer says that it is an answer or an announcement, and no question.
+	isAnswer bool
 }
 
 func parseMessage(frame []byte) (message, bool) {
@@ -58,7 +58,7 @@ func parseMessage(frame []byte) (message, bool) {
 			}
 			m.mac = module.MAC(layer.SourceHwAddress)
 			m.address, _ = netip.AddrFromSlice(layer.SourceProtAddress)
-			m.tells = layer.Operation == layers.ARPReply || slices.Equal(layer.SourceProtAddress, layer.DstProtAddress)
+			m.isAnswer = layer.Operation == layers.ARPReply || slices.Equal(layer.SourceProtAddress, layer.DstProtAddress)
 			return m, m.address.Is4() && m.mac.IsHost()
 		case *layers.IPv6:
 			m.address, _ = netip.AddrFromSlice(layer.SrcIP)
@@ -69,14 +69,14 @@ func parseMessage(frame []byte) (message, bool) {
 		case *layers.ICMPv6NeighborAdvertisement:
 			m.address, _ = netip.AddrFromSlice(layer.TargetAddress)
 			takeMAC(layer.Options, layers.ICMPv6OptTargetAddress)
-			m.tells = true
+			m.isAnswer = true
 			return m, m.mac.IsHost()
 		}
 	}
 	return m, false
 }
 
-// whoHas asks a link for an address. Asking for one's own IPv4 address announces it.
+// whoHas asks a segment for an address. Asking for one's own IPv4 address announces it.
 func whoHas(mac module.MAC, from, target netip.Addr) []byte {
 	if target.Is4() {
 		return serialize(mac, broadcast, layers.EthernetTypeARP, &layers.ARP{
@@ -94,7 +94,7 @@ func whoHas(mac module.MAC, from, target netip.Addr) []byte {
 		})
 }
 
-// announcement tells a link unasked that an address is at a MAC.
+// announcement tells a segment, unasked, that an address is at a MAC.
 func announcement(mac module.MAC, address netip.Addr) []byte {
 	if address.Is4() {
 		return whoHas(mac, address, address)
@@ -115,8 +115,8 @@ func advertisement(mac module.MAC, asked message) []byte {
 		})
 }
 
-// routerAdvertisement offers the router and the link's subnets, with the defaults of RFC 4861 section 6.2.1.
-func (l *link) routerAdvertisement() []byte {
+// routerAdvertisement offers the router and the interface's subnets, with the defaults of RFC 4861 section 6.2.1.
+func (l *iface) routerAdvertisement() []byte {
 	const (
 		routerLifetime                   = 30 * 60
 		validLifetime, preferredLifetime = 30 * 24 * 3600, 7 * 24 * 3600

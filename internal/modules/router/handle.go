@@ -18,14 +18,14 @@ type handle struct {
 	origin module.Path
 }
 
-func (h *handle) tell(o module.Observer) (err error) {
+func (h *handle) replay(o module.Observer) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v", cause)
 		}
 	}()
 	errs := []error{o.RouterAdded(h)}
-	for _, l := range h.r.links {
+	for _, l := range h.r.ifaces {
 		errs = append(errs, o.InterfaceAdded(h, h.r.describe(l)))
 	}
 	if h.r.gateway != nil && h.r.isGateway {
@@ -37,7 +37,7 @@ func (h *handle) tell(o module.Observer) (err error) {
 	return errors.Join(errs...)
 }
 
-func (d *design) describe(l *link) module.RouterInterface {
+func (d *config) describe(l *iface) module.RouterInterface {
 	described := module.RouterInterface{Name: l.name, MAC: l.mac, Gateway: l == d.gateway}
 	for _, address := range l.addresses {
 		s, _ := l.subnetOf(address)
@@ -47,8 +47,8 @@ func (d *design) describe(l *link) module.RouterInterface {
 }
 
 func (h *handle) Interfaces() []module.RouterInterface {
-	all := make([]module.RouterInterface, len(h.r.links))
-	for i, l := range h.r.links {
+	all := make([]module.RouterInterface, len(h.r.ifaces))
+	for i, l := range h.r.ifaces {
 		all[i] = h.r.describe(l)
 	}
 	return all
@@ -62,9 +62,9 @@ func (h *handle) AddRoute(to netip.Prefix, via netip.Addr) error {
 	if slices.ContainsFunc(h.r.table(), func(taken route) bool { return taken.prefix == to }) {
 		return here.Errorf("the router has a route to %v already", to)
 	}
-	s, err := neighborSubnet(h.r.links, via, here)
+	s, err := neighborSubnet(h.r.ifaces, via, here)
 	if err == nil {
-		h.r.addedRoutes = append(h.r.addedRoutes, route{to, []hop{{s.link, via}}, h.origin})
+		h.r.addedRoutes = append(h.r.addedRoutes, route{to, []hop{{s.iface, via}}, h.origin})
 	}
 	return err
 }
@@ -76,37 +76,37 @@ func (h *handle) Exempt(to netip.Prefix) {
 }
 
 func (h *handle) AddNAT(id string, match module.Match, to module.Endpoint, interfaces ...string) error {
-	links, err := h.scope(interfaces)
-	if id = h.name + ":" + id; slices.ContainsFunc(h.r.translations, func(t translation) bool { return t.id == id && t.meets(links) }) {
+	ifaces, err := h.scope(interfaces)
+	if id = h.name + ":" + id; slices.ContainsFunc(h.r.translations, func(t translation) bool { return t.id == id && t.meets(ifaces) }) {
 		return fmt.Errorf("two NAT rules are named %s", id)
 	}
 	if !to.Addr.IsValid() {
 		return fmt.Errorf("NAT rule %s has no address", id)
 	}
 	if err == nil {
-		h.r.translations = append(h.r.translations, translation{links, id, h.origin, match, to})
+		h.r.translations = append(h.r.translations, translation{ifaces, id, h.origin, match, to})
 	}
 	return err
 }
 
 func (h *handle) Open(id string, match module.Match, serve func(module.Request), interfaces ...string) error {
-	links, err := h.scope(interfaces)
-	if id = h.name + ":open:" + id; slices.ContainsFunc(h.r.openings, func(o opening) bool { return o.id == id && o.meets(links) }) {
+	ifaces, err := h.scope(interfaces)
+	if id = h.name + ":open:" + id; slices.ContainsFunc(h.r.openings, func(o opening) bool { return o.id == id && o.meets(ifaces) }) {
 		return fmt.Errorf("two openings are named %s", id)
 	}
 	if err == nil {
-		h.r.openings = append(h.r.openings, opening{links, id, match, serve})
+		h.r.openings = append(h.r.openings, opening{ifaces, id, match, serve})
 	}
 	return err
 }
 
 func (h *handle) Answer(id string, match module.Match, edits module.Actions, interfaces ...string) error {
-	links, err := h.scope(interfaces)
-	if id = h.name + ":answer:" + id; slices.ContainsFunc(h.r.answers, func(a answer) bool { return a.id == id && a.meets(links) }) {
+	ifaces, err := h.scope(interfaces)
+	if id = h.name + ":answer:" + id; slices.ContainsFunc(h.r.answers, func(a answer) bool { return a.id == id && a.meets(ifaces) }) {
 		return fmt.Errorf("two answers are named %s", id)
 	}
 	if err == nil {
-		h.r.answers = append(h.r.answers, answer{links, id, match, edits})
+		h.r.answers = append(h.r.answers, answer{ifaces, id, match, edits})
 	}
 	return err
 }
@@ -115,7 +115,7 @@ func (s scope) meets(other scope) bool { return other == nil || slices.ContainsF
 
 // AddFilter gives each filter stages of its own, so that what one passes another can still drop.
 func (h *handle) AddFilter(t *module.Transaction, interfaces ...string) error {
-	links, err := h.scope(interfaces)
+	ifaces, err := h.scope(interfaces)
 	if err != nil {
 		return err
 	}
@@ -153,7 +153,7 @@ func (h *handle) AddFilter(t *module.Transaction, interfaces ...string) error {
 		}
 		rule.Stage = stageFilter + h.r.filterStages + slices.Index(stages, rule.Stage)
 		rule.Origin = within(h.origin, rule.Origin)
-		added[i], taken[rule.ID] = filterRule{links, rule}, true
+		added[i], taken[rule.ID] = filterRule{ifaces, rule}, true
 	}
 	h.r.filters, h.r.sets = append(h.r.filters, added...), sets
 	h.r.filterStages += len(stages)
@@ -161,13 +161,13 @@ func (h *handle) AddFilter(t *module.Transaction, interfaces ...string) error {
 }
 
 func (h *handle) scope(interfaces []string) (scope, error) {
-	var links scope
+	var ifaces scope
 	for _, name := range interfaces {
 		l := h.r.named(name)
 		if l == nil {
 			return nil, module.Path("").Errorf("the router has no interface %q", name)
 		}
-		links = append(links, l)
+		ifaces = append(ifaces, l)
 	}
-	return links, nil
+	return ifaces, nil
 }

@@ -14,7 +14,7 @@ const (
 	replyTTL             = 64
 )
 
-// The rules of a link that send packets to the reactor.
+// The rules of an interface that send packets to the reactor.
 const (
 	idARPRequest      = "arp-request"
 	idARPReply        = "arp-reply"
@@ -41,12 +41,12 @@ var icmpOf = map[module.Family]icmp{
 // expiring matches the packets that may cross no further router.
 var expiring = module.TTL.Is(0, 1)
 
-// inputRules is stageInput. For each link: its own protocols, then what is
+// inputRules is stageInput. For each interface: its own protocols, then what is
 // addressed to the router, then what is to be routed.
 func (r *instance) inputRules() []module.Rule {
 	var rules []module.Rule
 	own := r.ownAddresses()
-	for _, p := range r.presences {
+	for _, p := range r.local {
 		l := &ruleList{stage: stageInput, prefix: p.name + ":", origin: p.origin}
 		rules = append(rules, r.answerRules(l, p)...)
 		if !r.isRouting {
@@ -62,10 +62,10 @@ func (r *instance) inputRules() []module.Rule {
 	return rules
 }
 
-// ownAddresses lists those that any link reaches. A floating IP that only forwards ports is one.
-func (d *design) ownAddresses() []netip.Addr {
+// ownAddresses lists those that any interface reaches. A floating IP that only forwards ports is one.
+func (d *config) ownAddresses() []netip.Addr {
 	var own []netip.Addr
-	for _, l := range d.links {
+	for _, l := range d.ifaces {
 		own = append(own, slices.DeleteFunc(slices.Clone(l.addresses), linkLocal.Contains)...)
 	}
 	for _, f := range d.floating {
@@ -77,19 +77,19 @@ func (d *design) ownAddresses() []netip.Addr {
 }
 
 // handOver sends frames to the active gateway as they came, to be routed there.
-func (r *instance) handOver(l *ruleList, id string, p *presence, match module.Match) {
-	for _, e := range p.entrances {
+func (r *instance) handOver(l *ruleList, id string, p *localInterface, match module.Match) {
+	for _, e := range p.tunnelKeys {
 		if to, reachable := tunnel(r.here, r.active(), e.key); !reachable {
 			return
 		} else if e.port == "" {
-			l.plumb(id, module.And(p.arrived, match), to.output())
+			l.addQuiet(id, module.And(p.arrived, match), to.output())
 		} else {
-			l.plumb(id+":"+string(e.port), module.And(module.InPort.Is(e.port), module.Not(module.Tagged), match), to.output())
+			l.addQuiet(id+":"+string(e.port), module.And(module.InPort.Is(e.port), module.Not(module.Tagged), match), to.output())
 		}
 	}
 }
 
-func (r *instance) answerARP(l *ruleList, p *presence) {
+func (r *instance) answerARP(l *ruleList, p *localInterface) {
 	var subnets []netip.Prefix
 	for _, s := range p.subnets {
 		if s.family() == module.IPv4 {
@@ -100,12 +100,12 @@ func (r *instance) answerARP(l *ruleList, p *presence) {
 		return
 	}
 	request := module.And(p.arrived, module.ARPOp.Is(arpRequest))
-	if p.detour != nil {
+	if p.viaChain != nil {
 		// The router's broadcasts go through the chain, and its announcements ask for its own addresses.
-		l.plumb("own-arp", module.And(request, module.EthSrc.Is(p.macs()...)), module.Next)
+		l.addQuiet("own-arp", module.And(request, module.EthSrc.Is(p.macs()...)), module.Next)
 	}
 	for _, c := range p.claims {
-		l.insist(p.arpRule(c), module.And(request, module.ARPTargetIP.Is(only(module.IPv4, c.addresses)...)),
+		l.addRequired(p.arpRule(c), module.And(request, module.ARPTargetIP.Is(only(module.IPv4, c.addresses)...)),
 			module.Notify, // the sender may have moved
 			module.ARPOp.Set(arpReply),
 			module.ARPTargetMAC.Copy(module.ARPSenderMAC), module.ARPSenderMAC.Set(c.mac),
@@ -113,37 +113,37 @@ func (r *instance) answerARP(l *ruleList, p *presence) {
 			module.EthDst.Copy(module.EthSrc), module.EthSrc.Set(c.mac), r.sendBack())
 	}
 	fromNeighbor := module.In(module.ARPSenderIP, subnets...)
-	l.insist(idARPReply, module.And(p.addressed(), fromNeighbor), module.Controller)
-	l.insist(idARPAnnouncement, module.And(p.arrived, module.Multicast, fromNeighbor), module.Notify, module.Next)
+	l.addRequired(idARPReply, module.And(p.addressed(), fromNeighbor), module.Controller)
+	l.addRequired(idARPAnnouncement, module.And(p.arrived, module.Multicast, fromNeighbor), module.Notify, module.Next)
 }
 
-func (l *link) arpRule(c claim) string {
+func (l *iface) arpRule(c claim) string {
 	if c.mac == l.mac {
 		return idARPRequest
 	}
 	return idARPRequest + ":" + c.addresses[0].String()
 }
 
-func (p *presence) answerDiscovery(l *ruleList) {
+func (p *localInterface) answerDiscovery(l *ruleList) {
 	targets := only(module.IPv6, p.claims[0].addresses)
 	if len(targets) == 0 {
 		return
 	}
-	l.insist(idSolicitation, module.And(p.arrived, module.NeighborSolicitation, module.NDTarget.Is(targets...)), module.Controller)
-	l.insist(idAdvertisement, module.And(p.addressed(), module.NeighborAdvertisement), module.Controller)
-	l.insist(idNDAnnouncement, module.And(p.arrived, module.Multicast, module.NeighborAdvertisement), module.Notify, module.Next)
+	l.addRequired(idSolicitation, module.And(p.arrived, module.NeighborSolicitation, module.NDTarget.Is(targets...)), module.Controller)
+	l.addRequired(idAdvertisement, module.And(p.addressed(), module.NeighborAdvertisement), module.Controller)
+	l.addRequired(idNDAnnouncement, module.And(p.arrived, module.Multicast, module.NeighborAdvertisement), module.Notify, module.Next)
 	if p.advert != nil {
-		l.insist(idRouterWanted, module.And(p.arrived, module.ICMP6Type.Is(routerSolicitation), module.TTL.Is(linkOnlyTTL)),
+		l.addRequired(idRouterWanted, module.And(p.arrived, module.ICMP6Type.Is(routerSolicitation), module.TTL.Is(linkOnlyTTL)),
 			module.Notify, module.Next)
 	}
 }
 
-// admit handles the rest of the frames that are sent to the router on a link.
-func (r *instance) admit(l *ruleList, p *presence, own []netip.Addr) {
+// admit handles the rest of the frames that are sent to the router on an interface.
+func (r *instance) admit(l *ruleList, p *localInterface, own []netip.Addr) {
 	addressed := p.addressed()
 	for _, o := range r.openings {
-		if o.on(p.link) {
-			l.plumb(o.id, module.And(addressed, o.match), module.Controller)
+		if o.on(p.iface) {
+			l.addQuiet(o.id, module.And(addressed, o.match), module.Controller)
 		}
 	}
 	own = slices.Concat(own, filter(p.addresses, linkLocal.Contains))
@@ -152,24 +152,24 @@ func (r *instance) admit(l *ruleList, p *presence, own []netip.Addr) {
 			continue
 		}
 		icmp := icmpOf[family]
-		l.plumb("ping"+icmp.suffix,
+		l.addQuiet("ping"+icmp.suffix,
 			module.And(addressed, family.Dst().Is(only(family, own)...), icmp.typeField.Is(icmp.echo), module.Not(module.Fragment)),
 			family.Src().Swap(family.Dst()), icmp.typeField.Set(icmp.echoReply), module.TTL.Set(replyTTL),
 			module.EthSrc.Swap(module.EthDst), r.sendBack())
 		r.refuse(l, "expired", p, family, module.And(addressed, expiring), icmp.timeExceeded)
 	}
-	l.plumb("admit", module.And(addressed, module.IP), admittedBy.Set(r.mark()), module.Next)
-	l.plumb("not-ip", addressed, module.Drop)
+	l.addQuiet("admit", module.And(addressed, module.IP), admittedBy.Set(r.mark()), module.Next)
+	l.addQuiet("not-ip", addressed, module.Drop)
 }
 
 // refuse drops packets of a family, and tells their sender with an ICMP error of code 0.
-func (r *instance) refuse(l *ruleList, id string, p *presence, family module.Family, match module.Match, icmpType uint32) {
-	from, speaks := p.primary(family)
-	if !speaks {
+func (r *instance) refuse(l *ruleList, id string, p *localInterface, family module.Family, match module.Match, icmpType uint32) {
+	from, hasAddress := p.primary(family)
+	if !hasAddress {
 		return
 	}
 	icmp := icmpOf[family]
-	l.plumb(id+icmp.suffix, module.And(match, family.Match()), family.ICMPError(
+	l.addQuiet(id+icmp.suffix, module.And(match, family.Match()), family.ICMPError(
 		family.Dst().Copy(family.Src()), family.Src().Set(from), module.TTL.Set(replyTTL),
 		icmp.typeField.Set(icmpType), icmp.codeField.Set(0),
 		module.EthSrc.Swap(module.EthDst), r.sendBack()))

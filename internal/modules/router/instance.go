@@ -9,24 +9,24 @@ import (
 
 // An instance is a router's part on one host.
 type instance struct {
-	*design
+	*config
 	placement
 	here module.Host
 	// isGateway says that the active gateway is here, and isRouting that packets are routed here.
 	isGateway, isRouting bool
-	// presences holds the links that the host has. It has the gateway's only while it has an address there.
-	presences []*presence
+	// local holds the interfaces that the host has. It has the gateway's only while it has an address there.
+	local []*localInterface
 	// outside is the gateway's, or nil.
-	outside *presence
-	// homed lists the floating IPs that are answered for here.
-	homed []floatingIP
+	outside *localInterface
+	// localFloating lists the floating IPs that are answered for here.
+	localFloating []floatingIP
 	extras
 }
 
-// A presence is a link on one host.
-type presence struct {
-	*link
-	wiring
+// A localInterface is an interface on one host.
+type localInterface struct {
+	*iface
+	attachment
 	claims []claim
 }
 
@@ -34,43 +34,43 @@ type presence struct {
 type claim struct {
 	mac       module.MAC
 	addresses []netip.Addr
-	// announced says that this host tells the link of them.
+	// announced says that this host announces them to the segment.
 	announced bool
 }
 
-// A wiring is how a link meets its network on one host: all that differs between
+// An attachment is how an interface meets its network on one host: all that differs between
 // the ports of a document and the networks of tenants.
-type wiring struct {
-	// arrived matches the frames that came in on the link.
+type attachment struct {
+	// arrived matches the frames that came in on the interface.
 	arrived module.Match
-	// choose makes it the link to go out on, and chosen then matches.
+	// choose makes it the interface to go out on, and chosen then matches.
 	choose module.Actions
 	chosen module.Match
-	// entrances divides the frames of this host's own ports by the key that a tunnel gives them.
-	entrances []entrance
-	// flood reaches everyone on the link.
-	flood []way
+	// tunnelKeys divides the frames of this host's own ports by the key that a tunnel gives them.
+	tunnelKeys []tunnelKey
+	// flood reaches everyone on the interface.
+	flood []outPort
 	// detour, if set, leads to those on local ports in place of their port, so that they keep their filters.
-	detour *way
+	viaChain *outPort
 	// uplink is the port to a physical network, if any, and since is when it came up.
 	uplink module.PortName
 	since  uint64
 }
 
-type entrance struct {
+type tunnelKey struct {
 	// port is empty for all of them.
 	port module.PortName
 	key  uint32
 }
 
-// A way leads out of the switch. Key counts on a tunnel and on the loop, and host on a tunnel.
-type way struct {
+// An outPort leads out of the switch. Key counts on a tunnel and on the loop, and host on a tunnel.
+type outPort struct {
 	port module.PortName
 	key  uint32
 	host netip.Addr
 }
 
-func (w way) output() module.Actions {
+func (w outPort) output() module.Actions {
 	var key, host module.Actions
 	if w.key != 0 {
 		key = module.TunnelID.Set(w.key)
@@ -82,49 +82,49 @@ func (w way) output() module.Actions {
 }
 
 // tunnel returns the way from here to another host, if there is one.
-func tunnel(here, there module.Host, key uint32) (way, bool) {
-	return way{here.Tunnel.Port, key, there.Tunnel.Address}, here.Tunnel.Port != "" && there.Tunnel.Address.IsValid()
+func tunnel(here, there module.Host, key uint32) (outPort, bool) {
+	return outPort{here.Tunnel.Port, key, there.Tunnel.Address}, here.Tunnel.Port != "" && there.Tunnel.Address.IsValid()
 }
 
-// on returns the instance of a host. Wire is asked for each link that it has.
-func (d *design) on(here module.Host, p placement, wire func(*link) wiring) *instance {
-	r := &instance{design: d, placement: p, here: here, isGateway: p.active().ID == here.ID, isRouting: p.routesOn(here)}
-	for _, l := range d.links {
+// on returns the instance of a host. It calls attach for each interface that the host has.
+func (d *config) on(here module.Host, p placement, attach func(*iface) attachment) *instance {
+	r := &instance{config: d, placement: p, here: here, isGateway: p.active().ID == here.ID, isRouting: p.routesOn(here)}
+	for _, l := range d.ifaces {
 		claims := []claim{{l.mac, slices.Concat(l.addresses, l.virtual), r.isGateway}}
 		if l == d.gateway {
 			claims = r.claimOutside(claims[0])
 		}
 		if len(claims) > 0 {
-			r.presences = append(r.presences, &presence{l, wire(l), claims})
+			r.local = append(r.local, &localInterface{l, attach(l), claims})
 		}
 	}
-	r.outside = r.presence(d.gateway)
+	r.outside = r.localInterface(d.gateway)
 	return r
 }
 
 // claimOutside adds the floating IPs to the gateway's claim, and keeps what belongs here.
 func (r *instance) claimOutside(gateway claim) []claim {
-	var floated []claim
+	var distributedFloating []claim
 	for _, f := range r.floating {
 		host, mac := r.home(f, r.gateway)
 		if host.ID != r.here.ID {
 			continue
 		}
-		if r.homed = append(r.homed, f); mac == gateway.mac {
+		if r.localFloating = append(r.localFloating, f); mac == gateway.mac {
 			gateway.addresses = append(gateway.addresses, f.Address)
 		} else {
-			floated = append(floated, claim{mac, []netip.Addr{f.Address}, true})
+			distributedFloating = append(distributedFloating, claim{mac, []netip.Addr{f.Address}, true})
 		}
 	}
 	if r.isGateway {
-		return slices.Insert(floated, 0, gateway)
+		return slices.Insert(distributedFloating, 0, gateway)
 	}
-	return floated
+	return distributedFloating
 }
 
-func (r *instance) presence(l *link) *presence {
-	if i := slices.IndexFunc(r.presences, func(p *presence) bool { return p.link == l }); i >= 0 {
-		return r.presences[i]
+func (r *instance) localInterface(l *iface) *localInterface {
+	if i := slices.IndexFunc(r.local, func(p *localInterface) bool { return p.iface == l }); i >= 0 {
+		return r.local[i]
 	}
 	return nil
 }
@@ -141,7 +141,7 @@ func (r *instance) rules() []module.Rule {
 	return append(r.inputRules(), own...)
 }
 
-func (d *design) mark() uint32 { return d.number<<1 | 1 }
+func (d *config) mark() uint32 { return d.number<<1 | 1 }
 
 // zone names the router's conntrack zone. A host that becomes the gateway starts
 // a new one, as it may know connections untranslated that it must now translate.
@@ -161,7 +161,7 @@ func (r *instance) status() []string {
 	return append(lines, r.failures...)
 }
 
-func (p *presence) macs() []module.MAC {
+func (p *localInterface) macs() []module.MAC {
 	macs := make([]module.MAC, len(p.claims))
 	for i, c := range p.claims {
 		macs[i] = c.mac
@@ -169,13 +169,13 @@ func (p *presence) macs() []module.MAC {
 	return macs
 }
 
-// addressed matches the frames that are sent to the router on the link.
-func (p *presence) addressed() module.Match {
+// addressed matches the frames that are sent to the router on the interface.
+func (p *localInterface) addressed() module.Match {
 	return module.And(p.arrived, module.EthDst.Is(p.macs()...))
 }
 
 // claimOf returns the claim that has an address.
-func (p *presence) claimOf(address netip.Addr) (claim, bool) {
+func (p *localInterface) claimOf(address netip.Addr) (claim, bool) {
 	i := slices.IndexFunc(p.claims, func(c claim) bool { return slices.Contains(c.addresses, address) })
 	if i < 0 {
 		return claim{}, false
@@ -202,12 +202,12 @@ func (l *ruleList) add(rule module.Rule) {
 	l.rules = append(l.rules, rule)
 }
 
-// plumb adds a rule that the operator did not write, and that takes what earlier transactions leave.
-func (l *ruleList) plumb(id string, match module.Match, actions ...module.Actions) {
+// addQuiet adds a rule that the operator did not write, and that takes what earlier transactions leave.
+func (l *ruleList) addQuiet(id string, match module.Match, actions ...module.Actions) {
 	l.add(module.Rule{ID: id, Match: match, Actions: module.Do(actions...), Quiet: true, Fallback: true})
 }
 
-// insist adds plumbing that no earlier transaction may take packets from.
-func (l *ruleList) insist(id string, match module.Match, actions ...module.Actions) {
+// addRequired adds a quiet rule that no earlier transaction may take packets from.
+func (l *ruleList) addRequired(id string, match module.Match, actions ...module.Actions) {
 	l.add(module.Rule{ID: id, Match: match, Actions: module.Do(actions...), Quiet: true})
 }

@@ -12,8 +12,8 @@ import (
 type kind interface {
 	// rank orders the hosts that may be the gateway. The first is active, and any others stand by.
 	rank(router string, candidates []candidate) []candidate
-	// outposts returns those of the hosts with the router's ports that route for them by themselves.
-	outposts(members []module.Host) []module.Host
+	// distributedOn returns those of the hosts with the router's ports that route for them by themselves.
+	distributedOn(members []module.Host) []module.Host
 }
 
 type (
@@ -51,19 +51,19 @@ func kindOf(isDistributed, isHA bool) kind {
 // central routes everything on the gateway.
 type central struct{}
 
-func (central) outposts([]module.Host) []module.Host { return nil }
+func (central) distributedOn([]module.Host) []module.Host { return nil }
 
 // spread routes on each port's own host.
 type spread struct{}
 
-func (spread) outposts(members []module.Host) []module.Host { return members }
+func (spread) distributedOn(members []module.Host) []module.Host { return members }
 
 // pinned keeps a router on one gateway, whatever becomes of that. Rendezvous
 // hashing shares the routers out, and moves few when a gateway is added.
 type pinned struct{}
 
 func (pinned) rank(router string, candidates []candidate) []candidate {
-	return []candidate{slices.MinFunc(candidates, byLot(router))}
+	return []candidate{slices.MinFunc(candidates, byHash(router))}
 }
 
 // redundant uses the gateway that has been fit for longest. One that returns from
@@ -72,11 +72,11 @@ type redundant struct{}
 
 func (redundant) rank(router string, candidates []candidate) []candidate {
 	return slices.SortedFunc(slices.Values(candidates), func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.health(), b.health()), cmp.Compare(a.since(), b.since()), byLot(router)(a, b))
+		return cmp.Or(cmp.Compare(a.health(), b.health()), cmp.Compare(a.since(), b.since()), byHash(router)(a, b))
 	})
 }
 
-func byLot(router string) func(a, b candidate) int {
+func byHash(router string) func(a, b candidate) int {
 	return func(a, b candidate) int { return cmp.Compare(hash(router, a.ID), hash(router, b.ID)) }
 }
 
@@ -132,10 +132,10 @@ func (c candidate) String() string {
 // A placement says where a router's parts are. Every host works out the same one.
 type placement struct {
 	// gateways has the active one first.
-	gateways []candidate
-	outposts []module.Host
-	// floated gives, by id, the outpost of each floating IP that is not on the gateway.
-	floated map[string]module.Host
+	gateways      []candidate
+	distributedOn []module.Host
+	// distributedFloating gives, by id, the host of each floating IP that is not on the gateway.
+	distributedFloating map[string]module.Host
 }
 
 // A site is what the place of a router depends on.
@@ -149,15 +149,15 @@ type site struct {
 	hostOf func(port string) (module.Host, bool)
 }
 
-func (d *design) place(s site) placement {
+func (d *config) place(s site) placement {
 	p := placement{
-		gateways: d.kind.rank(d.id, s.candidates()),
-		outposts: d.kind.outposts(s.members),
-		floated:  map[string]module.Host{},
+		gateways:            d.kind.rank(d.id, s.candidates()),
+		distributedOn:       d.kind.distributedOn(s.members),
+		distributedFloating: map[string]module.Host{},
 	}
 	for _, f := range d.floating {
-		if host, plugged := s.hostOf(f.Port); plugged && has(p.outposts, host) && s.uplink(host).Up {
-			p.floated[f.ID] = host
+		if host, plugged := s.hostOf(f.Port); plugged && has(p.distributedOn, host) && s.uplink(host).Up {
+			p.distributedFloating[f.ID] = host
 		}
 	}
 	return p
@@ -184,20 +184,20 @@ func (s site) candidates() []candidate {
 func (p placement) active() module.Host { return p.gateways[0].Host }
 
 func (p placement) routesOn(host module.Host) bool {
-	return host.ID == p.active().ID || has(p.outposts, host)
+	return host.ID == p.active().ID || has(p.distributedOn, host)
 }
 
 // routers lists the hosts that route.
 func (p placement) routers() []module.Host {
-	if has(p.outposts, p.active()) {
-		return p.outposts
+	if has(p.distributedOn, p.active()) {
+		return p.distributedOn
 	}
-	return append(slices.Clone(p.outposts), p.active())
+	return append(slices.Clone(p.distributedOn), p.active())
 }
 
 // home returns the host that answers for a floating IP, and the MAC that it answers with.
-func (p placement) home(f floatingIP, gateway *link) (module.Host, module.MAC) {
-	if host, floated := p.floated[f.ID]; floated {
+func (p placement) home(f floatingIP, gateway *iface) (module.Host, module.MAC) {
+	if host, distributedFloating := p.distributedFloating[f.ID]; distributedFloating {
 		return host, f.MAC
 	}
 	return p.active(), gateway.mac

@@ -13,7 +13,7 @@ func (r *instance) translateRules() []module.Rule {
 		return nil
 	}
 	l := &ruleList{stage: stageTranslate}
-	for _, f := range r.homed {
+	for _, f := range r.localFloating {
 		if f.Fixed.IsValid() {
 			l.add(module.Rule{
 				ID: f.ID, Origin: f.origin,
@@ -30,8 +30,8 @@ func (r *instance) translateRules() []module.Rule {
 		}
 	}
 	for _, t := range r.translations {
-		for _, p := range r.presences {
-			if t.on(p.link) {
+		for _, p := range r.local {
+			if t.on(p.iface) {
 				l.add(module.Rule{
 					ID: p.name + ":" + t.id, Origin: t.origin,
 					Match: module.And(p.addressed(), t.match), Actions: module.DNAT(t.to),
@@ -42,14 +42,14 @@ func (r *instance) translateRules() []module.Rule {
 	return l.rules
 }
 
-// sparingExpired puts a rule before those of stageTranslate, so that the error
+// skipExpiring puts a rule before those of stageTranslate, so that the error
 // for an expired TTL quotes the packet as it was sent.
-func sparingExpired(rules []module.Rule) []module.Rule {
+func skipExpiring(rules []module.Rule) []module.Rule {
 	if len(rules) == 0 {
 		return nil
 	}
 	l := &ruleList{stage: stageTranslate}
-	l.plumb("expiring", expiring, module.Next)
+	l.addQuiet("expiring", expiring, module.Next)
 	return append(l.rules, rules...)
 }
 
@@ -59,37 +59,37 @@ func (r *instance) outboundRules() []module.Rule {
 		return nil
 	}
 	l := &ruleList{stage: stageOutbound, prefix: r.prefix, origin: r.gateway.origin}
-	l.plumb("inbound", module.Or(hasNextHop, among(module.Family.Dst, r.notBeyond(r.gateway))), module.Next)
+	l.addQuiet("inbound", module.Or(hasNextHop, among(module.Family.Dst, r.notBeyond(r.gateway))), module.Next)
 	if r.outside != nil {
 		// This is also the end of what came for a floating IP and was not translated.
-		l.plumb("no-transit", r.outside.arrived, module.Drop)
+		l.addQuiet("no-transit", r.outside.arrived, module.Drop)
 	}
 	exempt := among(module.Family.Dst, r.exempt)
 	if r.isGateway {
-		l.plumb("exempt", exempt, module.Next)
+		l.addQuiet("exempt", exempt, module.Next)
 		r.float(l)
 		r.masquerade(l)
 		return l.rules
 	}
 	r.handOverOutbound(l, "exempt", exempt)
-	l.plumb("floating-replies", module.IP4Src.Is(r.homedAddresses()...), module.Next)
+	l.addQuiet("floating-replies", module.IP4Src.Is(r.localFloatingAddresses()...), module.Next)
 	r.float(l)
 	r.handOverOutbound(l, "to-gateway", module.Always)
-	l.plumb("stranded", module.Always, module.Drop)
+	l.addQuiet("stranded", module.Always, module.Drop)
 	return l.rules
 }
 
 func (r *instance) handOverOutbound(l *ruleList, id string, match module.Match) {
-	for _, p := range r.presences {
+	for _, p := range r.local {
 		if p != r.outside {
 			r.handOver(l, id+":"+p.name, p, match)
 		}
 	}
 }
 
-func (r *instance) homedAddresses() []netip.Addr {
-	addresses := make([]netip.Addr, len(r.homed))
-	for i, f := range r.homed {
+func (r *instance) localFloatingAddresses() []netip.Addr {
+	addresses := make([]netip.Addr, len(r.localFloating))
+	for i, f := range r.localFloating {
 		addresses[i] = f.Address
 	}
 	return addresses
@@ -102,7 +102,7 @@ var fresh = module.Or(module.Not(module.CTRelated), "ct.dnat")
 // float gives connections from fixed addresses their floating IPs.
 func (r *instance) float(l *ruleList) {
 	var fixed []netip.Addr
-	for _, f := range r.homed {
+	for _, f := range r.localFloating {
 		if f.Fixed.IsValid() {
 			fixed = append(fixed, f.Fixed)
 			l.add(module.Rule{
@@ -112,14 +112,14 @@ func (r *instance) float(l *ruleList) {
 		}
 	}
 	// What is invalid cannot be translated, and must not leave as it is.
-	l.plumb("floating-invalid", module.And(module.IP4Src.Is(fixed...), module.CTInvalid), module.Drop)
+	l.addQuiet("floating-invalid", module.And(module.IP4Src.Is(fixed...), module.CTInvalid), module.Drop)
 }
 
 // masquerade gives other connections the gateway's address. Even without SNAT those
 // to the router's floating IPs need it, or their replies would take a short cut.
 func (r *instance) masquerade(l *ruleList) {
-	address, speaks := r.gateway.primary(module.IPv4)
-	if !speaks {
+	address, hasAddress := r.gateway.primary(module.IPv4)
+	if !hasAddress {
 		return
 	}
 	match := module.IP4
@@ -130,8 +130,8 @@ func (r *instance) masquerade(l *ruleList) {
 		}
 		match = module.IP4Dst.Is(floating...)
 	}
-	l.plumb("snat", module.And(match, fresh), module.SNAT(address))
-	l.plumb("snat-invalid", module.And(match, module.CTInvalid), module.Drop)
+	l.addQuiet("snat", module.And(match, fresh), module.SNAT(address))
+	l.addQuiet("snat-invalid", module.And(match, module.CTInvalid), module.Drop)
 }
 
 // sourceRules is stageSource.
@@ -142,13 +142,13 @@ func (r *instance) sourceRules() []module.Rule {
 	l := &ruleList{stage: stageSource, prefix: r.prefix, origin: r.gateway.origin}
 	for _, c := range r.outside.claims {
 		if c.mac != r.gateway.mac {
-			l.plumb("as:"+c.addresses[0].String(), module.And(r.outside.chosen, module.IP4Src.Is(c.addresses...)),
+			l.addQuiet("as:"+c.addresses[0].String(), module.And(r.outside.chosen, module.IP4Src.Is(c.addresses...)),
 				module.EthSrc.Set(c.mac), module.Next)
 		}
 	}
 	if !r.isGateway {
 		// A frame from the gateway's MAC would draw all of its traffic to this host.
-		l.plumb("not-floating", r.outside.chosen, module.Drop)
+		l.addQuiet("not-floating", r.outside.chosen, module.Drop)
 	}
 	return l.rules
 }

@@ -20,19 +20,19 @@ func (d *document) transaction() (*module.Transaction, error) {
 	return whole, err
 }
 
-// A cabling is a document's ports as one host reaches them.
+// A portMap is a document's ports as one host reaches them.
 //
 // A tunnel lengthens the cable of a port: each has a key, which frames from it and
 // to it carry. So the host that routes treats far ports as it does its own, and
 // the port's host needs to know no address.
-type cabling struct {
+type portMap struct {
 	*document
 	here   module.Host
 	fabric module.Fabric
 	keys   map[module.PortName]uint32
-	// hairpin is the key of the gateway's link on the loop.
+	// hairpin is the key of the gateway's interface on the loop.
 	hairpin uint32
-	numbers map[*link]uint32
+	numbers map[*iface]uint32
 }
 
 func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transaction, error) {
@@ -40,23 +40,23 @@ func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transac
 		here.Tunnel = module.Tunnel{}
 		fabric = module.Fabric{Hosts: []module.Host{here}}
 	}
-	c := d.cable(here, fabric)
-	r := d.on(here, d.place(c.site()), c.wire)
-	for _, p := range r.presences {
+	c := d.mapPorts(here, fabric)
+	r := d.on(here, d.place(c.site()), c.attach)
+	for _, p := range r.local {
 		// The hosts of a lone router's interfaces have nowhere else to look for it.
-		p.claims[0].announced = p.claims[0].announced && (d.shared || p.link == d.gateway)
+		p.claims[0].announced = p.claims[0].announced && (d.shared || p.iface == d.gateway)
 	}
 	err := r.notify()
 
 	t := &module.Transaction{
-		Rules: slices.Concat(sparingExpired(r.translateRules()), c.exitRules(), r.rules(), c.neighborRules(r)),
+		Rules: slices.Concat(skipExpiring(r.translateRules()), c.exitRules(), r.rules(), c.neighborRules(r)),
 		Sets:  r.sets, Status: r.failures, After: []string{module.Any}, Shadowed: module.Keep,
 	}
 	if d.shared {
 		t.Status = r.status()
 	}
 	if d.gateway != nil {
-		for _, p := range r.presences {
+		for _, p := range r.local {
 			match := module.And(p.arrived, module.Or(module.EthDst.Is(p.macs()...), module.EthSrc.Is(p.macs()...)))
 			t.Zones = append(t.Zones, module.Zone{Name: r.zone(), Match: match, Origin: p.origin})
 		}
@@ -69,11 +69,11 @@ func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transac
 	return t, err
 }
 
-func (d *document) cable(here module.Host, fabric module.Fabric) *cabling {
-	c := &cabling{document: d, here: here, fabric: fabric, keys: map[module.PortName]uint32{}, numbers: map[*link]uint32{}}
-	keys, numbers := newNumbering(network.DocumentKeys.Last-network.DocumentKeys.First+1), newNumbering(maxLinks)
+func (d *document) mapPorts(here module.Host, fabric module.Fabric) *portMap {
+	c := &portMap{document: d, here: here, fabric: fabric, keys: map[module.PortName]uint32{}, numbers: map[*iface]uint32{}}
+	keys, numbers := newNumbering(network.DocumentKeys.Last-network.DocumentKeys.First+1), newNumbering(maxInterfaces)
 	c.hairpin = network.DocumentKeys.First + keys.take(d.id)
-	for _, l := range d.links {
+	for _, l := range d.ifaces {
 		c.numbers[l] = 1 + numbers.take(l.name)
 		for _, port := range d.ports[l] {
 			c.keys[port] = network.DocumentKeys.First + keys.take(string(port))
@@ -82,7 +82,7 @@ func (d *document) cable(here module.Host, fabric module.Fabric) *cabling {
 	return c
 }
 
-func (c *cabling) site() site {
+func (c *portMap) site() site {
 	populated := map[string]bool{}
 	for port := range c.byPort {
 		if host, plugged := c.fabric.Locate(port); plugged {
@@ -103,49 +103,49 @@ func (c *cabling) site() site {
 	}
 }
 
-// wayTo leads to a port of an interface. One that is nowhere yet is expected here.
-func (c *cabling) wayTo(port module.PortName) way {
+// portTo leads to a port of an interface. One that is nowhere yet is expected here.
+func (c *portMap) portTo(port module.PortName) outPort {
 	if there, plugged := c.fabric.Locate(port); plugged && there.ID != c.here.ID {
-		if far, reachable := tunnel(c.here, there, c.keys[port]); reachable {
-			return far
+		if remote, reachable := tunnel(c.here, there, c.keys[port]); reachable {
+			return remote
 		}
 	}
-	return way{port: port}
+	return outPort{port: port}
 }
 
-func (c *cabling) wire(l *link) wiring {
-	w := wiring{choose: outLink.Set(c.numbers[l]), chosen: outLink.Is(c.numbers[l])}
-	var near []module.PortName
-	var far []uint32
-	farPort := c.here.Tunnel.Port
+func (c *portMap) attach(l *iface) attachment {
+	w := attachment{choose: outInterface.Set(c.numbers[l]), chosen: outInterface.Is(c.numbers[l])}
+	var local []module.PortName
+	var remote []uint32
+	remotePort := c.here.Tunnel.Port
 	for _, port := range c.ports[l] {
-		to := c.wayTo(port)
+		to := c.portTo(port)
 		if w.flood = append(w.flood, to); to.port == port {
-			near, w.entrances = append(near, port), append(w.entrances, entrance{port, c.keys[port]})
+			local, w.tunnelKeys = append(local, port), append(w.tunnelKeys, tunnelKey{port, c.keys[port]})
 		} else {
-			far = append(far, to.key)
+			remote = append(remote, to.key)
 		}
 	}
 	if l == c.gateway {
 		name, state := uplinkOf(c.here, c.uplink)
-		near, w.flood, w.uplink, w.since = []module.PortName{name}, []way{{port: name}}, name, state.Since
+		local, w.flood, w.uplink, w.since = []module.PortName{name}, []outPort{{port: name}}, name, state.Since
 		if c.floating != nil {
-			farPort, far = module.Loop, []uint32{c.hairpin}
+			remotePort, remote = module.Loop, []uint32{c.hairpin}
 		}
 	}
 	w.arrived = module.And(module.Not(module.Tagged),
-		module.Or(module.InPort.Is(near...), module.And(module.InPort.Is(farPort), module.TunnelID.Is(far...))))
+		module.Or(module.InPort.Is(local...), module.And(module.InPort.Is(remotePort), module.TunnelID.Is(remote...))))
 	return w
 }
 
-// eachNear calls f for each port that other hosts may send to, with a match for the frames that they do.
-func (c *cabling) eachNear(f func(*link, module.PortName, module.Match)) {
+// eachLocalPort calls f for each port that other hosts may send to, with a match for the frames that they do.
+func (c *portMap) eachLocalPort(f func(*iface, module.PortName, module.Match)) {
 	if c.here.Tunnel.Port == "" {
 		return
 	}
-	for _, l := range c.links {
+	for _, l := range c.ifaces {
 		for _, port := range c.ports[l] {
-			if c.wayTo(port).port == port {
+			if c.portTo(port).port == port {
 				f(l, port, module.And(module.InPort.Is(c.here.Tunnel.Port), module.TunnelID.Is(c.keys[port])))
 			}
 		}
@@ -153,38 +153,38 @@ func (c *cabling) eachNear(f func(*link, module.PortName, module.Match)) {
 }
 
 // exitRules put out what other hosts have routed to this one's ports.
-func (c *cabling) exitRules() []module.Rule {
+func (c *portMap) exitRules() []module.Rule {
 	list := &ruleList{stage: stageInput}
-	c.eachNear(func(l *link, port module.PortName, match module.Match) {
+	c.eachLocalPort(func(l *iface, port module.PortName, match module.Match) {
 		list.origin = l.origin
-		list.plumb(l.name+":exit:"+string(port), match, module.OutputTo(port))
+		list.addQuiet(l.name+":exit:"+string(port), match, module.OutputTo(port))
 	})
 	return list.rules
 }
 
-func (c *cabling) exits() module.Match {
+func (c *portMap) exits() module.Match {
 	var matches []module.Match
-	c.eachNear(func(_ *link, _ module.PortName, match module.Match) { matches = append(matches, match) })
+	c.eachLocalPort(func(_ *iface, _ module.PortName, match module.Match) { matches = append(matches, match) })
 	return module.Or(matches...)
 }
 
 // neighborRules deliver to the fixed neighbours, and to the router's own outside addresses.
-func (c *cabling) neighborRules(r *instance) []module.Rule {
+func (c *portMap) neighborRules(r *instance) []module.Rule {
 	if !r.isRouting {
 		return nil
 	}
 	var rules []module.Rule
-	add := func(id string, p *presence, address netip.Addr, byNextHop bool, at location, origin module.Path) {
+	add := func(id string, p *localInterface, address netip.Addr, byNextHop bool, at location, origin module.Path) {
 		rule := known(id+address.String(), p.chosen, address, byNextHop, at.deliver())
 		rule.Origin = origin
 		rules = append(rules, rule)
 	}
 	for _, n := range c.neighbors {
-		p, at := r.presence(n.link), location{n.mac, c.wayTo(n.port)}
+		p, at := r.localInterface(n.iface), location{n.mac, c.portTo(n.port)}
 		if p == nil {
 			continue
 		} else if p == r.outside {
-			at.way = p.flood[0]
+			at.outPort = p.flood[0]
 		}
 		if !linkLocal.Contains(n.address) {
 			add("neighbor:", p, n.address, false, at, n.origin)
@@ -197,7 +197,7 @@ func (c *cabling) neighborRules(r *instance) []module.Rule {
 	own := func(address netip.Addr, host module.Host, mac module.MAC, origin module.Path) {
 		at := location{mac, r.outside.flood[0]}
 		if host.ID == c.here.ID {
-			at.way = way{port: module.Loop, key: c.hairpin}
+			at.outPort = outPort{port: module.Loop, key: c.hairpin}
 		}
 		add("hairpin:", r.outside, address, false, at, origin)
 	}
@@ -205,7 +205,7 @@ func (c *cabling) neighborRules(r *instance) []module.Rule {
 		host, mac := r.home(f, c.gateway)
 		own(f.Address, host, mac, f.origin)
 	}
-	if address, speaks := c.gateway.primary(module.IPv4); speaks && c.floating != nil {
+	if address, hasAddress := c.gateway.primary(module.IPv4); hasAddress && c.floating != nil {
 		own(address, r.active(), c.gateway.mac, c.gateway.origin)
 	}
 	return rules

@@ -26,17 +26,17 @@ func react(instances []*instance) (func(module.Switch) module.Reactor, string) {
 
 func (r *instance) print(hash io.Writer) {
 	line := func(values ...any) { _, _ = fmt.Fprintln(hash, values...) } // a hash takes all
-	line(r.zone(), r.lifetime, r.homed, r.here.Tunnel)
+	line(r.zone(), r.lifetime, r.localFloating, r.here.Tunnel)
 	for _, host := range r.routers() {
 		line(host.ID, host.Tunnel)
 	}
-	for _, p := range r.presences {
-		line(p.name, p.claims, p.entrances, p.flood, p.uplink, p.since, p.advert)
+	for _, p := range r.local {
+		line(p.name, p.claims, p.tunnelKeys, p.flood, p.uplink, p.since, p.advert)
 		for _, s := range p.subnets {
 			line(s.prefix, s.own)
 		}
 		for _, o := range r.openings {
-			line(o.id, o.on(p.link))
+			line(o.id, o.on(p.iface))
 		}
 	}
 }
@@ -44,9 +44,9 @@ func (r *instance) print(hash io.Writer) {
 // A reactor does for the routers of one switch what flows cannot.
 type reactor struct {
 	module.Ignore
-	agents   map[string]*agent
-	handlers map[string]func(module.Packet)
-	herald   *herald
+	agents    map[string]*agent
+	handlers  map[string]func(module.Packet)
+	announcer *announcer
 }
 
 // An agent is the reactor's part for one router.
@@ -58,24 +58,24 @@ type agent struct {
 }
 
 func newReactor(sw module.Switch, instances []*instance) *reactor {
-	x := &reactor{agents: map[string]*agent{}, handlers: map[string]func(module.Packet){}, herald: newHerald(sw, instances)}
+	x := &reactor{agents: map[string]*agent{}, handlers: map[string]func(module.Packet){}, announcer: newAnnouncer(sw, instances)}
 	for _, r := range instances {
 		a := &agent{r, sw, newResolver(sw, r), fair.NewRate[module.Sender](answersPerSecond)}
 		x.agents[r.id] = a
-		for _, p := range r.presences {
-			on := func(id string, handle func(*presence, module.Packet)) {
+		for _, p := range r.local {
+			on := func(id string, handle func(*localInterface, module.Packet)) {
 				x.handlers[p.name+":"+id] = func(packet module.Packet) { handle(p, packet) }
 			}
 			for _, id := range []string{idARPReply, idARPAnnouncement, idSolicitation, idAdvertisement, idNDAnnouncement} {
-				on(id, a.hear)
+				on(id, a.receive)
 			}
 			for _, c := range p.claims {
-				on(p.arpRule(c), a.hear)
+				on(p.arpRule(c), a.receive)
 			}
 			on(idRouterWanted, a.advertise)
 			for _, o := range r.openings {
-				if o.on(p.link) {
-					on(o.id, func(p *presence, packet module.Packet) { a.serve(o, p, packet) })
+				if o.on(p.iface) {
+					on(o.id, func(p *localInterface, packet module.Packet) { a.serve(o, p, packet) })
 				}
 			}
 		}
@@ -104,7 +104,7 @@ func (x *reactor) Inherit(previous module.Reactor) {
 	if !ours {
 		return
 	}
-	x.herald.inherit(before.herald)
+	x.announcer.inherit(before.announcer)
 	for id, old := range before.agents {
 		if a := x.agents[id]; a != nil {
 			a.resolver.inherit(old.resolver)
@@ -121,14 +121,14 @@ func (x *reactor) Inherit(previous module.Reactor) {
 // disconnect ends the connections that would keep a translation which the router no longer makes.
 func (a *agent) disconnect(before *instance) {
 	var stale []netip.Addr
-	for _, was := range before.homed {
-		if !slices.ContainsFunc(a.homed, was.keptBy) {
+	for _, was := range before.localFloating {
+		if !slices.ContainsFunc(a.localFloating, was.keptBy) {
 			stale = append(stale, was.Address)
 		}
 	}
-	for _, f := range a.homed {
+	for _, f := range a.localFloating {
 		// Here those of its fixed address were untranslated, on their way to the gateway.
-		if !a.isGateway && !slices.ContainsFunc(before.homed, f.keptBy) {
+		if !a.isGateway && !slices.ContainsFunc(before.localFloating, f.keptBy) {
 			stale = append(stale, f.Fixed)
 		}
 	}
@@ -151,72 +151,72 @@ func (f floatingIP) keptBy(next floatingIP) bool {
 	})
 }
 
-// hear takes in ARP and neighbour discovery.
-func (a *agent) hear(p *presence, packet module.Packet) {
+// receive takes in ARP and neighbour discovery.
+func (a *agent) receive(p *localInterface, packet module.Packet) {
 	m, ok := parseMessage(packet.Frame)
 	if !ok || slices.Contains(p.macs(), m.mac) {
 		return
 	}
-	from := a.wayBack(packet)
+	from := a.replyPort(packet)
 	if c, ours := p.claimOf(m.solicited); ours {
 		send(a.sw, advertisement(c.mac, m), from)
 	}
 	isLocal := from.key == 0 && from.port != p.uplink
-	if m.tells && isLocal && p.link != a.gateway {
+	if m.isAnswer && isLocal && p.iface != a.gateway {
 		a.relay(p, packet)
 	}
-	if isLocal && p.detour != nil {
-		from = *p.detour
+	if isLocal && p.viaChain != nil {
+		from = *p.viaChain
 	}
-	a.resolver.heard(host{p.name, m.address}, location{m.mac, from}, packet.Time)
+	a.resolver.confirm(host{p.name, m.address}, location{m.mac, from}, packet.Time)
 }
 
 // relay passes a neighbour's word on to the router's other hosts, since any of them may have asked.
-func (a *agent) relay(p *presence, packet module.Packet) {
-	i := slices.IndexFunc(p.entrances, func(e entrance) bool { return e.port == "" || string(e.port) == packet.InPort })
+func (a *agent) relay(p *localInterface, packet module.Packet) {
+	i := slices.IndexFunc(p.tunnelKeys, func(e tunnelKey) bool { return e.port == "" || string(e.port) == packet.InPort })
 	if i < 0 || !a.answering.Allow(packet.Sender(), packet.Time) {
 		return
 	}
 	frame := readdress(packet.Frame, p.mac)
 	for _, other := range a.routers() {
-		if to, reachable := tunnel(a.here, other, p.entrances[i].key); reachable && other.ID != a.here.ID {
+		if to, reachable := tunnel(a.here, other, p.tunnelKeys[i].key); reachable && other.ID != a.here.ID {
 			send(a.sw, frame, to)
 		}
 	}
 }
 
-func (a *agent) advertise(p *presence, packet module.Packet) {
+func (a *agent) advertise(p *localInterface, packet module.Packet) {
 	if p.advert != nil && a.answering.Allow(packet.Sender(), packet.Time) {
-		send(a.sw, p.routerAdvertisement(), a.wayBack(packet))
+		send(a.sw, p.routerAdvertisement(), a.replyPort(packet))
 	}
 }
 
-func (a *agent) serve(o opening, p *presence, packet module.Packet) {
+func (a *agent) serve(o opening, p *localInterface, packet module.Packet) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			a.sw.Log().Error("service panicked", "rule", packet.Rule, "panic", cause)
 		}
 	}()
-	back := a.wayBack(packet)
+	back := a.replyPort(packet)
 	o.serve(module.Request{
-		Interface: a.describe(p.link), Frame: packet.Frame,
+		Interface: a.describe(p.iface), Frame: packet.Frame,
 		Reply: func(frame []byte) error { return back.send(a.sw, frame) },
 	})
 }
 
-// wayBack leads to the sender of a packet.
-func (a *agent) wayBack(p module.Packet) way {
+// replyPort leads to the sender of a packet.
+func (a *agent) replyPort(p module.Packet) outPort {
 	switch port := module.PortName(p.InPort); port {
 	case module.Loop:
-		return way{port: port, key: p.TunnelID}
+		return outPort{port: port, key: p.TunnelID}
 	case a.here.Tunnel.Port:
-		return way{port, p.TunnelID, p.TunnelSrc}
+		return outPort{port, p.TunnelID, p.TunnelSrc}
 	default:
-		return way{port: port}
+		return outPort{port: port}
 	}
 }
 
-func (w way) send(sw module.Switch, frame []byte) error {
+func (w outPort) send(sw module.Switch, frame []byte) error {
 	switch {
 	case w.port == module.Loop:
 		return sw.Reenter(w.key, frame)
@@ -228,11 +228,11 @@ func (w way) send(sw module.Switch, frame []byte) error {
 
 // send puts a frame out, if there is one. An absent port is ordinary, and the
 // sender of a lost packet retries, so failures are only logged.
-func send(sw module.Switch, frame []byte, ways ...way) {
+func send(sw module.Switch, frame []byte, ports ...outPort) {
 	if frame == nil {
 		return
 	}
-	for _, w := range ways {
+	for _, w := range ports {
 		if err := w.send(sw, frame); err != nil {
 			sw.Log().Debug("cannot send a frame", "port", w.port, "error", err)
 		}

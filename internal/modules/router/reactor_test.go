@@ -24,8 +24,8 @@ func partOn(t *testing.T, host, document string) *module.Transaction {
 	return transaction
 }
 
-// said lists what a switch has sent unasked since the last call, as "port address".
-func said(sw *moduletest.Switch, after time.Duration) (all []string) {
+// sent lists what a switch has sent unasked since the last call, as "port address".
+func sent(sw *moduletest.Switch, after time.Duration) (all []string) {
 	sw.Advance(after)
 	for _, frame := range sw.Sent() {
 		for _, layer := range (ovstest.Output{Frame: frame.Data}).Packet().Layers() {
@@ -46,17 +46,17 @@ func said(sw *moduletest.Switch, after time.Duration) (all []string) {
 
 func TestAnAddressIsAnnouncedWhenItAppearsOrMoves(t *testing.T) {
 	gateway := moduletest.NewSwitch(t, partOn(t, "gw-1", example(t, "distributed-ha")))
-	first := said(gateway, 0)
+	first := sent(gateway, 0)
 	assert.Subset(t, first, []string{"ext0 " + gatewayIP, "ext0 2001:db8::2", "ext0 " + forwardingIP, "tun0 10.0.1.1", "tun0 router"})
 	assert.NotContains(t, first, "ext0 "+floatingIP)
-	assert.Len(t, said(gateway, time.Second), len(first)-1, "again, but for the router advertisement")
-	assert.Equal(t, []string{"tun0 router"}, said(gateway, 200*time.Second))
+	assert.Len(t, sent(gateway, time.Second), len(first)-1, "again, but for the router advertisement")
+	assert.Equal(t, []string{"tun0 router"}, sent(gateway, 200*time.Second))
 
 	compute := moduletest.NewSwitch(t, partOn(t, "compute", example(t, "distributed-ha")))
-	assert.Equal(t, []string{"ext0 " + floatingIP, "ext0 " + floatingIP}, said(compute, time.Hour))
+	assert.Equal(t, []string{"ext0 " + floatingIP, "ext0 " + floatingIP}, sent(compute, time.Hour))
 
 	gateway.Change(partOn(t, "gw-1", example(t, "ha")))
-	assert.Equal(t, []string{"ext0 " + floatingIP}, said(gateway, 0), "only what has moved")
+	assert.Equal(t, []string{"ext0 " + floatingIP}, sent(gateway, 0), "only what has moved")
 }
 
 func TestAFloatingIPThatChangesEndsItsConnections(t *testing.T) {

@@ -33,7 +33,7 @@ func (x *reactor) Recover(rules []module.Learnt) {
 	now := time.Now()
 	for _, rule := range rules {
 		if r := resolvers[rule.Refines]; r == nil || !r.recover(rule, now) {
-			x.herald.sw.Forget(rule.Key)
+			x.announcer.sw.Forget(rule.Key)
 		}
 	}
 }
@@ -43,7 +43,7 @@ func (r *resolver) recover(rule module.Learnt, now time.Time) bool {
 	via := r.lookups[rule.Refines]
 	address, err := netip.ParseAddr(strings.TrimPrefix(rule.Key, via.id+" "))
 	at, located := locationIn(rule.Memo)
-	if err != nil || !located || at.port != via.on.uplink && !slices.Contains(via.on.flood, at.way) {
+	if err != nil || !located || at.port != via.on.uplink && !slices.Contains(via.on.flood, at.outPort) {
 		return false
 	}
 	h, confirmed := host{via.on.name, address}, now.Add(min(rule.Life-r.lifetime, 0))

@@ -11,18 +11,18 @@ import (
 )
 
 // What a resolver holds is bounded, so that a scan of an empty subnet costs little,
-// and no other router anything. Questions, bytes and the rate are those of one port.
+// and no other router anything. Resolutions, bytes and the rate are those of one port.
 const (
-	maxNeighbors       = 16384
-	maxQuestions       = 1024
-	maxHeldPackets     = 64 // for each question: the fragments of the largest datagram
-	maxHeldBytes       = 4 << 20
-	questionsPerSecond = 200
+	maxNeighbors           = 16384
+	maxPending             = 1024
+	maxHeldPackets         = 64 // for each resolution: the fragments of the largest datagram
+	maxHeldBytes           = 4 << 20
+	solicitationsPerSecond = 200
 
-	// askInterval is the least time between two questions for one address.
-	askInterval = time.Second
-	// patience is how long a packet is held, and a doubtful neighbour still used.
-	patience = 3 * time.Second
+	// solicitInterval is the least time between two solicitations for one address.
+	solicitInterval = time.Second
+	// holdTime is how long a packet is held, and a stale neighbour still used.
+	holdTime = 3 * time.Second
 	// installTime is how long packets may still come after their rule was sent.
 	installTime = time.Second
 )
@@ -32,32 +32,32 @@ const (
 type resolver struct {
 	sw       module.Switch
 	lifetime time.Duration
-	links    map[string]*presence
+	ifaces   map[string]*localInterface
 	// lookups holds the rules that send packets here to be delivered, by id.
 	lookups map[string]lookup
-	*memory
+	*neighborTable
 }
 
-// A memory is what a resolver knows. It names links and rules, so that it can outlive a change.
-type memory struct {
+// A neighborTable is what a resolver knows. It names interfaces and rules, so that it can outlive a change.
+type neighborTable struct {
 	neighbors map[host]*neighbor
-	questions map[host]*question
+	pending   map[host]*resolution
 	// Each of these is shared among the ports that need neighbours.
 	open, heldBytes *fair.Pool[module.Sender]
-	asking          *fair.Rate[module.Sender]
+	soliciting      *fair.Rate[module.Sender]
 	swept           time.Time
 }
 
-// A host includes its link, as link-local addresses repeat.
+// A host includes its interface, as link-local addresses repeat.
 type host struct {
-	link    string
+	iface   string
 	address netip.Addr
 }
 
 // A location is where a neighbour is.
 type location struct {
 	mac module.MAC
-	way
+	outPort
 }
 
 func (at location) deliver() module.Actions { return module.Do(module.EthDst.Set(at.mac), at.output()) }
@@ -65,14 +65,14 @@ func (at location) deliver() module.Actions { return module.Do(module.EthDst.Set
 type neighbor struct {
 	location
 	confirmed time.Time
-	// doubted is when it was first needed after its lifetime, or zero.
-	doubted time.Time
+	// staleSince is when it was first needed after its lifetime, or zero.
+	staleSince time.Time
 	// learnt tells, by the id of a lookup, when its rule for the neighbour was last sent.
 	learnt map[string]time.Time
 }
 
-// A question waits for its answer.
-type question struct {
+// A resolution waits for its answer.
+type resolution struct {
 	opener module.Sender
 	asked  time.Time
 	held   []heldPacket
@@ -86,13 +86,13 @@ type heldPacket struct {
 }
 
 func newResolver(sw module.Switch, router *instance) *resolver {
-	r := &resolver{sw, router.lifetime, map[string]*presence{}, map[string]lookup{}, &memory{
-		neighbors: map[host]*neighbor{}, questions: map[host]*question{},
-		open: fair.NewPool[module.Sender](maxQuestions), heldBytes: fair.NewPool[module.Sender](maxHeldBytes),
-		asking: fair.NewRate[module.Sender](questionsPerSecond),
+	r := &resolver{sw, router.lifetime, map[string]*localInterface{}, map[string]lookup{}, &neighborTable{
+		neighbors: map[host]*neighbor{}, pending: map[host]*resolution{},
+		open: fair.NewPool[module.Sender](maxPending), heldBytes: fair.NewPool[module.Sender](maxHeldBytes),
+		soliciting: fair.NewRate[module.Sender](solicitationsPerSecond),
 	}}
-	for _, p := range router.presences {
-		r.links[p.name] = p
+	for _, p := range router.local {
+		r.ifaces[p.name] = p
 		for _, via := range p.lookups() {
 			r.lookups[via.id] = via
 		}
@@ -103,12 +103,12 @@ func newResolver(sw module.Switch, router *instance) *resolver {
 // inherit keeps the neighbours that are still where they were.
 func (r *resolver) inherit(previous *resolver) {
 	for h, n := range previous.neighbors {
-		if p := r.links[h.link]; p == nil || n.port != p.uplink && !slices.Contains(p.flood, n.way) {
+		if p := r.ifaces[h.iface]; p == nil || n.port != p.uplink && !slices.Contains(p.flood, n.outPort) {
 			previous.forget(h)
 		}
 		maps.DeleteFunc(n.learnt, func(id string, _ time.Time) bool { return r.lookups[id].on == nil })
 	}
-	r.memory = previous.memory
+	r.neighborTable = previous.neighborTable
 }
 
 func (r *resolver) portDown(name module.PortName) {
@@ -127,11 +127,11 @@ func (r *resolver) route(via lookup, p module.Packet) {
 	if via.byNextHop && h.address.IsValid() {
 		h.address = nextHop(p.Registers, s.family())
 	}
-	if !s.hasHost(h.address) || s.link.answersFor(h.address) {
+	if !s.hasHost(h.address) || s.iface.answersFor(h.address) {
 		return
 	}
 	n := r.neighbors[h]
-	if n != nil && !n.doubted.IsZero() && p.Time.Sub(n.doubted) >= patience {
+	if n != nil && !n.staleSince.IsZero() && p.Time.Sub(n.staleSince) >= holdTime {
 		r.forget(h)
 		n = nil
 	}
@@ -141,38 +141,38 @@ func (r *resolver) route(via lookup, p module.Packet) {
 	}
 	// Past its lifetime a neighbour is asked for again, and meanwhile still
 	// used, so that a busy one loses no packet.
-	if n.doubted.IsZero() && p.Time.Sub(n.confirmed) >= r.lifetime {
-		n.doubted = p.Time
+	if n.staleSince.IsZero() && p.Time.Sub(n.confirmed) >= r.lifetime {
+		n.staleSince = p.Time
 		clear(n.learnt)
-		r.ask(via, h.address, p.Sender(), p.Time)
+		r.solicit(via, h.address, p.Sender(), p.Time)
 	}
 	r.forward(h, n, via, p.Frame, p.Time)
 }
 
 func (r *resolver) hold(h host, p heldPacket) {
-	q := r.questions[h]
+	q := r.pending[h]
 	if q == nil {
 		if !r.open.Take(p.sender, 1) {
 			return
 		}
-		q = &question{opener: p.sender}
-		r.questions[h] = q
+		q = &resolution{opener: p.sender}
+		r.pending[h] = q
 	}
 	if len(q.held) < maxHeldPackets && r.heldBytes.Take(p.sender, len(p.frame)) {
 		p.frame = slices.Clone(p.frame)
 		q.held = append(q.held, p)
 	}
-	if p.since.Sub(q.asked) >= askInterval && r.ask(p.lookup, h.address, p.sender, p.since) {
+	if p.since.Sub(q.asked) >= solicitInterval && r.solicit(p.lookup, h.address, p.sender, p.since) {
 		q.asked = p.since
 	}
 }
 
-// ask reports whether the rate limit let the question out.
-func (r *resolver) ask(via lookup, address netip.Addr, sender module.Sender, now time.Time) bool {
-	if !r.asking.Allow(sender, now) {
+// solicit reports whether the rate limit let the solicitation out.
+func (r *resolver) solicit(via lookup, address netip.Addr, sender module.Sender, now time.Time) bool {
+	if !r.soliciting.Allow(sender, now) {
 		return false
 	}
-	// An outpost has no share in the gateway's address, and asks as a floating IP.
+	// A host other than the gateway has no share in the gateway's address, and asks as a floating IP.
 	from, asker := via.subnet.own, via.on.claims[0]
 	if !slices.Contains(asker.addresses, from) {
 		from = asker.addresses[0]
@@ -183,11 +183,11 @@ func (r *resolver) ask(via lookup, address netip.Addr, sender module.Sender, now
 	return true
 }
 
-// heard takes note of where a host is, if the router has needed it. Hosts that
+// confirm takes note of where a host is, if the router has needed it. Hosts that
 // merely speak up cannot fill the table.
-func (r *resolver) heard(h host, at location, now time.Time) {
+func (r *resolver) confirm(h host, at location, now time.Time) {
 	r.sweep(now)
-	n, q := r.neighbors[h], r.questions[h]
+	n, q := r.neighbors[h], r.pending[h]
 	if n == nil && q == nil {
 		return
 	}
@@ -196,19 +196,19 @@ func (r *resolver) heard(h host, at location, now time.Time) {
 		n = &neighbor{location: at, learnt: map[string]time.Time{}}
 		r.neighbors[h] = n
 	}
-	changed := n.location != at || !n.doubted.IsZero()
-	n.location, n.confirmed, n.doubted = at, now, time.Time{}
+	changed := n.location != at || !n.staleSince.IsZero()
+	n.location, n.confirmed, n.staleSince = at, now, time.Time{}
 	for id, sent := range n.learnt {
 		if changed || now.Sub(sent) >= r.lifetime/2 {
 			r.learn(h, n, r.lookups[id], now)
 		}
 	}
 	if q != nil {
-		delete(r.questions, h)
+		delete(r.pending, h)
 		r.open.Give(q.opener, 1)
 		for _, p := range q.held {
 			r.heldBytes.Give(p.sender, len(p.frame))
-			if via, stays := r.lookups[p.lookup.id]; stays && now.Sub(p.since) < patience {
+			if via, stays := r.lookups[p.lookup.id]; stays && now.Sub(p.since) < holdTime {
 				r.forward(h, n, via, p.frame, now)
 			}
 		}
@@ -220,13 +220,13 @@ func (r *resolver) forward(h host, n *neighbor, via lookup, frame []byte, now ti
 	if now.Sub(n.learnt[via.id]) >= installTime {
 		r.learn(h, n, via, now)
 	}
-	send(r.sw, readdress(frame, n.mac), n.way)
+	send(r.sw, readdress(frame, n.mac), n.outPort)
 }
 
 func (r *resolver) learn(h host, n *neighbor, via lookup, now time.Time) {
 	until := n.confirmed.Add(r.lifetime)
-	if !n.doubted.IsZero() {
-		until = n.doubted.Add(patience)
+	if !n.staleSince.IsZero() {
+		until = n.staleSince.Add(holdTime)
 	}
 	field := via.subnet.family().Dst()
 	if via.byNextHop {
@@ -246,7 +246,7 @@ func (r *resolver) learn(h host, n *neighbor, via lookup, now time.Time) {
 func (via lookup) key(h host) string { return via.id + " " + h.address.String() }
 
 func (r *resolver) forget(h host) {
-	for _, via := range r.links[h.link].lookups() {
+	for _, via := range r.ifaces[h.iface].lookups() {
 		if via.subnet.prefix.Contains(h.address) {
 			r.sw.Forget(via.key(h))
 		}
@@ -271,18 +271,18 @@ func (r *resolver) sweep(now time.Time) {
 		return
 	}
 	r.swept = now
-	maps.DeleteFunc(r.questions, func(_ host, q *question) bool {
-		for len(q.held) > 0 && now.Sub(q.held[0].since) >= patience {
+	maps.DeleteFunc(r.pending, func(_ host, q *resolution) bool {
+		for len(q.held) > 0 && now.Sub(q.held[0].since) >= holdTime {
 			r.heldBytes.Give(q.held[0].sender, len(q.held[0].frame))
 			q.held = slices.Delete(q.held, 0, 1)
 		}
-		over := len(q.held) == 0 && now.Sub(q.asked) >= patience
+		over := len(q.held) == 0 && now.Sub(q.asked) >= holdTime
 		if over {
 			r.open.Give(q.opener, 1)
 		}
 		return over
 	})
 	maps.DeleteFunc(r.neighbors, func(_ host, n *neighbor) bool {
-		return now.Sub(n.confirmed) >= 2*r.lifetime+patience && now.Sub(n.doubted) >= 2*patience
+		return now.Sub(n.confirmed) >= 2*r.lifetime+holdTime && now.Sub(n.staleSince) >= 2*holdTime
 	})
 }

@@ -38,21 +38,21 @@ func start(t *testing.T) *bench {
 	return &bench{moduletest.NewSwitch(t, transaction), time.Now(), "p1"}
 }
 
-func (b *bench) packetIn(rule string, frame []byte) (questions, delivered int) {
+func (b *bench) packetIn(rule string, frame []byte) (pending, delivered int) {
 	b.Reactor.PacketIn(module.Packet{Rule: rule, InPort: b.port, Frame: frame, Time: b.now})
 	for _, frame := range b.Sent() {
 		if isARP := frame.Data[13] == 0x06; isARP {
-			questions++
+			pending++
 		} else {
 			delivered++
 		}
 	}
-	return questions, delivered
+	return pending, delivered
 }
 
 func (b *bench) route(to string) [2]int {
-	questions, delivered := b.packetIn(subnetRule, ovstest.UDP(gateway, ovstest.NewHost("02:00:00:00:00:fe", to), 1, 1, nil))
-	return [2]int{questions, delivered}
+	pending, delivered := b.packetIn(subnetRule, ovstest.UDP(gateway, ovstest.NewHost("02:00:00:00:00:fe", to), 1, 1, nil))
+	return [2]int{pending, delivered}
 }
 
 func (b *bench) answer() int {
@@ -85,11 +85,11 @@ func TestOldPacketsAreNotSent(t *testing.T) {
 
 func TestAScanIsRateLimitedAndForgotten(t *testing.T) {
 	b := start(t)
-	questions := 0
+	pending := 0
 	for i := range 5000 {
-		questions += b.route(fmt.Sprintf("10.0.%d.%d", 1+i/250, i%250))[0]
+		pending += b.route(fmt.Sprintf("10.0.%d.%d", 1+i/250, i%250))[0]
 	}
-	assert.Equal(t, 200, questions)
+	assert.Equal(t, 200, pending)
 	b.now = b.now.Add(4 * time.Second)
 	assert.Equal(t, asks, b.route("10.0.0.1"))
 }
@@ -99,7 +99,7 @@ func TestAScanLeavesTheOtherPortsTheirShare(t *testing.T) {
 	large := ovstest.UDP(gateway, ovstest.NewHost("02:00:00:00:00:fe", "10.0.0.9"), 1, 1, make([]byte, 9000))
 	const lastOfAddress = 33
 	for second := range 6 {
-		// Its questions, their rate and its held bytes are all at their limits.
+		// Its solicitations, their rate and its held bytes are all at their limits.
 		b.port = "scanner"
 		for i := range 5000 {
 			large[lastOfAddress-1], large[lastOfAddress] = byte(1+i/250), byte(i%250)

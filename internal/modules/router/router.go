@@ -1,8 +1,8 @@
 // Package router is the one router that documents and the Neutron API both reach.
 //
-// Either gives a design, which holds for all hosts. The design's kind places it on
+// Either gives a config, which holds for all hosts. The config's kind places it on
 // a fabric, and on each host an instance makes the rules of its part. All of that
-// is pure: the rules depend on the design and the fabric, never on their history.
+// is pure: the rules depend on the config and the fabric, never on their history.
 //
 // A router takes only the frames that are sent to its MACs, and the ARP and
 // neighbour discovery for its addresses. All others go on untouched.
@@ -36,9 +36,9 @@ const (
 	// stageOutbound changes the source of what leaves by the gateway, and changes
 	// back the destination of replies. So it comes before their route is chosen.
 	stageOutbound = stageFilter + maxFilterStages
-	// stageRoute picks the link of a connected subnet, or a next hop.
+	// stageRoute picks the interface of a connected subnet, or a next hop.
 	stageRoute = stageOutbound + 1
-	// stageNextHop picks the next hop's link.
+	// stageNextHop picks the next hop's interface.
 	stageNextHop = stageRoute + 1
 	// stageSource gives a floating IP's packets its own MAC.
 	stageSource = stageNextHop + 1
@@ -53,8 +53,8 @@ const (
 	// admitted marks the packets of any router, and admittedBy adds that router's number above it.
 	admitted   module.Field[uint32] = "reg9[0]"
 	admittedBy module.Field[uint32] = "reg9[0..19]"
-	// outLink is the number of the link that a document's router has chosen.
-	outLink module.Field[uint32] = "reg9[20..31]"
+	// outInterface is the number of the interface that a document's router has chosen.
+	outInterface module.Field[uint32] = "reg9[20..31]"
 
 	// answering follows a question to a service, which is not admitted. Its middle bit is [module.Answered].
 	answering module.Field[uint32] = "reg9[0..2]"
@@ -62,7 +62,7 @@ const (
 	stateAsked, stateAnswered = 0b100, 0b110
 
 	routerNumbers = 1 << 19
-	maxLinks      = 1<<12 - 1
+	maxInterfaces = 1<<12 - 1
 )
 
 // Module returns the module "router", whose documents may name the services. Of two with one name, the first counts.
@@ -72,15 +72,15 @@ func Module(services ...module.Service) module.Module {
 		if err != nil {
 			return nil, err
 		}
-		if d.services, err = attach(services, spec.Services); err != nil {
+		if d.services, err = attachServices(services, spec.Services); err != nil {
 			return nil, err
 		}
 		return d.transaction()
 	})
 }
 
-// attach has each service that a document names read its part.
-func attach(known []module.Service, parts map[string]module.Spec) ([]Attached, error) {
+// attachServices has each service that a document names read its part.
+func attachServices(known []module.Service, parts map[string]module.Spec) ([]Attached, error) {
 	names := make([]string, len(known))
 	for i, s := range known {
 		names[i] = s.Name()

@@ -32,12 +32,12 @@ var hasNextHop = module.UseNextHop.Is(1)
 // table lists all routes. No two have one prefix.
 func (r *instance) table() []route { return slices.Concat(r.connected(), r.routes, r.addedRoutes) }
 
-// beyond returns the destinations that are routed out on a link.
-func (r *instance) beyond(l *link) *netipx.IPSetBuilder {
+// beyond returns the destinations that are routed out on an interface.
+func (r *instance) beyond(l *iface) *netipx.IPSetBuilder {
 	shortestFirst := func(a, b route) int { return cmp.Compare(a.prefix.Bits(), b.prefix.Bits()) }
 	var set netipx.IPSetBuilder
 	for _, route := range slices.SortedFunc(slices.Values(r.table()), shortestFirst) {
-		if slices.ContainsFunc(route.hops, func(h hop) bool { return h.link == l }) {
+		if slices.ContainsFunc(route.hops, func(h hop) bool { return h.iface == l }) {
 			set.AddPrefix(route.prefix)
 		} else {
 			set.RemovePrefix(route.prefix)
@@ -47,7 +47,7 @@ func (r *instance) beyond(l *link) *netipx.IPSetBuilder {
 }
 
 // notBeyond returns all other destinations.
-func (r *instance) notBeyond(l *link) []netip.Prefix {
+func (r *instance) notBeyond(l *iface) []netip.Prefix {
 	set := r.beyond(l)
 	set.Complement()
 	return prefixesOf(set)
@@ -68,24 +68,24 @@ func (r *instance) routeRules() []module.Rule {
 			l.rules[first+i].Priority = priority
 		}
 	}
-	at(priorityHandedOver, func() { l.plumb("handed-over", hasNextHop, module.Next) })
-	at(priorityUnroutable, func() { l.plumb("unroutable", r.unroutable(), module.Drop) })
+	at(priorityHandedOver, func() { l.addQuiet("handed-over", hasNextHop, module.Next) })
+	at(priorityUnroutable, func() { l.addQuiet("unroutable", r.unroutable(), module.Drop) })
 	for _, route := range r.table() {
 		at(route.prefix.Bits(), func() { r.addRoute(l, route) })
 	}
 	at(priorityNoRoute, func() {
-		for _, p := range r.presences {
+		for _, p := range r.local {
 			for _, family := range families {
 				r.refuse(l, "no-route:"+p.name+":icmp", p, family, p.arrived, icmpOf[family].unreachable)
 			}
 		}
-		l.plumb("no-route", module.Always, module.Drop)
+		l.addQuiet("no-route", module.Always, module.Drop)
 	})
 	return l.rules
 }
 
-// prefixes lists the link's subnets of a family, but for the link-local one.
-func (l *link) prefixes(family module.Family) []netip.Prefix {
+// prefixes lists the interface's subnets of a family, but for the link-local one.
+func (l *iface) prefixes(family module.Family) []netip.Prefix {
 	var prefixes []netip.Prefix
 	for _, s := range l.subnets {
 		if s.family() == family && !s.isLinkLocal() {
@@ -96,9 +96,9 @@ func (l *link) prefixes(family module.Family) []netip.Prefix {
 }
 
 // unroutable matches what must not follow a route, the router's own addresses included.
-func (d *design) unroutable() module.Match {
+func (d *config) unroutable() module.Match {
 	prefixes := slices.Clone(unroutable)
-	for _, l := range d.links {
+	for _, l := range d.ifaces {
 		for _, address := range l.addresses {
 			// The reply to a hairpin goes out to the address of SNAT, to be translated back as it comes in.
 			if l != d.gateway || address.Is6() {
@@ -120,17 +120,17 @@ func (r *instance) addRoute(l *ruleList, route route) {
 		l.add(rule)
 		return
 	}
-	first := r.presence(route.hops[0].link)
+	first := r.localInterface(route.hops[0].iface)
 	if first == nil {
 		return // its packets have gone to the gateway
 	}
-	// An outpost never sees some of a router's traffic, so a route may rightly be idle there.
+	// A host other than the gateway never sees some of a router's traffic, so a route may rightly be idle there.
 	rule.Quiet = !r.isGateway
 	var choose module.Actions
 	var vias []netip.Addr
 	for _, h := range route.hops {
 		if vias = append(vias, h.via); linkLocal.Contains(h.via) {
-			choose = r.presence(h.link).choose
+			choose = r.localInterface(h.iface).choose
 		}
 	}
 	switch via := route.hops[0].via; {
@@ -147,21 +147,21 @@ func (r *instance) addRoute(l *ruleList, route route) {
 // nextHopRules is stageNextHop.
 func (r *instance) nextHopRules() []module.Rule {
 	l := &ruleList{stage: stageNextHop, origin: "interfaces"}
-	for _, p := range r.presences {
+	for _, p := range r.local {
 		for _, s := range p.subnets {
 			match := toward(s.prefix, true)
 			if s.isLinkLocal() {
-				match = module.And(match, p.chosen) // every link has this subnet
+				match = module.And(match, p.chosen) // every interface has this subnet
 			}
-			l.plumb(p.name+":next-hop:"+s.prefix.String(), match, p.leave(), module.Next)
+			l.addQuiet(p.name+":next-hop:"+s.prefix.String(), match, p.leave(), module.Next)
 		}
 	}
-	l.plumb(r.prefix+"no-next-hop", hasNextHop, module.Drop)
+	l.addQuiet(r.prefix+"no-next-hop", hasNextHop, module.Drop)
 	return l.rules
 }
 
-// leave routes a packet to the link, which may be the one that it came in on.
-func (p *presence) leave() module.Actions {
+// leave routes a packet to the interface, which may be the one that it came in on.
+func (p *localInterface) leave() module.Actions {
 	return module.Do(module.DecrementTTL, module.EthSrc.Set(p.mac), p.choose, module.Loopback.Set(1))
 }
 
@@ -177,7 +177,7 @@ func toward(neighbors netip.Prefix, byNextHop bool) module.Match {
 // priorityKnown puts known neighbours before any router's rules for unresolved ones.
 const priorityKnown = 129
 
-// known returns the rule of stageNeighbor that delivers to one address on a chosen link.
+// known returns the rule of stageNeighbor that delivers to one address on a chosen interface.
 func known(id string, chosen module.Match, address netip.Addr, byNextHop bool, deliver module.Actions) module.Rule {
 	return module.Rule{
 		ID: id, Stage: stageNeighbor, Priority: priorityKnown, Quiet: true, Fallback: true,
@@ -188,7 +188,7 @@ func known(id string, chosen module.Match, address netip.Addr, byNextHop bool, d
 // unresolvedRules is the rest of stageNeighbor.
 func (r *instance) unresolvedRules() []module.Rule {
 	l := &ruleList{stage: stageNeighbor}
-	for _, p := range r.presences {
+	for _, p := range r.local {
 		for _, via := range p.lookups() {
 			l.add(module.Rule{
 				ID: via.id, Priority: via.subnet.prefix.Bits(), Origin: via.subnet.origin, Learns: true,
@@ -203,13 +203,13 @@ func (r *instance) unresolvedRules() []module.Rule {
 // A lookup is a rule whose packets go to an unresolved neighbour in one subnet.
 type lookup struct {
 	id     string
-	on     *presence
+	on     *localInterface
 	subnet subnet
 	// byNextHop finds the neighbour in the register, not the destination.
 	byNextHop bool
 }
 
-func (p *presence) lookups() []lookup {
+func (p *localInterface) lookups() []lookup {
 	var lookups []lookup
 	for _, s := range p.subnets {
 		if !s.isLinkLocal() {

@@ -29,10 +29,10 @@ type extras struct {
 	failures []string
 }
 
-// A scope is some of a router's links, or (nil) all.
-type scope []*link
+// A scope is some of a router's interfaces, or (nil) all.
+type scope []*iface
 
-func (s scope) on(l *link) bool { return s == nil || slices.Contains(s, l) }
+func (s scope) on(l *iface) bool { return s == nil || slices.Contains(s, l) }
 
 type translation struct {
 	scope
@@ -68,7 +68,7 @@ func (r *instance) notify() error {
 	for _, service := range r.services {
 		before := r.extras
 		h := &handle{r, service.Name, module.Path("services").Key(service.Name)}
-		err := h.tell(service.Observer)
+		err := h.replay(service.Observer)
 		if err == nil {
 			continue
 		}
@@ -103,28 +103,28 @@ func within(root, path module.Path) module.Path {
 	return root.Key(string(path))
 }
 
-// answerRules is the services' answers on one link: the questions, in stageInput, and stageAnswer.
-func (r *instance) answerRules(l *ruleList, p *presence) []module.Rule {
+// answerRules is the services' answers on one interface: the requests, in stageInput, and stageAnswer.
+func (r *instance) answerRules(l *ruleList, p *localInterface) []module.Rule {
 	asked := module.And(p.arrived, module.EthDst.Is(append(p.macs(), broadcast)...))
 	before := len(l.rules)
 	for _, a := range r.answers {
-		if a.on(p.link) {
-			l.plumb(a.id, module.And(asked, a.match), answering.Set(stateAsked), a.edits, module.Next)
+		if a.on(p.iface) {
+			l.addQuiet(a.id, module.And(asked, a.match), answering.Set(stateAsked), a.edits, module.Next)
 		}
 	}
 	if len(l.rules) == before {
 		return nil
 	}
 	then := &ruleList{stage: stageAnswer, prefix: l.prefix, origin: l.origin}
-	then.plumb("answered", module.And(p.arrived, answering.Is(stateAnswered)),
+	then.addQuiet("answered", module.And(p.arrived, answering.Is(stateAnswered)),
 		module.EthDst.Copy(module.EthSrc), module.EthSrc.Set(p.claims[0].mac), r.sendBack())
-	then.plumb("unanswered", module.And(p.arrived, answering.Is(stateAsked)), module.Drop)
+	then.addQuiet("unanswered", module.And(p.arrived, answering.Is(stateAsked)), module.Drop)
 	return then.rules
 }
 
 // filterRules are the stages from stageFilter on.
 func (r *instance) filterRules() []module.Rule {
-	crossing := map[*link]module.Match{}
+	crossing := map[*iface]module.Match{}
 	rules := make([]module.Rule, len(r.filters))
 	for i, f := range r.filters {
 		matches := []module.Match{module.Always}
@@ -139,16 +139,16 @@ func (r *instance) filterRules() []module.Rule {
 		}
 		rules[i] = f.Rule
 		rules[i].Match = module.And(module.Or(matches...), f.Match)
-		// An outpost never sees some of a router's traffic, so a rule may rightly be idle there.
+		// A host other than the gateway never sees some of a router's traffic, so a rule may rightly be idle there.
 		rules[i].Quiet = f.Quiet || !r.isGateway
 	}
 	return rules
 }
 
-// crossing matches what is routed from a link or to it.
-func (r *instance) crossing(l *link) module.Match {
+// crossing matches what is routed from an interface or to it.
+func (r *instance) crossing(l *iface) module.Match {
 	from := module.Never
-	if p := r.presence(l); p != nil {
+	if p := r.localInterface(l); p != nil {
 		from = p.arrived
 	}
 	return module.Or(from, among(module.Family.Dst, prefixesOf(r.beyond(l))))

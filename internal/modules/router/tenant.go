@@ -21,28 +21,28 @@ type Part struct {
 func Place(t *topology.Topology, layout *network.Layout, here module.Host, fabric module.Fabric, services ...Attached) Part {
 	all := newTenancy(t, layout, fabric)
 	part := Part{NAT: &module.Transaction{}, Routing: &module.Transaction{}}
-	numbers, book := newNumbering(routerNumbers), newPhoneBook()
+	numbers, neighbors := newNumbering(routerNumbers), newKnownNeighbors()
 	var instances []*instance
 	for i := range t.Routers {
 		if t.Routers[i].Disabled {
 			continue
 		}
-		d := all.design(&t.Routers[i])
+		d := all.config(&t.Routers[i])
 		d.number, d.services = numbers.take(d.id), services
 		p := d.place(all.site(d))
 		zone := ""
 		if p.routesOn(here) {
-			r := d.on(here, p, func(l *link) wiring { return wireNetwork(here, d.networks[l]) })
+			r := d.on(here, p, func(l *iface) attachment { return attachToNetwork(here, d.networks[l]) })
 			_ = r.notify() // there is no document to refuse, and the status has it all
 			instances, zone = append(instances, r), r.zone()
 			part.add(r)
-			book.need(r, d.networks)
+			neighbors.addInstance(r, d.networks)
 		}
 		part.Stations = append(part.Stations, d.stations(here, p, zone)...)
-		book.list(d, p)
+		neighbors.list(d, p)
 	}
-	part.NAT.Rules = sparingExpired(part.NAT.Rules)
-	part.Routing.Rules = append(part.Routing.Rules, book.rules(t)...)
+	part.NAT.Rules = skipExpiring(part.NAT.Rules)
+	part.Routing.Rules = append(part.Routing.Rules, neighbors.rules(t)...)
 	for i := range part.Routing.Rules {
 		// A tenant's packets are nobody else's, and no tenant wrote these rules.
 		rule := &part.Routing.Rules[i]
@@ -75,7 +75,7 @@ func Gateways(t *topology.Topology, fabric module.Fabric) map[string][]module.Ho
 	}
 	all, hosts := newTenancy(t, network.Lay(t, fabric), fabric), map[string][]module.Host{}
 	for i := range t.Routers {
-		d := all.design(&t.Routers[i])
+		d := all.config(&t.Routers[i])
 		for _, c := range d.place(all.site(d)).gateways {
 			hosts[d.id] = append(hosts[d.id], c.Host)
 		}
@@ -104,25 +104,25 @@ func newTenancy(t *topology.Topology, layout *network.Layout, fabric module.Fabr
 	return all
 }
 
-// A tenantDesign is a design whose links are on networks.
-type tenantDesign struct {
-	*design
-	networks map[*link]*topology.Network
+// A tenantConfig is a config whose interfaces are on networks.
+type tenantConfig struct {
+	*config
+	networks map[*iface]*topology.Network
 }
 
-func (all *tenancy) design(r *topology.Router) tenantDesign {
-	d := tenantDesign{
-		&design{id: r.ID, prefix: r.ID + ":", kind: kindOf(r.Distributed, r.HA), snat: r.SNAT, lifetime: defaultNeighborLifetime},
-		map[*link]*topology.Network{},
+func (all *tenancy) config(r *topology.Router) tenantConfig {
+	d := tenantConfig{
+		&config{id: r.ID, prefix: r.ID + ":", kind: kindOf(r.Distributed, r.HA), snat: r.SNAT, lifetime: defaultNeighborLifetime},
+		map[*iface]*topology.Network{},
 	}
 	for _, in := range r.Interfaces {
-		if l := d.addLink(in, all.layout.Network(in.Network)); l != nil && slices.ContainsFunc(l.addresses, netip.Addr.Is6) {
+		if l := d.addInterface(in, all.layout.Network(in.Network)); l != nil && slices.ContainsFunc(l.addresses, netip.Addr.Is6) {
 			l.advert = &advert{in.Autoconfigure, d.networks[l].MTU}
 		}
 	}
 	var defaults []topology.Route
 	if r.Gateway != nil {
-		d.gateway = d.addLink(*r.Gateway, all.layout.Network(r.Gateway.Network))
+		d.gateway = d.addInterface(*r.Gateway, all.layout.Network(r.Gateway.Network))
 	}
 	if d.gateway != nil {
 		defaults = d.reachOutside()
@@ -137,27 +137,27 @@ func (all *tenancy) design(r *topology.Router) tenantDesign {
 	return d
 }
 
-// addLink returns nil for an interface that has no traffic.
-func (d tenantDesign) addLink(in topology.Interface, n *topology.Network) *link {
+// addInterface returns nil for an interface that has no traffic.
+func (d tenantConfig) addInterface(in topology.Interface, n *topology.Network) *iface {
 	if n.Disabled {
 		return nil
 	}
-	l := &link{name: in.ID, mac: in.MAC}
+	l := &iface{name: in.ID, mac: in.MAC}
 	for _, address := range in.Addresses {
 		l.addAddress(address, "")
 	}
 	l.addLinkLocal()
-	d.links, d.networks[l] = append(d.links, l), n
+	d.ifaces, d.networks[l] = append(d.ifaces, l), n
 	return l
 }
 
-// reachOutside puts all subnets of the external network on the gateway's link, as
+// reachOutside puts all subnets of the external network on the gateway's interface, as
 // a floating IP may be from any. It returns a default route for each family.
-func (d tenantDesign) reachOutside() []topology.Route {
+func (d tenantConfig) reachOutside() []topology.Route {
 	var defaults []topology.Route
 	for _, family := range families {
-		own, speaks := d.gateway.primary(family)
-		if !speaks {
+		own, hasAddress := d.gateway.primary(family)
+		if !hasAddress {
 			continue
 		}
 		var via netip.Addr
@@ -184,17 +184,17 @@ func (d tenantDesign) reachOutside() []topology.Route {
 
 // addRoutes adds those whose prefixes have no route yet. A prefix is either inside
 // or outside, so of next hops on both sides only the inside ones count.
-func (d tenantDesign) addRoutes(routes []topology.Route) {
+func (d tenantConfig) addRoutes(routes []topology.Route) {
 	at := map[netip.Prefix]int{}
 	for _, taken := range slices.Concat(d.connected(), d.routes) {
 		at[taken.prefix] = -1
 	}
 	for _, in := range routes {
-		links := d.links
+		ifaces := d.ifaces
 		if linkLocal.Contains(in.Via) && d.gateway != nil {
-			links = []*link{d.gateway}
+			ifaces = []*iface{d.gateway}
 		}
-		s, err := neighborSubnet(links, in.Via, "")
+		s, err := neighborSubnet(ifaces, in.Via, "")
 		i, seen := at[in.To.Masked()]
 		if err != nil || i < 0 {
 			continue // its network is disabled, or a subnet has the prefix
@@ -203,19 +203,19 @@ func (d tenantDesign) addRoutes(routes []topology.Route) {
 			i, at[in.To.Masked()] = len(d.routes), len(d.routes)
 			d.routes = append(d.routes, route{prefix: in.To.Masked()})
 		}
-		hops := append(slices.Clip(d.routes[i].hops), hop{s.link, in.Via})
-		if inside := filter(hops, func(h hop) bool { return h.link != d.gateway }); len(inside) > 0 {
+		hops := append(slices.Clip(d.routes[i].hops), hop{s.iface, in.Via})
+		if inside := filter(hops, func(h hop) bool { return h.iface != d.gateway }); len(inside) > 0 {
 			hops = inside
 		}
 		d.routes[i].hops = hops[:min(len(hops), maxHops)]
 	}
 }
 
-func (all *tenancy) site(d tenantDesign) site {
+func (all *tenancy) site(d tenantConfig) site {
 	return site{
 		hosts: all.hosts, hostOf: all.layout.HostOf,
 		members: filter(all.hosts, func(host module.Host) bool {
-			return slices.ContainsFunc(d.links, func(l *link) bool {
+			return slices.ContainsFunc(d.ifaces, func(l *iface) bool {
 				return l != d.gateway && all.populated[[2]string{d.networks[l].ID, host.ID}]
 			})
 		}),
@@ -229,11 +229,11 @@ func (all *tenancy) site(d tenantDesign) site {
 	}
 }
 
-func wireNetwork(here module.Host, n *topology.Network) wiring {
-	loop := way{port: module.Loop, key: n.Key}
-	w := wiring{
+func attachToNetwork(here module.Host, n *topology.Network) attachment {
+	loop := outPort{port: module.Loop, key: n.Key}
+	w := attachment{
 		arrived: topology.OnNetwork.Is(n.Key), choose: topology.OnNetwork.Set(n.Key), chosen: topology.OnNetwork.Is(n.Key),
-		entrances: []entrance{{key: n.Key}}, flood: []way{loop}, detour: &loop,
+		tunnelKeys: []tunnelKey{{key: n.Key}}, flood: []outPort{loop}, viaChain: &loop,
 	}
 	if name, present := network.Uplink(here, n); present {
 		w.uplink, w.since = name, here.Ports[name].Since
@@ -242,9 +242,9 @@ func wireNetwork(here module.Host, n *topology.Network) wiring {
 }
 
 // stations says where a host finds the router's MACs.
-func (d tenantDesign) stations(here module.Host, p placement, zone string) []network.Station {
+func (d tenantConfig) stations(here module.Host, p placement, zone string) []network.Station {
 	var stations []network.Station
-	for _, l := range d.links {
+	for _, l := range d.ifaces {
 		host := p.active()
 		if l != d.gateway && p.routesOn(here) {
 			host = here
@@ -252,7 +252,7 @@ func (d tenantDesign) stations(here module.Host, p placement, zone string) []net
 		stations = append(stations, network.Station{Network: d.networks[l].ID, MAC: l.mac, Host: host.ID, Zone: zone})
 	}
 	for _, f := range d.floating {
-		if host, floated := p.floated[f.ID]; floated {
+		if host, distributedFloating := p.distributedFloating[f.ID]; distributedFloating {
 			stations = append(stations, network.Station{Network: d.networks[d.gateway].ID, MAC: f.MAC, Host: host.ID, Zone: zone})
 		}
 	}

@@ -106,7 +106,7 @@ func (f *filter) selectBySender() {
 		for i, port := range p.ports {
 			names[i] = port.Interface
 		}
-		f.plumb(p.id(), module.InPort.Is(names...), module.Do(f.profile.Set(p.number), module.Next))
+		f.addQuiet(p.id(), module.InPort.Is(names...), module.Do(f.profile.Set(p.number), module.Next))
 	}
 }
 
@@ -213,11 +213,11 @@ func (f *filter) secured(match module.Match) module.Match {
 	return module.And(f.bit(securedBit), match)
 }
 
-func (f *filter) pass(id string, match module.Match) { f.plumb(id, match, module.Next) }
+func (f *filter) pass(id string, match module.Match) { f.addQuiet(id, match, module.Next) }
 
-func (f *filter) deny(id string, match module.Match) { f.plumb(id, match, module.Drop) }
+func (f *filter) deny(id string, match module.Match) { f.addQuiet(id, match, module.Drop) }
 
-func (f *filter) plumb(id string, match module.Match, actions module.Actions) {
+func (f *filter) addQuiet(id string, match module.Match, actions module.Actions) {
 	if match != module.Never {
 		f.into.Rules = append(f.into.Rules, module.Rule{
 			ID: f.name + ":" + id, Stage: f.stage, Origin: f.origins[""], Match: match, Actions: actions,

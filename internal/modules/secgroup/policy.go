@@ -113,7 +113,7 @@ func (p *Policy) addressesOf(port *topology.Port) []netip.Prefix {
 	return prefixes
 }
 
-// isWide reports whether a port's address pair would make members of strangers:
+// isWide reports whether a port's address pair would make members of ports that are not in the group:
 // it is shorter than /8, or a range that holds another port of its network.
 func (p *Policy) isWide(port *topology.Port, prefix netip.Prefix) bool {
 	if prefix.Bits() < 8 || prefix.IsSingleIP() {

@@ -55,15 +55,15 @@ func build(spec Spec) (*module.Transaction, error) {
 	in.checkReceivers()
 
 	// Other documents, and Neutron, keep their profiles in the same registers.
-	forget := func(id string, stage int, actions ...module.Actions) {
+	clearProfile := func(id string, stage int, actions ...module.Actions) {
 		t.Rules = append(t.Rules, module.Rule{
 			ID: id, Stage: stage, Origin: "ports", Quiet: true, Fallback: true,
 			Match: module.Always, Actions: module.Do(append(actions, module.Next)...),
 		})
 	}
-	forget("egress:other-ports", stageEgress, outbound.profile.Set(0))
-	forget("ingress:other-ports", stageIngress, inbound.profile.Set(0))
-	forget("leave", stageLeave, outbound.profile.Set(0), inbound.profile.Set(0))
+	clearProfile("egress:other-ports", stageEgress, outbound.profile.Set(0))
+	clearProfile("ingress:other-ports", stageIngress, inbound.profile.Set(0))
+	clearProfile("leave", stageLeave, outbound.profile.Set(0), inbound.profile.Set(0))
 	return t, nil
 }
 
@@ -77,14 +77,14 @@ func (f *filter) selectByDestination() {
 				macs = append(macs, id.mac)
 			}
 		}
-		f.plumb(p.id(), module.EthDst.Is(macs...), module.Do(f.profile.Set(p.number), module.Next))
+		f.addQuiet(p.id(), module.EthDst.Is(macs...), module.Do(f.profile.Set(p.number), module.Next))
 	}
 	for _, p := range f.all {
 		var addresses []netip.Prefix
 		for _, port := range p.ports {
 			addresses = append(addresses, f.addressesOf(port)...)
 		}
-		f.plumb(p.id()+":routed", module.Or(
+		f.addQuiet(p.id()+":routed", module.Or(
 			module.In(module.IP4Dst, ofFamily(module.IPv4, addresses)...),
 			module.In(module.IP6Dst, ofFamily(module.IPv6, addresses)...),
 		), module.Do(f.profile.Set(p.number), module.Next))

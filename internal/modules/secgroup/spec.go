@@ -51,12 +51,12 @@ func (p *Pair) UnmarshalText(text []byte) error { return p.Address.UnmarshalText
 type reading struct {
 	topology.Topology
 	spec *Spec
-	// origins gives the place of each rule by its id, and under "" that of plumbing.
+	// origins gives the place of each rule by its id, and under "" that of the quiet rules.
 	origins map[string]module.Path
 	errs    []error
 }
 
-func (r *reading) blame(at module.Path, format string, args ...any) {
+func (r *reading) fail(at module.Path, format string, args ...any) {
 	r.errs = append(r.errs, at.Errorf(format, args...))
 }
 
@@ -78,7 +78,7 @@ func (s *Spec) read() (*reading, error) {
 		r.readPort(at, port)
 		claim := func(at module.Path, what string) {
 			if first, taken := owners[what]; taken {
-				r.blame(at, "%s has %s already", first, what)
+				r.fail(at, "%s has %s already", first, what)
 			}
 			owners[what] = cmp.Or(owners[what], at)
 		}
@@ -94,7 +94,7 @@ func (s *Spec) read() (*reading, error) {
 func (r *reading) readGroup(name string, g Group) {
 	at := module.Path("groups").Key(name)
 	if name == "" {
-		r.blame("groups", "a group's name cannot be empty")
+		r.fail("groups", "a group's name cannot be empty")
 	}
 	group := topology.SecurityGroup{ID: name, Stateless: g.Stateful != nil && !*g.Stateful}
 	add := func(d direction, rule Rule, at module.Path) {
@@ -104,7 +104,7 @@ func (r *reading) readGroup(name string, g Group) {
 		}
 		for _, made := range rule.expand(name+":"+d.name, d.egress) {
 			if first, taken := r.origins[made.ID]; taken {
-				r.blame(at, "this repeats %s", first)
+				r.fail(at, "this repeats %s", first)
 				return
 			}
 			group.Rules, r.origins[made.ID] = append(group.Rules, made), at
@@ -125,18 +125,18 @@ func (r *reading) readGroup(name string, g Group) {
 func (r *reading) readPort(at module.Path, p Port) {
 	port := topology.Port{ID: string(p.Name), Interface: p.Name, MAC: p.MAC, Secured: true, Groups: p.Groups}
 	if !p.MAC.IsHost() {
-		r.blame(at.Key("mac"), "%v is not the address of a host", p.MAC)
+		r.fail(at.Key("mac"), "%v is not the address of a host", p.MAC)
 	}
 	for i, address := range p.Addresses {
 		if !isHost(address.Addr) {
-			r.blame(at.Key("addresses").Index(i), "%v is not the address of a host", address)
+			r.fail(at.Key("addresses").Index(i), "%v is not the address of a host", address)
 		}
 		port.Addresses = append(port.Addresses, address.Addr)
 	}
 	for i, pair := range p.Pairs {
 		mac := *cmp.Or(pair.MAC, &p.MAC)
 		if pair.MAC != nil && !mac.IsHost() {
-			r.blame(at.Key("address_pairs").Index(i), "%v is not the address of a host", mac)
+			r.fail(at.Key("address_pairs").Index(i), "%v is not the address of a host", mac)
 		}
 		port.Pairs = append(port.Pairs, topology.AddressPair{Prefix: pair.Address.Prefix, MAC: mac})
 	}
@@ -145,11 +145,11 @@ func (r *reading) readPort(at module.Path, p Port) {
 		if group, known := r.spec.Groups[name]; known {
 			byStatefulness[group.Stateful == nil || *group.Stateful] = name
 		} else {
-			r.blame(at.Key("groups").Index(i), `there is no group %q under "groups"`, name)
+			r.fail(at.Key("groups").Index(i), `there is no group %q under "groups"`, name)
 		}
 	}
 	if len(byStatefulness) == 2 {
-		r.blame(at.Key("groups"), "%q is stateful and %q is not; a port's groups must agree", byStatefulness[true], byStatefulness[false])
+		r.fail(at.Key("groups"), "%q is stateful and %q is not; a port's groups must agree", byStatefulness[true], byStatefulness[false])
 	}
 	r.Ports = append(r.Ports, port)
 }

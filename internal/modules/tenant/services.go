@@ -79,7 +79,7 @@ func (c *chains) serveMetadata(t *module.Transaction, ports []*topology.Port) []
 	}
 	t.ReactKey = string(fingerprint.Sum(nil))
 	t.React = func(sw module.Switch) module.Reactor {
-		return &doorman{sw: sw, clients: clients, proxy: metadata.New(sw.Context(), c.metadata)}
+		return &metadataReactor{sw: sw, clients: clients, proxy: metadata.New(sw.Context(), c.metadata)}
 	}
 
 	const request, reply = 1, 2
@@ -97,8 +97,8 @@ func (c *chains) serveMetadata(t *module.Transaction, ports []*topology.Port) []
 	return rules
 }
 
-// A doorman tells the proxy whose each frame is.
-type doorman struct {
+// A metadataReactor tells the proxy which port each frame belongs to.
+type metadataReactor struct {
 	module.Ignore
 	sw      module.Switch
 	clients map[string]metadata.Client
@@ -106,13 +106,13 @@ type doorman struct {
 }
 
 // Inherit keeps the open connections as ports come and go.
-func (d *doorman) Inherit(previous module.Reactor) {
-	if previous, ok := previous.(*doorman); ok {
+func (d *metadataReactor) Inherit(previous module.Reactor) {
+	if previous, ok := previous.(*metadataReactor); ok {
 		d.proxy = previous.proxy
 	}
 }
 
-func (d *doorman) PacketIn(p module.Packet) {
+func (d *metadataReactor) PacketIn(p module.Packet) {
 	if client, known := d.clients[p.InPort]; known {
 		d.proxy.Receive(client, p.Frame, func(frame []byte) error { return d.sw.Send(p.InPort, frame) }, d.sw.Log())
 	}

@@ -16,17 +16,17 @@ var (
 	families  = []module.Family{module.IPv4, module.IPv6}
 )
 
-// A design is a valid router with its references resolved, on no host in particular.
-type design struct {
+// A config is a valid router with its references resolved, on no host in particular.
+type config struct {
 	// id tells it from other routers, and prefix starts the ids of its rules.
 	id, prefix string
 	// number tells it from the others of its transaction.
 	number uint32
 	kind   kind
 
-	links []*link
-	// gateway is the link that leads outside, or nil.
-	gateway  *link
+	ifaces []*iface
+	// gateway is the interface that leads outside, or nil.
+	gateway  *iface
 	snat     bool
 	floating []floatingIP
 	routes   []route
@@ -35,8 +35,8 @@ type design struct {
 	lifetime time.Duration
 }
 
-// A link is an interface.
-type link struct {
+// An iface is one of the router's interfaces. The gateway is one too.
+type iface struct {
 	name    string
 	origin  module.Path
 	mac     module.MAC
@@ -44,7 +44,7 @@ type link struct {
 	// addresses are the router's own; with IPv6, one of them is link-local.
 	addresses []netip.Addr
 	virtual   []netip.Addr
-	// advert is nil unless the link sends router advertisements.
+	// advert is nil unless the interface sends router advertisements.
 	advert *advert
 }
 
@@ -54,9 +54,9 @@ type advert struct {
 	mtu        int
 }
 
-// A subnet is a prefix whose hosts are neighbours on a link.
+// A subnet is a prefix whose hosts are neighbours on an interface.
 type subnet struct {
-	link   *link
+	iface  *iface
 	prefix netip.Prefix
 	// own is the address that the router asks from.
 	own    netip.Addr
@@ -72,8 +72,8 @@ type route struct {
 
 // A hop without an address delivers to the destination itself.
 type hop struct {
-	link *link
-	via  netip.Addr
+	iface *iface
+	via   netip.Addr
 }
 
 type floatingIP struct {
@@ -81,40 +81,40 @@ type floatingIP struct {
 	origin module.Path
 }
 
-func (d *design) named(name string) *link {
-	if i := slices.IndexFunc(d.links, func(l *link) bool { return l.name == name }); i >= 0 {
-		return d.links[i]
+func (d *config) named(name string) *iface {
+	if i := slices.IndexFunc(d.ifaces, func(l *iface) bool { return l.name == name }); i >= 0 {
+		return d.ifaces[i]
 	}
 	return nil
 }
 
 // connected returns the routes to the subnets.
-func (d *design) connected() []route {
+func (d *config) connected() []route {
 	var routes []route
-	for _, l := range d.links {
+	for _, l := range d.ifaces {
 		for _, s := range l.subnets {
 			if !s.isLinkLocal() {
-				routes = append(routes, route{s.prefix, []hop{{link: l}}, s.origin})
+				routes = append(routes, route{s.prefix, []hop{{iface: l}}, s.origin})
 			}
 		}
 	}
 	return routes
 }
 
-// addAddress gives the link an address, and the subnet that it is in.
-func (l *link) addAddress(address netip.Prefix, at module.Path) {
+// addAddress gives the interface an address, and the subnet that it is in.
+func (l *iface) addAddress(address netip.Prefix, at module.Path) {
 	l.addresses = append(l.addresses, address.Addr())
 	l.addSubnet(address.Masked(), address.Addr(), at)
 }
 
-func (l *link) addSubnet(prefix netip.Prefix, own netip.Addr, at module.Path) {
+func (l *iface) addSubnet(prefix netip.Prefix, own netip.Addr, at module.Path) {
 	if !slices.ContainsFunc(l.subnets, func(known subnet) bool { return known.prefix == prefix }) {
 		l.subnets = append(l.subnets, subnet{l, prefix, own, at})
 	}
 }
 
-// addLinkLocal gives a link with IPv6 the modified EUI-64 address of RFC 4291, unless it has its own.
-func (l *link) addLinkLocal() {
+// addLinkLocal gives an interface with IPv6 the modified EUI-64 address of RFC 4291, unless it has its own.
+func (l *iface) addLinkLocal() {
 	if slices.ContainsFunc(l.addresses, netip.Addr.Is6) && !slices.ContainsFunc(l.addresses, linkLocal.Contains) {
 		m := l.mac
 		address := netip.AddrFrom16([16]byte{0xfe, 0x80, 8: m[0] ^ 0x02, m[1], m[2], 0xff, 0xfe, m[3], m[4], m[5]})
@@ -123,7 +123,7 @@ func (l *link) addLinkLocal() {
 }
 
 // subnetOf returns the narrowest subnet that address is a host of.
-func (l *link) subnetOf(address netip.Addr) (found subnet, ok bool) {
+func (l *iface) subnetOf(address netip.Addr) (found subnet, ok bool) {
 	for _, s := range l.subnets {
 		if s.hasHost(address) && (!ok || s.prefix.Bits() > found.prefix.Bits()) {
 			found, ok = s, true
@@ -132,8 +132,8 @@ func (l *link) subnetOf(address netip.Addr) (found subnet, ok bool) {
 	return found, ok
 }
 
-// primary returns the first address of a family that other links can reach.
-func (l *link) primary(family module.Family) (netip.Addr, bool) {
+// primary returns the first address of a family that other interfaces can reach.
+func (l *iface) primary(family module.Family) (netip.Addr, bool) {
 	for _, address := range only(family, l.addresses) {
 		if !linkLocal.Contains(address) {
 			return address, true
@@ -142,7 +142,7 @@ func (l *link) primary(family module.Family) (netip.Addr, bool) {
 	return netip.Addr{}, false
 }
 
-func (l *link) answersFor(address netip.Addr) bool {
+func (l *iface) answersFor(address netip.Addr) bool {
 	return slices.Contains(l.addresses, address) || slices.Contains(l.virtual, address)
 }
 

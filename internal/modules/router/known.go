@@ -8,60 +8,60 @@ import (
 	"github.com/flowpact/flowpact/module/topology"
 )
 
-// A phoneBook holds the neighbours of tenants' routers that need no asking for:
+// knownNeighbors holds the neighbours of tenants' routers that need not be resolved:
 // ports, routers and floating IPs. Its rules are by network and not by router, or
 // an external network would cost the square of its routers.
-type phoneBook struct {
+type knownNeighbors struct {
 	// networks holds those that this host routes to, by id.
 	networks map[string]*topology.Network
-	nextHops map[listing]bool
-	entries  []entry
+	nextHops map[networkAddress]bool
+	entries  []knownNeighbor
 }
 
-type listing struct {
+type networkAddress struct {
 	network string
 	address netip.Addr
 }
 
-type entry struct {
-	listing
+type knownNeighbor struct {
+	networkAddress
 	mac module.MAC
 }
 
-func newPhoneBook() *phoneBook {
-	return &phoneBook{networks: map[string]*topology.Network{}, nextHops: map[listing]bool{}}
+func newKnownNeighbors() *knownNeighbors {
+	return &knownNeighbors{networks: map[string]*topology.Network{}, nextHops: map[networkAddress]bool{}}
 }
 
-// need notes where an instance routes to.
-func (b *phoneBook) need(r *instance, networks map[*link]*topology.Network) {
-	for _, p := range r.presences {
-		b.networks[networks[p.link].ID] = networks[p.link]
+// addInstance notes where an instance routes to.
+func (b *knownNeighbors) addInstance(r *instance, networks map[*iface]*topology.Network) {
+	for _, p := range r.local {
+		b.networks[networks[p.iface].ID] = networks[p.iface]
 	}
 	for _, route := range r.table() {
 		for _, h := range route.hops {
-			b.nextHops[listing{networks[h.link].ID, h.via}] = true
+			b.nextHops[networkAddress{networks[h.iface].ID, h.via}] = true
 		}
 	}
 }
 
 // list enters a router's addresses.
-func (b *phoneBook) list(d tenantDesign, p placement) {
-	for _, l := range d.links {
+func (b *knownNeighbors) list(d tenantConfig, p placement) {
+	for _, l := range d.ifaces {
 		for _, address := range slices.DeleteFunc(slices.Clone(l.addresses), linkLocal.Contains) {
-			b.entries = append(b.entries, entry{listing{d.networks[l].ID, address}, l.mac})
+			b.entries = append(b.entries, knownNeighbor{networkAddress{d.networks[l].ID, address}, l.mac})
 		}
 	}
 	for _, f := range d.floating {
 		_, mac := p.home(f, d.gateway)
-		b.entries = append(b.entries, entry{listing{d.networks[d.gateway].ID, f.Address}, mac})
+		b.entries = append(b.entries, knownNeighbor{networkAddress{d.networks[d.gateway].ID, f.Address}, mac})
 	}
 }
 
-func (b *phoneBook) rules(t *topology.Topology) []module.Rule {
+func (b *knownNeighbors) rules(t *topology.Topology) []module.Rule {
 	entries := b.entries
 	for _, port := range t.Ports {
 		for _, address := range port.Addresses {
-			entries = append(entries, entry{listing{port.Network, address}, port.MAC})
+			entries = append(entries, knownNeighbor{networkAddress{port.Network, address}, port.MAC})
 		}
 	}
 	var rules []module.Rule
@@ -73,7 +73,7 @@ func (b *phoneBook) rules(t *topology.Topology) []module.Rule {
 		id, chosen := "neighbor:"+e.network+":"+e.address.String(), topology.OnNetwork.Is(n.Key)
 		deliver := module.Do(module.EthDst.Set(e.mac), module.Next)
 		rules = append(rules, known(id, chosen, e.address, false, deliver))
-		if b.nextHops[e.listing] {
+		if b.nextHops[e.networkAddress] {
 			rules = append(rules, known(id+":via", chosen, e.address, true, deliver))
 		}
 	}
