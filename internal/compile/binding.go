@@ -18,7 +18,7 @@ type Switch struct {
 	Interfaces []switchport.Interface
 	// Zone and Zone+1 are its conntrack zones. Bridges of one ovs-vswitchd must not share them.
 	Zone uint16
-	// Zones gives the first of such a pair for each of [Program.Zones].
+	// Zones gives the first zone of such a pair for each key of [Program.Zones].
 	Zones map[string]uint16
 }
 
@@ -28,15 +28,16 @@ type Binding struct {
 	Flows []wire.Flow
 	// Missing lists the names in rules that no port has. Output to them has no flow, and so drops.
 	Missing []string
-	// Closed lists the interfaces that let nothing in, because rules may or may not mean them.
+	// Closed lists the interfaces that let nothing in, because their cut names leave it unclear
+	// whether rules mean them.
 	Closed []switchport.Interface
 	// Absorbed lists the members that rules name although they name the bond too.
 	// Their packets come in by the bond.
 	Absorbed []switchport.Interface
 
 	ports map[fs.Value]*boundPort
-	// entrances gives the port that each interface's packets come in by.
-	entrances map[uint32]*boundPort
+	// inPorts maps each interface's number to the port that its packets come in by.
+	inPorts map[uint32]*boundPort
 }
 
 // A boundPort is an interface or a bond.
@@ -50,7 +51,7 @@ type boundPort struct {
 
 // Bind returns the binding of a program to a switch.
 func (p *Program) Bind(sw Switch) *Binding {
-	b := &Binding{ports: map[fs.Value]*boundPort{}, entrances: map[uint32]*boundPort{}}
+	b := &Binding{ports: map[fs.Value]*boundPort{}, inPorts: map[uint32]*boundPort{}}
 	ports, spareID := switchport.Ports(sw.Interfaces), uint32(firstPortID+MaxPorts)
 	for _, name := range slices.Sorted(maps.Keys(ports)) {
 		value := fs.PortValue(name)
@@ -72,7 +73,7 @@ func (p *Program) Bind(sw Switch) *Binding {
 		}
 	}
 	slices.Sort(b.Missing)
-	b.findEntrances(sw.Interfaces)
+	b.findInPorts(sw.Interfaces)
 	if len(p.stages) > 0 {
 		b.Flows = slices.Concat(p.zoneFlows(sw), b.ingressFlows(sw, guarded), b.deliveryFlows(), b.bondFlows(sw.Interfaces))
 	}
@@ -81,7 +82,7 @@ func (p *Program) Bind(sw Switch) *Binding {
 
 func (b *Binding) port(name string) *boundPort { return b.ports[fs.PortValue(name)] }
 
-func (b *Binding) findEntrances(interfaces []switchport.Interface) {
+func (b *Binding) findInPorts(interfaces []switchport.Interface) {
 	// A name that OpenFlow has cut may be that of a missing port, and a rule may name a port by its cut name.
 	cutMissing, missing := map[string]bool{}, map[string]bool{}
 	for _, name := range b.Missing {
@@ -91,15 +92,15 @@ func (b *Binding) findEntrances(interfaces []switchport.Interface) {
 		own, bond := b.port(i.Name), b.port(i.Bond.Name)
 		switch {
 		case bond != nil && (bond.named || !slices.ContainsFunc(bond.members, b.isNamed)):
-			if b.entrances[i.Number] = bond; own != bond && b.isNamed(i) {
+			if b.inPorts[i.Number] = bond; own != bond && b.isNamed(i) {
 				b.Absorbed = append(b.Absorbed, i)
 			}
 		case !b.isNamed(i) && (i.MaybeCut && cutMissing[i.Name] || missing[switchport.OpenFlowName(i.Name)]):
 			b.Closed = append(b.Closed, i)
 		case own != nil:
-			b.entrances[i.Number] = own
-		default: // It shares its name, which no rule uses.
-			b.entrances[i.Number] = &boundPort{name: i.Name, id: i.Number, members: []switchport.Interface{i}}
+			b.inPorts[i.Number] = own
+		default: // The interface shares its name with another, and no rule uses that name.
+			b.inPorts[i.Number] = &boundPort{name: i.Name, id: i.Number, members: []switchport.Interface{i}}
 		}
 	}
 }
@@ -111,13 +112,13 @@ func (b *Binding) isNamed(i switchport.Interface) bool {
 
 // InPort returns the name of the port that an interface's packets come in by.
 func (b *Binding) InPort(number uint32) (name string, known bool) {
-	if port := b.entrances[number]; port != nil {
+	if port := b.inPorts[number]; port != nil {
 		return port.name, true
 	}
 	return "", false
 }
 
-// Output returns the actions that send a packet out of a port, past the chain.
+// Output returns the actions that send a packet straight out of a port, without running the chain.
 func (b *Binding) Output(name string) (actions wire.Actions, present bool) {
 	if port := b.port(name); port != nil {
 		return port.output(), true
@@ -145,13 +146,13 @@ func (b *Binding) ingressFlows(sw Switch, guarded bool) (l flowList) {
 	byNumber := wire.Move(wire.InPort16, 0, regInPort, 0, 16) + useZones(sw.Zone)
 	if guarded {
 		l.add(tableIngress, priorityMiss, "", 0)
-		l.add(tableIngress, 1, byNumber, tableTrack, wire.Exact(wire.InPort16, wire.Uint(noPort))) // what comes by the loop
+		l.add(tableIngress, 1, byNumber, tableTrack, wire.Exact(wire.InPort16, wire.Uint(noPort))) // packets from the loop port
 	} else {
 		l.add(tableIngress, priorityMiss, byNumber, tableTrack)
 	}
 	l[0].Cookie = sw.ID
 	for _, i := range sw.Interfaces {
-		if port := b.entrances[i.Number]; port != nil && (guarded || port.isBond()) {
+		if port := b.inPorts[i.Number]; port != nil && (guarded || port.isBond()) {
 			enter := wire.Set(regInPort, wire.Uint(uint64(port.id))) + port.markBackup() + useZones(sw.Zone)
 			l.add(tableIngress, 1, enter, tableTrack, inPort(i.Number))
 		}
@@ -159,8 +160,8 @@ func (b *Binding) ingressFlows(sw Switch, guarded bool) (l flowList) {
 	return l
 }
 
-// MadeFor returns the datapath id that a switch had when it was given a flow, if that
-// is the one flow which records it. A bridge keeps its flows when its id changes.
+// MadeFor returns the datapath id that a switch had when it was given a flow. Only the ingress
+// table's miss flow records the id. A bridge keeps its flows when its id changes.
 func MadeFor(f wire.Flow) (id uint64, records bool) {
 	return f.Cookie, f.Table == tableIngress && f.Priority == priorityMiss && f.Match == "" && f.Cookie != 0
 }

@@ -24,7 +24,8 @@ func (p *boundPort) numbers() []uint32 {
 	return numbers
 }
 
-// output uses several members only if the far end has agreed to that.
+// output returns the actions that send a packet out of the port. A bond spreads packets over its
+// members only if the far end has agreed to that by LACP.
 func (p *boundPort) output() wire.Actions {
 	switch bond := p.members[0].Bond; {
 	case !p.isBond():
@@ -79,9 +80,9 @@ func toBondTable(key uint32) wire.Actions {
 func floodFlows(interfaces []switchport.Interface, flood wire.Actions) (l flowList) {
 	const outputsInAFlow = 2048
 	plain := slices.DeleteFunc(slices.Clone(interfaces), func(i switchport.Interface) bool { return i.Bond.Name != "" })
-	for part := range slices.Chunk(plain, outputsInAFlow) {
+	for chunk := range slices.Chunk(plain, outputsInAFlow) {
 		var outputs wire.Actions
-		for _, i := range part {
+		for _, i := range chunk {
 			outputs += wire.Output(i.Number)
 		}
 		key := uint32(len(l) + 1) // far below the id of any bond

@@ -12,7 +12,7 @@ import (
 	"github.com/flowpact/flowpact/internal/packet"
 )
 
-// Why a packet comes to the controller.
+// These are the reasons for which a packet comes to the controller.
 const (
 	callModule = iota
 	callForTurn
@@ -25,8 +25,9 @@ func callData(serial, why uint32) []byte {
 	return binary.BigEndian.AppendUint32(nil, why<<serialBits|serial)
 }
 
-// callForStep names a step by its place in the rule's script, and tells the
-// protocol, which the steps that follow are encoded for.
+// callForStep sends a packet to the controller for one step of a script. The message names the
+// step by its position. It also carries the protocol, which is needed to encode the following
+// steps.
 func callForStep(sl *slot, step *lang.Step, p protocol, meter uint32) wire.Actions {
 	place := uint16(0)
 	for other := range sl.Does.Script.All() {
@@ -57,19 +58,21 @@ type Call struct {
 	TunnelID  uint32
 	// Looped says that the packet came in by [lang.Loop].
 	Looped bool
-	// Answer is set for a packet that an action asks the controller to make another of.
+	// Answer is set if an action asks the controller to build a packet from this one, such as an
+	// ARP or DHCP reply.
 	Answer func() (wire.PacketOut, bool)
 	// Binding is the flow that put_arp or put_nd asks for. It has no timeout.
 	Binding *wire.Flow
-	// Resume is set for the first packet of a round-robin connection, and for one on
-	// a detour. Given how many came before it with the same Turn, it returns the
-	// actions of the packet-out that lets it go on.
+	// Resume is set for the first packet of a round-robin connection, and for a packet that has
+	// recirculated too often to be copied. It takes the number of earlier calls with the same
+	// Turn, and returns the actions of the packet-out that continues the packet.
 	Resume func(n uint64) wire.Actions
 	Turn   string
 }
 
-// Frames returns a packet-in's packet as it can be sent on. The kernel reassembles what it tracks and
-// fragments it again on output, but not after a trip to the controller.
+// Frames returns the frames in which a packet-in's packet can be sent on. The kernel reassembles
+// the packets that it tracks and fragments them again on output, but not if they have been to the
+// controller.
 func Frames(in wire.PacketIn) [][]byte {
 	if wire.Lookup(in.Metadata, regNetwork).Lo&wasFragment == 0 {
 		return [][]byte{in.Packet}
@@ -117,7 +120,8 @@ func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
 	}
 	c.Turn = fmt.Sprint(sl.serial)
 	c.Resume = func(n uint64) wire.Actions {
-		// It is tracked again, in case a packet that came just before it has made the choice.
+		// The packet is tracked again, in case one that came just before it has already made the
+		// choice.
 		return restore(in) + load(regChoice, uint64(turn(options, n))<<serialBits, 0xff<<serialBits) + raise(flagPicked) + track(tableChoose, "")
 	}
 	return c, true
@@ -148,7 +152,7 @@ func (p *Program) serveStep(c *Call, sl *slot, in wire.PacketIn) bool {
 		return false
 	}
 	if step.Op == lang.OpBind {
-		c.Binding = bindingFlow(in)
+		c.Binding = macBindingFlow(in)
 		return c.Binding != nil
 	}
 	c.Answer = func() (wire.PacketOut, bool) {
@@ -191,8 +195,8 @@ func (p protocol) after(kind packet.Kind) protocol {
 	}
 }
 
-// turn returns whose the n-th turn is. Each round serves every option that has
-// weight left, so a heavy one does not get all of its turns in a row.
+// turn returns the index of the option that gets the n-th connection. Each round serves every
+// option that has weight left, so that a heavy option does not get all of its turns in a row.
 func turn(options []lang.Option, n uint64) int {
 	var total uint64
 	for _, o := range options {

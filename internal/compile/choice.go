@@ -185,7 +185,7 @@ func (enc *encoder) group(sl *slot) *wire.Group {
 		if step.Op == lang.OpChoose {
 			bucket.Actions = enc.take(step.Choice, o)
 		} else {
-			bucket.Actions = enc.explicit(step, true, translation(step.Choice, o))
+			bucket.Actions = enc.logicalCT(step, true, translation(step.Choice, o))
 		}
 		g.Buckets = append(g.Buckets, bucket)
 	}

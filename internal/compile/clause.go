@@ -19,7 +19,7 @@ func (m member) compare(n member) int {
 }
 
 // A part is a clause flow that one rule needs.
-type part struct {
+type clausePart struct {
 	match wire.Match
 	member
 }

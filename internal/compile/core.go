@@ -65,8 +65,8 @@ func (n needs) denyTable() uint8 {
 	return 0
 }
 
-// links yields each table that stands between stages, and where it leads.
-func (p *Program) links(yield func(from, to uint8) bool) {
+// connectors yields each table that stands between stages, and where it leads.
+func (p *Program) connectors(yield func(from, to uint8) bool) {
 	from := uint8(tableChain)
 	for _, s := range p.stages {
 		if s.IsInner() {
@@ -85,7 +85,7 @@ func (p *Program) coreFlows() (l flowList) {
 	if len(p.stages) == 0 {
 		return nil
 	}
-	for from, to := range p.links {
+	for from, to := range p.connectors {
 		l.add(from, priorityMiss, "", to)
 	}
 	var zones wire.Actions
@@ -200,7 +200,7 @@ func (l *flowList) secondChoice(n needs) {
 }
 
 // exit stores a connection once the whole chain has forwarded its packet, and
-// cuts it once the chain drops one. Committing any sooner would let replies
+// recirculations it once the chain drops one. Committing any sooner would let replies
 // past a later filter, and would stop a later rule from translating.
 func (l *flowList) exit(n needs) {
 	l.add(tableDeliver, 2, wire.Clone(load(regFlags, 0, lang.FlagLoopback)+wire.Set(wire.InPort16, wire.Uint(noPort))+wire.Resubmit(tableDeliver)), 0,
@@ -237,18 +237,18 @@ func (l *flowList) loop(n needs) {
 	for _, f := range []wire.Field{wire.XXReg0, wire.XXReg1, wire.XXReg2, wire.XXReg3, wire.TunSrc, wire.TunDst} {
 		fresh += wire.Set(f, wire.Value{})
 	}
-	again, toLoop := wire.Resubmit(tableAdmit)+wire.Clone(fresh+enter), wire.Exact(regOutPort, wire.Uint(noPort))
+	reenter, toLoop := wire.Resubmit(tableAdmit)+wire.Clone(fresh+enter), wire.Exact(regOutPort, wire.Uint(noPort))
 	back := bits(regFlags, lang.FlagLoopback, lang.FlagLoopback)
-	l.add(tableDeliver, 6, again, 0, toLoop, back)
+	l.add(tableDeliver, 6, reenter, 0, toLoop, back)
 	l.add(tableDeliver, 5, "", 0, toLoop, wire.Exact(regInPort, wire.Uint(noPort)))
-	l.add(tableDeliver, 3, again, 0, toLoop)
+	l.add(tableDeliver, 3, reenter, 0, toLoop)
 	if n&(needCommits|needAdmission) != 0 {
 		// After a commit the switch takes the packet for untracked and skips ct_clear, while the
 		// datapath keeps its connection for the next pass. A clone shields it, if it holds a ct itself.
-		again = wire.Clone(wire.Resubmit(tableAdmit)+track(0, "")) +
+		reenter = wire.Clone(wire.Resubmit(tableAdmit)+track(0, "")) +
 			wire.Move(regNetwork, 0, wire.TunID, 0, tunnelIDBits) + wire.Clone(fresh+enter)
-		l.addIP(tableDeliver, 7, again, 0, toLoop, back)
-		l.addIP(tableDeliver, 4, again, 0, toLoop)
+		l.addIP(tableDeliver, 7, reenter, 0, toLoop, back)
+		l.addIP(tableDeliver, 4, reenter, 0, toLoop)
 	}
 }
 

@@ -38,12 +38,12 @@ type differ struct {
 	groupAt map[uint32]int
 }
 
-func (d *differ) flowGoes(f *wire.Flow, owner conflict.Ref) {
+func (d *differ) removeFlow(f *wire.Flow, owner conflict.Ref) {
 	d.flowAt[f.Key()] = len(d.Flows)
 	d.Flows = append(d.Flows, FlowChange{Old: f, Owner: owner})
 }
 
-func (d *differ) flowComes(f *wire.Flow, owner conflict.Ref) {
+func (d *differ) addFlow(f *wire.Flow, owner conflict.Ref) {
 	d.halt.Check()
 	if i, ok := d.flowAt[f.Key()]; ok {
 		d.Flows[i].New, d.Flows[i].Owner = f, owner
@@ -52,12 +52,12 @@ func (d *differ) flowComes(f *wire.Flow, owner conflict.Ref) {
 	}
 }
 
-func (d *differ) groupGoes(g *wire.Group) {
+func (d *differ) removeGroup(g *wire.Group) {
 	d.groupAt[g.ID] = len(d.Groups)
 	d.Groups = append(d.Groups, GroupChange{Old: g})
 }
 
-func (d *differ) groupComes(g *wire.Group) {
+func (d *differ) addGroup(g *wire.Group) {
 	if i, ok := d.groupAt[g.ID]; ok {
 		d.Groups[i].New = g
 	} else {
@@ -69,8 +69,8 @@ func (b *build) diff() (*Diff, error) {
 	d := &differ{halt: b.halt, flowAt: map[wire.FlowKey]int{}, groupAt: map[uint32]int{}}
 	d.Layout = b.layoutChanges()
 	d.Meters = b.meterChanges()
-	d.EdgeChanged = (len(b.old.stages) == 0) != (len(b.next.stages) == 0) || len(b.flippedPorts) > 0 ||
-		(b.old.needs^b.next.needs)&(needBindings|needTunnel) != 0
+	d.EdgeChanged = (len(b.old.stages) == 0) != (len(b.next.stages) == 0) || len(b.changedPorts) > 0 ||
+		(b.old.needs^b.next.needs)&(needMACBindings|needTunnel) != 0
 	moved := !slices.EqualFunc(b.old.stages, b.next.stages, func(s, t *stage) bool { return s.Place == t.Place && s.number == t.number })
 
 	// The flows of all of a stage's rules change with its table number.
@@ -84,31 +84,31 @@ func (b *build) diff() (*Diff, error) {
 
 	edits := make([]clauseEdits, len(b.stages))
 	for _, f := range b.old.coreFlows() {
-		d.flowGoes(&f, conflict.Ref{})
+		d.removeFlow(&f, conflict.Ref{})
 	}
 	for i, s := range b.stages {
 		edits[i] = clauseEdits{}
-		d.encode(b.old, -1, s.was, s.removed, d.flowGoes, d.groupGoes, edits[i].leave)
+		d.encode(b.old, -1, s.was, s.removed, d.removeFlow, d.removeGroup, edits[i].leave)
 	}
 	// A clause may give its match up to a plain flow, so what it was is told before any flow comes.
 	added := make([]differ, len(b.stages))
 	for i, s := range b.stages {
 		added[i].Flows = make([]FlowChange, 0, len(s.added))
-		d.encode(b.next, +1, s.stage, s.added, added[i].flowComes, added[i].groupComes, edits[i].join)
+		d.encode(b.next, +1, s.stage, s.added, added[i].addFlow, added[i].addGroup, edits[i].join)
 		if err := edits[i].apply(s, d, &added[i]); err != nil {
 			return nil, err
 		}
 	}
 	for _, f := range b.next.coreFlows() {
-		d.flowComes(&f, conflict.Ref{})
+		d.addFlow(&f, conflict.Ref{})
 	}
 	for i := range added {
 		d.Flows = slices.Grow(d.Flows, len(added[i].Flows))
 		for _, c := range added[i].Flows {
-			d.flowComes(c.New, c.Owner)
+			d.addFlow(c.New, c.Owner)
 		}
 		for _, c := range added[i].Groups {
-			d.groupComes(c.New)
+			d.addGroup(c.New)
 		}
 	}
 
@@ -119,7 +119,7 @@ func (b *build) diff() (*Diff, error) {
 
 // encode tells of all that some slots of a program put in the switch, and charges sign times its memory.
 func (d *differ) encode(p *Program, sign int, s *stage, slots []*slot,
-	flow func(*wire.Flow, conflict.Ref), group func(*wire.Group), part func(*slot, part, conflict.Ref),
+	flow func(*wire.Flow, conflict.Ref), group func(*wire.Group), addPart func(*slot, clausePart, conflict.Ref),
 ) {
 	if len(slots) == 0 {
 		return
@@ -128,13 +128,13 @@ func (d *differ) encode(p *Program, sign int, s *stage, slots []*slot,
 	for slots := range slices.Chunk(slots, encodedAtOnce) {
 		for i, out := range p.encodeAll(d.halt, s, slots) {
 			d.halt.Check()
-			d.halt.Take(sign * out.weigh())
+			d.halt.Take(sign * out.bytes())
 			sl, owner := slots[i], out.owner
 			for i := range out.flows {
 				flow(&out.flows[i], owner)
 			}
 			for _, needed := range out.parts {
-				part(sl, needed, owner)
+				addPart(sl, needed, owner)
 			}
 			if g := enc.group(sl); g != nil {
 				group(g)
@@ -157,7 +157,7 @@ type clauseEdit struct {
 	owner            conflict.Ref
 }
 
-func (e clauseEdits) at(sl *slot, p part, owner conflict.Ref) *clauseEdit {
+func (e clauseEdits) at(sl *slot, p clausePart, owner conflict.Ref) *clauseEdit {
 	key := clauseKey{sl.priority, p.match}
 	if e[key] == nil {
 		e[key] = new(clauseEdit)
@@ -166,12 +166,12 @@ func (e clauseEdits) at(sl *slot, p part, owner conflict.Ref) *clauseEdit {
 	return e[key]
 }
 
-func (e clauseEdits) leave(sl *slot, p part, owner conflict.Ref) {
+func (e clauseEdits) leave(sl *slot, p clausePart, owner conflict.Ref) {
 	edit := e.at(sl, p, owner)
 	edit.leaving = append(edit.leaving, p.member)
 }
 
-func (e clauseEdits) join(sl *slot, p part, owner conflict.Ref) {
+func (e clauseEdits) join(sl *slot, p clausePart, owner conflict.Ref) {
 	edit := e.at(sl, p, owner)
 	edit.joining = append(edit.joining, p.member)
 }
@@ -189,7 +189,7 @@ func (e clauseEdits) apply(s *stageBuild, gone, come *differ) error {
 		if was, ok := s.clauses.Get(c); ok {
 			s.halt.Take(-memory.Flow)
 			f := s.was.clauseFlow(was)
-			gone.flowGoes(&f, edit.owner)
+			gone.removeFlow(&f, edit.owner)
 			slices.SortFunc(edit.leaving, member.compare)
 			c.members = slices.DeleteFunc(slices.Clone(was.members), func(m member) bool {
 				_, leaves := slices.BinarySearchFunc(edit.leaving, m, member.compare)
@@ -207,7 +207,7 @@ func (e clauseEdits) apply(s *stageBuild, gone, come *differ) error {
 		if f.Size()+stampSize > wire.MaxSize {
 			return &LimitError{edit.owner, "more than 4,000 rules that do not overlap share a member of a large set, and one flow cannot serve them all"}
 		}
-		come.flowComes(&f, edit.owner)
+		come.addFlow(&f, edit.owner)
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ func (p *Program) encoder(s *stage) *encoder {
 // encoded is what one rule puts in the switch.
 type encoded struct {
 	flows []wire.Flow
-	parts []part
+	parts []clausePart
 	owner conflict.Ref // set by encodeAll
 }
 
@@ -83,7 +83,7 @@ func (enc *encoder) encode(sl *slot) (out encoded) {
 		clauses := p.clauses()
 		for i, matches := range clauses {
 			for _, m := range matches {
-				out.parts = append(out.parts, part{m, member{id, uint8(i + 1), uint8(len(clauses))}})
+				out.parts = append(out.parts, clausePart{m, member{id, uint8(i + 1), uint8(len(clauses))}})
 			}
 		}
 		return true
@@ -94,7 +94,7 @@ func (enc *encoder) encode(sl *slot) (out encoded) {
 	if len(sl.Match) > 1 || sl.Match.Fields().Has(fs.VlanTCI) {
 		out.dropRepeats()
 	}
-	out.flows = append(detour(sl, out.flows), enc.markFlows(sl)...)
+	out.flows = append(splitByDepth(sl, out.flows), enc.markFlows(sl)...)
 	out.flows = append(out.flows, enc.choiceFlows(sl)...)
 	return out
 }
@@ -105,15 +105,15 @@ func (enc *encoder) encode(sl *slot) (out encoded) {
 func (e *encoded) dropRepeats() {
 	seen := make(map[wire.Match]bool, len(e.flows))
 	e.flows = slices.DeleteFunc(e.flows, func(f wire.Flow) bool {
-		again := seen[f.Match]
+		repeated := seen[f.Match]
 		seen[f.Match] = true
-		return again
+ 	return repeated
 	})
-	parts := make(map[part]bool, len(e.parts))
-	e.parts = slices.DeleteFunc(e.parts, func(p part) bool {
-		again := seen[p.match] || parts[p]
+	parts := make(map[clausePart]bool, len(e.parts))
+	e.parts = slices.DeleteFunc(e.parts, func(p clausePart) bool {
+		repeated := seen[p.match] || parts[p]
 		parts[p] = true
-		return again
+ 	return repeated
 	})
 }
 
@@ -122,7 +122,7 @@ func (enc *encoder) instructions(sl *slot, p protocol) instructions {
 	if a.Script != nil {
 		return enc.scripted(sl, p)
 	}
-	personal := a.Choice != nil || a.Commit.Marks() || callsController(a)
+	ruleSpecific := a.Choice != nil || a.Commit.Marks() || callsController(a)
 	if in, ok := enc.plain[actionsKey{a, p}]; ok {
 		return in
 	}
@@ -150,7 +150,7 @@ func (enc *encoder) instructions(sl *slot, p protocol) instructions {
 		choose := enc.choose(sl)
 		in = instructions{actions: in.actions + choose.actions, next: choose.next}
 	}
-	if !personal {
+	if !ruleSpecific {
 		enc.plain[actionsKey{a, p}] = in
 	}
 	return in

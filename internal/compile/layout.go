@@ -77,7 +77,7 @@ func (p *Program) Layout() iter.Seq2[string, []byte] {
 
 // layoutChanges returns the entries that differ, each key once.
 func (b *build) layoutChanges() (changes []LayoutEntry) {
-	for _, name := range b.flippedPorts {
+	for _, name := range b.changedPorts {
 		changes = append(changes, portEntry(name, b.next.ports.ids[name]))
 	}
 	for _, s := range b.stages {

@@ -22,7 +22,7 @@ const (
 	tableDeliver  = 247
 	tableAdmit    = 248 // a subroutine
 	tableMark     = 249 // a subroutine
-	tableBindings = 250 // a subroutine
+	tableMACBindings = 250 // a subroutine
 	tablePickUp   = 251
 	tablePolice   = 252 // a subroutine
 	tableBonds    = 253 // a subroutine
@@ -34,7 +34,7 @@ const (
 var coreTables = map[uint8]string{
 	tableIngress: "ingress", tableTrack: "track", tableSecondZone: "second zone",
 	tableChoose: "choose", tableDeny: "deny", tableDeliver: "deliver", tableAdmit: "admit", tableMark: "mark",
-	tableZones: "zones", tableBindings: "bindings", tablePickUp: "pick up", tablePolice: "police", tableBonds: "bonds",
+	tableZones: "zones", tableMACBindings: "bindings", tablePickUp: "pick up", tablePolice: "police", tableBonds: "bonds",
 }
 
 // The register map. Registers 0 to 9 belong to rules.
@@ -81,7 +81,7 @@ const (
 // A group's id is its rule's serial, with these bits.
 const (
 	groupNarrowed = 1 << (serialBits + iota)
-	groupDouble   // stands in for the new version during a [Transition]
+	groupStandIn   // stands in for the new version during a [Transition]
 )
 
 // The bits of regFlags, above those that rules have.

@@ -88,20 +88,20 @@ func (p *product) size() (flows int, conjoined bool) {
 	}
 	// One large set is a conjunction too if there is more to the match: the flows of
 	// its members then say nothing of the rule, and other rules can share them.
-	if (all >= conjunctionsFrom || p.listed) && (len(p.choices) > 1 || slices.ContainsFunc(p.common, isParticular)) {
+	if (all >= conjunctionsFrom || p.listed) && (len(p.choices) > 1 || slices.ContainsFunc(p.common, isRuleSpecific)) {
 		return sum, true
 	}
 	return all, false
 }
 
-// isParticular tells the terms of a rule from those that other fields may require.
-func isParticular(t wire.Term) bool {
+// isRuleSpecific tells the terms of a rule from those that other fields may require.
+func isRuleSpecific(t wire.Term) bool {
 	return t.Field != wire.EthType && t.Field != wire.IPProto && t.Field != wire.ICMPv6Type && t.Field != wire.ICMPv6Code
 }
 
 // clauses returns the matches of each clause of the product as a conjunction.
 func (p *product) clauses() (clauses [][]wire.Match) {
-	required := slices.Clip(slices.DeleteFunc(slices.Clone(p.common), isParticular))
+	required := slices.Clip(slices.DeleteFunc(slices.Clone(p.common), isRuleSpecific))
 	for _, terms := range p.choices {
 		matches := make([]wire.Match, len(terms))
 		for i, term := range terms {

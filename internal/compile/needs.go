@@ -23,8 +23,8 @@ const (
 	needGroup
 	needTunnel  // or the loop
 	needTables  // a flow names the table of another stage
-	needAnswers // from the controller
-	needBindings
+	needReplies // from the controller
+	needMACBindings
 	needLoop
 	needInnerTracking // a logical datapath recirculates
 	numNeeds          = iota
@@ -44,8 +44,8 @@ func needsOf(s conflict.Settled) (n needs) {
 	}
 	a := s.Does
 	when(a.Script.Has(lang.OpCall, lang.OpTrack, lang.OpTranslate), needTables)
-	when(a.Script.Has(lang.OpMake, lang.OpDHCP, lang.OpBind), needAnswers)
-	when(a.Script.Has(lang.OpLookUp, lang.OpBind), needBindings)
+	when(a.Script.Has(lang.OpMake, lang.OpDHCP, lang.OpBind), needReplies)
+	when(a.Script.Has(lang.OpLookUp, lang.OpBind), needMACBindings)
 	when(hashing(a) != nil, needGroup)
 	for _, b := range s.Match {
 		when(isMirrored(b.Get(fs.EthType), fs.EthType) || isMirrored(b.Get(fs.IPProto), fs.IPProto), needMirror)

@@ -40,23 +40,23 @@ func (l *flowList) pickUp(n needs) {
 			l.add(table, priority, actions, 0, append(terms, ip.family, wire.Exact(wire.IPProto, wire.Uint(fs.ProtoTCP)))...)
 		}
 		// Without the ct_clear, the kernel would keep the state that it found for the other direction.
-		turn := wire.CTClear() + exchange(ip.src, ip.dst) + exchange(wire.TCPSrc, wire.TCPDst)
+		reverse := wire.CTClear() + exchange(ip.src, ip.dst) + exchange(wire.TCPSrc, wire.TCPDst)
 		invalid := []wire.Term{
 			// The switch refuses a commit in a flow that names the invalid bit itself.
 			state(0, wire.CTStateNew|wire.CTStateEstablished|wire.CTStateReply|wire.CTStateRelated),
 			bits(wire.TCPFlags, tcpACK, tcpACK|tcpSYN|tcpRST), bits(regChoice, 0, tried),
 		}
 		// Userspace shows the marks of an invalid segment's connection. The reversed one is new only if the segment is the client's.
-		add(tableChain, priorityUndo, save+turn+force(tablePickUp, ""), append(invalid, selected(wire.CTMark, markSelected))...)
-		add(tablePickUp, 2, turn+force(0, put)+goOn, state(wire.CTStateNew, 0), selected(mark, markSelected))
+		add(tableChain, priorityUndo, save+reverse+force(tablePickUp, ""), append(invalid, selected(wire.CTMark, markSelected))...)
+		add(tablePickUp, 2, reverse+force(0, put)+goOn, state(wire.CTStateNew, 0), selected(mark, markSelected))
 
 		// The kernel does not, but with its ends exchanged the segment passes for a stray reply.
-		add(tableChain, priorityUndo, turn+track(tablePickUp, ""), append(invalid, selected(wire.CTMark, 0))...)
+		add(tableChain, priorityUndo, reverse+track(tablePickUp, ""), append(invalid, selected(wire.CTMark, 0))...)
 		// Both commits are in one pass, so that the segments behind this one never find the connection reversed.
-		add(tablePickUp, 2, save+force(0, "")+turn+force(0, put)+goOn,
+		add(tablePickUp, 2, save+force(0, "")+reverse+force(0, put)+goOn,
 			state(wire.CTStateReply, wire.CTStateNew), selected(wire.CTMark, markSelected), selected(mark, 0))
 
-		add(tablePickUp, 1, turn+goOn)
+		add(tablePickUp, 1, reverse+goOn)
 	}
 }
 

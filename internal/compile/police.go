@@ -10,20 +10,20 @@ import (
 // neither other ports, nor other kinds, nor changes.
 const (
 	meterMade = 1 + iota
-	meterBindings
+	meterMACBindings
 	meterDHCP
 	meterKinds = meterDHCP
 
-	// AnswerRate is the limit for one port and kind, in packets a second.
-	AnswerRate = 1000
-	// switchAnswerRate is that for all ports together.
-	switchAnswerRate = 8 * AnswerRate
+	// portReplyRate is the limit for one port and kind, in packets a second.
+	portReplyRate = 1000
+	// switchReplyRate is that for all ports together.
+	switchReplyRate = 8 * portReplyRate
 
-	// Ports whose numbers end in the same laneBits share their meters. The flows then need not know the switch.
-	laneBits = 5
-	lanes    = 1 << laneBits
-	// firstLaneMeter is above the meters of rules.
-	firstLaneMeter = 1 << 16
+	// Ports whose numbers end in the same portMeterBits share their meters. The flows then need not know the switch.
+	portMeterBits = 5
+	portMeters    = 1 << portMeterBits
+	// firstPortMeter is above the meters of rules.
+	firstPortMeter = 1 << 16
 )
 
 // policePort returns the actions that pass a step's packet through the meter of its port.
@@ -37,32 +37,32 @@ func policePort(script lang.Script, step *lang.Step, kind uint32) wire.Actions {
 		return ""
 	}
 	return wire.Push(regArgument, 0, 32) +
-		wire.Set(regArgument, wire.Uint(uint64(kind-1)<<laneBits)) + wire.Move(wire.InPort16, 0, regArgument, 0, laneBits) +
+		wire.Set(regArgument, wire.Uint(uint64(kind-1)<<portMeterBits)) + wire.Move(wire.InPort16, 0, regArgument, 0, portMeterBits) +
 		wire.Resubmit(tablePolice) + wire.Pop(regArgument, 0, 32)
 }
 
 // police adds the flows that lead to the meter of each lane.
 func (l *flowList) police(n needs) {
-	if n&needAnswers == 0 {
+	if n&needReplies == 0 {
 		return
 	}
-	for lane := range uint32(meterKinds * lanes) {
+	for bucket := range uint32(meterKinds * portMeters) {
 		*l = append(*l, wire.Flow{
-			Table: tablePolice, Priority: 1, Meter: firstLaneMeter + lane,
-			Match: wire.NewMatch(wire.Exact(regArgument, wire.Uint(uint64(lane)))),
+			Table: tablePolice, Priority: 1, Meter: firstPortMeter + bucket,
+			Match: wire.NewMatch(wire.Exact(regArgument, wire.Uint(uint64(bucket)))),
 		})
 	}
 }
 
 func (p *Program) coreMeters() (meters []wire.Meter) {
-	if p.needs&needAnswers == 0 {
+	if p.needs&needReplies == 0 {
 		return nil
 	}
 	for kind := range uint32(meterKinds) {
-		meters = append(meters, wire.Meter{ID: 1 + kind, Rate: switchAnswerRate, Burst: switchAnswerRate})
+		meters = append(meters, wire.Meter{ID: 1 + kind, Rate: switchReplyRate, Burst: switchReplyRate})
 	}
-	for lane := range uint32(meterKinds * lanes) {
-		meters = append(meters, wire.Meter{ID: firstLaneMeter + lane, Rate: AnswerRate, Burst: AnswerRate})
+	for bucket := range uint32(meterKinds * portMeters) {
+		meters = append(meters, wire.Meter{ID: firstPortMeter + bucket, Rate: portReplyRate, Burst: portReplyRate})
 	}
 	return meters
 }

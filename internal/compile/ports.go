@@ -105,7 +105,7 @@ func allEdits(a *lang.Actions) iter.Seq[fs.Edit] {
 }
 
 // count adds to the uses of some names. It returns those that came into use or went out of it.
-func (t *portTable) count(delta map[fs.Value]int) (flipped []fs.Value) {
+func (t *portTable) count(delta map[fs.Value]int) (changed []fs.Value) {
 	for name, by := range delta {
 		use, was := t.uses.Get(portUse{name: name})
 		if use = (portUse{name, use.slots + by}); use.slots > 0 {
@@ -114,17 +114,17 @@ func (t *portTable) count(delta map[fs.Value]int) (flipped []fs.Value) {
 			t.uses.Delete(use)
 		}
 		if was != (use.slots > 0) {
-			flipped = append(flipped, name)
+			changed = append(changed, name)
 		}
 	}
-	slices.SortFunc(flipped, fs.Value.Compare)
-	return flipped
+	slices.SortFunc(changed, fs.Value.Compare)
+	return changed
 }
 
 // renumber gives each flipped name an id, or takes it away. A new name gets its
 // stored id if it has one, and otherwise the lowest that was free before the change.
-func (t *portTable) renumber(flipped []fs.Value, stored map[fs.Value]uint32) bool {
-	if len(flipped) == 0 {
+func (t *portTable) renumber(changed []fs.Value, stored map[fs.Value]uint32) bool {
+	if len(changed) == 0 {
 		return true
 	}
 	taken := map[uint32]bool{}
@@ -133,10 +133,10 @@ func (t *portTable) renumber(flipped []fs.Value, stored map[fs.Value]uint32) boo
 			taken[id] = true
 		}
 	}
-	ids := make(map[fs.Value]uint32, len(t.ids)+len(flipped))
+	ids := make(map[fs.Value]uint32, len(t.ids)+len(changed))
 	maps.Copy(ids, t.ids)
 	free := uint32(firstPortID)
-	for _, name := range flipped {
+	for _, name := range changed {
 		switch {
 		case ids[name] != 0:
 			delete(ids, name)

@@ -20,15 +20,15 @@ func height(e *conflict.Entry) int {
 	return 1
 }
 
-// roomy is the widest gap that is left between rules.
-const roomy = 256
+// maxGap is the widest gap that is left between rules.
+const maxGap = 256
 
 const (
 	priorities = highestRule - lowestRule + 1
 	// bands is how many steps the priorities fall in along a long list.
 	bands = priorities / 6
-	// sharers is about how many rules are led to share clauses, well within what a flow can serve.
-	sharers = 1024
+	// clauseSharers is about how many rules are led to share clauses, well within what a flow can serve.
+	clauseSharers = 1024
 )
 
 // largeSet is the most pieces that a set has without being large.
@@ -63,7 +63,7 @@ func (b *stageBuild) layOut() error {
 		return limitError(b.next.chain, slots[slices.Index(layers, int32(depth))].Entry,
 			"the rule ends a run of more than %d rules that each overlap the one before, and a table has no more priorities; spread them over stages", priorities)
 	}
-	gap := max(min(priorities/(depth+1), roomy), 1)
+	gap := max(min(priorities/(depth+1), maxGap), 1)
 	top := highestRule + 1 - (priorities-depth*gap)/2
 	for i, sl := range slots {
 		b.move(sl, top-int(layers[i])*gap)
@@ -77,7 +77,7 @@ func (b *build) layer(slots []*slot, matches []fs.Match, steps int) []int32 {
 	layers, place := make([]int32, len(slots)), 0
 	fs.Layer(matches, func(i int, floor int32) int32 {
 		b.halt.Check()
-		if i%sharers == 0 || !hasLargeSet(matches[i]) || !hasLargeSet(matches[i-1]) {
+		if i%clauseSharers == 0 || !hasLargeSet(matches[i]) || !hasLargeSet(matches[i-1]) {
 			place = i + 1
 		}
 		layers[i] = max(floor+int32(height(slots[i].Entry)), int32((place*steps+len(slots)-1)/len(slots)))
@@ -103,9 +103,9 @@ func (b *build) inOrder(slots []*slot, matches []fs.Match) bool {
 // them as it can. It gives up if that is no cheaper than laying the stage out.
 func (b *stageBuild) fitIn(fresh []*slot) bool {
 	b.effort = 16*b.slots.Len() + 1<<20
-	wishes := make([]int, len(fresh))
+	preferred := make([]int, len(fresh))
 	for i, sl := range fresh {
-		wishes[i], sl.priority = int(sl.priority), 0
+		preferred[i], sl.priority = int(sl.priority), 0
 	}
 	for i, sl := range fresh {
 		b.halt.Check()
@@ -120,16 +120,16 @@ func (b *stageBuild) fitIn(fresh []*slot) bool {
 		}
 		priority := (low + high) / 2
 		switch inPlace := b.between(sl); {
-		case low <= wishes[i] && wishes[i] <= high:
-			priority = wishes[i]
+		case low <= preferred[i] && preferred[i] <= high:
+			priority = preferred[i]
 		case low <= inPlace && inPlace <= high:
 			priority = inPlace
 		case low > high:
 			priority = high
 		case above && !below:
-			priority = max(priority, high-roomy+1)
+			priority = max(priority, high-maxGap+1)
 		case below && !above:
-			priority = min(priority, low+roomy-1)
+			priority = min(priority, low+maxGap-1)
 		}
 		if b.effort < 0 || priority < lowestRule || !b.pushDown(b.move(sl, priority), low > high) {
 			return false
@@ -152,16 +152,16 @@ func (b *stageBuild) between(sl *slot) int {
 	b.slots.DescendLessOrEqual(sl, nearest(&before))
 	b.slots.AscendGreaterOrEqual(sl, nearest(&after))
 	switch {
-	case before != nil && sl.serial%sharers != 0 && hasLargeSet(sl.Match) && hasLargeSet(before.Match):
+	case before != nil && sl.serial%clauseSharers != 0 && hasLargeSet(sl.Match) && hasLargeSet(before.Match):
 		return int(before.priority)
-	case after != nil && sl.serial%sharers != 0 && hasLargeSet(sl.Match) && hasLargeSet(after.Match):
+	case after != nil && sl.serial%clauseSharers != 0 && hasLargeSet(sl.Match) && hasLargeSet(after.Match):
 		return int(after.priority)
 	case before != nil && after != nil:
 		return (int(before.priority) + int(after.priority)) / 2
 	case before != nil: // in ever smaller steps, as more may follow
-		return int(before.priority) - int(before.priority)/roomy
+		return int(before.priority) - int(before.priority)/maxGap
 	case after != nil:
-		return int(after.priority) + (highestRule-int(after.priority))/roomy
+		return int(after.priority) + (highestRule-int(after.priority))/maxGap
 	}
 	return 0
 }

@@ -174,7 +174,7 @@ func (p *Program) Tables() []TableInfo {
 	for number, role := range coreTables {
 		tables = append(tables, TableInfo{Number: number, Role: role})
 	}
-	for from := range p.links {
+	for from := range p.connectors {
 		tables = append(tables, TableInfo{Number: from, Role: "link"})
 	}
 	for _, s := range p.stages {
@@ -199,7 +199,7 @@ func limitError(chain *conflict.Chain, e *conflict.Entry, format string, args ..
 
 // Fits makes the checks of [Program.Next] that need no compiling.
 func Fits(chain *conflict.Chain) error {
-	var size tally
+	var size flowCount
 	stages := 0
 	for _, t := range chain.Tables() {
 		rules := t.Settled()

@@ -45,9 +45,9 @@ func (enc *scriptEncoder) step(step *lang.Step, last bool) (actions wire.Actions
 	case lang.OpEdit:
 		return enc.edits(step.Edits, enc.protocol)
 	case lang.OpNext:
-		return enc.onward(enc.number + 1)
+		return enc.goTo(enc.number + 1)
 	case lang.OpCall:
-		return enc.onward(enc.table(step.Stage))
+		return enc.goTo(enc.table(step.Stage))
 	case lang.OpOutput:
 		return leave(wire.Resubmit(tableDeliver))
 	case lang.OpFlood:
@@ -63,12 +63,12 @@ func (enc *scriptEncoder) step(step *lang.Step, last bool) (actions wire.Actions
 	case lang.OpChoose:
 		choose := enc.choose(sl)
 		if choose.next != 0 {
-			return choose.actions + enc.onward(choose.next)
+			return choose.actions + enc.goTo(choose.next)
 		}
 		return choose.actions
 	case lang.OpEach:
 		for _, edits := range step.Copies {
-			actions += wire.Clone(enc.edits(edits, enc.protocol) + enc.onward(enc.number+1))
+			actions += wire.Clone(enc.edits(edits, enc.protocol) + enc.goTo(enc.number+1))
 		}
 		return actions
 	case lang.OpSelect:
@@ -82,7 +82,7 @@ func (enc *scriptEncoder) step(step *lang.Step, last bool) (actions wire.Actions
 	case lang.OpLookUp:
 		return enc.lookUp(step)
 	case lang.OpBind:
-		return wire.Clone(enc.bindingKey(step) + callForStep(sl, step, enc.protocol, meterBindings))
+		return wire.Clone(enc.macBindingKey(step) + callForStep(sl, step, enc.protocol, meterMACBindings))
 	case lang.OpCommit, lang.OpTrack, lang.OpTranslate, lang.OpUntrack, lang.OpUseZone:
 		return enc.connection(step)
 	case lang.OpDrop, lang.OpOpaque:
@@ -105,8 +105,8 @@ func (enc *encoder) table(stage int) (number uint8) {
 	return number
 }
 
-// onward runs a table. Those of the chain expect a packet that has been tracked.
-func (enc *scriptEncoder) onward(table uint8) wire.Actions {
+// goTo runs a table. Those of the chain expect a packet that has been tracked.
+func (enc *scriptEncoder) goTo(table uint8) wire.Actions {
 	switch {
 	case table == 0:
 		return ""
@@ -131,23 +131,23 @@ func (enc *scriptEncoder) connection(step *lang.Step) wire.Actions {
 	case step.Op == lang.OpUseZone:
 		return enc.selectZone(step.Zone) + wire.Move(regZones, 0, regPortZone, 0, 16)
 	case step.Op == lang.OpTrack:
-		return enc.tracked(step.Zone, enc.explicit(step, false, ""))
+		return enc.aroundCT(step.Zone, enc.logicalCT(step, false, ""))
 	case c == nil:
-		return enc.tracked(step.Zone, enc.explicit(step, false, existingNAT))
+		return enc.aroundCT(step.Zone, enc.logicalCT(step, false, existingNAT))
 	case len(c.Options) == 1:
-		return enc.tracked(step.Zone, enc.explicit(step, true, translation(c, c.Options[0])))
+		return enc.aroundCT(step.Zone, enc.logicalCT(step, true, translation(c, c.Options[0])))
 	}
-	return enc.tracked(step.Zone, countPass+wire.ToGroup(enc.slot.serial))
+	return enc.aroundCT(step.Zone, countPass+wire.ToGroup(enc.slot.serial))
 }
 
-// explicit tracks a logical packet, and sends a copy on with the result.
-func (enc *encoder) explicit(step *lang.Step, commit bool, nat wire.Actions) wire.Actions {
+// logicalCT tracks a logical packet, and sends a copy on with the result.
+func (enc *encoder) logicalCT(step *lang.Step, commit bool, nat wire.Actions) wire.Actions {
 	return inZone(step.Zone, wire.CTSpec{Commit: commit, Table: enc.table(step.Stage), Actions: nat})
 }
 
-// tracked surrounds the action that tracks. That may be a group, whose buckets are
+// aroundCT surrounds the action that tracks. That may be a group, whose buckets are
 // action sets: they keep no order, and a resubmit there would displace the ct.
-func (enc *encoder) tracked(z lang.Zone, track wire.Actions) wire.Actions {
+func (enc *encoder) aroundCT(z lang.Zone, track wire.Actions) wire.Actions {
 	return raise(lang.FlagTracked) + countPass + enc.useZone(z) + track + load(regFlags, 0, lang.FlagTracked)
 }
 

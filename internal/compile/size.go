@@ -18,9 +18,9 @@ const (
 const maxConjunctions = 1 << (32 - serialBits)
 
 // A tally counts the flows that rules would take, to refuse them before they are made.
-type tally struct{ flows, bytes int }
+type flowCount struct{ flows, bytes int }
 
-func (t *tally) add(chain *conflict.Chain, s conflict.Settled) error {
+func (t *flowCount) add(chain *conflict.Chain, s conflict.Settled) error {
 	ports := 1
 	if c := s.Does.Choice; c != nil {
 		ports += int(c.Last - c.First)

@@ -21,9 +21,9 @@ const (
 
 func atRules(table uint8) point { return 4 * point(table) }
 
-// cuts returns the points right after which a packet may be recirculated, and
+// recirculations returns the points right after which a packet may be recirculated, and
 // whether it may come back to earlier ones in a later pass.
-func (p *Program) cuts() (after []point, cyclic bool) {
+func (p *Program) recirculations() (after []point, cyclic bool) {
 	if p.needs&needTracking != 0 {
 		after = append(after, atEntry)
 	}
@@ -56,39 +56,39 @@ func (p *Program) Straddles(next *Program, d *Diff, warm bool) bool {
 	if len(p.stages) == 0 || len(next.stages) == 0 {
 		return false // Half of a program that drops everything still does.
 	}
-	cuts, cyclic := p.cuts()
+	recirculations, cyclic := p.recirculations()
 	if warm {
-		more, also := next.cuts()
-		cuts, cyclic = append(cuts, more...), cyclic || also
+		more, also := next.recirculations()
+		recirculations, cyclic = append(recirculations, more...), cyclic || also
 	}
-	if len(cuts) == 0 && !cyclic {
+	if len(recirculations) == 0 && !cyclic {
 		return false
 	}
-	r := reach{first: atExit, last: atEntry}
+	r := extent{first: atExit, last: atEntry}
 	r.cover(p, next, d)
-	return cyclic && r.scattered || slices.ContainsFunc(cuts, func(cut point) bool { return r.first <= cut && cut < r.last })
+	return cyclic && r.scattered || slices.ContainsFunc(recirculations, func(cut point) bool { return r.first <= cut && cut < r.last })
 }
 
 // A reach is the part of the way that a diff touches.
-type reach struct {
+type extent struct {
 	first, last point
 	// scattered is set if it touches another table than the first that it did.
 	scattered, begun bool
 	table            uint8
 }
 
-func (r *reach) touch(table uint8, at point) {
+func (r *extent) touch(table uint8, at point) {
 	if !r.begun {
 		r.begun, r.table = true, table
 	}
 	r.first, r.last, r.scattered = min(r.first, at), max(r.last, at), r.scattered || table != r.table
 }
 
-// handover are the needs that change what the first pass leaves for the chain.
-const handover = needMirror | needTunnel | needSecondZone
+// entryNeeds are the needs that change what the first pass leaves for the chain.
+const entryNeeds = needMirror | needTunnel | needSecondZone
 
-func (r *reach) cover(old, next *Program, d *Diff) {
-	if (old.needs^next.needs)&handover != 0 {
+func (r *extent) cover(old, next *Program, d *Diff) {
+	if (old.needs^next.needs)&entryNeeds != 0 {
 		r.touch(tableTrack, atEntry)
 	}
 	renamesPorts := false
@@ -111,13 +111,13 @@ func (r *reach) cover(old, next *Program, d *Diff) {
 			gone[c.Old.ID&(1<<serialBits-1)] = true
 		}
 	}
-	old.hashers(gone, func(s *stage, _ *slot) { r.touch(s.number, old.pointOf(s)+1) })
+	old.groupRules(gone, func(s *stage, _ *slot) { r.touch(s.number, old.pointOf(s)+1) })
 }
 
 // coverFlow leaves out new flows that only other new flows lead to.
-func (r *reach) coverFlow(p *Program, f *wire.Flow, c FlowChange, goes bool) {
+func (r *extent) coverFlow(p *Program, f *wire.Flow, c FlowChange, goes bool) {
 	switch f.Table {
-	case tableIngress, tableTrack, tableSecondZone, tableZones, tableBindings, tablePickUp:
+	case tableIngress, tableTrack, tableSecondZone, tableZones, tableMACBindings, tablePickUp:
 	case tableDeliver, tableMark:
 		if goes {
 			r.touch(f.Table, atExit)
@@ -163,8 +163,8 @@ func (p *Program) pointOf(s *stage) point {
 	return atRules(s.number)
 }
 
-// hashers visits the rules with some serials, among those of the stages that have groups.
-func (p *Program) hashers(serials map[uint32]bool, visit func(*stage, *slot)) {
+// groupRules visits the rules with some serials, among those of the stages that have groups.
+func (p *Program) groupRules(serials map[uint32]bool, visit func(*stage, *slot)) {
 	for _, s := range p.stages {
 		if len(serials) == 0 || s.needs()&needGroup == 0 {
 			continue

@@ -24,7 +24,7 @@ type Transition struct {
 // that the switch is to hold afterwards. Each transition of a switch takes the next turn.
 func (p *Program) Transition(d *Diff, learnt []wire.Flow, turn uint32) Transition {
 	t := Transition{&Diff{}, &Diff{}, &Diff{}}
-	doubles := map[uint32]uint32{}
+	standIns := map[uint32]uint32{}
 	for _, c := range d.Groups {
 		if c.Old == nil {
 			t.Begin.Groups = append(t.Begin.Groups, c)
@@ -32,9 +32,9 @@ func (p *Program) Transition(d *Diff, learnt []wire.Flow, turn uint32) Transitio
 		}
 		t.Retire.Groups = append(t.Retire.Groups, c)
 		if c.New != nil {
-			double := &wire.Group{ID: c.New.ID | groupDouble, Buckets: c.New.Buckets}
-			doubles[c.New.ID] = double.ID
-			t.Begin.Groups, t.End.Groups = append(t.Begin.Groups, GroupChange{New: double}), append(t.End.Groups, GroupChange{Old: double})
+			standIn := &wire.Group{ID: c.New.ID | groupStandIn, Buckets: c.New.Buckets}
+			standIns[c.New.ID] = standIn.ID
+			t.Begin.Groups, t.End.Groups = append(t.Begin.Groups, GroupChange{New: standIn}), append(t.End.Groups, GroupChange{Old: standIn})
 		}
 	}
 	for _, c := range d.Meters {
@@ -54,23 +54,23 @@ func (p *Program) Transition(d *Diff, learnt []wire.Flow, turn uint32) Transitio
 		versioned.Match = wire.NewMatch(append(f.Match.Terms(), bits(regNetwork, version, bit))...)
 		return &versioned
 	}
-	for _, c := range slices.Concat(d.Flows, p.groupUsers(d, doubles, learnt)) {
+	for _, c := range slices.Concat(d.Flows, p.groupUsers(d, standIns, learnt)) {
 		if c.Old != nil {
 			old := only(c.Old, 0)
 			t.Begin.Flows, t.Retire.Flows = append(t.Begin.Flows, FlowChange{Old: c.Old, New: old}), append(t.Retire.Flows, FlowChange{Old: old})
 		}
 		if c.New != nil {
 			early := only(c.New, bit)
-			early.Actions = early.Actions.Regroup(doubles)
+			early.Actions = early.Actions.Regroup(standIns)
 			t.Begin.Flows, t.Retire.Flows = append(t.Begin.Flows, FlowChange{New: early}), append(t.Retire.Flows, FlowChange{Old: early, New: c.New})
 		}
 	}
 
 	var l flowList
-	unseen, again := bits(regNetwork, 0, stampSeen), wire.Resubmit(tableIngress)
-	l.add(tableIngress, priorityStamp, load(regNetwork, stamp, stampBits)+again, 0, unseen)
+	unseen, restart := bits(regNetwork, 0, stampSeen), wire.Resubmit(tableIngress)
+	l.add(tableIngress, priorityStamp, load(regNetwork, stamp, stampBits)+restart, 0, unseen)
 	// What comes by the loop has begun its way already.
-	l.add(tableIngress, priorityStamp+1, load(regNetwork, stampSeen, stampSeen)+again, 0, unseen, wire.Exact(wire.InPort16, wire.Uint(noPort)))
+	l.add(tableIngress, priorityStamp+1, load(regNetwork, stampSeen, stampSeen)+restart, 0, unseen, wire.Exact(wire.InPort16, wire.Uint(noPort)))
 	for i := range l {
 		t.Begin.Flows, t.End.Flows = append(t.Begin.Flows, FlowChange{New: &l[i]}), append(t.End.Flows, FlowChange{Old: &l[i]})
 	}
@@ -78,26 +78,26 @@ func (p *Program) Transition(d *Diff, learnt []wire.Flow, turn uint32) Transitio
 }
 
 // groupUsers returns the flows that d leaves alone although their groups change.
-func (p *Program) groupUsers(d *Diff, doubles map[uint32]uint32, learnt []wire.Flow) (users []FlowChange) {
-	if len(doubles) == 0 {
+func (p *Program) groupUsers(d *Diff, standIns map[uint32]uint32, learnt []wire.Flow) (users []FlowChange) {
+	if len(standIns) == 0 {
 		return nil
 	}
 	changed, serials := make(map[wire.FlowKey]bool, len(d.Flows)), map[uint32]bool{}
 	for _, c := range d.Flows {
 		changed[cmp.Or(c.Old, c.New).Key()] = true
 	}
-	for id := range doubles {
+	for id := range standIns {
 		serials[id] = true
 	}
 	consider := func(flows []wire.Flow) {
 		for i, f := range flows {
-			if !changed[f.Key()] && f.Actions.Regroup(doubles) != f.Actions {
+			if !changed[f.Key()] && f.Actions.Regroup(standIns) != f.Actions {
 				users = append(users, FlowChange{Old: &flows[i], New: &flows[i]})
 			}
 		}
 	}
 	consider(learnt)
-	p.hashers(serials, func(s *stage, sl *slot) { consider(p.encoder(s).encode(sl).flows) })
+	p.groupRules(serials, func(s *stage, sl *slot) { consider(p.encoder(s).encode(sl).flows) })
 	return users
 }
 

@@ -121,7 +121,7 @@ func (b *bindings) flows(but []wire.FlowKey) (flows []wire.Flow) {
 // bundle. If the switch will not take them, they are given up.
 func (d *Datapath) flushBindings() {
 	offered := d.bindings.takeOffered()
-	if d.Behind() != nil || !d.view.Load().chain.Program.HasBindings() {
+	if d.Behind() != nil || !d.view.Load().chain.Program.HasMACBindings() {
 		d.dropped.Add(uint64(len(offered)))
 		return
 	}

@@ -38,7 +38,7 @@ func (d *Datapath) takeOver(strays []wire.FlowStats, missing []wire.Flow) ([]wir
 		switch flow := held.Flow; {
 		case compile.IsStamp(flow):
 			d.stamps = append(d.stamps, flow)
-		case v.chain.Program.IsBinding(flow):
+		case v.chain.Program.IsMACBinding(flow):
 			d.bindings.takeOver(flow, time.Now().Add(-held.Age))
 		default:
 			d.takeOverLearnt(v, held, present)

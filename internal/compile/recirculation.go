@@ -24,8 +24,8 @@ func copyPasses(a *lang.Actions) int {
 	return a.Script[0].Passes
 }
 
-// detour divides a rule's flows between the packets that can be copied here and those that are too deep.
-func detour(sl *slot, flows []wire.Flow) []wire.Flow {
+// splitByDepth divides a rule's flows between the packets that can be copied here and those that are too deep.
+func splitByDepth(sl *slot, flows []wire.Flow) []wire.Flow {
 	passes := copyPasses(sl.Does)
 	if passes == 0 {
 		return flows

@@ -5,7 +5,7 @@ import (
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
-// A Census counts the flows of a program, and those that it does without.
+// A Census counts the flows of a program, and the flows that sharing and merging have saved.
 type Census struct {
 	Flows int
 	// Shared and Merged are the flows that the matches of such rules would take, each on its own.

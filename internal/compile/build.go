@@ -14,12 +14,12 @@ import (
 type build struct {
 	old, next *Program
 	halt      halt.Signal
-	size      tally
+	size      flowCount
 	stored    *layout // set when restoring
 	stages    []*stageBuild
 	byPlace   map[conflict.Place]*stageBuild
-	// flippedPorts lists the names that have come into use, or gone out of it.
-	flippedPorts []fs.Value
+	// changedPorts lists the names that have come into use, or gone out of it.
+	changedPorts []fs.Value
 }
 
 // A stageBuild is the part of a build for one stage.
@@ -54,7 +54,7 @@ func (p *Program) NextUntil(signal halt.Signal, chain *conflict.Chain) (*Program
 	if err := b.run(touched); err != nil {
 		return nil, nil, err
 	}
-	b.makeRoom()
+	b.checkMemory()
 	diff, err := b.diff()
 	if err != nil {
 		return nil, nil, err
@@ -118,7 +118,7 @@ func (b *build) run(touched []conflict.Touch) error {
 		}
 		if s.slots.Len() > 0 {
 			if b.next.stages = append(b.next.stages, s.stage); len(b.next.stages) > MaxStages {
-				return tooManyStages(b.next.chain, s.someEntry())
+				return tooManyStages(b.next.chain, s.firstEntry())
 			}
 		}
 	}
@@ -136,7 +136,7 @@ func (b *build) run(touched []conflict.Touch) error {
 	return b.tagStages()
 }
 
-func (s *stage) someEntry() *conflict.Entry {
+func (s *stage) firstEntry() *conflict.Entry {
 	first, _ := s.slots.Min()
 	return first.Entry
 }
@@ -238,8 +238,8 @@ func (b *build) account() error {
 	if b.next.chain.TranslatesTwice() && b.next.needs&needTag != 0 {
 		b.next.needs |= needSecondZone
 	}
-	b.flippedPorts = b.next.ports.count(ports)
-	if !b.next.ports.renumber(b.flippedPorts, b.stored.portIDs()) {
+	b.changedPorts = b.next.ports.count(ports)
+	if !b.next.ports.renumber(b.changedPorts, b.stored.portIDs()) {
 		return limitError(b.next.chain, last.Entry, "the rules name more than %d ports", MaxPorts)
 	}
 	return nil
@@ -258,7 +258,7 @@ func (b *build) tagStages() error {
 	for _, s := range b.next.stages {
 		for try := uint64(0); s.tag == 0 && s.needs()&needTag != 0; try++ {
 			if try == maxTag {
-				return limitError(b.next.chain, s.someEntry(), "more than %d stages translate or balance connections", maxTag)
+				return limitError(b.next.chain, s.firstEntry(), "more than %d stages translate or balance connections", maxTag)
 			}
 			if tag := (s.cookie>>32+uint64(s.Stage)+try)%maxTag + 1; !taken[tag] {
 				s.tag, taken[tag] = uint8(tag), true
