@@ -1,5 +1,5 @@
-// Package modules lists the built-in modules. Each has a folder here and uses
-// only the public package module, as anyone else's would.
+// Package modules lists the built-in modules. Each has a folder here. They build on
+// each other and on the public packages under module, and on nothing else of flowpact.
 package modules
 
 import (

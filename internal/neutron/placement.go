@@ -21,7 +21,7 @@ type placement struct {
 
 func (p *placement) Locate(port resource.ID) (name string, up bool) {
 	if p.layout == nil {
-		p.layout = network.Lay(p.topology, p.fabric)
+		p.layout = network.NewLayout(p.topology, p.fabric)
 	}
 	host, _ := p.layout.HostOf(string(port))
 	return host.Name, host.Alive

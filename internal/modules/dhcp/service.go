@@ -62,18 +62,18 @@ type server struct {
 }
 
 func (s server) RouterAdded(r module.Router) error {
-	links := r.Interfaces()
+	ifaces := r.Interfaces()
 	var errs []error
 	for i, route := range s.Routes {
-		if _, own := subnetOf(links, route.Via.Addr); !own.IsValid() {
+		if _, own := subnetOf(ifaces, route.Via.Addr); !own.IsValid() {
 			errs = append(errs, module.Path("routes").Index(i).Key("via").Errorf("%v is in no subnet of the router", route.Via))
 		}
 	}
 	owners := map[string]module.Path{}
 	for i, h := range s.Hosts {
 		at := module.Path("hosts").Index(i)
-		link, own := subnetOf(links, h.Address.Addr)
-		id, options := link+":"+h.MAC.String(), s.options(own)
+		iface, own := subnetOf(ifaces, h.Address.Addr)
+		id, options := iface+":"+h.MAC.String(), s.options(own)
 		switch address := h.Address.Addr; {
 		case !own.IsValid():
 			errs = append(errs, at.Key("address").Errorf("%v is in no subnet of the router", address))
@@ -88,15 +88,15 @@ func (s server) RouterAdded(r module.Router) error {
 				return module.Path("").Errorf("%w", err)
 			}
 			owners[id], owners[address.String()] = at, at
-			errs = append(errs, r.Answer(id, module.And(module.EthSrc.Is(h.MAC), Request), options.Offer(address, module.Answered), link))
+			errs = append(errs, r.Answer(id, module.And(module.EthSrc.Is(h.MAC), Request), options.Offer(address, module.Answered), iface))
 		}
 	}
 	return errors.Join(errs...)
 }
 
 // subnetOf returns the interface that an address is behind, and the router's own address there.
-func subnetOf(links []module.RouterInterface, address netip.Addr) (link string, own netip.Prefix) {
-	for _, l := range links {
+func subnetOf(ifaces []module.RouterInterface, address netip.Addr) (iface string, own netip.Prefix) {
+	for _, l := range ifaces {
 		if at := slices.IndexFunc(l.Addresses, func(p netip.Prefix) bool { return p.Contains(address) }); at >= 0 {
 			return l.Name, l.Addresses[at]
 		}

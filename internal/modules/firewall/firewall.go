@@ -165,7 +165,7 @@ func (l *list) add(r *Rule, at module.Path) {
 
 	if r.Action != Allow && r.hasPorts() {
 		// A later fragment shows no ports, and in IPv6 not even its protocol.
-		// Were it part of the deny, that would never be reported as hidden.
+		// It gets a rule of its own, as otherwise the deny could never be reported as shadowed.
 		rule.Match = module.And(inPort, module.LaterFragment, module.Or(module.And(v4, protocols(r)), v6))
 		rule.ID, rule.Actions, rule.Quiet, rule.Fallback = rule.ID+":fragments", module.Drop, true, true
 		if !l.fragments[rule.Match] {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/frames"
 )
 
 // Health has the switch open a TCP connection to each backend now and then.
@@ -40,7 +41,7 @@ const (
 
 func (h *Health) interval() time.Duration { return cmp.Or(time.Duration(h.Interval), defaultInterval) }
 
-// ofFamily returns the address that goes with another, or the zero one.
+// ofFamily returns the first address that has the family of other, or the zero address.
 func ofFamily(addresses []module.Addr, other netip.Addr) netip.Addr {
 	if i := slices.IndexFunc(addresses, func(a module.Addr) bool { return a.Is4() == other.Is4() }); i >= 0 {
 		return addresses[i].Addr
@@ -101,7 +102,7 @@ func (s *Service) target(b Backend) target {
 	}
 }
 
-// fingerprint tells apart the lists that need different probers.
+// fingerprint differs between two lists of services if they need different probers.
 func fingerprint(services []*Service) string {
 	var text strings.Builder
 	for _, s := range services {
@@ -113,10 +114,10 @@ func fingerprint(services []*Service) string {
 	return text.String()
 }
 
-// macOf returns the locally administered MAC address that goes with a source.
-func macOf(source netip.Addr) module.MAC {
+// probeHost gives a source of probes its locally administered MAC address.
+func probeHost(source netip.Addr) frames.Host {
 	sum := sha256.Sum256(append([]byte("lb probe "), source.AsSlice()...))
-	return module.MAC(append([]byte{0x02}, sum[:5]...))
+	return frames.Host{MAC: module.MAC(append([]byte{0x02}, sum[:5]...)), Addr: source}
 }
 
 // priorityProbes is above every service.
@@ -138,7 +139,7 @@ func probeRules(services []*Service) (rules []module.Rule) {
 			ID: "probes:" + source.String(), Origin: "services", Priority: priorityProbes, Quiet: true, Override: true,
 			Match: module.And(
 				module.InPort.Is(slices.Compact(slices.Sorted(slices.Values(ports[source])))...), module.Not(module.Tagged),
-				module.Or(address, module.And(module.EthDst.Is(macOf(source)), family.Dst().Is(source)))),
+				module.Or(address, module.And(module.EthDst.Is(probeHost(source).MAC), family.Dst().Is(source)))),
 			Actions: module.Controller,
 		})
 	}

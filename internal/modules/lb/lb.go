@@ -71,7 +71,7 @@ func (s *Service) rules(at module.Path) []module.Rule {
 	rule.Actions = s.choose(s.Backends)
 	opening := module.CTNew
 	if s.Mode == Direct && s.Protocol == module.TCP {
-		opening = module.And(opening, tcpSYN.Is(1)) // To the kernel, all is new that has had no reply.
+		opening = module.And(opening, tcpSYN.Is(1)) // The kernel calls every packet new until the connection has had a reply.
 	}
 	return []module.Rule{{
 		ID: s.ID + ":drained", Origin: at, Priority: rule.Priority + 1, Quiet: true,

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/frames"
 )
 
 // A prober checks the backends of some services from one switch, and keeps new
@@ -25,7 +26,7 @@ type prober struct {
 type pool struct {
 	*Service
 	checks []*check
-	// narrowed is what the switch was last told to do instead, or "" if it is to do as declared.
+	// narrowed holds the actions of the learnt rule that leaves out dead backends. It is empty while all are alive.
 	narrowed module.Actions
 	// lost is set if the switch has dropped that rule.
 	lost bool
@@ -73,7 +74,7 @@ func newProber(sw module.Switch, services []*Service) *prober {
 	return p
 }
 
-// Inherit implements [module.Heir], so that a change does not revive the dead.
+// Inherit implements [module.Heir], so that dead backends stay dead when the document changes.
 func (p *prober) Inherit(previous module.Reactor) {
 	old, ok := previous.(*prober)
 	if !ok {
@@ -119,7 +120,7 @@ func (p *prober) tick(c *check) {
 		return
 	}
 	for _, port := range c.pool.Health.Ports {
-		_ = p.sw.Send(string(port), solicitation(c.source, c.hop)) // A missing port shows as no answer.
+		_ = p.sw.Send(string(port), frames.Solicitation(probeHost(c.source), c.hop)) // A missing port shows as no answer.
 	}
 }
 
@@ -127,39 +128,47 @@ func (p *prober) tick(c *check) {
 const firstSourcePort, sourcePorts = 49152, 1 << 14
 
 func (p *prober) send(c *check, s segment) {
-	_ = p.sw.SendTracked(c.port, s.frame(c.mac)) // Likewise.
+	_ = p.sw.SendTracked(c.port, s.frame(c.mac)) // A missing port shows as no answer.
 }
 
 // PacketIn implements [module.Reactor].
 func (p *prober) PacketIn(packet module.Packet) {
-	switch m := parse(packet.Frame).(type) {
-	case neighbor:
-		if m.asks.IsValid() {
-			_ = p.sw.Send(packet.InPort, m.answer()) // It will ask again.
+	if n, ok := frames.ParseNeighbor(packet.Frame); ok {
+		p.receiveNeighbor(n, packet.InPort)
+	} else if answer, ok := parseAnswer(packet.Frame); ok {
+		p.receiveAnswer(answer)
+	}
+}
+
+// receiveNeighbor answers a request for a source address, and sends the probes that waited for the neighbour.
+func (p *prober) receiveNeighbor(n frames.Neighbor, port string) {
+	if n.Target.IsValid() {
+		_ = p.sw.Send(port, n.Answer(probeHost(n.Target).MAC, false)) // If this is lost, the neighbour asks again.
+	}
+	for _, c := range p.byHop[n.Addr] {
+		if c.port == "" && c.waiting && slices.Contains(c.pool.Health.Ports, module.PortName(port)) {
+			c.port, c.mac = port, n.MAC
+			p.send(c, c.probe)
 		}
-		for _, c := range p.byHop[m.address] {
-			if c.port == "" && c.waiting && slices.Contains(c.pool.Health.Ports, module.PortName(packet.InPort)) {
-				c.port, c.mac = packet.InPort, m.mac
-				p.send(c, c.probe)
-			}
+	}
+}
+
+func (p *prober) receiveAnswer(s segment) {
+	for _, c := range p.byBackend[s.from] {
+		if !c.waiting || c.port == "" || s.to != c.probe.from || s.ack != c.probe.seq+1 {
+			continue
 		}
-	case segment:
-		for _, c := range p.byBackend[m.from] {
-			if !c.waiting || c.port == "" || m.to != c.probe.from || m.ack != c.probe.seq+1 {
-				continue
-			}
-			if m.syn { // The backend never sees the connection as open, so it logs nothing.
-				p.send(c, segment{from: m.to, to: m.from, seq: m.ack})
-			}
-			if p.record(c, m.syn, "connection refused") {
-				p.narrow(c.pool)
-			}
+		if s.syn { // After a reset the backend never sees the connection as open, so it logs nothing.
+			p.send(c, segment{from: s.to, to: s.from, seq: s.ack})
+		}
+		if p.record(c, s.syn, "connection refused") {
+			p.narrow(c.pool)
 		}
 	}
 }
 
 // record takes the result of a probe, and reports whether the backend has died or
-// returned. The very first decides alone, as nothing speaks against it.
+// returned. A backend's first result decides alone, as there is no earlier verdict.
 func (p *prober) record(c *check, answered bool, failure string) (changed bool) {
 	needed := cmp.Or(c.pool.Health.Fall, defaultFall)
 	if c.dead {

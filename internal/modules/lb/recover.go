@@ -7,7 +7,7 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// memo lists the dead, for Recover.
+// memo lists the dead backends. It is kept with the learnt rule, where Recover finds it.
 func (p *pool) memo() string {
 	var dead []string
 	for _, c := range p.checks {
@@ -18,8 +18,8 @@ func (p *pool) memo() string {
 	return strings.Join(dead, " ")
 }
 
-// Recover implements [module.Recoverer]. The verdicts from before a restart stand
-// until as many probes speak against them as at any other time.
+// Recover implements [module.Recoverer]. The verdicts from before a restart stand,
+// and it takes the usual number of probes to change one.
 func (p *prober) Recover(rules []module.Learnt) {
 	dead := map[string][]string{}
 	for _, rule := range rules {

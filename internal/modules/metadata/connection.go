@@ -31,8 +31,8 @@ type connectionKey struct {
 
 // A connection has a TCP stack to itself, so no two clients can meet in one.
 type connection struct {
-	*terminal
-	// reply is the way back that the latest frame came with.
+	*tcpServer
+	// reply sends a frame back by the port that the latest one came in by.
 	reply atomic.Pointer[func([]byte) error]
 }
 
@@ -64,7 +64,7 @@ func (p *Proxy) Receive(client Client, frame []byte, reply func([]byte) error, l
 	}
 }
 
-// hasRoom turns a client away by silence, so that its TCP tries again.
+// hasRoom reports whether a client may open a connection. If not, its SYN is ignored, so that its TCP tries again.
 func (p *Proxy) hasRoom(client Client) bool {
 	return p.life.Err() == nil && len(p.connections) < maxConnections && p.open[client] < maxConnectionsOfClient
 }
@@ -72,7 +72,7 @@ func (p *Proxy) hasRoom(client Client) bool {
 func (p *Proxy) start(key connectionKey, ethernet []byte, log *slog.Logger) *connection {
 	c := &connection{}
 	var err error
-	c.terminal, err = newTerminal(p.settings.Address.Addr(), func(packet []byte) {
+	c.tcpServer, err = newTCPServer(p.settings.Address.Addr(), func(packet []byte) {
 		if err := (*c.reply.Load())(slices.Concat(ethernet, packet)); err != nil {
 			log.Debug("a metadata reply was lost", "error", err) // TCP sends it again
 		}

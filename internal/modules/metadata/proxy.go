@@ -55,7 +55,7 @@ func (s Settings) Requests() module.Match {
 	return module.And(module.IP4Dst.Is(s.Address.Addr()), module.TCP.DstPort().Is(uint32(s.Address.Port())))
 }
 
-// A Client is a machine, as the switch vouches for it.
+// A Client is a machine, identified by where its frames entered the switch.
 type Client struct {
 	// Place tells it from others that have the same address.
 	Place             string
@@ -83,8 +83,8 @@ func New(life context.Context, s Settings) *Proxy {
 
 const maxBody = 1 << 20
 
-// passedHeaders are all that a client may say upstream. To strike out only ours would
-// leave it X_Instance_ID, which WSGI reads as the same, and Nova's X-Metadata-Provider.
+// passedHeaders are the only headers of a client that go upstream. Removing only the proxy's own would
+// let a client send X_Instance_ID, which WSGI reads as X-Instance-ID, and Nova's X-Metadata-Provider.
 var passedHeaders = []string{"Accept", "Accept-Encoding", "Content-Type", "User-Agent"}
 
 // handler serves the request of one connection, for as long as life lasts.

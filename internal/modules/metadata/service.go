@@ -35,7 +35,7 @@ type Instance struct {
 	Port module.PortName `json:"port"`
 }
 
-type doorman struct {
+type observer struct {
 	module.Unconcerned
 	instances []Instance
 	proxy     *Proxy
@@ -51,40 +51,40 @@ func observe(spec Spec) (module.Observer, error) {
 		return nil, module.Path("").Errorf("%w", err)
 	}
 	// Each connection ends within its lifetime, so the proxy needs no end of its own.
-	return doorman{instances: spec.Instances, proxy: New(context.Background(), settings)}, nil
+	return observer{instances: spec.Instances, proxy: New(context.Background(), settings)}, nil
 }
 
-func (d doorman) RouterAdded(r module.Router) error {
-	links := slices.DeleteFunc(slices.Clone(r.Interfaces()), func(l module.RouterInterface) bool { return l.Gateway })
+func (o observer) RouterAdded(r module.Router) error {
+	ifaces := slices.DeleteFunc(slices.Clone(r.Interfaces()), func(l module.RouterInterface) bool { return l.Gateway })
 	owners := map[netip.Addr]module.Path{}
 	var errs []error
-	for i, instance := range d.instances {
+	for i, instance := range o.instances {
 		at, address := module.Path("instances").Index(i), instance.Address.Addr
-		link := slices.IndexFunc(links, func(l module.RouterInterface) bool {
+		iface := slices.IndexFunc(ifaces, func(l module.RouterInterface) bool {
 			return slices.ContainsFunc(l.Addresses, func(p netip.Prefix) bool { return p.Contains(address) })
 		})
 		switch {
 		case instance.ID == "" || strings.ContainsFunc(instance.ID+instance.Project, unicode.IsControl):
 			errs = append(errs, at.Errorf("the id must not be empty, and neither it nor the project may have a control character"))
-		case !address.Is4() || link < 0:
+		case !address.Is4() || iface < 0:
 			errs = append(errs, at.Key("address").Errorf("%v is in no IPv4 subnet of the router's interfaces", address))
 		case owners[address] != "":
 			errs = append(errs, at.Key("address").Errorf("%s has %v already", owners[address], address))
 		default:
 			owners[address] = at
-			errs = append(errs, d.admit(r, instance, links[link].Name))
+			errs = append(errs, o.admit(r, instance, ifaces[iface].Name))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (d doorman) admit(r module.Router, instance Instance, link string) error {
-	match := module.And(module.IP4Src.Is(instance.Address.Addr), d.proxy.settings.Requests())
+func (o observer) admit(r module.Router, instance Instance, iface string) error {
+	match := module.And(module.IP4Src.Is(instance.Address.Addr), o.proxy.settings.Requests())
 	if instance.Port != "" {
 		match = module.And(module.InPort.Is(instance.Port), match)
 	}
-	client := Client{Place: link, Instance: instance.ID, Project: instance.Project}
+	client := Client{Place: iface, Instance: instance.ID, Project: instance.Project}
 	return r.Open(instance.Address.String(), match, func(request module.Request) {
-		d.proxy.Receive(client, request.Frame, request.Reply, slog.Default())
-	}, link)
+		o.proxy.Receive(client, request.Frame, request.Reply, slog.Default())
+	}, iface)
 }

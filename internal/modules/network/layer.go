@@ -43,12 +43,12 @@ func (l *Layout) On(here module.Host, stations []Station, keys Keys) *Layer {
 
 func (y *Layer) need(n *topology.Network) *segment {
 	if y.byID[n.ID] == nil {
-		y.byID[n.ID] = &segment{Network: n, places: map[module.MAC]*place{}}
+		y.byID[n.ID] = &segment{Network: n, places: map[module.MAC]*outputs{}}
 	}
 	return y.byID[n.ID]
 }
 
-// takePorts sorts the host's interfaces into those with traffic and the idle.
+// takePorts sorts the host's interfaces into those that carry traffic and those that are idle.
 func (y *Layer) takePorts(l *Layout) {
 	// No port may take the place of the tunnel or of an uplink.
 	taken := map[module.PortName]bool{y.here.Tunnel.Port: true}
@@ -105,9 +105,9 @@ func (y *Layer) findOthers(l *Layout, stations []Station) {
 		}
 	}
 	for _, r := range l.topology.Routers {
-		for _, link := range r.Interfaces {
-			if s := y.byID[link.Network]; s != nil && !present[Station{Network: link.Network, MAC: link.MAC}] {
-				s.absent = append(s.absent, link.MAC)
+		for _, iface := range r.Interfaces {
+			if s := y.byID[iface.Network]; s != nil && !present[Station{Network: iface.Network, MAC: iface.MAC}] {
+				s.absent = append(s.absent, iface.MAC)
 			}
 		}
 	}

@@ -21,9 +21,9 @@ type Layout struct {
 	attached map[string][]attachment
 }
 
-// Lay plugs each port in where a host has its interface. Of several, one that
-// is up counts first, and then the latest.
-func Lay(t *topology.Topology, fabric module.Fabric) *Layout {
+// NewLayout binds each port to the host that has its interface. Of several interfaces,
+// one that is up counts first, and then the latest.
+func NewLayout(t *topology.Topology, fabric module.Fabric) *Layout {
 	l := &Layout{
 		topology: t,
 		hosts:    make(map[string]module.Host, len(fabric.Hosts)),

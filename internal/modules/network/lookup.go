@@ -97,11 +97,11 @@ func (l *lookup) known() {
 	}
 }
 
-// broadcast returns how many ports it leaves out. Those can still be found by ARP
+// broadcast adds the rules that flood a segment. It returns how many ports it leaves out. Those can still be found by ARP
 // and neighbour discovery, which no filter stops.
 func (l *lookup) broadcast() (left int) {
 	match := module.And(l.on(), module.Multicast)
-	to := place{peers: l.everyone.peers}
+	to := outputs{peers: l.everyone.peers}
 	if l.uplink != "" {
 		to.ports = []module.PortName{l.uplink}
 	}
@@ -139,7 +139,7 @@ func (l *lookup) unknown() {
 	}
 	switch {
 	case l.uplink != "":
-		l.fanOut(l.ID+":unknown", module.And(l.on(), module.InPort.Is(l.uplink), module.Loopback.Is(0)), place{ports: l.open.ports})
+		l.fanOut(l.ID+":unknown", module.And(l.on(), module.InPort.Is(l.uplink), module.Loopback.Is(0)), outputs{ports: l.open.ports})
 		l.ports.add(l.ID+":uplink", l.on(), module.OutputTo(l.uplink))
 	case l.open.empty():
 		l.ports.add(l.ID+":unknown", l.on(), module.Drop)
@@ -148,11 +148,11 @@ func (l *lookup) unknown() {
 	}
 }
 
-// copyTo sends the frames of a match to all of a place, class by class.
-func (l *lookup) copyTo(id string, match module.Match, to place) {
-	parts := map[uint32]place{}
+// copyTo sends the frames of a match to all of some outputs, with one copy for each class.
+func (l *lookup) copyTo(id string, match module.Match, to outputs) {
+	parts := map[uint32]outputs{}
 	if len(to.peers) > 0 {
-		parts[0] = place{peers: to.peers}
+		parts[0] = outputs{peers: to.peers}
 	}
 	for _, port := range to.ports {
 		part := parts[l.classes[port]]
@@ -170,7 +170,7 @@ func (l *lookup) copyTo(id string, match module.Match, to place) {
 	}
 }
 
-func (l *lookup) fanOut(id string, match module.Match, to place) {
+func (l *lookup) fanOut(id string, match module.Match, to outputs) {
 	ports := to.ports[max(len(to.ports)-maxCopies, 0):]
 	if len(to.peers) > 0 {
 		ports = append(slices.Clip(ports), l.tunnel)

@@ -17,21 +17,21 @@ type segment struct {
 	stations []Station
 	own      []module.MAC
 	// places says where each MAC is, and macs lists them in order.
-	places map[module.MAC]*place
+	places map[module.MAC]*outputs
 	macs   []module.MAC
 	// everyone gets broadcasts, and the ports that are not secured get frames for unknown MACs.
-	everyone, open place
+	everyone, open outputs
 	// absent lists the MACs that the topology has on the network but that cannot be reached.
 	absent []module.MAC
 }
 
-// A place is some ports of this host, and the tunnel addresses of some other hosts.
-type place struct {
+// outputs are ports of this host, and the tunnel addresses of other hosts.
+type outputs struct {
 	ports []module.PortName
 	peers []netip.Addr
 }
 
-func (p *place) add(port module.PortName, peer netip.Addr) {
+func (p *outputs) add(port module.PortName, peer netip.Addr) {
 	if port != "" {
 		p.ports = append(p.ports, port)
 	} else if at, found := slices.BinarySearchFunc(p.peers, peer, netip.Addr.Compare); !found {
@@ -39,11 +39,11 @@ func (p *place) add(port module.PortName, peer netip.Addr) {
 	}
 }
 
-func (p *place) empty() bool { return len(p.ports)+len(p.peers) == 0 }
+func (p *outputs) empty() bool { return len(p.ports)+len(p.peers) == 0 }
 
 func (s *segment) locate(mac module.MAC, port module.PortName, peer netip.Addr) {
 	if s.places[mac] == nil {
-		s.places[mac], s.macs = &place{}, append(s.macs, mac)
+		s.places[mac], s.macs = &outputs{}, append(s.macs, mac)
 	}
 	s.places[mac].add(port, peer)
 }

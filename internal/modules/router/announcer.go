@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/frames"
 )
 
 const (
@@ -46,7 +47,7 @@ func newAnnouncer(sw module.Switch, instances []*instance) *announcer {
 				}
 				for _, address := range c.addresses {
 					a.frames = append(a.frames, &repeatedFrame{
-						frame: announcement(c.mac, address), to: p.flood, epoch: p.since, interval: announceInterval, left: announcements,
+						frame: frames.Announcement(frames.Host{MAC: c.mac, Addr: address}, true), to: p.flood, epoch: p.since, interval: announceInterval, left: announcements,
 					})
 				}
 			}
@@ -56,7 +57,7 @@ func newAnnouncer(sw module.Switch, instances []*instance) *announcer {
 		}
 	}
 	if a.frames != nil {
-		sw.After(0, a.start) // by then it has inherited
+		sw.After(0, a.start) // This runs after inherit.
 	}
 	return a
 }

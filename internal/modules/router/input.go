@@ -41,7 +41,7 @@ var icmpOf = map[module.Family]icmp{
 // expiring matches the packets that may cross no further router.
 var expiring = module.TTL.Is(0, 1)
 
-// inputRules is stageInput. For each interface: its own protocols, then what is
+// inputRules returns the rules of stageInput. For each interface: its own protocols, then what is
 // addressed to the router, then what is to be routed.
 func (r *instance) inputRules() []module.Rule {
 	var rules []module.Rule
@@ -62,7 +62,8 @@ func (r *instance) inputRules() []module.Rule {
 	return rules
 }
 
-// ownAddresses lists those that any interface reaches. A floating IP that only forwards ports is one.
+// ownAddresses lists the router's addresses that hosts on any interface can ping. They include
+// the floating IPs that only forward ports.
 func (d *config) ownAddresses() []netip.Addr {
 	var own []netip.Addr
 	for _, l := range d.ifaces {

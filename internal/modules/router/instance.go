@@ -30,7 +30,7 @@ type localInterface struct {
 	claims []claim
 }
 
-// A claim is addresses that are answered for with one MAC.
+// A claim is a MAC, and the addresses for which the router answers ARP and neighbour discovery with it.
 type claim struct {
 	mac       module.MAC
 	addresses []netip.Addr
@@ -50,7 +50,7 @@ type attachment struct {
 	tunnelKeys []tunnelKey
 	// flood reaches everyone on the interface.
 	flood []outPort
-	// detour, if set, leads to those on local ports in place of their port, so that they keep their filters.
+	// viaChain, if set, is used in place of a local neighbour's port, so that the packet meets that port's filters.
 	viaChain *outPort
 	// uplink is the port to a physical network, if any, and since is when it came up.
 	uplink module.PortName
@@ -63,7 +63,7 @@ type tunnelKey struct {
 	key  uint32
 }
 
-// An outPort leads out of the switch. Key counts on a tunnel and on the loop, and host on a tunnel.
+// An outPort is where a frame is sent. A tunnel needs the key and the remote host, and the loop port needs the key.
 type outPort struct {
 	port module.PortName
 	key  uint32
@@ -81,7 +81,7 @@ func (w outPort) output() module.Actions {
 	return module.Do(key, host, module.OutputTo(w.port))
 }
 
-// tunnel returns the way from here to another host, if there is one.
+// tunnel returns the port from here to another host, and whether both have a tunnel.
 func tunnel(here, there module.Host, key uint32) (outPort, bool) {
 	return outPort{here.Tunnel.Port, key, there.Tunnel.Address}, here.Tunnel.Port != "" && there.Tunnel.Address.IsValid()
 }
@@ -129,7 +129,7 @@ func (r *instance) localInterface(l *iface) *localInterface {
 	return nil
 }
 
-// rules returns all but those of stageTranslate, and those for known neighbours, which routers share.
+// rules returns the instance's rules, except those of stageTranslate and those for known neighbours, which routers share.
 func (r *instance) rules() []module.Rule {
 	if !r.isRouting {
 		return r.inputRules()

@@ -8,7 +8,7 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// A kind is a type of router. It says where a router runs, and nothing else differs.
+// A kind is a type of router. The types differ only in where the router runs.
 type kind interface {
 	// rank orders the hosts that may be the gateway. The first is active, and any others stand by.
 	rank(router string, candidates []candidate) []candidate

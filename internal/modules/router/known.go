@@ -33,32 +33,32 @@ func newKnownNeighbors() *knownNeighbors {
 }
 
 // addInstance notes where an instance routes to.
-func (b *knownNeighbors) addInstance(r *instance, networks map[*iface]*topology.Network) {
+func (k *knownNeighbors) addInstance(r *instance, networks map[*iface]*topology.Network) {
 	for _, p := range r.local {
-		b.networks[networks[p.iface].ID] = networks[p.iface]
+		k.networks[networks[p.iface].ID] = networks[p.iface]
 	}
 	for _, route := range r.table() {
 		for _, h := range route.hops {
-			b.nextHops[networkAddress{networks[h.iface].ID, h.via}] = true
+			k.nextHops[networkAddress{networks[h.iface].ID, h.via}] = true
 		}
 	}
 }
 
-// list enters a router's addresses.
-func (b *knownNeighbors) list(d tenantConfig, p placement) {
+// list adds a router's own addresses and floating IPs.
+func (k *knownNeighbors) list(d tenantConfig, p placement) {
 	for _, l := range d.ifaces {
 		for _, address := range slices.DeleteFunc(slices.Clone(l.addresses), linkLocal.Contains) {
-			b.entries = append(b.entries, knownNeighbor{networkAddress{d.networks[l].ID, address}, l.mac})
+			k.entries = append(k.entries, knownNeighbor{networkAddress{d.networks[l].ID, address}, l.mac})
 		}
 	}
 	for _, f := range d.floating {
 		_, mac := p.home(f, d.gateway)
-		b.entries = append(b.entries, knownNeighbor{networkAddress{d.networks[d.gateway].ID, f.Address}, mac})
+		k.entries = append(k.entries, knownNeighbor{networkAddress{d.networks[d.gateway].ID, f.Address}, mac})
 	}
 }
 
-func (b *knownNeighbors) rules(t *topology.Topology) []module.Rule {
-	entries := b.entries
+func (k *knownNeighbors) rules(t *topology.Topology) []module.Rule {
+	entries := k.entries
 	for _, port := range t.Ports {
 		for _, address := range port.Addresses {
 			entries = append(entries, knownNeighbor{networkAddress{port.Network, address}, port.MAC})
@@ -66,14 +66,14 @@ func (b *knownNeighbors) rules(t *topology.Topology) []module.Rule {
 	}
 	var rules []module.Rule
 	for _, e := range entries {
-		n := b.networks[e.network]
+		n := k.networks[e.network]
 		if n == nil {
 			continue
 		}
 		id, chosen := "neighbor:"+e.network+":"+e.address.String(), topology.OnNetwork.Is(n.Key)
 		deliver := module.Do(module.EthDst.Set(e.mac), module.Next)
 		rules = append(rules, known(id, chosen, e.address, false, deliver))
-		if b.nextHops[e.networkAddress] {
+		if k.nextHops[e.networkAddress] {
 			rules = append(rules, known(id+":via", chosen, e.address, true, deliver))
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// translateRules is stageTranslate.
+// translateRules returns the rules of stageTranslate.
 func (r *instance) translateRules() []module.Rule {
 	if !r.isRouting {
 		return nil
@@ -53,7 +53,7 @@ func skipExpiring(rules []module.Rule) []module.Rule {
 	return append(l.rules, rules...)
 }
 
-// outboundRules is stageOutbound.
+// outboundRules returns the rules of stageOutbound.
 func (r *instance) outboundRules() []module.Rule {
 	if r.gateway == nil {
 		return nil
@@ -67,13 +67,13 @@ func (r *instance) outboundRules() []module.Rule {
 	exempt := among(module.Family.Dst, r.exempt)
 	if r.isGateway {
 		l.addQuiet("exempt", exempt, module.Next)
-		r.float(l)
+		r.snatFloating(l)
 		r.masquerade(l)
 		return l.rules
 	}
 	r.handOverOutbound(l, "exempt", exempt)
 	l.addQuiet("floating-replies", module.IP4Src.Is(r.localFloatingAddresses()...), module.Next)
-	r.float(l)
+	r.snatFloating(l)
 	r.handOverOutbound(l, "to-gateway", module.Always)
 	l.addQuiet("stranded", module.Always, module.Drop)
 	return l.rules
@@ -95,19 +95,19 @@ func (r *instance) localFloatingAddresses() []netip.Addr {
 	return addresses
 }
 
-// fresh leaves out the ICMP errors about a connection, which are translated with it. One
-// whose destination has been translated still needs the rule, to find the second translation.
-var fresh = module.Or(module.Not(module.CTRelated), "ct.dnat")
+// needsSNAT leaves out the ICMP errors about a connection, which conntrack translates with it. An error
+// whose destination has been translated does need the rule, in order to find the second translation.
+var needsSNAT = module.Or(module.Not(module.CTRelated), "ct.dnat")
 
-// float gives connections from fixed addresses their floating IPs.
-func (r *instance) float(l *ruleList) {
+// snatFloating gives connections from fixed addresses their floating IPs.
+func (r *instance) snatFloating(l *ruleList) {
 	var fixed []netip.Addr
 	for _, f := range r.localFloating {
 		if f.Fixed.IsValid() {
 			fixed = append(fixed, f.Fixed)
 			l.add(module.Rule{
 				ID: "from:" + f.Fixed.String(), Origin: f.origin, Quiet: true, Fallback: true,
-				Match: module.And(module.IP4Src.Is(f.Fixed), fresh), Actions: module.SNAT(f.Address),
+				Match: module.And(module.IP4Src.Is(f.Fixed), needsSNAT), Actions: module.SNAT(f.Address),
 			})
 		}
 	}
@@ -130,11 +130,11 @@ func (r *instance) masquerade(l *ruleList) {
 		}
 		match = module.IP4Dst.Is(floating...)
 	}
-	l.addQuiet("snat", module.And(match, fresh), module.SNAT(address))
+	l.addQuiet("snat", module.And(match, needsSNAT), module.SNAT(address))
 	l.addQuiet("snat-invalid", module.And(match, module.CTInvalid), module.Drop)
 }
 
-// sourceRules is stageSource.
+// sourceRules returns the rules of stageSource.
 func (r *instance) sourceRules() []module.Rule {
 	if r.outside == nil {
 		return nil

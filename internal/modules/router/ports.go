@@ -8,7 +8,7 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// transaction returns the router whole, and where it needs the fabric, a way to get each host's part.
+// transaction returns the whole router. If its rules depend on the fabric, On gives each host's part.
 func (d *document) transaction() (*module.Transaction, error) {
 	whole, err := d.part(module.Host{}, module.Fabric{})
 	if d.shared || d.gateway != nil {
@@ -22,9 +22,9 @@ func (d *document) transaction() (*module.Transaction, error) {
 
 // A portMap is a document's ports as one host reaches them.
 //
-// A tunnel lengthens the cable of a port: each has a key, which frames from it and
-// to it carry. So the host that routes treats far ports as it does its own, and
-// the port's host needs to know no address.
+// Each port has a tunnel key, which frames from it and to it carry between hosts.
+// So the host that routes can treat remote ports like its own, and the host of a
+// port needs to know no address.
 type portMap struct {
 	*document
 	here   module.Host
@@ -43,7 +43,7 @@ func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transac
 	c := d.mapPorts(here, fabric)
 	r := d.on(here, d.place(c.site()), c.attach)
 	for _, p := range r.local {
-		// The hosts of a lone router's interfaces have nowhere else to look for it.
+		// An inside address of a router that runs on one switch never moves, so it needs no announcement.
 		p.claims[0].announced = p.claims[0].announced && (d.shared || p.iface == d.gateway)
 	}
 	err := r.notify()
@@ -103,7 +103,7 @@ func (c *portMap) site() site {
 	}
 }
 
-// portTo leads to a port of an interface. One that is nowhere yet is expected here.
+// portTo returns how this host reaches a port of an interface. A port that no host has yet counts as local.
 func (c *portMap) portTo(port module.PortName) outPort {
 	if there, plugged := c.fabric.Locate(port); plugged && there.ID != c.here.ID {
 		if remote, reachable := tunnel(c.here, there, c.keys[port]); reachable {
@@ -152,7 +152,7 @@ func (c *portMap) eachLocalPort(f func(*iface, module.PortName, module.Match)) {
 	}
 }
 
-// exitRules put out what other hosts have routed to this one's ports.
+// exitRules deliver what other hosts have routed to the ports of this one.
 func (c *portMap) exitRules() []module.Rule {
 	list := &ruleList{stage: stageInput}
 	c.eachLocalPort(func(l *iface, port module.PortName, match module.Match) {

@@ -9,10 +9,11 @@ import (
 
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/fair"
+	"github.com/flowpact/flowpact/module/frames"
 	"github.com/flowpact/flowpact/module/topology"
 )
 
-// answersPerSecond bounds what one router says or passes on because the hosts of one port have spoken.
+// answersPerSecond bounds the advertisements that a router sends or relays in answer to the hosts on one port.
 const answersPerSecond = 200
 
 // react returns the reactor of a host's instances, and a fingerprint of all that it knows.
@@ -25,7 +26,7 @@ func react(instances []*instance) (func(module.Switch) module.Reactor, string) {
 }
 
 func (r *instance) print(hash io.Writer) {
-	line := func(values ...any) { _, _ = fmt.Fprintln(hash, values...) } // a hash takes all
+	line := func(values ...any) { _, _ = fmt.Fprintln(hash, values...) } // Writing to a hash cannot fail.
 	line(r.zone(), r.lifetime, r.localFloating, r.here.Tunnel)
 	for _, host := range r.routers() {
 		line(host.ID, host.Tunnel)
@@ -127,7 +128,7 @@ func (a *agent) disconnect(before *instance) {
 		}
 	}
 	for _, f := range a.localFloating {
-		// Here those of its fixed address were untranslated, on their way to the gateway.
+		// Until now the fixed address's connections crossed this host untranslated, on their way to the gateway.
 		if !a.isGateway && !slices.ContainsFunc(before.localFloating, f.keptBy) {
 			stale = append(stale, f.Fixed)
 		}
@@ -142,7 +143,7 @@ func (a *agent) disconnect(before *instance) {
 	}
 }
 
-// keptBy reports whether next leads none of f's connections elsewhere.
+// keptBy reports whether next translates all of f's open connections as f did.
 func (f floatingIP) keptBy(next floatingIP) bool {
 	return f.Address == next.Address && f.Fixed == next.Fixed && !slices.ContainsFunc(f.Forwardings, func(was topology.Forwarding) bool {
 		return slices.ContainsFunc(next.Forwardings, func(now topology.Forwarding) bool {
@@ -153,25 +154,25 @@ func (f floatingIP) keptBy(next floatingIP) bool {
 
 // receive takes in ARP and neighbour discovery.
 func (a *agent) receive(p *localInterface, packet module.Packet) {
-	m, ok := parseMessage(packet.Frame)
-	if !ok || slices.Contains(p.macs(), m.mac) {
+	m, ok := frames.ParseNeighbor(packet.Frame)
+	if !ok || slices.Contains(p.macs(), m.MAC) {
 		return
 	}
 	from := a.replyPort(packet)
-	if c, ours := p.claimOf(m.solicited); ours {
-		send(a.sw, advertisement(c.mac, m), from)
+	if c, ours := p.claimOf(m.Target); ours && m.Target.Is6() { // The switch answers ARP by itself.
+		send(a.sw, m.Answer(c.mac, true), from)
 	}
 	isLocal := from.key == 0 && from.port != p.uplink
-	if m.isAnswer && isLocal && p.iface != a.gateway {
+	if m.IsAnswer && isLocal && p.iface != a.gateway {
 		a.relay(p, packet)
 	}
 	if isLocal && p.viaChain != nil {
 		from = *p.viaChain
 	}
-	a.resolver.confirm(host{p.name, m.address}, location{m.mac, from}, packet.Time)
+	a.resolver.confirm(host{p.name, m.Addr}, location{m.MAC, from}, packet.Time)
 }
 
-// relay passes a neighbour's word on to the router's other hosts, since any of them may have asked.
+// relay passes a neighbour's answer on to the router's other hosts, since any of them may have asked.
 func (a *agent) relay(p *localInterface, packet module.Packet) {
 	i := slices.IndexFunc(p.tunnelKeys, func(e tunnelKey) bool { return e.port == "" || string(e.port) == packet.InPort })
 	if i < 0 || !a.answering.Allow(packet.Sender(), packet.Time) {
@@ -204,7 +205,7 @@ func (a *agent) serve(o opening, p *localInterface, packet module.Packet) {
 	})
 }
 
-// replyPort leads to the sender of a packet.
+// replyPort returns the port by which an answer reaches the sender of a packet.
 func (a *agent) replyPort(p module.Packet) outPort {
 	switch port := module.PortName(p.InPort); port {
 	case module.Loop:

@@ -8,10 +8,11 @@ import (
 
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/fair"
+	"github.com/flowpact/flowpact/module/frames"
 )
 
-// What a resolver holds is bounded, so that a scan of an empty subnet costs little,
-// and no other router anything. Resolutions, bytes and the rate are those of one port.
+// These bound what a resolver holds, so that a scan of an empty subnet costs little memory
+// and does not affect other routers. Ports get fair shares of resolutions, bytes and the rate.
 const (
 	maxNeighbors           = 16384
 	maxPending             = 1024
@@ -172,19 +173,17 @@ func (r *resolver) solicit(via lookup, address netip.Addr, sender module.Sender,
 	if !r.soliciting.Allow(sender, now) {
 		return false
 	}
-	// A host other than the gateway has no share in the gateway's address, and asks as a floating IP.
+	// Only the active gateway may use the gateway's address. Any other host asks from a floating IP.
 	from, asker := via.subnet.own, via.on.claims[0]
 	if !slices.Contains(asker.addresses, from) {
 		from = asker.addresses[0]
 	}
-	if from.Is4() == address.Is4() {
-		send(r.sw, whoHas(asker.mac, from, address), via.on.flood...)
-	}
+	send(r.sw, frames.Solicitation(frames.Host{MAC: asker.mac, Addr: from}, address), via.on.flood...)
 	return true
 }
 
-// confirm takes note of where a host is, if the router has needed it. Hosts that
-// merely speak up cannot fill the table.
+// confirm records where a host is, but only if the router has needed it, so that
+// unsolicited messages cannot fill the table.
 func (r *resolver) confirm(h host, at location, now time.Time) {
 	r.sweep(now)
 	n, q := r.neighbors[h], r.pending[h]

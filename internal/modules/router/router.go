@@ -56,7 +56,7 @@ const (
 	// outInterface is the number of the interface that a document's router has chosen.
 	outInterface module.Field[uint32] = "reg9[20..31]"
 
-	// answering follows a question to a service, which is not admitted. Its middle bit is [module.Answered].
+	// answering holds the state of a request that a service answers, and that is never admitted. Its middle bit is [module.Answered].
 	answering module.Field[uint32] = "reg9[0..2]"
 
 	stateAsked, stateAnswered = 0b100, 0b110

@@ -26,7 +26,7 @@ var unroutable = []netip.Prefix{
 	netip.MustParsePrefix("fe80::/10"), netip.MustParsePrefix("ff00::/8"),
 }
 
-// hasNextHop matches what a route, or an earlier transaction, has given one.
+// hasNextHop matches the packets to which a route or an earlier transaction has given a next hop.
 var hasNextHop = module.UseNextHop.Is(1)
 
 // table lists all routes. No two have one prefix.
@@ -58,7 +58,7 @@ func prefixesOf(b *netipx.IPSetBuilder) []netip.Prefix {
 	return set.Prefixes()
 }
 
-// routeRules is stageRoute.
+// routeRules returns the rules of stageRoute.
 func (r *instance) routeRules() []module.Rule {
 	l := &ruleList{stage: stageRoute, prefix: r.prefix, origin: "interfaces"}
 	at := func(priority int, add func()) {
@@ -144,7 +144,7 @@ func (r *instance) addRoute(l *ruleList, route route) {
 	l.add(rule)
 }
 
-// nextHopRules is stageNextHop.
+// nextHopRules returns the rules of stageNextHop.
 func (r *instance) nextHopRules() []module.Rule {
 	l := &ruleList{stage: stageNextHop, origin: "interfaces"}
 	for _, p := range r.local {
@@ -185,7 +185,7 @@ func known(id string, chosen module.Match, address netip.Addr, byNextHop bool, d
 	}
 }
 
-// unresolvedRules is the rest of stageNeighbor.
+// unresolvedRules returns the rules of stageNeighbor that send packets for unknown neighbours to the resolver.
 func (r *instance) unresolvedRules() []module.Rule {
 	l := &ruleList{stage: stageNeighbor}
 	for _, p := range r.local {

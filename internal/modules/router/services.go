@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/frames"
 )
 
 // Attached is a service as one router has it.
@@ -61,8 +62,8 @@ type filterRule struct {
 	module.Rule
 }
 
-// notify tells the services of the instance. It returns their mistakes about the
-// document, and like any other failure those cost a service only its own requests.
+// notify tells the services of the instance. A service that fails loses all that it
+// asked for, and affects no other. The result holds the mistakes that services found in the document.
 func (r *instance) notify() error {
 	var mistakes []error
 	for _, service := range r.services {
@@ -103,9 +104,10 @@ func within(root, path module.Path) module.Path {
 	return root.Key(string(path))
 }
 
-// answerRules is the services' answers on one interface: the requests, in stageInput, and stageAnswer.
+// answerRules serves the requests that services answer on one interface. It adds the rules
+// that edit a request to l, and returns those of stageAnswer, which send it back.
 func (r *instance) answerRules(l *ruleList, p *localInterface) []module.Rule {
-	asked := module.And(p.arrived, module.EthDst.Is(append(p.macs(), broadcast)...))
+	asked := module.And(p.arrived, module.EthDst.Is(append(p.macs(), frames.Broadcast)...))
 	before := len(l.rules)
 	for _, a := range r.answers {
 		if a.on(p.iface) {
@@ -122,7 +124,7 @@ func (r *instance) answerRules(l *ruleList, p *localInterface) []module.Rule {
 	return then.rules
 }
 
-// filterRules are the stages from stageFilter on.
+// filterRules returns the services' filters, in the stages from stageFilter on.
 func (r *instance) filterRules() []module.Rule {
 	crossing := map[*iface]module.Match{}
 	rules := make([]module.Rule, len(r.filters))

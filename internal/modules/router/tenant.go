@@ -73,7 +73,7 @@ func Gateways(t *topology.Topology, fabric module.Fabric) map[string][]module.Ho
 	if len(fabric.Hosts) == 0 {
 		return nil
 	}
-	all, hosts := newTenancy(t, network.Lay(t, fabric), fabric), map[string][]module.Host{}
+	all, hosts := newTenancy(t, network.NewLayout(t, fabric), fabric), map[string][]module.Host{}
 	for i := range t.Routers {
 		d := all.config(&t.Routers[i])
 		for _, c := range d.place(all.site(d)).gateways {

@@ -8,76 +8,76 @@ import (
 	"github.com/flowpact/flowpact/module/topology"
 )
 
-// A direction is one of the two ways through a port.
+// A direction is ingress or egress, as seen from the machine behind a port.
 type direction struct {
 	name   string
 	egress bool
-	// profile holds the number of the port's profile, and 0 if it is not secured.
-	profile module.Field[uint32]
+	// class holds the number of the port's class, and 0 if it is not secured.
+	class module.Field[uint32]
 	// peerMAC and peer are the fields of the far end.
 	peerMAC module.Field[module.MAC]
 	peer    func(module.Family) module.Field[netip.Addr]
 }
 
-// With a register each, the engine need not follow the sender's profile past its own filter.
+// Each direction has its own register, so that the engine need not follow the sender's class past its own filter.
 var (
 	outbound = direction{"egress", true, "reg2", module.EthDst, module.Family.Dst}
 	inbound  = direction{"ingress", false, topology.Receivers, module.EthSrc, module.Family.Src}
 )
 
-func (d direction) bit(n int) module.Match { return module.Match(fmt.Sprintf("%s[%d]", d.profile, n)) }
+func (d direction) bit(n int) module.Match { return module.Match(fmt.Sprintf("%s[%d]", d.class, n)) }
 
 // A filter adds the rules of one direction to a transaction, which must keep their order.
 type filter struct {
 	*Policy
 	direction
-	profiles
+	classes
 	into  *module.Transaction
 	stage int
 }
 
-func (p *Policy) filter(t *module.Transaction, d direction, stage int, of profiles) *filter {
-	return &filter{Policy: p, direction: d, profiles: of, into: t, stage: stage}
+func (p *Policy) filter(t *module.Transaction, d direction, stage int, of classes) *filter {
+	return &filter{Policy: p, direction: d, classes: of, into: t, stage: stage}
 }
 
-// Guards are the part of a host's filters that follows from its ports alone, so it
+// PortSecurity is the part of a host's filters that follows from its ports alone, so it
 // can be kept while the rules and the remote members of groups change.
-type Guards struct {
-	profiles
+type PortSecurity struct {
+	classes
 	// Egress checks what the ports send, in three stages.
 	Egress []module.Rule
-	// Classes gives that of each secured port, which must be in [topology.Receivers] for [Policy.Ingress].
+	// Classes gives the class of each secured port, which must be in [topology.Receivers] for [Policy.Ingress].
 	Classes map[module.PortName]uint32
 	stage   int
 }
 
-// Guard returns the guards of some ports, from a stage on. Services go at the head
-// of the third, where sources have been checked and the groups have had no say.
-func (p *Policy) Guard(stage int, ports []*topology.Port, services ...module.Rule) *Guards {
+// Secure returns the port security of some ports, from a stage on. The rules of services go at the head
+// of its third stage, where sources have been checked and the groups have not yet been applied.
+func (p *Policy) Secure(stage int, ports []*topology.Port, services ...module.Rule) *PortSecurity {
 	t := new(module.Transaction)
 	for _, rule := range services {
 		rule.Stage = stage + 2
 		t.Rules = append(t.Rules, rule)
 	}
-	f := p.filter(t, outbound, stage, p.profilesOf(ports))
+	f := p.filter(t, outbound, stage, p.classesOf(ports))
 	f.checkSenders(module.Never)
-	g := &Guards{profiles: f.profiles, Egress: t.Rules, Classes: make(map[module.PortName]uint32, len(ports)), stage: f.stage}
-	for _, profile := range f.all {
-		for _, port := range profile.ports {
-			g.Classes[port.Interface] = profile.number
+	g := &PortSecurity{classes: f.classes, Egress: t.Rules, Classes: make(map[module.PortName]uint32, len(ports)), stage: f.stage}
+	for _, class := range f.all {
+		for _, port := range class.ports {
+			g.Classes[port.Interface] = class.number
 		}
 	}
 	return g
 }
 
 // Egress adds the groups' rules to a transaction that ends in g.Egress.
-func (p *Policy) Egress(t *module.Transaction, g *Guards) {
-	p.filter(t, outbound, g.stage, g.profiles).applyGroups()
+func (p *Policy) Egress(t *module.Transaction, g *PortSecurity) {
+	p.filter(t, outbound, g.stage, g.classes).applyGroups()
 }
 
-// Ingress adds one stage that checks the frames for the guarded ports.
-func (p *Policy) Ingress(t *module.Transaction, stage int, g *Guards) {
-	p.filter(t, inbound, stage, g.profiles).checkReceivers()
+// Ingress adds one stage that checks the frames for the secured ports.
+func (p *Policy) Ingress(t *module.Transaction, stage int, g *PortSecurity) {
+	p.filter(t, inbound, stage, g.classes).checkReceivers()
 }
 
 // checkSenders does not check the source of the packets that match trusted.
@@ -106,7 +106,7 @@ func (f *filter) selectBySender() {
 		for i, port := range p.ports {
 			names[i] = port.Interface
 		}
-		f.addQuiet(p.id(), module.InPort.Is(names...), module.Do(f.profile.Set(p.number), module.Next))
+		f.addQuiet(p.id(), module.InPort.Is(names...), module.Do(f.class.Set(p.number), module.Next))
 	}
 }
 
@@ -117,14 +117,14 @@ func (f *filter) applyGroups() {
 	if f.stateful {
 		stateful := f.bit(statefulBit)
 		f.deny("invalid", module.And(stateful, module.CTInvalid))
-		// A later fragment shows no ports, so only its connection can vouch for it.
+		// A later fragment shows no ports, so it passes only as part of an admitted connection.
 		f.pass("replies", module.And(stateful, module.CTAdmitted, module.Or(module.CTReply, module.CTRelated, module.LaterFragment)))
-		// Or a rule for the other direction would keep half of a cut connection alive.
+		// Without this, a rule for the other direction would keep half of a cut connection alive.
 		f.deny("cut", module.And(stateful, module.CTReply))
 	}
 	for i := range f.groups {
 		if numbers := f.byGroup[f.groups[i].ID]; numbers != nil {
-			members := f.profile.Is(numbers...)
+			members := f.class.Is(numbers...)
 			for _, r := range f.groups[i].Rules {
 				if r.Egress == f.egress {
 					f.allow(members, r)

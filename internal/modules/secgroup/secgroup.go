@@ -21,7 +21,7 @@ const (
 	stageLeave   = 5
 )
 
-// translatedReply has the source that an earlier transaction has given back to it.
+// translatedReply matches the replies whose source an earlier transaction has translated back.
 var translatedReply = module.And(module.CTReply, module.CTAdmitted, module.Or("ct.snat", "ct.dnat"))
 
 func build(spec Spec) (*module.Transaction, error) {
@@ -41,29 +41,29 @@ func build(spec Spec) (*module.Transaction, error) {
 		return t, nil
 	}
 
-	profiles := policy.profilesOf(ports)
-	out, trusted := policy.filter(t, outbound, stageEgress, profiles), module.Never
+	classes := policy.classesOf(ports)
+	out, trusted := policy.filter(t, outbound, stageEgress, classes), module.Never
 	if out.stateful {
 		trusted = translatedReply
 	}
 	out.checkSenders(trusted)
 	out.applyGroups()
-	in := policy.filter(t, inbound, stageIngress, profiles)
+	in := policy.filter(t, inbound, stageIngress, classes)
 	in.selectByDestination()
 	in.deny("opaque", module.And(module.StackedTags, "eth.mcast")) // It may be for any port's address.
 	in.stage++
 	in.checkReceivers()
 
-	// Other documents, and Neutron, keep their profiles in the same registers.
-	clearProfile := func(id string, stage int, actions ...module.Actions) {
+	// Other documents, and Neutron, keep their classes in the same registers.
+	clearClass := func(id string, stage int, actions ...module.Actions) {
 		t.Rules = append(t.Rules, module.Rule{
 			ID: id, Stage: stage, Origin: "ports", Quiet: true, Fallback: true,
 			Match: module.Always, Actions: module.Do(append(actions, module.Next)...),
 		})
 	}
-	clearProfile("egress:other-ports", stageEgress, outbound.profile.Set(0))
-	clearProfile("ingress:other-ports", stageIngress, inbound.profile.Set(0))
-	clearProfile("leave", stageLeave, outbound.profile.Set(0), inbound.profile.Set(0))
+	clearClass("egress:other-ports", stageEgress, outbound.class.Set(0))
+	clearClass("ingress:other-ports", stageIngress, inbound.class.Set(0))
+	clearClass("leave", stageLeave, outbound.class.Set(0), inbound.class.Set(0))
 	return t, nil
 }
 
@@ -77,7 +77,7 @@ func (f *filter) selectByDestination() {
 				macs = append(macs, id.mac)
 			}
 		}
-		f.addQuiet(p.id(), module.EthDst.Is(macs...), module.Do(f.profile.Set(p.number), module.Next))
+		f.addQuiet(p.id(), module.EthDst.Is(macs...), module.Do(f.class.Set(p.number), module.Next))
 	}
 	for _, p := range f.all {
 		var addresses []netip.Prefix
@@ -87,6 +87,6 @@ func (f *filter) selectByDestination() {
 		f.addQuiet(p.id()+":routed", module.Or(
 			module.In(module.IP4Dst, ofFamily(module.IPv4, addresses)...),
 			module.In(module.IP6Dst, ofFamily(module.IPv6, addresses)...),
-		), module.Do(f.profile.Set(p.number), module.Next))
+		), module.Do(f.class.Set(p.number), module.Next))
 	}
 }

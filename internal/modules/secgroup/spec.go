@@ -47,7 +47,7 @@ type Pair struct {
 // UnmarshalText reads a pair that is only an address or a prefix.
 func (p *Pair) UnmarshalText(text []byte) error { return p.Address.UnmarshalText(text) }
 
-// A reading is a spec as a topology.
+// A reading is the topology that a spec describes, with the places of its rules and its mistakes.
 type reading struct {
 	topology.Topology
 	spec *Spec

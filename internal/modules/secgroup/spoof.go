@@ -85,7 +85,7 @@ func (f *filter) checkSources(trusted module.Match) {
 	f.deny("spoofed", f.secured(module.Always))
 }
 
-// passSendersControl begins the stage of the egress rules with what no group has a say in.
+// passSendersControl begins the stage of the egress rules with the rules that hold whatever the groups say.
 func (f *filter) passSendersControl() {
 	f.pass("link-control", f.secured(sendersControl))
 	f.deny("no-address", f.secured(module.Or(module.IP4Src.Is(unspecified[0]), module.IP6Src.Is(unspecified[1]))))

@@ -34,7 +34,7 @@ func (c *chains) lay(fabric module.Fabric) *network.Layout {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.layout == nil || !identical(c.fabric, fabric) {
-		c.fabric, c.layout = fabric, network.Lay(c.topology, fabric)
+		c.fabric, c.layout = fabric, network.NewLayout(c.topology, fabric)
 	}
 	return c.layout
 }
@@ -64,7 +64,7 @@ func (c *chains) wire(here module.Host, fabric module.Fabric) *wiring {
 	layer := layout.On(here, routers.Stations, network.NeutronKeys)
 	ports := layer.Ports()
 	first := &module.Transaction{Zones: layer.Zones()}
-	guards := c.policy.Guard(stageFilter, ports, slices.Concat(c.serveDHCP(ports), c.serveMetadata(first, ports))...)
+	guards := c.policy.Secure(stageFilter, ports, slices.Concat(c.serveDHCP(ports), c.serveMetadata(first, ports))...)
 	first.Rules, guards.Egress = slices.Concat(layer.Classify(stageClassify), guards.Egress), nil
 	sorted := layer.SortedLookup(stageClassify, 0, guards.Classes)
 	return &wiring{topology: c.topology, host: here.ID, fabric: fabric, layout: layout, guards: guards, transactions: [steps]*module.Transaction{

@@ -20,7 +20,7 @@ type wiring struct {
 	layout       *network.Layout
 	host         string
 	transactions [steps]*module.Transaction
-	guards       *secgroup.Guards
+	guards       *secgroup.PortSecurity
 }
 
 // wirings holds the latest wiring of each host.

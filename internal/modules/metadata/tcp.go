@@ -19,8 +19,8 @@ import (
 	"gvisor.dev/gvisor/pkg/waiter"
 )
 
-// A terminal is the server's end of one TCP connection, fed with IP packets.
-type terminal struct {
+// A tcpServer is the server's end of one TCP connection, fed with IP packets.
+type tcpServer struct {
 	// accepted gives the connection once the handshake is done.
 	accepted chan net.Conn
 	// ended is closed when both sides have finished, or one has given up.
@@ -31,14 +31,14 @@ type terminal struct {
 	send  func(packet []byte)
 }
 
-func newTerminal(address netip.Addr, send func(packet []byte)) (*terminal, error) {
+func newTCPServer(address netip.Addr, send func(packet []byte)) (*tcpServer, error) {
 	const (
 		nic    = 1
 		mtu    = 1500 // the client's MSS keeps segments within its own
 		queue  = 64
 		window = 32 << 10
 	)
-	t := &terminal{
+	t := &tcpServer{
 		accepted: make(chan net.Conn, 1), ended: make(chan struct{}), link: channel.New(queue, mtu, ""), send: send,
 		stack: stack.New(stack.Options{
 			NetworkProtocols:   []stack.NetworkProtocolFactory{ipv4.NewProtocol},
@@ -67,7 +67,7 @@ func newTerminal(address netip.Addr, send func(packet []byte)) (*terminal, error
 	return t, nil
 }
 
-func (t *terminal) accept(r *tcp.ForwarderRequest) {
+func (t *tcpServer) accept(r *tcp.ForwarderRequest) {
 	var events waiter.Queue
 	end := sync.OnceFunc(func() { close(t.ended) })
 	hangUp := waiter.NewFunctionEntry(waiter.EventHUp, func(waiter.EventMask) { end() })
@@ -82,7 +82,7 @@ func (t *terminal) accept(r *tcp.ForwarderRequest) {
 
 // WriteNotify implements [channel.Notification]. As it sends at once, the last
 // acknowledgement has left by the time that the connection has ended.
-func (t *terminal) WriteNotify() {
+func (t *tcpServer) WriteNotify() {
 	if packet := t.link.Read(); packet != nil {
 		view := packet.ToView()
 		t.send(view.AsSlice())
@@ -91,13 +91,13 @@ func (t *terminal) WriteNotify() {
 	}
 }
 
-func (t *terminal) receive(ip []byte) {
+func (t *tcpServer) receive(ip []byte) {
 	packet := stack.NewPacketBuffer(stack.PacketBufferOptions{Payload: buffer.MakeWithData(ip)})
 	t.link.InjectInbound(ipv4.ProtocolNumber, packet)
 	packet.DecRef()
 }
 
-func (t *terminal) close() {
+func (t *tcpServer) close() {
 	t.stack.Destroy()
 	t.link.Close()
 }
