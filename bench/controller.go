@@ -26,6 +26,8 @@ type controller struct {
 	// openflow is where switches connect.
 	openflow string
 	state    string
+	// runDir is where it looks for the switch's database.
+	runDir string
 
 	// Under -profile, orders and replies lead to bench/profiled.
 	orders  io.Writer
@@ -43,7 +45,7 @@ func (t *trial) startController(socket string) *controller {
 }
 
 func (t *trial) spawnController(state, socket string) *controller {
-	c := &controller{state: state, openflow: "unix:" + socket}
+	c := &controller{state: state, runDir: filepath.Dir(socket), openflow: "unix:" + socket}
 	cmd := ovstest.Command(t.binary(), "serve", "--state", state, "--api", "127.0.0.1:0", "--openflow", c.openflow)
 	cmd.Env = c.environment()
 	orders, err := cmd.StdinPipe()
@@ -57,7 +59,7 @@ func (t *trial) spawnController(state, socket string) *controller {
 // environment keeps the user's own controller and settings out, but for those of Go's runtime.
 func (c *controller) environment() []string {
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return !strings.HasPrefix(variable, "GO") })
-	return append(env, "HOME="+c.state)
+	return append(env, "HOME="+c.state, "OVS_RUNDIR="+c.runDir)
 }
 
 var apiAddress = regexp.MustCompile(`msg=serving .*api=(\S+)\s`)

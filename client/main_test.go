@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	ctx, stop := context.WithCancel(context.Background())
 	exited := make(chan int)
 	go func() {
-		args := []string{"serve", "--api", "127.0.0.1:0", "--openflow", "tcp:127.0.0.1:0", "--log-level", "error"}
+		args := []string{"serve", "--api", "127.0.0.1:0", "--openflow", "tcp:127.0.0.1:0", "--ovsdb-socket", "", "--log-level", "error"}
 		exited <- cli.Run(ctx, args, cli.Streams{Out: io.Discard, Err: os.Stderr}, modules.All())
 	}()
 	var tokens []string

@@ -113,7 +113,7 @@ const (
 // runMainJob has a binary filter packets on a switch, and refuse a rule that would undo that.
 func runMainJob(t *testing.T, binary string) {
 	lab, home := ovstest.Start(t), t.TempDir()
-	env := []string{"HOME=" + home}
+	env := append(lab.Env(), "HOME="+home)
 	flowpact := func(input string, args ...string) *exec.Cmd {
 		c := command(home, env, binary, args...)
 		c.Stdin = strings.NewReader(input)

@@ -33,6 +33,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			// No script may reach a controller that it has not started.
 			env.Setenv("FLOWPACT_SERVER", "unset://")
+			env.Setenv("OVS_RUNDIR", env.WorkDir) // Nor may it reach the host's own switch.
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -87,6 +88,7 @@ func bridge(ts *testscript.TestScript, _ bool, _ []string) {
 	}
 	lab.Vsctl(limit...)
 	ts.Setenv("OPENFLOW", "unix:"+lab.Path("openflow"))
+	ts.Setenv("OVS_RUNDIR", lab.Path(""))
 	b.Connect(ts.Getenv("OPENFLOW"))
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/flowpact/flowpact/internal/ovsdb"
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/store"
+	"github.com/flowpact/flowpact/internal/support/memory"
 	"github.com/flowpact/flowpact/internal/txn"
 )
 
@@ -64,6 +65,7 @@ flowpact commands find that token by themselves.`,
 	etcdFlags(flags, &config.Etcd)
 	flags.StringVar(&config.Advertise, "advertise", "", "where the other controllers reach this one's API: `HOST:PORT` (default: that of --api)")
 	flags.IntVar(&config.History, "history", store.DefaultRetention.Changes, "how many changes to keep for history and rollback")
+	flags.IntVar(&config.RequestMemory, "request-memory", memory.DefaultPool>>20, "the memory that all changes under way share, in `MiB`; queries have as much again")
 	flags.DurationVar(&config.SweepInterval, "sweep-interval", txn.DefaultSweepInterval, "the pause between full syncs of the switches")
 	flags.DurationVar(&config.UpdateGrace, "update-grace", txn.DefaultUpdateGrace, "the time that a switch's flow cache gets to follow each step of a consistent update")
 	flags.TextVar(&config.Zones, "conntrack-zones", policy.ZoneRange{}, "the conntrack zones that switches may use: `FIRST-LAST` (default "+policy.DefaultZones.String()+")")

@@ -41,6 +41,8 @@ type Config struct {
 	Advertise string
 	// History is how many changes are kept. Zero means that of [store.DefaultRetention].
 	History int
+	// RequestMemory is the size of each pool that requests take their memory from, in MiB. Zero means [memory.DefaultPool].
+	RequestMemory int
 
 	Registry *build.Registry
 	Log      *slog.Logger
@@ -126,6 +128,8 @@ func (c Config) Check() error {
 		return fmt.Errorf("update grace %v is negative", c.UpdateGrace)
 	case c.History < 0 || c.History > maxHistory:
 		return fmt.Errorf("--history %d is not from 1 to %d", c.History, maxHistory)
+	case c.RequestMemory != 0 && (c.RequestMemory < minRequestMemory || c.RequestMemory > maxRequestMemory):
+		return fmt.Errorf("--request-memory %d is not from %d to %d MiB", c.RequestMemory, minRequestMemory, maxRequestMemory)
 	case c.Advertise != "" && c.Etcd.URL == "":
 		return errors.New("--advertise needs --store")
 	case c.Advertise != "" && !advertisable.MatchString(c.Advertise):
@@ -136,6 +140,9 @@ func (c Config) Check() error {
 
 // maxHistory bounds the work of each commit, which looks through the history.
 const maxHistory = 10_000
+
+// The least pool takes a body of 1 MiB, and the largest is more than any host has.
+const minRequestMemory, maxRequestMemory = 32, 1 << 20
 
 var advertisable = regexp.MustCompile(`^([\w.-]+|\[[\w:.%]+\]):\d{1,5}$`)
 

@@ -43,7 +43,10 @@ func (s *Server) openCore(ctx context.Context, db *store.DB, term *store.Term) (
 	if term == nil {
 		keys = access.NewKeyring(db, s.token)
 	}
-	c.routes = api.New(api.Parts{Manager: c.manager, Neutron: c.neutron, Store: db, Keyring: keys, Log: s.config.Log, Controller: s.describe})
+	c.routes = api.New(api.Parts{
+		Manager: c.manager, Neutron: c.neutron, Store: db, Keyring: keys, Log: s.config.Log, Controller: s.describe,
+		Memory: s.config.RequestMemory << 20,
+	})
 	c.metrics = sync.OnceValue(func() *prometheus.Registry {
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(c.manager)

@@ -56,7 +56,7 @@ func dialEtcd(t *testing.T, cluster *etcdtest.Cluster) *clientv3.Client {
 
 func requireRefusal(t *testing.T, cause string, flags ...string) {
 	t.Helper()
-	code, output := command(t, nil, append([]string{"serve", "--api", "127.0.0.1:0"}, flags...)...)
+	code, output := command(t, nil, append([]string{"serve", "--ovsdb-socket", "", "--api", "127.0.0.1:0"}, flags...)...)
 	require.Equal(t, 3, code, output)
 	require.Regexp(t, `^flowpact: \S+ is damaged \(.*`+cause+`.*\): .*"flowpact restore BACKUP .* --replace".*\n$`, output)
 }
@@ -153,7 +153,7 @@ func TestUpgradeSealsOnlyAStateThatBuilds(t *testing.T) {
 	rewrite(t, dir, func(file []byte) []byte {
 		return bytes.ReplaceAll(file, []byte("module: firewall"), []byte("module: firewalk"))
 	})
-	code, output := command(t, nil, "serve", "--state", dir, "--api", "127.0.0.1:0", "--openflow", "tcp:127.0.0.1:0")
+	code, output := command(t, nil, "serve", "--ovsdb-socket", "", "--state", dir, "--api", "127.0.0.1:0", "--openflow", "tcp:127.0.0.1:0")
 	require.NotZero(t, code)
 	require.Contains(t, output, "firewalk")
 	rewrite(t, dir, func(file []byte) []byte { return []byte(strings.ReplaceAll(string(file), "firewalk", "firewall")) })

@@ -70,7 +70,7 @@ func (p *process) start() {
 	log, err := os.OpenFile(filepath.Join(p.dir, "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	require.NoError(p.t, err)
 	p.command = exec.Command(os.Args[0], p.args...)
-	p.command.Env = []string{asProgram + "=1", "XDG_STATE_HOME=" + p.dir, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
+	p.command.Env = []string{asProgram + "=1", "XDG_STATE_HOME=" + p.dir, "OVS_RUNDIR=" + p.dir, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
 	p.command.Stderr, p.command.SysProcAttr = log, ovstest.DieWithParent()
 	require.NoError(p.t, errors.Join(p.command.Start(), log.Close()))
 	ovstest.WaitFor(p.t, "the controller", func() bool { return strings.Count(p.log(), "msg=serving") > before })

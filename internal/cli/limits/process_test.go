@@ -55,7 +55,7 @@ type controller struct {
 func start(t *testing.T, flags ...string) *controller {
 	dir, address := t.TempDir(), etcdtest.FreeAddress(t)
 	command := exec.CommandContext(t.Context(), os.Args[0], append([]string{"serve", "--state", dir, "--api", address, "--openflow", "tcp:127.0.0.1:0"}, flags...)...)
-	command.Env, command.SysProcAttr = []string{asProgram + "=1", "XDG_STATE_HOME=" + dir}, ovstest.DieWithParent()
+	command.Env, command.SysProcAttr = []string{asProgram + "=1", "XDG_STATE_HOME=" + dir, "OVS_RUNDIR=" + dir}, ovstest.DieWithParent()
 	require.NoError(t, command.Start())
 	t.Cleanup(func() { _ = command.Wait() }) // It has been killed.
 	ovstest.WaitFor(t, "the controller", func() bool {

@@ -86,7 +86,7 @@ func (p Printer) Owned(txn *client.TransactionDetail) {
 // Switches writes a table of switches, and then what needs attention.
 func (p Printer) Switches(list *client.SwitchList) {
 	if len(list.Switches) == 0 {
-		p.Line(`No switch has connected yet; "ovs-vsctl set-controller" attaches one.`)
+		p.Line(`No switch has connected yet; "flowpact attach BRIDGE" attaches one.`)
 		return
 	}
 	rows := [][]string{{"DATAPATH ID", "DESCRIPTION", "STATE", "PORTS", "CHAIN"}}

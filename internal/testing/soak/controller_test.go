@@ -86,7 +86,7 @@ func (c *controller) start() {
 	log, err := os.OpenFile(filepath.Join(c.dir, "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	require.NoError(c.t, err)
 	command := ovstest.Command(os.Args[0], c.args...)
-	command.Env = []string{asProgram + "=1", "XDG_STATE_HOME=" + c.dir, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
+	command.Env = []string{asProgram + "=1", "XDG_STATE_HOME=" + c.dir, "OVS_RUNDIR=" + c.dir, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
 	command.Stderr = log
 	require.NoError(c.t, errors.Join(command.Start(), log.Close()))
 	c.api.set(weather{})
