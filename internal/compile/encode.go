@@ -107,13 +107,13 @@ func (e *encoded) dropRepeats() {
 	e.flows = slices.DeleteFunc(e.flows, func(f wire.Flow) bool {
 		repeated := seen[f.Match]
 		seen[f.Match] = true
- 	return repeated
+		return repeated
 	})
 	parts := make(map[clausePart]bool, len(e.parts))
 	e.parts = slices.DeleteFunc(e.parts, func(p clausePart) bool {
 		repeated := seen[p.match] || parts[p]
 		parts[p] = true
- 	return repeated
+		return repeated
 	})
 }
 

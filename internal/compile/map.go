@@ -16,16 +16,16 @@ const (
 	tableChain      = 3 // where the chain starts: a link, or the first stage
 	tableLastStage  = 242
 
-	tableZones    = 244 // a subroutine
-	tableChoose   = 245
-	tableDeny     = 246
-	tableDeliver  = 247
-	tableAdmit    = 248 // a subroutine
-	tableMark     = 249 // a subroutine
+	tableZones       = 244 // a subroutine
+	tableChoose      = 245
+	tableDeny        = 246
+	tableDeliver     = 247
+	tableAdmit       = 248 // a subroutine
+	tableMark        = 249 // a subroutine
 	tableMACBindings = 250 // a subroutine
-	tablePickUp   = 251
-	tablePolice   = 252 // a subroutine
-	tableBonds    = 253 // a subroutine
+	tablePickUp      = 251
+	tablePolice      = 252 // a subroutine
+	tableBonds       = 253 // a subroutine
 
 	// MaxStages is how many stages with flows a chain can have. One table parts those below zero from the others.
 	MaxStages = tableLastStage - tableChain
@@ -81,7 +81,7 @@ const (
 // A group's id is its rule's serial, with these bits.
 const (
 	groupNarrowed = 1 << (serialBits + iota)
-	groupStandIn   // stands in for the new version during a [Transition]
+	groupStandIn  // stands in for the new version during a [Transition]
 )
 
 // The bits of regFlags, above those that rules have.

@@ -74,7 +74,7 @@ func (es Edits) Written() (fields Fields) {
 	for i := range es {
 		fields = fields.With(es[i].Dst.Field)
 	}
-	return fields &^ Fields(0).With(Scratch)
+	return fields &^ FieldsOf(Scratch)
 }
 
 // Read returns the fields that the edits copy from.
@@ -84,7 +84,7 @@ func (es Edits) Read() (fields Fields) {
 			fields = fields.With(es[i].Src.Field)
 		}
 	}
-	return fields &^ Fields(0).With(Scratch)
+	return fields &^ FieldsOf(Scratch)
 }
 
 // Apply makes the edits to p.
@@ -129,7 +129,7 @@ func (e *Edit) preimage(b Box, out Match) Match {
 	if !ok {
 		return append(out, b)
 	}
-	want, rest := b[i].Set, b.Free(Fields(0).With(f))
+	want, rest := b[i].Set, b.Free(FieldsOf(f))
 	keep := func(b Box, f Field, s Set) {
 		if b, ok := b.Narrow(f, s); ok {
 			out = append(out, b)
@@ -155,7 +155,7 @@ func (e *Edit) preimage(b Box, out Match) Match {
 	default:
 		for _, p := range f.Patterns(want) {
 			if b, ok := rest.Narrow(f, Masked(p.without(e.Dst.Mask()), f.Width())); ok {
-				keep(b, e.Src.Field, Masked(p.moved(e.Dst.Offset, e.Src.Offset, e.Dst.Bits), e.Src.Field.Width()))
+				keep(b, e.Src.Field, Masked(p.Moved(e.Dst.Offset, e.Src.Offset, e.Dst.Bits), e.Src.Field.Width()))
 			}
 		}
 	}
@@ -223,7 +223,7 @@ func (es Edits) Image(b Box) Box {
 		default:
 			mask, put := e.To.Mask, e.To
 			if e.Op == Copy {
-				mask, put = e.Dst.Mask(), b.Get(e.Src.Field).Known().moved(e.Src.Offset, e.Dst.Offset, e.Dst.Bits)
+				mask, put = e.Dst.Mask(), b.Get(e.Src.Field).Known().Moved(e.Src.Offset, e.Dst.Offset, e.Dst.Bits)
 			}
 			after = Masked(b.Get(f).Known().without(mask.Or(Ones(f.Width()).Not())).with(put), f.Width())
 		}
@@ -241,5 +241,5 @@ func (es Edits) Image(b Box) Box {
 			b = slices.Insert(b, at, Term{f, after})
 		}
 	}
-	return b.Free(Fields(0).With(Scratch))
+	return b.Free(FieldsOf(Scratch))
 }

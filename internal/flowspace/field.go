@@ -209,6 +209,14 @@ type Fields uint64
 // Registers are the general-purpose fields.
 const Registers Fields = 0xffff << Reg0
 
+// FieldsOf returns the set of the given fields.
+func FieldsOf(fields ...Field) (set Fields) {
+	for _, f := range fields {
+		set = set.With(f)
+	}
+	return set
+}
+
 // Has reports whether f is in the set.
 func (s Fields) Has(f Field) bool { return s>>f&1 != 0 }
 

@@ -85,7 +85,7 @@ func (b Box) Possible() (Box, bool) {
 		if !b.Get(f).Has(Value{}) {
 			return nil, false
 		}
-		b = b.Free(Fields(0).With(f))
+		b = b.Free(FieldsOf(f))
 	}
 	return b, true
 }

@@ -33,6 +33,28 @@ type Obstacle struct {
 	Holes func(within Box) iter.Seq[Box]
 }
 
+// A Widest chooses an obstacle among several boxes that hold a rejected packet. It keeps
+// the one that leaves the fewest pieces of Within to search.
+type Widest[T any] struct {
+	Within Box
+	// WinsTie reports whether an item replaces an equally good one. If nil, the first stays.
+	WinsTie func(offered, kept T) bool
+
+	// Item and Box are the choice so far, if Found.
+	Item  T
+	Box   Box
+	Found bool
+	cuts  int
+}
+
+// Offer considers the box of an item, and reports whether a wider box is still possible.
+func (w *Widest[T]) Offer(item T, b Box) bool {
+	if cuts := b.Cuts(w.Within); !w.Found || cuts < w.cuts || cuts == w.cuts && w.WinsTie != nil && w.WinsTie(item, w.Item) {
+		w.Item, w.Box, w.Found, w.cuts = item, b, true, cuts
+	}
+	return w.cuts > 0
+}
+
 // A Probe tests p, a packet of b. To reject p it returns an obstacle that holds it.
 type Probe func(p *Packet, b Box) (o Obstacle, rejected bool)
 

@@ -144,12 +144,15 @@ func (p Pattern) Agrees(q Pattern) bool { return p.Value.Xor(q.Value).And(p.Mask
 // with joins two patterns that agree.
 func (p Pattern) with(q Pattern) Pattern { return Pattern{p.Value.Or(q.Value), p.Mask.Or(q.Mask)} }
 
+// Overwrite returns p with the bits that q fixes replaced by q's.
+func (p Pattern) Overwrite(q Pattern) Pattern { return p.without(q.Mask).with(q) }
+
 func (p Pattern) without(mask Value) Pattern {
 	return Pattern{p.Value.AndNot(mask), p.Mask.AndNot(mask)}
 }
 
-// moved takes n bits at offset from and puts them at offset to.
-func (p Pattern) moved(from, to, n int) Pattern {
+// Moved returns the n bits of p at offset from, placed at offset to.
+func (p Pattern) Moved(from, to, n int) Pattern {
 	move := func(v Value) Value { return v.Shr(from).And(Ones(n)).Shl(to) }
 	return Pattern{move(p.Value), move(p.Mask)}
 }

@@ -184,7 +184,7 @@ func (a *Actions) normalise() *Actions {
 	if a.End == Drop && !a.Notify && a.Commit == nil {
 		a.Edits = nil
 	}
-	a.Edits, a.Script = normaliseEdits(a.Edits), a.Script.normalise()
+	a.Edits, a.Script = NormaliseEdits(a.Edits), a.Script.normalise()
 
 	a.Expired, a.Survives = nil, everything
 	for i, e := range a.Edits {
@@ -216,9 +216,9 @@ func (a *Actions) normalise() *Actions {
 
 var everything = fs.Everything()
 
-// normaliseEdits joins the assignments to each field and sorts them by field,
+// NormaliseEdits joins the assignments to each field and sorts them by field,
 // with decrements last, as far as no other edit sees the difference.
-func normaliseEdits(edits fs.Edits) (out fs.Edits) {
+func NormaliseEdits(edits fs.Edits) (out fs.Edits) {
 	assigned := map[fs.Field]fs.Pattern{}
 	var decrements fs.Edits
 	flush := func() {
@@ -236,7 +236,7 @@ func normaliseEdits(edits fs.Edits) (out fs.Edits) {
 			}
 			before := assigned[e.Dst.Field]
 			if !e.To.Mask.IsZero() {
-				assigned[e.Dst.Field] = overwrite(before, e.To)
+				assigned[e.Dst.Field] = before.Overwrite(e.To)
 			}
 		case fs.Decrement:
 			decrements = append(decrements, e)

@@ -95,7 +95,7 @@ func (p *actionParser) commit() *Commit {
 		if r.slice.Field == fs.CtMark {
 			stored = &c.Mark
 		}
-		*stored = overwrite(*stored, to)
+		*stored = stored.Overwrite(to)
 		p.accept(separator)
 	}
 	return c

@@ -16,12 +16,12 @@ func (p *actionParser) edit() {
 		if dst.name != "ip.ttl" || !dst.isWhole() {
 			p.fail(op, "only ip.ttl can be decremented")
 		}
-		p.script = p.script.edit(fs.Edit{Op: fs.Decrement, Dst: dst.slice})
+		p.script = p.script.Edit(fs.Edit{Op: fs.Decrement, Dst: dst.slice})
 	case op.text == "<->":
 		other := p.source(dst)
 		p.writing(other)
 		for _, pair := range p.paired(dst, other) {
-			p.script = p.script.edit(fs.Swap(pair[0], pair[1])...)
+			p.script = p.script.Edit(fs.Swap(pair[0], pair[1])...)
 		}
 	case p.token.text == "ct_select" && !p.isLogical():
 		p.selectValue(dst)
@@ -31,10 +31,10 @@ func (p *actionParser) edit() {
 		p.dhcp(dst)
 	case p.token.isName() && (dst.notation != portName || p.knows(p.token.text) || p.isCall()):
 		for _, pair := range p.paired(dst, p.source(dst)) {
-			p.script = p.script.edit(fs.CopyOf(pair[0], pair[1]))
+			p.script = p.script.Edit(fs.CopyOf(pair[0], pair[1]))
 		}
 	default:
-		p.script = p.script.edit(p.assignment(dst)...)
+		p.script = p.script.Edit(p.assignment(dst)...)
 	}
 }
 

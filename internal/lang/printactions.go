@@ -216,7 +216,7 @@ func (p *actionPrinter) copies(step *Step) {
 				part = s.partOf(part)
 			}
 			shift := int(s.slice.Field-e.Dst.Field) * e.Dst.Bits
-			value = overwrite(value, fs.Pattern{Value: part.Value.Shl(shift), Mask: part.Mask.Shl(shift)})
+			value = value.Overwrite(fs.Pattern{Value: part.Value.Shl(shift), Mask: part.Mask.Shl(shift)})
 		}
 		values = append(values, formatPattern(value, s.notation, s.slice.Bits))
 	}

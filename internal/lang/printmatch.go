@@ -76,10 +76,7 @@ func formatField(symbols []*symbol, f fs.Field, values fs.Set) string {
 }
 
 // partOf returns what a pattern on a whole field says of s.
-func (s *symbol) partOf(p fs.Pattern) fs.Pattern {
-	move := func(v fs.Value) fs.Value { return v.And(s.slice.Mask()).Shr(s.slice.Offset) }
-	return fs.Pattern{Value: move(p.Value), Mask: move(p.Mask)}
-}
+func (s *symbol) partOf(p fs.Pattern) fs.Pattern { return p.Moved(s.slice.Offset, 0, s.slice.Bits) }
 
 // formatTest takes the shortest of a range, the members, and the values that are left out.
 func formatTest(s *symbol, values fs.Set) string {

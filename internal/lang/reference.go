@@ -34,10 +34,7 @@ func (r reference) pieces() (pieces []piece) {
 func (r reference) isWhole() bool { return r.offset == 0 && r.bits == r.slice.Field.Width() }
 
 // place returns the part of p, a pattern on a whole reference, that falls in this piece.
-func (c piece) place(p fs.Pattern) fs.Pattern {
-	move := func(v fs.Value) fs.Value { return v.Shr(c.shift).And(fs.Ones(c.Bits)).Shl(c.Offset) }
-	return fs.Pattern{Value: move(p.Value), Mask: move(p.Mask)}
-}
+func (c piece) place(p fs.Pattern) fs.Pattern { return p.Moved(c.shift, c.Offset, c.Bits) }
 
 // slices returns r's pieces, from its lowest bit up.
 func (r reference) slices() (all []fs.Slice) {

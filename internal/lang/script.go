@@ -9,15 +9,21 @@ import (
 	"github.com/flowpact/flowpact/internal/packet"
 )
 
-// A Script is actions exactly as they run, one after another.
+// A Script is a list of actions in the order in which they run. It is the one model of
+// actions: rules, logical flows and the flows of a dump are all read into it.
 type Script []Step
 
 // A Step is one action. Its Op says which other fields count.
 type Step struct {
-	Op    Op
-	Edits fs.Edits
-	Stage int
-	Body  Script
+	Op Op
+	// OneWay is set on the commit of a dumped flow that matches one direction only, so that
+	// replies do not hit it.
+	OneWay bool
+	Edits  fs.Edits
+	// Unknown holds the fields that get values which cannot be told from a dumped flow.
+	Unknown fs.Fields
+	Stage   int
+	Body    Script
 	// Passes is set on the clone that serves a large multicast group: how often each copy may recirculate.
 	Passes int
 
@@ -35,6 +41,10 @@ type Step struct {
 	Options string // encoded
 }
 
+// Written returns the fields that the step itself may change, without its body or the stage
+// that it calls.
+func (s *Step) Written() fs.Fields { return s.Edits.Written() | s.Unknown }
+
 // An Op is a kind of [Step].
 type Op uint8
 
@@ -48,7 +58,7 @@ const (
 	OpController           // to the module, as an output
 	OpNotify               // a copy to the module
 	OpDrop                 // ends the script
-	OpCommit               // stores the connection, with Commit's marks
+	OpCommit               // stores the connection with Commit's marks; in a dump, makes Edits to its first packet
 	OpChoose               // makes Choice, and goes on
 	OpEach                 // goes on with a copy for each of Copies
 	OpSelect               // goes on with one of Copies, by a hash of the packet
@@ -58,14 +68,14 @@ const (
 	OpBind                 // binds Port and Address to MAC
 	OpDHCP                 // answers a request, sets Result, and then runs Body
 
-	// Only logical datapaths have these.
+	// Rules of the chain do not have these.
 
-	OpTrack     // calls Stage with a copy that is tracked in Zone
+	OpTrack     // calls Stage with a copy that is tracked in Zone; in a dump, the steps after it see that copy
 	OpTranslate // likewise, translated as before or, if it is new, by Choice
 	OpUntrack   // forgets what tracking found
 	OpUseZone   // makes Zone that of the port, or of the chain
 	OpAdmit     // counts the packet as forwarded by the chain
-	OpOpaque    // is not understood; Options holds its text
+	OpOpaque    // is not understood; Options holds its text, or Unknown what it may write
 
 	OpNormal // to the bridge's own switching; it comes last because stored digests hold these numbers
 )
@@ -95,7 +105,9 @@ func (s Script) Has(ops ...Op) bool {
 	return !s.walk(func(step *Step) bool { return !slices.Contains(ops, step.Op) })
 }
 
-func (s Script) edit(edits ...fs.Edit) Script {
+// Edit appends edits to s, as part of its last step if that is an edit. Like append, it may
+// change s in place.
+func (s Script) Edit(edits ...fs.Edit) Script {
 	if n := len(s) - 1; n >= 0 && s[n].Op == OpEdit {
 		s[n].Edits = s[n].Edits.Then(edits)
 		return s
@@ -114,7 +126,7 @@ func (a *Actions) Steps() (s Script) {
 		return a.Script
 	}
 	if a.Edits != nil {
-		s = s.edit(a.Edits...)
+		s = s.Edit(a.Edits...)
 	}
 	if a.Notify {
 		s = append(s, Step{Op: OpNotify})
@@ -174,7 +186,7 @@ func (a *Actions) summarise(s Script) {
 	case a.Forks && (a.Strays || a.End != Next):
 		a.End, a.Edits, a.Copies = Branch, nil, nil
 	case answered != nil && a.End == Next && a.Choice == nil && a.Copies == nil:
-		after := normaliseEdits(a.Edits[len(before)+1:])
+		after := NormaliseEdits(a.Edits[len(before)+1:])
 		a.Edits, a.Copies = before, []fs.Edits{answered.Answered(true).Then(after), answered.Answered(false).Then(after)}
 	}
 }
@@ -191,7 +203,7 @@ func (s *Step) Answered(valid bool) fs.Edits {
 // normalise spells alike the scripts that differ only in how their edits are listed.
 func (s Script) normalise() Script {
 	for step := range s.All() {
-		step.Edits = normaliseEdits(step.Edits)
+		step.Edits = NormaliseEdits(step.Edits)
 	}
 	return s
 }
@@ -201,9 +213,5 @@ func (c *Commit) with(more *Commit) *Commit {
 	if c == nil {
 		return more
 	}
-	return &Commit{overwrite(c.Mark, more.Mark), overwrite(c.Label, more.Label)}
-}
-
-func overwrite(p, with fs.Pattern) fs.Pattern {
-	return fs.Pattern{Value: p.Value.AndNot(with.Mask).Or(with.Value), Mask: p.Mask.Or(with.Mask)}
+	return &Commit{c.Mark.Overwrite(more.Mark), c.Label.Overwrite(more.Label)}
 }

@@ -1,16 +1,14 @@
 package offline
 
 import (
-	"slices"
-
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/offline/ofctl"
+	"github.com/flowpact/flowpact/internal/lang"
 )
 
 // An edge leads out of one flow, either to another table or back to the caller.
 type edge struct {
 	from  *rule
-	steps []ofctl.Step
+	steps lang.Script
 }
 
 // An edgeGroup holds the edges that have the same image, which an index could not tell apart.
@@ -25,13 +23,13 @@ const (
 )
 
 // image returns a box around what the steps of a flow make of its packets.
-func (p *pipeline) image(r *rule, steps []ofctl.Step) fs.Box {
+func (p *pipeline) image(r *rule, steps lang.Script) fs.Box {
 	b := r.may
 	if hull, ok := r.hull(); ok {
 		b = hull
 	}
 	for i := range steps {
-		if steps[i].Op == ofctl.Edit {
+		if steps[i].Op == lang.OpEdit {
 			b = steps[i].Edits.Image(b)
 		} else {
 			b = b.Free(p.written(r.table, &steps[i]))
@@ -42,7 +40,7 @@ func (p *pipeline) image(r *rule, steps []ofctl.Step) fs.Box {
 
 func (e edge) class(to *table) fs.Class {
 	switch {
-	case slices.ContainsFunc(e.steps, func(s ofctl.Step) bool { return s.Op == ofctl.Call || s.Op == ofctl.Guess }):
+	case e.steps.Has(lang.OpCall, lang.OpOpaque):
 		return costlyEdge
 	case e.from.table.depth >= to.depth:
 		return backwardEdge

@@ -38,7 +38,7 @@ func judgeSwitch(file string, s *paste.Switch, work *budget, into *client.Report
 	if err != nil {
 		return err
 	}
-	p, err := newPipeline(rules, parser.State())
+	p, err := newPipeline(rules, parser)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
@@ -27,7 +28,7 @@ func (j *judge) judgeReach() {
 	// is hit.
 	var unreached, open []*rule
 	for _, t := range slices.SortedStableFunc(slices.Values(j.tables), func(a, b *table) int { return cmp.Compare(b.depth, a.depth) }) {
-		if takesAnyPacket := t.root && t.entry.Fields()&^only(ofctl.InnerVLAN) == 0; !takesAnyPacket {
+		if takesAnyPacket := t.root && t.entry.Fields()&^fs.FieldsOf(ofctl.InnerVLAN) == 0; !takesAnyPacket {
 			open = append(open, t.rules...)
 		}
 	}
@@ -81,7 +82,7 @@ func (j *judge) reportRewritten(r *rule) bool {
 	rewritten := match.Fields() & r.table.upstream
 	var choices []fs.Fields
 	for f := range rewritten.All() {
-		choices = append(choices, only(f))
+		choices = append(choices, fs.FieldsOf(f))
 	}
 	if len(choices) > 1 {
 		choices = append(choices, rewritten&^j.state, rewritten)
@@ -160,11 +161,11 @@ func (j *judge) lastFlow(t *table, p fs.Packet, avoid *table) *rule {
 			return r
 		}
 		jump := r.Actions.Jumps[0]
-		for _, step := range jump.After {
+		for step := range jump.After.All() {
 			switch step.Op {
-			case ofctl.Edit, ofctl.Commit:
+			case lang.OpEdit, lang.OpCommit:
 				step.Edits.Apply(&p)
-			case ofctl.Track:
+			case lang.OpTrack:
 				p[ofctl.CtState] = fs.V(fs.CtTrk | fs.CtNew)
 			default:
 				return nil

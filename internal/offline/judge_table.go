@@ -155,13 +155,14 @@ func (j *judge) cover(r, first *rule, inTable bool) (by []*rule, names string) {
 			return by, lines(by...)
 		}
 		// Of the flows that leave the least of r uncovered, the highest comes next.
-		var next *rule
+		widest := fs.Widest[*rule]{Within: r.may, WinsTie: func(offered, kept *rule) bool { return offered.compare(kept) > 0 }}
 		r.table.takers(&w.now, perhaps, maxLookup, func(other *rule, _ fs.Box) bool {
-			if other.compare(r) > 0 && (next == nil || cmp.Or(next.may.Cuts(r.may)-other.may.Cuts(r.may), other.compare(next)) > 0) {
-				next = other
+			if other.compare(r) > 0 {
+				widest.Offer(other, other.may)
 			}
 			return true
 		})
+		next := widest.Item
 		if outcome == fs.Unknown || next == nil || listed(next) || len(by) == maxCover {
 			return by, lines(by...) + ", among others"
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
@@ -13,6 +14,7 @@ type pipeline struct {
 	state  fs.Fields // the fields that are zero in a new packet
 	tables []*table  // in the order of the file
 	named  map[ofctl.Table]*table
+	stages []ofctl.Table // see [ofctl.Parser.Stages]
 
 	hasNames   bool // some table goes by a name
 	tracks     bool // some flow matches ct_state
@@ -25,8 +27,8 @@ type pipeline struct {
 // A call stands for all the subroutine calls from one table to another.
 type call struct{ from, to *table }
 
-func newPipeline(rules []*rule, state fs.Fields) (*pipeline, error) {
-	p := &pipeline{state: state, named: map[ofctl.Table]*table{}, commits: map[fs.Field][]fs.Value{}}
+func newPipeline(rules []*rule, parser *ofctl.Parser) (*pipeline, error) {
+	p := &pipeline{state: parser.State(), stages: parser.Stages(), named: map[ofctl.Table]*table{}, commits: map[fs.Field][]fs.Value{}}
 	widenPorts(rules)
 	for _, r := range rules {
 		r.table = p.table(r.Table)
@@ -85,15 +87,20 @@ func (p *pipeline) table(name ofctl.Table) *table {
 	return p.named[name]
 }
 
+// callee returns the table that a step of a flow in t calls, or nil if the file lacks it.
+func (p *pipeline) callee(t *table, call *lang.Step) *table {
+	return p.named[t.target(p.stages[call.Stage])]
+}
+
 // written returns the fields that a step of a flow in t may change.
-func (p *pipeline) written(t *table, step *ofctl.Step) fs.Fields {
+func (p *pipeline) written(t *table, step *lang.Step) fs.Fields {
 	switch {
-	case step.Op == ofctl.Track && p.translates:
-		return step.Fields | ofctl.Addresses
-	case step.Op != ofctl.Call:
+	case step.Op == lang.OpTrack && p.translates:
+		return step.Unknown | ofctl.Addresses
+	case step.Op != lang.OpCall:
 		return step.Written()
 	}
-	if callee := p.named[t.target(step.Table)]; callee != nil {
+	if callee := p.callee(t, step); callee != nil {
 		return callee.writes
 	}
 	return ofctl.Anything
@@ -110,7 +117,10 @@ func (p *pipeline) findWrites() {
 			for i := range r.Actions.Steps {
 				step := &r.Actions.Steps[i]
 				t.writes |= p.written(t, step)
-				if c := (call{t, p.named[t.target(step.Table)]}); step.Op == ofctl.Call && !seen[c] {
+				if step.Op != lang.OpCall {
+					continue
+				}
+				if c := (call{t, p.callee(t, step)}); !seen[c] {
 					seen[c], callers[c.to] = true, append(callers[c.to], t)
 				}
 			}
@@ -162,7 +172,7 @@ func (p *pipeline) findRoots(successors map[*table]map[*table]fs.Fields) {
 	}
 	ledTo := map[*table]bool{}
 	// State that no flow sets must come from somewhere that the file does not show.
-	zero := only(ofctl.InnerVLAN)
+	zero := fs.FieldsOf(ofctl.InnerVLAN)
 	for from, next := range successors {
 		zero |= from.writes
 		for to, written := range next {

@@ -54,10 +54,8 @@ func (r *rule) isJudged() bool { return r.understood && !r.isClause() }
 // isSafetyNet reports whether the flow only catches the packets that no other flow takes,
 // either in its table or in a logical table that metadata selects.
 func (r *rule) isSafetyNet() bool {
-	return r.Priority == 0 && r.conjunction == nil && r.Match.Box.Fields()&^only(ofctl.Metadata) == 0
+	return r.Priority == 0 && r.conjunction == nil && r.Match.Box.Fields()&^fs.FieldsOf(ofctl.Metadata) == 0
 }
-
-func only(f fs.Field) fs.Fields { return fs.Fields(0).With(f) }
 
 // rank returns the priority with which the flow competes against ordinary flows. A conj_id
 // flow wins only if both its clauses and the flow itself have a higher one.

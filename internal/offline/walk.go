@@ -46,10 +46,11 @@ type path struct {
 	rewriter *rule // the flow that made the edit which the goal asked for
 }
 
-// A walker applies the witness search of flowspace to a pipeline. The engine walks its chain
-// forwards, but a dump's tables can loop and call each other, so this walker goes backwards
-// from a flow to a root. It narrows the goal by each match and edit that it passes, and then
-// takes one packet forwards again to see whether a higher flow takes it.
+// A walker follows packets through a pipeline, and leaves the search for a witness to
+// [fs.Search]. The engine walks its chain forwards, but a dump's tables can loop and call each
+// other, so this walker goes backwards from a flow to a root. It narrows the goal by each match
+// and edit that it passes, and then takes one packet forwards again to see whether a higher
+// flow takes it.
 type walker struct {
 	fs.Search
 	*pipeline
@@ -116,7 +117,7 @@ func (w *walker) giveUp() { w.Budget = -1 }
 // or invalid but have a connection's fields, and those that are tracked but not IP.
 var implausible = func() (m fs.Match) {
 	loose := fs.Box{{Field: ofctl.CtState, Set: fs.Of(0, fs.CtTrk|fs.CtInv)}}
-	for f := range (ofctl.Tracked &^ only(ofctl.CtState) &^ only(ofctl.CtZone)).All() {
+	for f := range (ofctl.Tracked &^ fs.FieldsOf(ofctl.CtState) &^ fs.FieldsOf(ofctl.CtZone)).All() {
 		m = append(m, loose.Set(f, fs.Range(fs.V(1), fs.Ones(f.Width()))))
 	}
 	notIP := fs.EthType.Domain().Minus(ipTypes)[0]
@@ -165,7 +166,7 @@ func (w *walker) arrivals(t *table) source {
 
 // mayArrive is the coarse walker's answer to whether a packet of b arrives at t.
 func (w *walker) mayArrive(t *table, b fs.Box) bool {
-	b = b.Free(^(w.focus | fs.Registers | only(ofctl.Metadata)))
+	b = b.Free(^(w.focus | fs.Registers | fs.FieldsOf(ofctl.Metadata)))
 	key := memoKey{t, w.focus, fs.Match{b}.Digest()}
 	if found, known := w.memo[key]; known {
 		return found
@@ -313,19 +314,16 @@ func (w *walker) passes(t *table, stops func(*rule) bool, g goal, from source) b
 // fewest pieces.
 func (w *walker) obstacle(t *table, stops func(*rule) bool, p *fs.Packet, b fs.Box) (o fs.Obstacle, taken bool) {
 	const choices = 8
-	fewest, seen := 0, 0
+	widest, seen := fs.Widest[*rule]{Within: b}, 0
 	work := t.takers(p, w.want, (w.Budget+1)*lookupsPerProbe, func(r *rule, around fs.Box) bool {
 		if !stops(r) {
 			return true
 		}
-		if cuts := around.Cuts(b); !taken || cuts < fewest {
-			o.Box, taken, fewest = around, true, cuts
-		}
 		seen++
-		return fewest > 0 && seen < choices
+		return widest.Offer(r, around) && seen < choices
 	})
 	if !w.Spend(work / lookupsPerProbe) {
 		return fs.Obstacle{}, true // the lookup was cut short
 	}
-	return o, taken
+	return fs.Obstacle{Box: widest.Box}, widest.Found
 }

@@ -4,17 +4,18 @@ import (
 	"slices"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/offline/ofctl"
 )
 
 // after looks for a packet that hits r and that the steps then bring to the goal.
-func (w *walker) after(r *rule, steps []ofctl.Step, g goal, from source) bool {
+func (w *walker) after(r *rule, steps lang.Script, g goal, from source) bool {
 	if len(steps) == 0 {
 		return (g.was == nil || r.table.upstream&g.rewritten != 0) && w.hits(r, g, from)
 	}
 	step := &steps[len(steps)-1]
 	before := func(g goal) bool {
-		if g.was != nil && step.Op != ofctl.Call && step.Written()&g.rewritten != 0 {
+		if g.was != nil && step.Op != lang.OpCall && step.Written()&g.rewritten != 0 {
 			if b, ok := g.box.Intersect(g.was); ok && w.after(r, steps[:len(steps)-1], goal{box: b}, from) {
 				w.rewriter = r
 				return true
@@ -23,16 +24,16 @@ func (w *walker) after(r *rule, steps []ofctl.Step, g goal, from source) bool {
 		return w.Spend(1) && w.after(r, steps[:len(steps)-1], g, from)
 	}
 	switch step.Op {
-	case ofctl.Edit:
+	case lang.OpEdit:
 		return w.edited(step.Edits, g, before)
-	case ofctl.Track:
+	case lang.OpTrack:
 		return w.track(g, before)
-	case ofctl.Commit:
+	case lang.OpCommit:
 		return w.commit(step, g, before)
-	case ofctl.Call:
-		return w.returns(w.named[r.table.target(step.Table)], g, before)
+	case lang.OpCall:
+		return w.returns(w.callee(r.table, step), g, before)
 	default:
-		return w.overwritten(step.Fields, g, before)
+		return w.overwritten(step.Unknown, g, before)
 	}
 }
 
@@ -112,7 +113,7 @@ var validStates = ofctl.TrackedStates.Minus(fs.Of(fs.CtTrk | fs.CtInv))[0]
 // commit treats an address translation as an edit. That would be wrong for a goal that wants
 // only the later packets of a connection, and for a flow that replies may hit, so there the
 // new addresses count as unknown.
-func (w *walker) commit(step *ofctl.Step, g goal, before source) bool {
+func (w *walker) commit(step *lang.Step, g goal, before source) bool {
 	if w.want == surely {
 		b, ok := g.box, true
 		if len(step.Edits) > 0 {
@@ -121,9 +122,9 @@ func (w *walker) commit(step *ofctl.Step, g goal, before source) bool {
 		return ok && w.edited(step.Edits, g.in(b), before)
 	}
 	if !step.OneWay || !g.box.Get(ofctl.CtState).Overlaps(ofctl.NewStates) {
-		return w.overwritten(step.Fields, g, before)
+		return w.overwritten(step.Unknown, g, before)
 	}
-	return w.edited(step.Edits, g, func(g goal) bool { return w.overwritten(step.Fields&^step.Edits.Written(), g, before) })
+	return w.edited(step.Edits, g, func(g goal) bool { return w.overwritten(step.Unknown&^step.Edits.Written(), g, before) })
 }
 
 // returns looks for a packet of a goal that table t, run as a subroutine, returns to its

@@ -16,7 +16,7 @@ import (
 func (j *judge) witness(found *path, also fs.Fields) string {
 	p := found.entry
 	if len(found.tracked) > 0 && also&ofctl.Tracked != 0 {
-		for f := range (ofctl.Tracked & (also | only(ofctl.CtState))).All() {
+		for f := range (ofctl.Tracked & (also | fs.FieldsOf(ofctl.CtState))).All() {
 			p[f] = found.tracked[len(found.tracked)-1][f]
 		}
 	}
@@ -32,10 +32,10 @@ func (j *judge) witness(found *path, also fs.Fields) string {
 	}
 	for _, a := range j.parser.Assignments(&p, also) {
 		if !isExpressible(a.Field, &p) {
-			remarks, expressed[a.Field], also = append(remarks, a.String()), a.Field.Usual(), also&^only(a.Field)
+			remarks, expressed[a.Field], also = append(remarks, a.String()), a.Field.Usual(), also&^fs.FieldsOf(a.Field)
 		}
 	}
-	text := lang.FormatPacket(&expressed, also&^j.state|also&only(fs.CtState))
+	text := lang.FormatPacket(&expressed, also&^j.state|also&fs.FieldsOf(fs.CtState))
 	if remarks != nil {
 		text += " /* " + strings.ReplaceAll(strings.Join(remarks, ", "), "*/", "* /") + " */"
 	}

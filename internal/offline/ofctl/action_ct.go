@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
 )
 
 // untrack clears the connection's fields, as ct_clear does, and as every ct does to the packet
@@ -25,14 +26,14 @@ type ctAction struct {
 	table   Table
 	zone    string
 	options []string
-	commit  Step
+	commit  lang.Step
 	nat     bool
-	exec    *script
+	exec    *actionList
 }
 
 func (r *actionReader) conntrack(arguments string) error {
 	r.require("ct", anyIP)
-	ct := ctAction{zone: "0", commit: Step{Op: Commit}, exec: new(script)}
+	ct := ctAction{zone: "0", commit: lang.Step{Op: lang.OpCommit}, exec: new(actionList)}
 	for key, value := range pairs(arguments) {
 		if err := r.readCtOption(&ct, key, value); err != nil {
 			return err
@@ -42,14 +43,14 @@ func (r *actionReader) conntrack(arguments string) error {
 	if err != nil {
 		return err
 	}
-	ct.commit.OneWay = r.matched&(fieldsOf(fs.InPort, CtState)|ct.commit.Edits.Written()) != 0
+	ct.commit.OneWay = r.matched&(fs.FieldsOf(fs.InPort, CtState)|ct.commit.Edits.Written()) != 0
 	slices.Sort(ct.options)
 	r.does(effect{text: "ct " + strings.Join(ct.options, ",") + canonical(ct.zone), to: reference{table: ct.table}})
 	r.nest("exec", ct.exec)
 	if ct.table == "" {
 		r.actions.Translates = r.actions.Translates || ct.nat
 	} else {
-		r.jump(ct.table, slices.Concat(r.steps, []Step{{Op: Track, Fields: Tracked}, setZone, ct.commit}))
+		r.jump(ct.table, slices.Concat(r.steps, lang.Script{{Op: lang.OpTrack, Unknown: Tracked}, setZone, ct.commit}))
 	}
 	r.untrack()
 	return nil
@@ -74,7 +75,7 @@ func (r *actionReader) readCtOption(ct *ctAction, key, value string) (err error)
 		for _, step := range ct.exec.steps {
 			ct.commit.Edits = ct.commit.Edits.Then(step.Edits)
 			r.actions.Commits = append(r.actions.Commits, step.Edits)
-			ct.commit.Fields |= step.Written()
+			ct.commit.Unknown |= step.Written()
 		}
 	default:
 		err = unknownf("argument %q of ct", key)
@@ -82,28 +83,28 @@ func (r *actionReader) readCtOption(ct *ctAction, key, value string) (err error)
 	return err
 }
 
-func (r *actionReader) zone(text string) (Step, error) {
+func (r *actionReader) zone(text string) (lang.Step, error) {
 	zone := fieldNamed["ct_zone"]
 	if n, err := strconv.ParseUint(text, 0, 16); err == nil {
-		return Step{Op: Edit, Edits: fs.Edits{fs.SetBits(CtZone, shifted(exactly(n, 16), zone.offset))}}, nil
+		return lang.Step{Op: lang.OpEdit, Edits: fs.Edits{fs.SetBits(CtZone, shifted(exactly(n, 16), zone.offset))}}, nil
 	}
 	if text == "" || isDigit(text[0]) {
-		return Step{}, fmt.Errorf("zone %q is not a number from 0 to 65535", text)
+		return lang.Step{}, fmt.Errorf("zone %q is not a number from 0 to 65535", text)
 	}
 	from, err := parseSubfield(text)
 	if err != nil {
-		return Step{}, err
+		return lang.Step{}, err
 	}
 	// The tracker has overwritten its own fields by the time that the copy is made.
 	if edits, ok := r.copies(from, zone.whole()); ok && !Tracked.Has(from.home) {
-		return Step{Op: Edit, Edits: edits}, nil
+		return lang.Step{Op: lang.OpEdit, Edits: edits}, nil
 	}
-	return Step{Op: Guess, Fields: fieldsOf(CtZone)}, nil
+	return lang.Step{Op: lang.OpOpaque, Unknown: fs.FieldsOf(CtZone)}, nil
 }
 
 // translate adds to a commit what nat(arguments) does.
-func translate(commit *Step, arguments string) error {
-	commit.Fields |= Addresses
+func translate(commit *lang.Step, arguments string) error {
+	commit.Unknown |= Addresses
 	for key, target := range pairs(arguments) {
 		if key != "src" && key != "dst" || target == "" {
 			continue

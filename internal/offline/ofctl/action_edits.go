@@ -40,7 +40,7 @@ func (r *actionReader) readEdit(verb, argument string) (known bool, err error) {
 	case "check_pkt_larger":
 		err = r.overwrite(argument)
 	case "push_mpls", "pop_mpls", "encap", "decap":
-		r.guess(headers)
+		r.clobber(headers)
 		r.reframed = true
 	default:
 		return false, nil
@@ -62,10 +62,10 @@ func (r *actionReader) pushVLAN(ethertype string) {
 
 // popVLAN has the same key as clearing vlan_tci, which removes the tag too.
 func (r *actionReader) popVLAN() {
-	if _, again := r.assigned[fs.VlanTCI]; again {
+	if r.assigned.Written().Has(fs.VlanTCI) {
 		r.flush()
 	}
-	r.note(bits{fs.VlanTCI, exactly(0, 16)})
+	r.assigned = append(r.assigned, fs.SetTo(fs.VlanTCI, fs.Value{}))
 	r.edit(fs.CopyOf(fs.VlanTCI.Whole(), innerTag), fs.SetTo(InnerVLAN, fs.Value{}))
 }
 
@@ -89,7 +89,7 @@ func (r *actionReader) destination(text string) (fields fs.Fields, err error) {
 
 func (r *actionReader) overwrite(text string) error {
 	fields, err := r.destination(text)
-	r.guess(fields)
+	r.clobber(fields)
 	return err
 }
 
@@ -131,14 +131,14 @@ func (r *actionReader) set(to subfield, value string) error {
 func (r *actionReader) write(f *field, pattern fs.Pattern) error {
 	// The VLAN fields apply to a tag that is there, and leave it there.
 	if f.name == "vlan_vid" {
-		pattern = over(pattern, withBit(vlanPresent))
+		pattern = pattern.Overwrite(withBit(vlanPresent))
 	}
 	parts, err := r.spread(f, pattern)
 	r.assign(parts...)
 	if f.home == fs.VlanTCI {
 		r.untagged = false
 		if tag := parts[0].Pattern; tag.Value.Lo&vlanPresent == 0 && tag != exactly(0, 16) {
-			r.guess(fieldsOf(fs.VlanTCI)) // The result may be a value that no frame has.
+			r.clobber(fs.FieldsOf(fs.VlanTCI)) // The result may be a value that no frame has.
 		}
 	}
 	return err

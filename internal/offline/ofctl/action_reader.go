@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
 )
 
 // An actionContext is the part of a match that the meaning of its actions depends on.
@@ -33,7 +34,7 @@ const (
 type actionReader struct {
 	*Parser
 	actionContext
-	*script
+	*actionList
 	actions  *Actions
 	depth    int
 	reframed bool // an action changed the protocol, so the match no longer tells it
@@ -44,7 +45,7 @@ func (p *Parser) parseActions(text string, context actionContext) *Actions {
 	if a := p.actions[key]; a != nil {
 		return a
 	}
-	r := actionReader{Parser: p, actionContext: context, script: new(script), actions: new(Actions)}
+	r := actionReader{Parser: p, actionContext: context, actionList: new(actionList), actions: new(Actions)}
 	a := r.actions
 	if err := r.readAll(text); err != nil {
 		a = unknownActions()
@@ -114,15 +115,15 @@ func (r *actionReader) edits() int {
 }
 
 // readNested reads a list whose edits do not outlast it.
-func (r *actionReader) readNested(text string, steps []Step) (*script, error) {
+func (r *actionReader) readNested(text string, steps lang.Script) (*actionList, error) {
 	if r.depth == maxNesting {
 		return nil, fmt.Errorf("actions are nested more than %d deep", maxNesting)
 	}
 	inner, exits := *r, r.actions.Exits
-	inner.script, inner.depth = &script{steps: steps}, r.depth+1
+	inner.actionList, inner.depth = &actionList{steps: steps}, r.depth+1
 	err := inner.readList(text)
 	r.actions.Exits = exits
-	return inner.script, err
+	return inner.actionList, err
 }
 
 // setters are the actions that set one field.
@@ -156,7 +157,7 @@ func (r *actionReader) read(name, argument string) error {
 	case "conjunction":
 		return r.conjunction(argument)
 	case "clone":
-		inner, err := r.readNested(argument, r.steps)
+		inner, err := r.readNested(argument, slices.Clone(r.steps))
 		if err == nil {
 			r.nest(verb, inner)
 		}
@@ -236,21 +237,34 @@ func (r *actionReader) controller(arguments string) {
 		// table.
 		r.actions.Reinjects = r.actions.Reinjects || key == "userdata" || key == "pause"
 		if key == "pause" {
-			r.guess(Anything)
+			r.clobber(Anything)
 		}
 	}
 	slices.Sort(options)
 	r.does(effect{text: "controller(" + strings.Join(options, ",") + ")", commutes: true})
 }
 
-func (r *actionReader) jump(to Table, after []Step) {
+func (r *actionReader) jump(to Table, after lang.Script) {
 	if !r.actions.Exits {
-		r.actions.Jumps = append(r.actions.Jumps, Jump{to, after})
+		r.actions.Jumps = append(r.actions.Jumps, Jump{to, slices.Clip(after)})
 	}
 }
 
-// ThisTable is the table of the flow at hand, in a [Jump] or a [Step].
+// ThisTable stands for the flow's own table, as the target of a jump or a call.
 const ThisTable Table = ""
+
+// stage returns the number by which a step calls a table.
+func (p *Parser) stage(t Table) int {
+	n, known := p.stageOf[t]
+	if !known {
+		n, p.stages = len(p.stages), append(p.stages, t)
+		p.stageOf[t] = n
+	}
+	return n
+}
+
+// Stages returns the tables that the flows read so far call, indexed by [lang.Step.Stage].
+func (p *Parser) Stages() []Table { return p.stages }
 
 func (r *actionReader) resubmit(arguments string) (err error) {
 	port, name, _ := strings.Cut(arguments, ",")
@@ -263,11 +277,11 @@ func (r *actionReader) resubmit(arguments string) (err error) {
 	if port != "" && port != "IN_PORT" {
 		// The port replaces in_port for one lookup only.
 		r.does(effect{text: "as", to: reference{port: port}})
-		r.guess(fieldsOf(fs.InPort))
+		r.clobber(fs.FieldsOf(fs.InPort))
 	}
 	r.does(effect{text: "resubmit", to: reference{table: table}})
 	r.jump(table, r.steps)
-	r.step(Step{Op: Call, Table: table})
+	r.steps = append(r.steps, lang.Step{Op: lang.OpCall, Stage: r.stage(table)})
 	return nil
 }
 
@@ -289,7 +303,7 @@ func (r *actionReader) conjunction(arguments string) error {
 
 // writeActions reads actions that run when the pipeline ends, so that no table sees them.
 func (r *actionReader) writeActions(list string) error {
-	inner, err := r.readNested(list, []Step{{Op: Guess, Fields: Anything}})
+	inner, err := r.readNested(list, opaque(Anything))
 	if err == nil {
 		r.nest("write_actions", inner)
 	}

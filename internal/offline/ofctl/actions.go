@@ -1,47 +1,17 @@
 package ofctl
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
 )
-
-// An Op is a way in which actions change the packet that later tables see.
-type Op uint8
-
-const (
-	// Edit makes the Edits.
-	Edit Op = iota
-	// Guess gives the Fields values that cannot be told from the flows.
-	Guess
-	// Call runs Table as a subroutine.
-	Call
-	// Track gives the Tracked fields any values that a tracked packet can have.
-	Track
-	// Commit makes the Edits to the first packet of a connection. What it does
-	// to the Fields of any other packet depends on what the tracker remembers.
-	Commit
-)
-
-// A Step is one change to the packet.
-type Step struct {
-	Op     Op
-	Edits  fs.Edits
-	Fields fs.Fields
-	Table  Table
-	// OneWay means that a Commit's flow picks one direction, so replies go elsewhere.
-	OneWay bool
-}
-
-// Written returns the fields that the step may change, a Call's table aside.
-func (s *Step) Written() fs.Fields { return s.Edits.Written() | s.Fields }
 
 // A Jump sends the packet to a table, after the steps that are in effect there.
 type Jump struct {
 	Table Table
-	After []Step
+	After lang.Script
 }
 
 // A Clause is a conjunction action.
@@ -56,10 +26,12 @@ type Learn struct {
 	Writes fs.Fields
 }
 
-// Actions is what a flow does. Flows with one spelling share one value.
+// Actions is what a flow does: its script, and what the checker needs to know of the actions
+// that only a switch has. Flows whose actions are spelled alike share one value.
 type Actions struct {
-	// Steps lead to the packet that returns to the caller, unless it Exits.
-	Steps []Step
+	// Steps make the packet that returns to the caller, unless the flow Exits. The stage of a
+	// call is an index into [Parser.Stages].
+	Steps lang.Script
 	Exits bool
 	Jumps []Jump
 	// Escapes means that the packet may go on in any later table, in any shape
@@ -125,8 +97,11 @@ func (a *Actions) SameIfUntracked(b *Actions) bool {
 	return strings.ReplaceAll(a.Key, ctClear, "") == strings.ReplaceAll(b.Key, ctClear, "")
 }
 
+// opaque returns a script that gives the fields unknown values.
+func opaque(fields fs.Fields) lang.Script { return lang.Script{{Op: lang.OpOpaque, Unknown: fields}} }
+
 func unknownActions() *Actions {
-	return &Actions{Steps: []Step{{Op: Guess, Fields: Anything}}, Escapes: true}
+	return &Actions{Steps: opaque(Anything), Escapes: true}
 }
 
 // An effect is the normal form of one action.
@@ -136,65 +111,54 @@ type effect struct {
 	commutes bool // with its like: outputs and conjunctions
 }
 
-// A script is a list of actions in the making.
-type script struct {
-	steps   []Step
+// An actionList is a list of actions that is being read.
+type actionList struct {
+	// Jumps share a prefix of steps. A call follows each such prefix, so an edit never joins it.
+	steps   lang.Script
 	effects []effect
 	// assigned gathers a run of constant edits, whose order and grouping mean nothing.
-	assigned map[fs.Field]fs.Pattern
+	assigned fs.Edits
 }
 
-func (s *script) step(step Step) {
-	if last := len(s.steps) - 1; last >= 0 && step.Op == Edit && s.steps[last].Op == Edit {
-		// Jumps share the steps so far, so they must not change.
-		step.Edits = s.steps[last].Edits.Then(step.Edits)
-		s.steps = s.steps[:last]
-	}
-	s.steps = append(slices.Clip(s.steps), step)
-}
+func (s *actionList) edit(edits ...fs.Edit) { s.steps = s.steps.Edit(edits...) }
 
-func (s *script) edit(edits ...fs.Edit) { s.step(Step{Op: Edit, Edits: edits}) }
+// clobber gives the fields values that cannot be told from the flows.
+func (s *actionList) clobber(fields fs.Fields) { s.steps = append(s.steps, opaque(fields)...) }
 
-func (s *script) guess(fields fs.Fields) { s.step(Step{Op: Guess, Fields: fields}) }
-
-func (s *script) assign(parts ...bits) {
+func (s *actionList) assign(parts ...bits) {
 	for _, b := range parts {
 		if !b.Mask.IsZero() {
-			s.note(b)
-			s.edit(fs.SetBits(b.field, b.Pattern))
+			edit := fs.SetBits(b.field, b.Pattern)
+			s.assigned = append(s.assigned, edit)
+			s.edit(edit)
 		}
 	}
 }
 
-func (s *script) note(b bits) {
-	if s.assigned == nil {
-		s.assigned = map[fs.Field]fs.Pattern{}
+func (s *actionList) flush() {
+	if len(s.assigned) == 0 {
+		return
 	}
-	s.assigned[b.field] = over(s.assigned[b.field], b.Pattern)
+	for _, e := range lang.NormaliseEdits(s.assigned) {
+		s.effects = append(s.effects, effect{text: "set " + decimal.format(fs.V(uint64(e.Dst.Field))) + "=" + hex.format(e.To.Value) + "/" + hex.format(e.To.Mask)})
+	}
+	s.assigned = s.assigned[:0]
 }
 
-func (s *script) flush() {
-	for _, f := range slices.Sorted(maps.Keys(s.assigned)) {
-		p := s.assigned[f]
-		s.effects = append(s.effects, effect{text: "set " + decimal.format(fs.V(uint64(f))) + "=" + hex.format(p.Value) + "/" + hex.format(p.Mask)})
-	}
-	clear(s.assigned)
-}
-
-func (s *script) does(e effect) {
+func (s *actionList) does(e effect) {
 	s.flush()
 	s.effects = append(s.effects, e)
 }
 
 // nest adds the effects of an inner list.
-func (s *script) nest(name string, inner *script) {
+func (s *actionList) nest(name string, inner *actionList) {
 	inner.flush()
 	s.does(effect{text: name + "("})
 	s.effects = append(append(s.effects, inner.effects...), effect{text: ")"})
 }
 
 // normalise fills in what a's actions are compared by.
-func (s *script) normalise(a *Actions) {
+func (s *actionList) normalise(a *Actions) {
 	s.flush()
 	for rest := s.effects; len(rest) > 0; {
 		run := 1

@@ -33,13 +33,13 @@ const (
 // Groups of fields.
 var (
 	// Tracked is what the connection tracker sets.
-	Tracked = fieldsOf(CtState, CtZone, fs.CtMark, fs.CtLabel, fs.CtSrc, fs.CtDst, fs.CtSrcPort, fs.CtDstPort)
+	Tracked = fs.FieldsOf(CtState, CtZone, fs.CtMark, fs.CtLabel, fs.CtSrc, fs.CtDst, fs.CtSrcPort, fs.CtDstPort)
 	// fixedState is the part of [Parser.State] that is not pooled.
-	fixedState = Tracked | fs.Registers | fieldsOf(Metadata, InnerVLAN)
+	fixedState = Tracked | fs.Registers | fs.FieldsOf(Metadata, InnerVLAN)
 	// Anything is what an unknown action may change.
-	Anything = ^fieldsOf(fs.InPort)
+	Anything = ^fs.FieldsOf(fs.InPort)
 	// Addresses is what address translation may change.
-	Addresses = fieldsOf(fs.IP4Src, fs.IP4Dst, fs.IP6Src, fs.IP6Dst, fs.SrcPort, fs.DstPort)
+	Addresses = fs.FieldsOf(fs.IP4Src, fs.IP4Dst, fs.IP6Src, fs.IP6Dst, fs.SrcPort, fs.DstPort)
 
 	headers = Anything &^ fixedState
 )
@@ -53,13 +53,6 @@ var (
 
 // withBit returns the pattern that asks for one bit to be set.
 func withBit(bit uint64) fs.Pattern { return fs.Pattern{Value: fs.V(bit), Mask: fs.V(bit)} }
-
-func fieldsOf(fields ...fs.Field) (set fs.Fields) {
-	for _, f := range fields {
-		set = set.With(f)
-	}
-	return set
-}
 
 func ctStates(p fs.Pattern) fs.Set {
 	var states []uint64
@@ -321,11 +314,6 @@ func shifted(p fs.Pattern, by int) fs.Pattern {
 
 func within(p fs.Pattern, mask fs.Value) fs.Pattern {
 	return fs.Pattern{Value: p.Value.And(mask), Mask: p.Mask.And(mask)}
-}
-
-// over returns p with q's bits laid over it.
-func over(p, q fs.Pattern) fs.Pattern {
-	return fs.Pattern{Value: p.Value.AndNot(q.Mask).Or(q.Value), Mask: p.Mask.Or(q.Mask)}
 }
 
 // spread turns a pattern on a field of ovs-ofctl into patterns on the packet space.

@@ -97,6 +97,8 @@ type Parser struct {
 	portNames map[string]bool
 	states    map[fs.Pattern]fs.Set
 	actions   map[actionsKey]*Actions
+	stages    []Table
+	stageOf   map[Table]int
 	printed   bool // the flow at hand has statistics
 }
 
@@ -104,7 +106,7 @@ type Parser struct {
 func NewParser() *Parser {
 	return &Parser{
 		state: fixedState, places: map[*field]fs.Slice{}, longPorts: map[fs.Value]string{}, portNames: map[string]bool{},
-		states: map[fs.Pattern]fs.Set{}, actions: map[actionsKey]*Actions{},
+		states: map[fs.Pattern]fs.Set{}, actions: map[actionsKey]*Actions{}, stageOf: map[Table]int{},
 	}
 }
 

@@ -246,7 +246,7 @@ func (r *matchReader) store(t term, f *field) {
 				whole, _ := r.spread(f, fs.Pattern{Mask: fs.Ones(f.width)})
 				old = within(old, whole[0].Mask.Not())
 			}
-			m.bits[i].Pattern = over(old, part.Pattern)
+			m.bits[i].Pattern = old.Overwrite(part.Pattern)
 		}
 	}
 }

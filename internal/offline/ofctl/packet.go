@@ -27,7 +27,7 @@ func (p *Parser) Assignments(packet *fs.Packet, also fs.Fields) []Assignment {
 	}
 	var list []Assignment
 	var printed fs.Packet // the bits that are spelled already
-	also = also&^p.state | fieldsOf(fs.EthType)
+	also = also&^p.state | fs.FieldsOf(fs.EthType)
 	if i := slices.IndexFunc(shorthands, func(s shorthand) bool { return s.eth == is.eth && (s.ip == is.ip || s.ip == 0) }); i >= 0 {
 		list = append(list, Assignment{Field: fs.EthType, Name: shorthands[i].name})
 		printed[fs.EthType] = fs.Ones(16)
@@ -69,7 +69,7 @@ func (p *Parser) portName(v fs.Value) string {
 // Names returns what ovs-ofctl calls the given fields in a packet.
 func (p *Parser) Names(set fs.Fields, packet *fs.Packet) (names []string) {
 	full := *packet
-	for f := range (set &^ fieldsOf(fs.EthType, fs.IPProto)).All() {
+	for f := range (set &^ fs.FieldsOf(fs.EthType, fs.IPProto)).All() {
 		full[f] = fs.Ones(f.Width())
 	}
 	for _, a := range p.Assignments(&full, set) {
