@@ -8,6 +8,20 @@ import "net/netip"
 type Fabric struct {
 	// Hosts are sorted by ID.
 	Hosts []Host
+
+	identity *fabricIdentity
+}
+
+// A fabricIdentity is allocated once for each fabric. It has a size so that no two share an address.
+type fabricIdentity struct{ _ byte }
+
+// NewFabric returns a fabric that [Fabric.Same] can recognize. The hosts must not change afterwards.
+func NewFabric(hosts []Host) Fabric { return Fabric{hosts, new(fabricIdentity)} }
+
+// Same reports, in constant time, whether two fabrics are both empty or are copies of one
+// result of [NewFabric]. A module can use it to keep what it has worked out for a fabric.
+func (f Fabric) Same(other Fabric) bool {
+	return len(f.Hosts) == len(other.Hosts) && (len(f.Hosts) == 0 || f.identity != nil && f.identity == other.identity)
 }
 
 // Locate returns the host that a port is on. While a machine moves, two have it:

@@ -34,17 +34,16 @@ type together struct {
 	build func(Host, Fabric) ([]*Transaction, error)
 	count int
 
-	mu sync.Mutex
-	// A fabric never changes, so the address of its hosts stands for it.
-	hosts *Host
-	id    string
-	built []*Transaction
+	mu     sync.Mutex
+	fabric Fabric
+	id     string
+	built  []*Transaction
 }
 
 func (t *together) on(here Host, fabric Fabric) ([]*Transaction, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(fabric.Hosts) > 0 && t.hosts == &fabric.Hosts[0] && t.id == here.ID {
+	if len(fabric.Hosts) > 0 && t.fabric.Same(fabric) && t.id == here.ID {
 		return t.built, nil
 	}
 	built, err := t.build(here, fabric)
@@ -55,7 +54,7 @@ func (t *together) on(here Host, fabric Fabric) ([]*Transaction, error) {
 		return nil, fmt.Errorf("there are %d transactions for switch %s, and %d for any other", len(built), here.Name, t.count)
 	}
 	if len(fabric.Hosts) > 0 {
-		t.hosts, t.id, t.built = &fabric.Hosts[0], here.ID, built
+		t.fabric, t.id, t.built = fabric, here.ID, built
 	}
 	return built, nil
 }

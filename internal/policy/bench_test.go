@@ -47,10 +47,10 @@ func cloudTopology() *topology.Topology {
 
 // BenchmarkFabric measures the judging and compiling of a change of the fabric, for all hosts.
 func BenchmarkFabric(b *testing.B) {
-	var seen []Sighting
+	var seen []ObservedSwitch
 	var documents []File
 	for h := range benchHosts {
-		sighting := Sighting{ID: uint64(1 + h), Description: fmt.Sprint("h", h), Interfaces: []switchport.Interface{{Name: "tun0", Up: true}, {Name: "eth1", Up: true}}}
+		sighting := ObservedSwitch{ID: uint64(1 + h), Description: fmt.Sprint("h", h), Interfaces: []switchport.Interface{{Name: "tun0", Up: true}, {Name: "eth1", Up: true}}}
 		for i := h; i < benchPorts; i += benchHosts {
 			sighting.Interfaces = append(sighting.Interfaces, switchport.Interface{Name: fmt.Sprint("vm", i), Up: true})
 		}
@@ -60,16 +60,16 @@ func BenchmarkFabric(b *testing.B) {
 	}
 	entries, err := Read(nil, documents)
 	require.NoError(b, err)
-	p := take(b, hear(b, Empty(), News{Seen: seen}), Change{Put: entries})
+	p := take(b, hear(b, Empty(), Observation{Switches: seen}), Change{Put: entries})
 
 	p = submit(b, p, tenant.New(tenant.Settings{}), cloudTopology())
 
 	seen[5].Interfaces = slices.DeleteFunc(seen[5].Interfaces, func(i switchport.Interface) bool { return i.Name == "vm5" })
-	for name, news := range map[string]News{"port": {Seen: seen[5:6]}, "gateway": {Dead: map[uint64]bool{1: true}}} {
+	for name, observed := range map[string]Observation{"port": {Switches: seen[5:6]}, "gateway": {Dead: map[uint64]bool{1: true}}} {
 		b.Run(name, func(b *testing.B) {
 			began := processorTime(b)
 			for b.Loop() {
-				hear(b, p, news)
+				hear(b, p, observed)
 			}
 			b.ReportMetric((processorTime(b)-began).Seconds()/float64(b.N), "cpu-s/op")
 		})
@@ -81,7 +81,7 @@ func BenchmarkGroups(b *testing.B) {
 	const ports, size = 1000, 50
 	t := &topology.Topology{Networks: []topology.Network{{ID: "net", Key: 1, MTU: 1500,
 		Subnets: []topology.Subnet{{ID: "net", Prefix: netip.MustParsePrefix("10.0.0.0/8"), DHCP: true}}}}}
-	seen := Sighting{ID: 1}
+	seen := ObservedSwitch{ID: 1}
 	group := func(g int) string { return fmt.Sprint("g", g%(ports/size)) }
 	port := func(i int) topology.Port {
 		name := fmt.Sprint("p", i)
@@ -120,7 +120,7 @@ func BenchmarkGroups(b *testing.B) {
 	oneMore.Groups[0].Rules = append(slices.Clip(ruled.Groups[0].Rules), rule(60000, group(1)))
 	joined.Ports = append(slices.Clip(t.Ports[:ports]), port(2*ports))
 
-	empty := hear(b, Empty(), News{Seen: []Sighting{seen}})
+	empty := hear(b, Empty(), Observation{Switches: []ObservedSwitch{seen}})
 	for _, c := range []struct {
 		name          string
 		before, after *topology.Topology
@@ -138,8 +138,8 @@ func BenchmarkGroups(b *testing.B) {
 	}
 }
 
-func hear(b *testing.B, p *Policy, news News) *Policy {
-	proposal, err := p.Hear(news)
+func hear(b *testing.B, p *Policy, observed Observation) *Policy {
+	proposal, err := p.Observe(observed)
 	require.NoError(b, err)
 	return proposal.After
 }

@@ -13,7 +13,7 @@ import (
 
 // A Change creates, replaces and deletes documents, or the transactions of one owner.
 type Change struct {
-	// Put is taken over by the policy.
+	// Put holds the entries to create or replace. The policy keeps and modifies them.
 	Put []*Entry
 	// Delete names entries, or else switches to forget.
 	Delete []string
@@ -26,7 +26,7 @@ type Change struct {
 	Limits *Limits
 	// Connected lists the switches that cannot be forgotten.
 	Connected []uint64
-	// Halt stops the judging, and all that is later asked of the proposal.
+	// Halt stops the judging, and any later work on the proposal.
 	Halt halt.Signal
 	// Earlier may be a proposal of the same change to another policy. Its work is not done again.
 	Earlier *Proposal
@@ -48,11 +48,11 @@ func (p *Policy) edit(change Change) (*Policy, error) {
 	}
 	for _, entry := range change.Put {
 		if slices.Contains(change.Delete, entry.Name()) {
-			return nil, blame(entry.Document, "name", "the same change also deletes %q", entry.Name())
+			return nil, errorAt(entry.Document, "name", "the same change also deletes %q", entry.Name())
 		}
 		switch old := p.entries[entry.Name()]; {
 		case old != nil && old.Owner != entry.Owner:
-			return nil, blame(entry.Document, "name", "%s", old.notYours())
+			return nil, errorAt(entry.Document, "name", "%s", old.ownedByOther())
 		case old != nil && old.SameText(entry):
 			entry.Revision, entry.Updated, entry.Token = old.Revision, old.Updated, old.Token
 		default:
@@ -70,7 +70,7 @@ func (p *Policy) edit(change Change) (*Policy, error) {
 func (p *Policy) deleteFrom(next *Policy, name string, change Change) error {
 	entry := p.entries[name]
 	if entry != nil && entry.Owner != change.Owner {
-		return &document.Error{Message: entry.notYours()}
+		return &document.Error{Message: entry.ownedByOther()}
 	}
 	delete(next.entries, name)
 
@@ -95,7 +95,7 @@ func (p *Policy) deleteFrom(next *Policy, name string, change Change) error {
 	return err
 }
 
-func (e *Entry) notYours() string {
+func (e *Entry) ownedByOther() string {
 	if e.Owner == "" {
 		return fmt.Sprintf("the name %s is taken by the document at %s:%d; delete that, or give it another name",
 			e.Name(), e.Document.File, e.Document.Line)
@@ -103,7 +103,7 @@ func (e *Entry) notYours() string {
 	return fmt.Sprintf("transaction %s belongs to %s, and changes only with the resources of that API", e.Name(), e.Owner)
 }
 
-// onlyLosesSwitches reports whether the change just tells of switches that have gone.
+// onlyLosesSwitches reports whether the change only removes switches and switch documents.
 func (p *Policy) onlyLosesSwitches(change Change) bool {
 	return len(change.Put) == 0 && !slices.ContainsFunc(change.Delete, func(name string) bool {
 		return p.entries[name] != nil && p.entries[name].Role == nil
@@ -116,7 +116,7 @@ func (p *Policy) checkPriorities(submitted []*Entry) error {
 	var errs []error
 	for i, entry := range submitted {
 		clashes := func(other *Entry) bool {
-			// Of two submitted ones, the later takes the blame.
+			// Of two submitted ones, the error goes to the later.
 			return other.Document.Priority == entry.Document.Priority && !slices.Contains(submitted[i:], p.entries[other.Name()])
 		}
 		for _, chain := range p.chains {
@@ -138,6 +138,6 @@ func duplicatePriority(entry, other *Entry, scope Scope) error {
 	if entry.Owner != "" {
 		movable = other
 	}
-	return blame(entry.Document, "priority", "duplicate priority %d: transaction %s (%s) has it too%s; give %s another",
+	return errorAt(entry.Document, "priority", "duplicate priority %d: transaction %s (%s) has it too%s; give %s another",
 		entry.Document.Priority, other.Name(), other.origin(), where, movable.Name())
 }

@@ -45,27 +45,27 @@ func firstOwner(owned compile.Owned) conflict.Ref {
 }
 
 func compareGroups(from, to *compile.Program) (changes []compile.GroupChange) {
-	for _, net := range between(from.Groups(), to.Groups(), func(g *wire.Group) uint32 { return g.ID }).net(wire.Group.Equal) {
+	for _, net := range changesBetween(from.Groups(), to.Groups(), func(g *wire.Group) uint32 { return g.ID }).net(wire.Group.Equal) {
 		changes = append(changes, compile.GroupChange{Old: net.before, New: net.after})
 	}
 	return changes
 }
 
 func compareMeters(from, to *compile.Program) (changes []compile.MeterChange) {
-	for _, net := range between(from.Meters(), to.Meters(), func(m *wire.Meter) uint32 { return m.ID }).net(func(a, b wire.Meter) bool { return a == b }) {
+	for _, net := range changesBetween(from.Meters(), to.Meters(), func(m *wire.Meter) uint32 { return m.ID }).net(func(a, b wire.Meter) bool { return a == b }) {
 		changes = append(changes, compile.MeterChange{Old: net.before, New: net.after})
 	}
 	return changes
 }
 
-// between returns the balance of removing some things and adding others.
-func between[V any](before, after []V, id func(*V) uint32) *balance[uint32, V] {
-	b := new(balance[uint32, V])
+// changesBetween returns the changes that remove all of before and add all of after.
+func changesBetween[V any](before, after []V, id func(*V) uint32) *netChanges[uint32, V] {
+	b := new(netChanges[uint32, V])
 	for i := range before {
-		b.enter(&before[i], nil, id)
+		b.add(&before[i], nil, id)
 	}
 	for i := range after {
-		b.enter(nil, &after[i], id)
+		b.add(nil, &after[i], id)
 	}
 	return b
 }

@@ -93,7 +93,7 @@ func Read(registry *build.Registry, files []File) ([]*Entry, error) {
 	return new(Policy).Read(registry, files)
 }
 
-// Read is the function [Read], but quicker for the documents that replace those of p.
+// Read does what the function [Read] does, and reuses the work of the documents of p that are replaced.
 func (p *Policy) Read(registry *build.Registry, files []File) ([]*Entry, error) {
 	var entries []*Entry
 	var errs []error
@@ -103,7 +103,7 @@ func (p *Policy) Read(registry *build.Registry, files []File) ([]*Entry, error) 
 		errs = append(errs, err)
 		for _, doc := range docs {
 			if first := named[doc.Name]; first != nil {
-				errs = append(errs, blame(doc, "name", "duplicate name %q: also at %s:%d", doc.Name, first.File, first.Line))
+				errs = append(errs, errorAt(doc, "name", "duplicate name %q: also at %s:%d", doc.Name, first.File, first.Line))
 				continue
 			}
 			named[doc.Name] = doc
@@ -133,13 +133,13 @@ func (e *Entry) origin() string {
 	return fmt.Sprintf("%s:%d", e.Document.File, e.Document.Line)
 }
 
-// blame places a mistake at a key of a document's header.
-func blame(doc *document.Document, key module.Path, format string, args ...any) error {
+// errorAt places a mistake at a key of a document's header.
+func errorAt(doc *document.Document, key module.Path, format string, args ...any) error {
 	return doc.Spec().BlameHeader(key, 0, fmt.Sprintf(format, args...))
 }
 
-// blameSpec places a mistake inside a document's spec.
-func blameSpec(doc *document.Document, path module.Path, format string, args ...any) error {
+// errorInSpec places a mistake inside a document's spec.
+func errorInSpec(doc *document.Document, path module.Path, format string, args ...any) error {
 	return doc.Spec().Blame(path, 0, fmt.Sprintf(format, args...))
 }
 
@@ -150,7 +150,7 @@ func (p *Policy) Append(signal halt.Signal, name string, file File) (*Entry, err
 		return nil, err
 	}
 	if entry.Owner != "" {
-		return nil, &document.Error{Message: entry.notYours()}
+		return nil, &document.Error{Message: entry.ownedByOther()}
 	}
 	// Every transaction is in a chain, whether or not a switch runs it.
 	rules := p.chains[slices.IndexFunc(p.chains, func(c *Chain) bool { return c.Runs(name) })].Rules

@@ -11,7 +11,7 @@ import (
 	"github.com/flowpact/flowpact/internal/support/spell"
 )
 
-// A NotFoundError is a name that leads nowhere.
+// A NotFoundError says that nothing has a given name.
 type NotFoundError struct{ Message string }
 
 func (e *NotFoundError) Error() string { return e.Message }

@@ -46,25 +46,25 @@ func newSwitchEntry(doc *document.Document) (*Entry, error) {
 	var errs []error
 	selector := cmp.Or(keys.Switch, doc.Name)
 	if err := document.CheckID(selector); err != nil {
-		errs = append(errs, blameSpec(doc, "switch", "switch: %v", err))
+		errs = append(errs, errorInSpec(doc, "switch", "switch: %v", err))
 	}
 	role := &Role{Selector: ParseSelector(selector), Uplinks: keys.Uplinks, Gateway: keys.Gateway}
 	uses := map[module.PortName]string{}
 	if keys.Tunnel != nil {
 		role.Tunnel, uses[keys.Tunnel.Port] = module.Tunnel{Port: keys.Tunnel.Port, Address: keys.Tunnel.Address.Addr}, "the tunnel"
 		if address := role.Tunnel.Address; !address.Is4() || !address.IsGlobalUnicast() && !address.IsLinkLocalUnicast() {
-			errs = append(errs, blameSpec(doc, "tunnel.address",
+			errs = append(errs, errorInSpec(doc, "tunnel.address",
 				"tunnel address %s is not an IPv4 address that other hosts can send to", address))
 		}
 	}
 	for _, network := range slices.Sorted(maps.Keys(keys.Uplinks)) {
 		port, path := keys.Uplinks[network], module.Path("uplinks").Key(network)
 		if err := document.CheckID(network); err != nil {
-			errs = append(errs, blameSpec(doc, path, "physical network: %v", err))
+			errs = append(errs, errorInSpec(doc, path, "physical network: %v", err))
 		} else if port == "" {
-			errs = append(errs, blameSpec(doc, path, "uplink %s names no port", network))
+			errs = append(errs, errorInSpec(doc, path, "uplink %s names no port", network))
 		} else if use := uses[port]; use != "" {
-			errs = append(errs, blameSpec(doc, path, "port %s is already %s", port, use))
+			errs = append(errs, errorInSpec(doc, path, "port %s is already %s", port, use))
 		}
 		uses[port] = "the uplink to " + network
 	}
@@ -73,9 +73,9 @@ func newSwitchEntry(doc *document.Document) (*Entry, error) {
 		var port module.PortName
 		far, path := keys.Links[name], module.Path("links").Key(name)
 		if err := errors.Join(port.UnmarshalText([]byte(name)), document.CheckID(far.Switch)); err != nil {
-			errs = append(errs, blameSpec(doc, path, "link: %v", err))
+			errs = append(errs, errorInSpec(doc, path, "link: %v", err))
 		} else if use := uses[port]; use != "" {
-			errs = append(errs, blameSpec(doc, path, "port %s is already %s", port, use))
+			errs = append(errs, errorInSpec(doc, path, "port %s is already %s", port, use))
 		}
 		role.Links[port] = End{ParseSelector(far.Switch), far.Port}
 	}
@@ -136,12 +136,12 @@ func (p *Policy) checkRoles(submitted []*Entry) error {
 		for _, other := range others {
 			doc := other.Document
 			switch address := entry.Role.Tunnel.Address; {
-			case slices.Contains(submitted[i:], other): // Of two submitted ones, the later takes the blame.
+			case slices.Contains(submitted[i:], other): // Of two submitted ones, the error goes to the later.
 			case other.Role.Selector == entry.Role.Selector || known && other.Role.Selector.Chooses(sw):
-				errs = append(errs, blameSpec(entry.Document, "switch",
+				errs = append(errs, errorInSpec(entry.Document, "switch",
 					"switch %s already has a document: %s (%s:%d)", entry.Role.Selector, doc.Name, doc.File, doc.Line))
 			case address.IsValid() && other.Role.Tunnel.Address == address:
-				errs = append(errs, blameSpec(entry.Document, "tunnel.address",
+				errs = append(errs, errorInSpec(entry.Document, "tunnel.address",
 					"duplicate tunnel address %s: switch %s (%s:%d) has it too", address, doc.Name, doc.File, doc.Line))
 			}
 		}
@@ -150,10 +150,10 @@ func (p *Policy) checkRoles(submitted []*Entry) error {
 }
 
 // Fabric returns the known switches as modules see them.
-func (p *Policy) Fabric() module.Fabric { return *p.fabric }
+func (p *Policy) Fabric() module.Fabric { return p.fabric }
 
-// survey works out the roles and the fabric, which stays that of old if it is equal.
-func (p *Policy) survey(old *Policy) {
+// describeFabric works out the roles and the fabric, and keeps the fabric of old if no host differs.
+func (p *Policy) describeFabric(old *Policy) {
 	p.roles = map[uint64]*Entry{}
 	for _, entry := range p.SwitchDocuments() {
 		// A switch that comes later may fit two documents: the one with its id wins.
@@ -161,7 +161,8 @@ func (p *Policy) survey(old *Policy) {
 			p.roles[sw.ID] = entry
 		}
 	}
-	p.fabric, p.newIDs = &module.Fabric{}, map[Scope]Scope{}
+	var hosts []module.Host
+	p.newIDs = map[Scope]Scope{}
 	for _, sw := range p.Switches() {
 		id := FormatID(sw.ID)
 		for _, former := range sw.FormerIDs {
@@ -171,9 +172,9 @@ func (p *Policy) survey(old *Policy) {
 		if entry := p.roles[sw.ID]; entry != nil {
 			host.Name, host.Tunnel, host.Uplinks, host.Gateway = entry.Name(), entry.Role.Tunnel, entry.Role.Uplinks, entry.Role.Gateway
 		}
-		p.fabric.Hosts = append(p.fabric.Hosts, host)
+		hosts = append(hosts, host)
 	}
-	if reflect.DeepEqual(p.fabric, old.fabric) {
-		p.fabric = old.fabric
+	if p.fabric = old.fabric; !reflect.DeepEqual(hosts, old.fabric.Hosts) {
+		p.fabric = module.NewFabric(hosts)
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
 
-// Join returns compiled proposals, each made on the one before, as one to
-// install. Its differences cost no more to find than theirs did.
+// Join combines compiled proposals, each made on the one before, into one to install.
+// It adds up their differences, so that no whole programs need to be compared.
 func Join(proposals []*Proposal) *Proposal {
 	if len(proposals) == 1 {
 		return proposals[0]
@@ -36,18 +36,18 @@ func Join(proposals []*Proposal) *Proposal {
 // sum returns the difference that several make, one after the other.
 func sum(diffs []*compile.Diff) *compile.Diff {
 	total := &compile.Diff{}
-	var flows balance[wire.FlowKey, wire.Flow]
-	var groups balance[uint32, wire.Group]
-	var meters balance[uint32, wire.Meter]
+	var flows netChanges[wire.FlowKey, wire.Flow]
+	var groups netChanges[uint32, wire.Group]
+	var meters netChanges[uint32, wire.Meter]
 	for _, diff := range diffs {
 		for _, change := range diff.Flows {
-			flows.enter(change.Old, change.New, func(f *wire.Flow) wire.FlowKey { return f.Key() })
+			flows.add(change.Old, change.New, func(f *wire.Flow) wire.FlowKey { return f.Key() })
 		}
 		for _, change := range diff.Groups {
-			groups.enter(change.Old, change.New, func(g *wire.Group) uint32 { return g.ID })
+			groups.add(change.Old, change.New, func(g *wire.Group) uint32 { return g.ID })
 		}
 		for _, change := range diff.Meters {
-			meters.enter(change.Old, change.New, func(m *wire.Meter) uint32 { return m.ID })
+			meters.add(change.Old, change.New, func(m *wire.Meter) uint32 { return m.ID })
 		}
 		total.Layout, total.EdgeChanged = append(total.Layout, diff.Layout...), total.EdgeChanged || diff.EdgeChanged
 	}
@@ -63,16 +63,16 @@ func sum(diffs []*compile.Diff) *compile.Diff {
 	return total
 }
 
-// A balance keeps what each key had first, and what it has last.
-type balance[K comparable, V any] struct {
+// netChanges sums up a series of changes: it keeps the first and the last value of each key.
+type netChanges[K comparable, V any] struct {
 	at      map[K]int
 	changes []netChange[V]
 }
 
 type netChange[V any] struct{ before, after *V }
 
-// enter takes a change whose sides, if it has both, have one key.
-func (b *balance[K, V]) enter(before, after *V, keyOf func(*V) K) {
+// add notes a change. If it has both a value before and one after, they must have the same key.
+func (b *netChanges[K, V]) add(before, after *V, keyOf func(*V) K) {
 	key := keyOf(cmp.Or(before, after))
 	if i, seen := b.at[key]; seen {
 		b.changes[i].after = after
@@ -84,7 +84,7 @@ func (b *balance[K, V]) enter(before, after *V, keyOf func(*V) K) {
 	b.at[key], b.changes = len(b.changes), append(b.changes, netChange[V]{before, after})
 }
 
-func (b *balance[K, V]) net(equal func(V, V) bool) []netChange[V] {
+func (b *netChanges[K, V]) net(equal func(V, V) bool) []netChange[V] {
 	return slices.DeleteFunc(b.changes, func(c netChange[V]) bool {
 		return c.before == c.after || c.before != nil && c.after != nil && equal(*c.before, *c.after)
 	})

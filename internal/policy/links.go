@@ -22,8 +22,8 @@ type link struct {
 	by       *Entry
 }
 
-// A web is the linked switches, and what has been found on the ways between them.
-type web struct {
+// A linkGraph is the linked switches, and the findings on the paths between them.
+type linkGraph struct {
 	nodes    map[Scope]*conflict.Node
 	findings []conflict.PathFinding
 }
@@ -47,7 +47,7 @@ func (p *Policy) identify(selector Scope) Scope {
 	return selector
 }
 
-// nameOf returns a name that finds a switch again.
+// nameOf returns a name by which a user can select the switch of a scope.
 func (p *Policy) nameOf(scope Scope) string {
 	for _, entry := range p.SwitchDocuments() {
 		if p.identify(entry.Role.Selector) == scope {
@@ -75,7 +75,7 @@ func (p *Policy) checkLinks(submitted []*Entry) error {
 				blamed, other = other, l
 			}
 			if slices.Contains(submitted, blamed.by) {
-				errs = append(errs, blameSpec(blamed.by.Document, module.Path("links").Key(string(blamed.from.Port)),
+				errs = append(errs, errorInSpec(blamed.by.Document, module.Path("links").Key(string(blamed.from.Port)),
 					"port %s of switch %s is already the end of a link, in %s (%s)", end.Port, p.nameOf(end.Switch), other.by.Name(), other.by.origin()))
 			}
 		}
@@ -83,16 +83,16 @@ func (p *Policy) checkLinks(submitted []*Entry) error {
 	return errors.Join(errs...)
 }
 
-// weave judges the ways over links, once every chain has its rules.
-func (p *Policy) weave(signal halt.Signal, old *Policy) {
-	p.web = web{nodes: map[Scope]*conflict.Node{}}
+// judgeLinks judges the paths over links, once every chain has its rules.
+func (p *Policy) judgeLinks(signal halt.Signal, old *Policy) {
+	p.graph = linkGraph{nodes: map[Scope]*conflict.Node{}}
 	var nodes []*conflict.Node
 	node := func(scope Scope) *conflict.Node {
-		if p.web.nodes[scope] == nil {
-			p.web.nodes[scope] = &conflict.Node{Name: p.nameOf(scope), Chain: p.nearest(scope).Rules, Links: map[string]conflict.Link{}}
-			nodes = append(nodes, p.web.nodes[scope])
+		if p.graph.nodes[scope] == nil {
+			p.graph.nodes[scope] = &conflict.Node{Name: p.nameOf(scope), Chain: p.nearest(scope).Rules, Links: map[string]conflict.Link{}}
+			nodes = append(nodes, p.graph.nodes[scope])
 		}
-		return p.web.nodes[scope]
+		return p.graph.nodes[scope]
 	}
 	for _, l := range p.links() {
 		from, to := node(l.from.Switch), node(l.to.Switch)
@@ -101,10 +101,10 @@ func (p *Policy) weave(signal halt.Signal, old *Policy) {
 			to.Links[string(l.to.Port)] = conflict.Link{To: from, Port: string(l.from.Port)}
 		}
 	}
-	if maps.EqualFunc(p.web.nodes, old.web.nodes, sameNode) {
-		p.web = old.web
+	if maps.EqualFunc(p.graph.nodes, old.graph.nodes, sameNode) {
+		p.graph = old.graph
 	} else {
-		p.web.findings = conflict.JudgeLinks(signal, nodes)
+		p.graph.findings = conflict.JudgeLinks(signal, nodes)
 	}
 }
 
@@ -114,20 +114,20 @@ func sameNode(a, b *conflict.Node) bool {
 	})
 }
 
-// PathFindings returns the findings that stand on the ways over links.
-func (p *Policy) PathFindings() []conflict.PathFinding { return p.web.findings }
+// PathFindings returns the findings that stand on the paths over links.
+func (p *Policy) PathFindings() []conflict.PathFinding { return p.graph.findings }
 
 // NewPathFindings returns those of After that did not stand in Before.
 func (p *Proposal) NewPathFindings() []conflict.PathFinding {
-	return slices.DeleteFunc(slices.Clone(p.After.web.findings), func(f conflict.PathFinding) bool {
-		return slices.ContainsFunc(p.Before.web.findings, f.Same)
+	return slices.DeleteFunc(slices.Clone(p.After.graph.findings), func(f conflict.PathFinding) bool {
+		return slices.ContainsFunc(p.Before.graph.findings, f.Same)
 	})
 }
 
-// Depth is the number of links on the longest way onward from a known switch, so
-// switches of a lower depth are downstream. A way ends where it would close a circle.
+// Depth is the number of links on the longest path onward from a known switch, so
+// switches of a lower depth are downstream. A path ends where it would close a loop.
 func (p *Policy) Depth(id uint64) int {
-	return depth(p.web.nodes[p.switches[id].scope()], map[*conflict.Node]int{})
+	return depth(p.graph.nodes[p.switches[id].scope()], map[*conflict.Node]int{})
 }
 
 func depth(n *conflict.Node, known map[*conflict.Node]int) int {
@@ -149,9 +149,9 @@ func depth(n *conflict.Node, known map[*conflict.Node]int) int {
 // selector it is the one that no link leads to, if there is just one.
 func (p *Policy) FindNode(selector string) *conflict.Node {
 	if selector != "" {
-		return p.web.nodes[p.identify(p.resolve(ParseSelector(selector)))]
+		return p.graph.nodes[p.identify(p.resolve(ParseSelector(selector)))]
 	}
-	heads := maps.Clone(p.web.nodes)
+	heads := maps.Clone(p.graph.nodes)
 	for _, l := range p.links() {
 		delete(heads, l.to.Switch)
 	}

@@ -9,14 +9,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
-	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/support/halt"
-	"github.com/flowpact/flowpact/internal/switchd/liveness"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -39,9 +38,9 @@ type Policy struct {
 	// These follow from the entries and switches.
 	roles    map[uint64]*Entry
 	newIDs   map[Scope]Scope
-	fabric   *module.Fabric
-	variants map[placing]*Entry
-	web      web
+	fabric   module.Fabric
+	variants map[variantKey]*Entry
+	graph    linkGraph
 }
 
 // A Chain is a set of transactions and the switches that run exactly that set.
@@ -54,12 +53,12 @@ type Chain struct {
 	// Program is nil in a proposal that has not been compiled.
 	Program *compile.Program
 
-	// Zones and Local are those of one switch, and only [Policy.ChainFor] sets them.
-	Zones map[string]uint16
-	// Local flows are the controller's own, beside those of the program.
-	Local []wire.Flow
+	// Zones and Tunnel are the named conntrack zones and the tunnel address of one
+	// switch. Only [Policy.ChainFor] sets them.
+	Zones  map[string]uint16
+	Tunnel netip.Addr
 
-	// own is set if the chain has the variants of the switch with the id of.
+	// own is set if the chain belongs to one switch and has its variants. The field of is that switch's id.
 	own bool
 	of  uint64
 }
@@ -82,7 +81,6 @@ func Empty() *Policy {
 	return &Policy{
 		entries:  map[string]*Entry{},
 		switches: map[uint64]Switch{},
-		fabric:   &module.Fabric{},
 		chains:   []*Chain{chain},
 		byScope:  map[Scope]*Chain{{}: chain},
 	}
@@ -109,19 +107,19 @@ func (p *Policy) Chains() []*Chain { return p.chains }
 // ChainOf returns the chain that a known switch runs.
 func (p *Policy) ChainOf(sw Switch) *Chain { return p.nearest(sw.scope()) }
 
-// ChainFor returns the chain of a switch, with what is that switch's alone.
+// ChainFor returns the chain of a switch, with that switch's zones and tunnel address.
 func (p *Policy) ChainFor(sw Switch) *Chain {
 	chain := *p.ChainOf(sw)
 	chain.Zones = sw.Zones
-	if entry := p.roles[sw.ID]; entry != nil && entry.Role.Tunnel.Address.IsValid() {
-		chain.Local = liveness.Flows(entry.Role.Tunnel.Address)
+	if entry := p.roles[sw.ID]; entry != nil {
+		chain.Tunnel = entry.Role.Tunnel.Address
 	}
 	return &chain
 }
 
 // RunsLike reports whether a switch that goes from one chain to the other has nothing to do.
 func (c *Chain) RunsLike(other *Chain) bool {
-	return c.Program == other.Program && maps.Equal(c.Zones, other.Zones) && slices.Equal(c.Local, other.Local) &&
+	return c.Program == other.Program && maps.Equal(c.Zones, other.Zones) && c.Tunnel == other.Tunnel &&
 		slices.EqualFunc(c.Entries, other.Entries, func(a, b *Entry) bool { return a.ReactsAs == b.ReactsAs }) &&
 		c.MACTable() == other.MACTable()
 }
@@ -168,11 +166,11 @@ func (p *Policy) scopes(own map[Scope]uint64) []Scope {
 	return slices.SortedFunc(maps.Keys(needed), Scope.compare)
 }
 
-// arrange groups the scopes by their transactions, into chains without rules.
+// makeChains groups the scopes by their transactions, into chains without rules.
 // It takes over from old what has not changed.
-func (p *Policy) arrange(signal halt.Signal, old *Policy, unfit map[uint64]error) {
-	p.survey(old)
-	p.vary(signal, old, unfit)
+func (p *Policy) makeChains(signal halt.Signal, old *Policy, overLimit map[uint64]error) {
+	p.describeFabric(old)
+	p.makeVariants(signal, old, overLimit)
 	own := map[Scope]uint64{}
 	for at := range p.variants {
 		own[p.switches[at.sw].scope()] = at.sw
@@ -209,7 +207,7 @@ func (p *Policy) arrange(signal halt.Signal, old *Policy, unfit map[uint64]error
 
 // changeFrom returns what turns the rules of old into those of c.
 func (c *Chain) changeFrom(old *Chain) conflict.Change {
-	change := conflict.Change{Brief: true} // Nobody reads about the rules of a service.
+	change := conflict.Change{Brief: true} // Notes are wanted only if a document is among the changed transactions.
 	for _, entry := range c.Entries {
 		has := func(t *conflict.Transaction) bool {
 			return slices.ContainsFunc(old.Entries, func(e *Entry) bool { return e.Transaction == t })

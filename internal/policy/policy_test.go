@@ -40,7 +40,7 @@ func propose(t *testing.T, p *Policy, files ...File) *Proposal {
 
 func meet(t *testing.T, p *Policy, id uint64, description string) *Policy {
 	t.Helper()
-	proposal, err := p.Hear(News{Seen: []Sighting{{ID: id, Description: description}}})
+	proposal, err := p.Observe(Observation{Switches: []ObservedSwitch{{ID: id, Description: description}}})
 	require.NoError(t, err)
 	return proposal.After
 }

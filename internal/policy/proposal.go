@@ -47,11 +47,11 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	next.arrange(change.Halt, p, nil)
+	next.makeChains(change.Halt, p, nil)
 	bounds := next.bounds(change.Limits, change.Put)
-	inevitable := p.onlyLosesSwitches(change) && change.Limits == nil
+	alwaysAccepted := p.onlyLosesSwitches(change) && change.Limits == nil
 	err = errors.Join(next.checkPriorities(change.Put), next.checkRoles(change.Put), next.checkLinks(change.Put), next.checkPlacement(p, change.Limits))
-	if err == nil && !inevitable {
+	if err == nil && !alwaysAccepted {
 		err = next.newFaults(p, change.Put, bounds.Delegated)
 	}
 	if err != nil {
@@ -59,7 +59,7 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 	}
 	proposal := p.judge(next, change, bounds)
 	breaksPath := slices.ContainsFunc(proposal.NewPathFindings(), func(f conflict.PathFinding) bool { return refusingPath(f, change, bounds) })
-	proposal.Accepted = proposal.Accepted && !breaksPath || inevitable
+	proposal.Accepted = proposal.Accepted && !breaksPath || alwaysAccepted
 	return proposal, nil
 }
 
@@ -78,17 +78,17 @@ func (p *Policy) judge(next *Policy, change Change, bounds conflict.Bounds) *Pro
 	for _, chain := range next.chains {
 		proposal.Moves = append(proposal.Moves, p.movesTo(chain)...)
 	}
-	twins := map[*Move]*Move{}
+	sameAs := map[*Move]*Move{}
 	var distinct []*Move
 	for i, move := range proposal.Moves {
 		alike := func(m *Move) bool { return m.From.Rules == move.From.Rules && m.To.sameRules(move.To) }
 		if at := slices.IndexFunc(proposal.Moves[:i], alike); at >= 0 {
-			twins[move] = proposal.Moves[at]
+			sameAs[move] = proposal.Moves[at]
 		} else {
 			distinct = append(distinct, move)
 		}
 	}
-	// A failover changes the chain of each host.
+	// Chains are judged in parallel, because a failover changes that of each host.
 	parallel.Each(len(distinct), 1, func() func(int) {
 		return func(i int) {
 			bounds := bounds
@@ -100,7 +100,7 @@ func (p *Policy) judge(next *Policy, change Change, bounds conflict.Bounds) *Pro
 	})
 
 	for _, move := range proposal.Moves {
-		if twin := twins[move]; twin != nil {
+		if twin := sameAs[move]; twin != nil {
 			move.Rules, move.Findings, move.rejected = twin.Rules, twin.Findings, twin.rejected
 		}
 		if move.To.Rules == nil {
@@ -108,7 +108,7 @@ func (p *Policy) judge(next *Policy, change Change, bounds conflict.Bounds) *Pro
 		}
 		proposal.Accepted = proposal.Accepted && !move.rejected
 	}
-	next.weave(change.Halt, p)
+	next.judgeLinks(change.Halt, p)
 	return proposal
 }
 
@@ -177,7 +177,7 @@ func (p *Proposal) Departures() []*Move {
 	return moves
 }
 
-// Fits tells, at less cost than [Proposal.Compile], whether that would fail.
+// Fits returns the error that [Proposal.Compile] would, at less cost.
 func (p *Proposal) Fits() error {
 	for _, chain := range p.After.chains {
 		if err := compile.Fits(chain.Rules); err != nil {
@@ -188,13 +188,13 @@ func (p *Proposal) Fits() error {
 }
 
 // Compile gives each chain of After its program, and each switch its zones.
-// Before must have its own.
+// Before must have been compiled.
 func (p *Proposal) Compile() error {
 	_, err := p.compile()
 	return err
 }
 
-// compile also returns the switch whose own chain or zones do not fit, if it is one's.
+// compile is Compile. If one switch's own chain or zones do not fit, it also returns that switch's id.
 func (p *Proposal) compile() (uint64, error) {
 	for i, move := range p.Moves {
 		twin := slices.IndexFunc(p.Moves[:i], func(m *Move) bool {
@@ -216,7 +216,7 @@ func (p *Proposal) compile() (uint64, error) {
 			}
 		}
 	}
-	return p.After.allotZones()
+	return p.After.allocateZones()
 }
 
 // placeLimit turns a limit that a rule exceeds into a mistake at that rule.

@@ -19,7 +19,7 @@ func NoLayouts(string) iter.Seq2[string, []byte] { return func(func(string, []by
 // Restore rebuilds a stored policy, whatever findings stand in it. Given the
 // layout that each chain had, its programs have the very flows that they had.
 func Restore(revision uint64, entries []*Entry, switches []Switch, zones ZoneRange, layouts Layouts) (*Policy, error) {
-	unfit := map[uint64]error{}
+	overLimit := map[uint64]error{}
 	for {
 		p := Empty()
 		p.Revision, p.zones = revision, zones
@@ -32,16 +32,16 @@ func Restore(revision uint64, entries []*Entry, switches []Switch, zones ZoneRan
 		if err := p.confineZones(); err != nil {
 			return nil, err
 		}
-		p.arrange(halt.Signal{}, Empty(), unfit)
+		p.makeChains(halt.Signal{}, Empty(), overLimit)
 		id, err := p.restoreChains(layouts)
 		if err == nil {
-			p.weave(halt.Signal{}, Empty())
+			p.judgeLinks(halt.Signal{}, Empty())
 			return p, nil
 		}
-		if _, known := p.switches[id]; !known || unfit[id] != nil {
+		if _, known := p.switches[id]; !known || overLimit[id] != nil {
 			return nil, fmt.Errorf("compile the stored transactions: %w", err)
 		}
-		unfit[id] = err
+		overLimit[id] = err
 	}
 }
 
@@ -61,5 +61,5 @@ func (p *Policy) restoreChains(layouts Layouts) (uint64, error) {
 		}
 		base = p.chains[0]
 	}
-	return p.allotZones()
+	return p.allocateZones()
 }

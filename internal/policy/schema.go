@@ -18,7 +18,7 @@ func SpecTypes(registry *build.Registry, services []module.Service) document.Spe
 	for _, name := range registry.Names() {
 		m := registry.Module(name)
 		target, err := probe(m.Build)
-		// A mere service refuses to build before it looks at a spec.
+		// A module that is only a service refuses to build before it looks at a spec.
 		if _, isService := m.(module.Service); !isService || target != nil || err == nil {
 			types.Modules[name] = target
 		}

@@ -40,7 +40,7 @@ func (e *StaleError) Error() string {
 	return fmt.Sprintf("%s is no longer at revision %d", e.Documents[0].Name, e.Documents[0].Seen)
 }
 
-// checkRevisions holds a change against its preconditions.
+// checkRevisions fails unless the preconditions of a change hold.
 func (p *Policy) checkRevisions(change Change) error {
 	put := map[string]*Entry{}
 	for _, entry := range change.Put {
@@ -59,7 +59,7 @@ func (p *Policy) checkRevisions(change Change) error {
 		if live != nil {
 			found.Live = live.Revision
 		}
-		// To say again what is there erases nothing, so a change can be repeated when its answer was lost.
+		// Submitting the live text again erases nothing, so a change can be repeated when its answer was lost.
 		repeats := live != nil && put[found.Name] != nil && live.SameText(put[found.Name])
 		if repeats || c.Any && live != nil || slices.Contains(c.Revisions, found.Live) {
 			continue

@@ -9,8 +9,8 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// A placing is a transaction on a known switch.
-type placing struct {
+// A variantKey names a transaction on a known switch.
+type variantKey struct {
 	sw  uint64
 	txn string
 }
@@ -19,10 +19,10 @@ type placing struct {
 // Most fabrics have few kinds of host, or else all hosts differ.
 const compared = 4
 
-// vary gives each known switch its own variant of the transactions that have
-// On. The switches in unfit keep what they had in old, with that fault.
-func (p *Policy) vary(signal halt.Signal, old *Policy, unfit map[uint64]error) {
-	p.variants = map[placing]*Entry{}
+// makeVariants gives each known switch its own variant of the transactions that have
+// On. The switches in overLimit keep what they had in old, with that fault.
+func (p *Policy) makeVariants(signal halt.Signal, old *Policy, overLimit map[uint64]error) {
+	p.variants = map[variantKey]*Entry{}
 	varying := slices.DeleteFunc(p.Entries(), func(e *Entry) bool { return e.Submitted.On == nil })
 	recent := map[*Entry][]*build.Parsed{}
 	fabrics := map[*Entry]module.Fabric{}
@@ -34,15 +34,15 @@ func (p *Policy) vary(signal halt.Signal, old *Policy, unfit map[uint64]error) {
 			if !p.runs(entry, sw.scope()) {
 				continue
 			}
-			at := placing{sw.ID, entry.Name()}
+			at := variantKey{sw.ID, entry.Name()}
 			was := old.variants[at]
-			if was != nil && was.base == entry && p.fabric == old.fabric && unfit[sw.ID] == nil {
+			if was != nil && was.base == entry && p.fabric.Same(old.fabric) && overLimit[sw.ID] == nil {
 				p.variants[at] = was
 				continue
 			}
 			signal.Check()
 			variant := *entry
-			variant.base, variant.Fault = entry, unfit[sw.ID]
+			variant.base, variant.Fault = entry, overLimit[sw.ID]
 			if was != nil && was.Document == entry.Document {
 				variant.Parsed = was.Parsed
 			}
@@ -58,16 +58,17 @@ func (p *Policy) vary(signal halt.Signal, old *Policy, unfit map[uint64]error) {
 }
 
 // fabricOf returns the hosts that run a transaction.
-func (p *Policy) fabricOf(entry *Entry) (fabric module.Fabric) {
+func (p *Policy) fabricOf(entry *Entry) module.Fabric {
 	if len(entry.Selectors) == 0 {
-		return *p.fabric
+		return p.fabric
 	}
+	var hosts []module.Host
 	for i, sw := range p.Switches() {
 		if p.runs(entry, sw.scope()) {
-			fabric.Hosts = append(fabric.Hosts, p.fabric.Hosts[i])
+			hosts = append(hosts, p.fabric.Hosts[i])
 		}
 	}
-	return fabric
+	return module.NewFabric(hosts)
 }
 
 // runOn gives a variant the rules for its host, or else a fault.
@@ -78,15 +79,15 @@ func (e *Entry) runOn(here module.Host, fabric module.Fabric, others []*build.Pa
 	}
 }
 
-// newFaults returns the faults that a change is to blame for: those of what it
-// puts, and those that were not there before it. One switch stands for all.
-// Those of delegated transactions stand.
+// newFaults returns the faults that a change causes: those of what it
+// puts, and those that were not there before it. It reports one switch for each
+// transaction. A fault in a delegated transaction does not refuse the change.
 func (p *Policy) newFaults(old *Policy, submitted []*Entry, delegated map[string]bool) error {
 	var errs []error
 	switches := p.Switches()
 	for _, entry := range p.Entries() {
 		for _, sw := range switches {
-			at := placing{sw.ID, entry.Name()}
+			at := variantKey{sw.ID, entry.Name()}
 			now, was := p.variants[at], old.variants[at]
 			if now != nil && now.Fault != nil && !delegated[entry.Name()] && (was == nil || was.Fault == nil || slices.Contains(submitted, entry)) {
 				errs = append(errs, now.Fault)
@@ -99,4 +100,4 @@ func (p *Policy) newFaults(old *Policy, submitted []*Entry, delegated map[string
 
 // Variant returns a transaction as a known switch runs it, or nil if the switch
 // has no variant of its own.
-func (p *Policy) Variant(id uint64, name string) *Entry { return p.variants[placing{id, name}] }
+func (p *Policy) Variant(id uint64, name string) *Entry { return p.variants[variantKey{id, name}] }

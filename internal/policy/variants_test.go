@@ -39,7 +39,7 @@ func byPorts(t *testing.T, p *Policy, calls *int) *Proposal {
 
 func plug(t *testing.T, p *Policy, id uint64, port module.PortName) *Policy {
 	t.Helper()
-	proposal, err := p.Hear(News{Seen: []Sighting{{ID: id, Interfaces: []switchport.Interface{{Name: string(port), Up: true}}}}})
+	proposal, err := p.Observe(Observation{Switches: []ObservedSwitch{{ID: id, Interfaces: []switchport.Interface{{Name: string(port), Up: true}}}}})
 	require.NoError(t, err)
 	return proposal.After
 }

@@ -124,8 +124,8 @@ func (p *Policy) confineZones() error {
 	return err
 }
 
-// StrayZones counts the pairs in use that lie outside the range.
-func (p *Policy) StrayZones() (n int) {
+// ZonesOutOfRange counts the pairs in use that lie outside the range.
+func (p *Policy) ZonesOutOfRange() (n int) {
 	for zone := range p.zonePool().taken {
 		if !p.zones.holds(zone) {
 			n++
@@ -134,9 +134,9 @@ func (p *Policy) StrayZones() (n int) {
 	return n
 }
 
-// allotZones gives each switch of a compiled policy the zones that its program
+// allocateZones gives each switch of a compiled policy the zones that its program
 // names, and releases its others. On failure it says for which switch.
-func (p *Policy) allotZones() (uint64, error) {
+func (p *Policy) allocateZones() (uint64, error) {
 	var pool *zonePool
 	for _, sw := range p.Switches() {
 		names := p.ChainOf(sw).Program.Zones()

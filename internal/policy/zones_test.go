@@ -37,10 +37,10 @@ func TestStoredZonesOutsideTheRange(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, uint16(2), kept.switches[1].Zone, "by default its connections live on")
 	require.Equal(t, stored.Zones, kept.switches[1].Zones)
-	require.Equal(t, 2, kept.StrayZones())
+	require.Equal(t, 2, kept.ZonesOutOfRange())
 	later := plug(t, kept, 1, "y")
 	require.Equal(t, []uint16{DefaultZones.First}, later.switches[1].Released, "only what is in the range is emptied")
-	require.Equal(t, 1, later.StrayZones())
+	require.Equal(t, 1, later.ZonesOutOfRange())
 
 	moved, err := restore(ZoneRange{100, 105})
 	require.NoError(t, err)

@@ -8,6 +8,7 @@ import (
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/switchd/liveness"
 	"github.com/flowpact/flowpact/internal/switchport"
 )
 
@@ -35,7 +36,7 @@ type step struct {
 }
 
 // prepare works out the step to a chain and ports. Edge and learnt flows are
-// compiled again if rebind is set, if the chain has other zones or local flows,
+// compiled again if rebind is set, if the chain has other zones or another tunnel address,
 // or if the document of a reactor comes, goes or changes.
 func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interface, rebind bool) step {
 	old := d.view.Load()
@@ -53,7 +54,7 @@ func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interfac
 		v.reactors[name], v.reacting[name] = r, entry
 		rebind = rebind || was != entry // Its tables may have moved.
 	}
-	rebind = rebind || !maps.Equal(old.chain.Zones, chain.Zones) || !slices.Equal(old.chain.Local, chain.Local)
+	rebind = rebind || !maps.Equal(old.chain.Zones, chain.Zones) || old.chain.Tunnel != chain.Tunnel
 	s := step{view: v, learnt: d.learnt}
 	if len(d.bindings.held) > 0 {
 		s.unbound = d.bindings.outdated(chain.Program.Keeps(old.chain.Program))
@@ -63,7 +64,7 @@ func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interfac
 	}
 
 	v.binding = chain.Program.Bind(compile.Switch{ID: d.sw.ID(), Interfaces: interfaces, Zone: d.zone, Zones: chain.Zones})
-	v.edge = slices.Concat(v.binding.Flows, chain.Local)
+	v.edge = slices.Concat(v.binding.Flows, liveness.Flows(chain.Tunnel))
 	s.learnt, s.lost = d.learnt.recompile(v)
 	s.local.Flows = compareFlows(localFlows(old, d.learnt), localFlows(v, s.learnt))
 	s.local.Groups = compareGroups(d.learnt.groups, s.learnt.groups)

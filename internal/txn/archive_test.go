@@ -143,7 +143,7 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 				require.NoError(t, undo(ctx))
 			},
 			"meet": func(t *rapid.T) {
-				require.NoError(t, m.hear(policy.News{Seen: []policy.Sighting{{
+				require.NoError(t, m.hear(policy.Observation{Switches: []policy.ObservedSwitch{{
 					ID:          rapid.Uint64Range(1, 2).Draw(t, "id"),
 					Description: rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "description"),
 					Interfaces: rapid.SliceOf(rapid.Custom(func(t *rapid.T) switchport.Interface {

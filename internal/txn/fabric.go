@@ -24,8 +24,8 @@ func (m *Manager) Fabric() (fabric module.Fabric, changed <-chan struct{}) {
 }
 
 // news looks at the connected switches.
-func (m *Manager) news() policy.News {
-	news, verdicts := policy.News{Dead: map[uint64]bool{}}, m.watcher.Verdicts()
+func (m *Manager) news() policy.Observation {
+	news, verdicts := policy.Observation{Dead: map[uint64]bool{}}, m.watcher.Verdicts()
 	p := m.Policy()
 	for _, sw := range p.Switches() {
 		if entry := p.SwitchDocument(sw.ID); entry == nil || !entry.Role.Gateway || entry.Role.Tunnel.Port == "" {
@@ -36,7 +36,7 @@ func (m *Manager) news() policy.News {
 	}
 	for _, l := range m.allLinks() {
 		if l.conn.Err() == nil { // Its switch may be back already, with another id.
-			news.Seen = append(news.Seen, m.sighting(l.conn))
+			news.Switches = append(news.Switches, m.sighting(l.conn))
 		}
 	}
 	return news
@@ -62,9 +62,9 @@ func (m *Manager) watch(ctx context.Context) {
 	}, m.queue.raise)
 }
 
-func (m *Manager) sighting(conn *ofconn.Switch) policy.Sighting {
+func (m *Manager) sighting(conn *ofconn.Switch) policy.ObservedSwitch {
 	known, _ := m.Policy().Switch(conn.ID())
-	return policy.Sighting{ID: conn.ID(), Description: conn.Description(), Interfaces: switchd.Interfaces(conn, m.Databases, known.Interfaces)}
+	return policy.ObservedSwitch{ID: conn.ID(), Description: conn.Description(), Interfaces: switchd.Interfaces(conn, m.Databases, known.Interfaces)}
 }
 
 // followDatabases makes an event of each change in a switch's database, until ctx ends.
@@ -82,11 +82,11 @@ func (m *Manager) followDatabases(ctx context.Context) {
 
 // hear stores what is new, and has each switch follow at its own pace. The
 // caller is the writer.
-func (m *Manager) hear(news policy.News) error {
+func (m *Manager) hear(news policy.Observation) error {
 	if m.closed {
 		return errClosed
 	}
-	proposal, err := m.Policy().Hear(news)
+	proposal, err := m.Policy().Observe(news)
 	if proposal == nil {
 		return err
 	}
@@ -162,15 +162,10 @@ func (n *notice) post(turn uint64, fabric module.Fabric) {
 	}
 	n.posted = turn
 	if n.changed != nil {
-		if sameFabric(n.fabric, fabric) {
+		if n.fabric.Same(fabric) {
 			return
 		}
 		close(n.changed)
 	}
 	n.fabric, n.changed = fabric, make(chan struct{})
-}
-
-// sameFabric relies on a policy keeping the fabric of the one before, if it is equal.
-func sameFabric(a, b module.Fabric) bool {
-	return len(a.Hosts) == len(b.Hosts) && (len(a.Hosts) == 0 || &a.Hosts[0] == &b.Hosts[0])
 }

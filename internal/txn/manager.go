@@ -78,7 +78,7 @@ func Open(ctx context.Context, s store.Store, registry *build.Registry, zones po
 	if err != nil {
 		return nil, err
 	}
-	if n := archive.held.StrayZones(); n > 0 {
+	if n := archive.held.ZonesOutOfRange(); n > 0 {
 		log.Warn("stored conntrack zones lie outside the default range; to move them, which cuts their connections once, name the range with --conntrack-zones",
 			"pairs", n, "range", zones.String())
 	}

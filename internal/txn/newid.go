@@ -44,5 +44,5 @@ func (m *Manager) followID(conn *ofconn.Switch, former uint64) error {
 	defer m.writer.Unlock()
 	m.log.Warn("switch has a new datapath id; documents that name the old one still apply to it",
 		"switch", conn.String(), "was", policy.FormatID(former))
-	return m.hear(policy.News{NewIDs: map[uint64]uint64{former: conn.ID()}})
+	return m.hear(policy.Observation{NewIDs: map[uint64]uint64{former: conn.ID()}})
 }

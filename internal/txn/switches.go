@@ -18,7 +18,7 @@ func (m *Manager) Connected(conn *ofconn.Switch) {
 	m.writer.Lock()
 	defer m.writer.Unlock()
 	news := m.news()
-	news.Seen = append(news.Seen, m.sighting(conn))
+	news.Switches = append(news.Switches, m.sighting(conn))
 	err := m.hear(news)
 	defer m.announce()
 	sw, known := m.Policy().Switch(conn.ID())

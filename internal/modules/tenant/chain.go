@@ -33,7 +33,7 @@ type chains struct {
 func (c *chains) lay(fabric module.Fabric) *network.Layout {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.layout == nil || !identical(c.fabric, fabric) {
+	if c.layout == nil || !c.fabric.Same(fabric) {
 		c.fabric, c.layout = fabric, network.NewLayout(c.topology, fabric)
 	}
 	return c.layout

@@ -34,7 +34,7 @@ func (ws *wirings) find(t *topology.Topology, here module.Host, fabric module.Fa
 	ws.mu.Lock()
 	w := ws.byHost[here.ID]
 	ws.mu.Unlock()
-	if w == nil || !identical(w.fabric, fabric) || !w.fits(t, here) {
+	if w == nil || !w.fabric.Same(fabric) || !w.fits(t, here) {
 		return nil
 	}
 	return w
@@ -47,7 +47,7 @@ func (ws *wirings) keep(w *wiring) {
 		ws.byHost = map[string]*wiring{}
 	}
 	if w.host != "" {
-		maps.DeleteFunc(ws.byHost, func(host string, old *wiring) bool { return host != "" && !identical(old.fabric, w.fabric) })
+		maps.DeleteFunc(ws.byHost, func(host string, old *wiring) bool { return host != "" && !old.fabric.Same(w.fabric) })
 	}
 	ws.byHost[w.host] = w
 }
@@ -70,9 +70,4 @@ func (w *wiring) fits(t *topology.Topology, here module.Host) bool {
 	}
 	return slices.EqualFunc(old.Groups, t.Groups, func(a, b topology.SecurityGroup) bool { return a.ID == b.ID && a.Stateless == b.Stateless }) &&
 		reflect.DeepEqual(old.Networks, t.Networks) && reflect.DeepEqual(old.Routers, t.Routers)
-}
-
-// identical tells fabrics apart by their identity, as they never change.
-func identical(a, b module.Fabric) bool {
-	return len(a.Hosts) == len(b.Hosts) && (len(a.Hosts) == 0 || &a.Hosts[0] == &b.Hosts[0])
 }

@@ -32,6 +32,9 @@ var (
 // reflects probes, and one hands its own to the controller as they return. Only
 // a packet that came by a tunnel has a tunnel destination, so no guest meets them.
 func Flows(tunnel netip.Addr) []wire.Flow {
+	if !tunnel.IsValid() {
+		return nil
+	}
 	flow := func(destination [6]byte, actions wire.Actions) wire.Flow {
 		return wire.Flow{Priority: math.MaxUint16, Actions: actions, Match: wire.NewMatch(
 			wire.Exact(wire.TunID, wire.Uint(0)), wire.Exact(wire.TunDst, wire.IP(tunnel)),

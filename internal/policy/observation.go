@@ -10,11 +10,12 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// News is how the switches are now, as far as can be told. It says nothing of
-// how they got there, so to hear it twice or to miss some does no harm.
-type News struct {
-	Seen []Sighting
-	// Dead has the switches that have been watched for long enough to tell.
+// An Observation is the current state of the switches, as far as it is known. It holds
+// state and not events, so it does no harm to repeat one or to miss some.
+type Observation struct {
+	// Switches are those that are connected.
+	Switches []ObservedSwitch
+	// Dead says whether a switch is dead. It lacks those that have not been watched for long enough.
 	Dead map[uint64]bool
 	// Swept has the released zones that are empty, and free to be used again.
 	Swept map[uint64][]uint16
@@ -22,40 +23,40 @@ type News struct {
 	NewIDs map[uint64]uint64
 }
 
-// A Sighting is a connected switch.
-type Sighting struct {
+// An ObservedSwitch is a connected switch.
+type ObservedSwitch struct {
 	ID          uint64
 	Description string
 	Interfaces  []switchport.Interface
 }
 
-// Hear returns the compiled proposal to believe some news, or nil if there is
-// nothing new. It is to be taken whatever its verdict, and makes no revision.
-func (p *Policy) Hear(news News) (*Proposal, error) {
-	switches, err := p.switchesAfter(news)
+// Observe returns the compiled proposal that brings p up to date with an observation, or nil
+// if nothing is new. The caller must take it whatever its verdict. It makes no revision.
+func (p *Policy) Observe(observed Observation) (*Proposal, error) {
+	switches, err := p.switchesAfter(observed)
 	if err != nil || maps.EqualFunc(switches, p.switches, Switch.Equal) {
 		return nil, err
 	}
 	// A switch that cannot hold its new rules must not keep the others from theirs.
-	unfit := map[uint64]error{}
+	overLimit := map[uint64]error{}
 	for {
 		next := &Policy{Revision: p.Revision, entries: p.entries, switches: switches, zones: p.zones}
-		next.arrange(halt.Signal{}, p, unfit)
+		next.makeChains(halt.Signal{}, p, overLimit)
 		proposal := p.judge(next, Change{}, conflict.Bounds{})
 		id, err := proposal.compile()
 		if err == nil {
 			return proposal, nil
 		}
-		if _, known := switches[id]; !known || unfit[id] != nil {
+		if _, known := switches[id]; !known || overLimit[id] != nil {
 			return nil, err
 		}
-		unfit[id] = err
+		overLimit[id] = err
 	}
 }
 
-func (p *Policy) switchesAfter(news News) (map[uint64]Switch, error) {
+func (p *Policy) switchesAfter(observed Observation) (map[uint64]Switch, error) {
 	switches, moment := maps.Clone(p.switches), p.lastMoment()
-	for former, id := range news.NewIDs {
+	for former, id := range observed.NewIDs {
 		if sw, known := switches[former]; known {
 			delete(switches, former)
 			release(switches, id)
@@ -65,7 +66,7 @@ func (p *Policy) switchesAfter(news News) (map[uint64]Switch, error) {
 		}
 	}
 	var pool *zonePool
-	for _, seen := range news.Seen {
+	for _, seen := range observed.Switches {
 		moment++
 		sw, known := switches[seen.ID]
 		if !known {
@@ -85,13 +86,13 @@ func (p *Policy) switchesAfter(news News) (map[uint64]Switch, error) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(switches)) {
 		sw := switches[id]
-		if dead, told := news.Dead[id]; told && dead != sw.Dead {
+		if dead, told := observed.Dead[id]; told && dead != sw.Dead {
 			if sw.Dead = dead; !dead {
 				moment++
 				sw.Since = moment
 			}
 		}
-		if swept := news.Swept[id]; len(swept) > 0 {
+		if swept := observed.Swept[id]; len(swept) > 0 {
 			sw.Released = slices.DeleteFunc(slices.Clone(sw.Released), func(zone uint16) bool { return slices.Contains(swept, zone) })
 		}
 		switches[id] = sw
@@ -99,7 +100,7 @@ func (p *Policy) switchesAfter(news News) (map[uint64]Switch, error) {
 	return switches, nil
 }
 
-// release takes an id from the former ones of all switches, as another has it now.
+// release removes a datapath id from the former ids of all switches, because another switch has it now.
 func release(switches map[uint64]Switch, id uint64) {
 	for _, sw := range switches {
 		if slices.Contains(sw.FormerIDs, id) {
@@ -130,7 +131,8 @@ func portsAt(moment uint64, old map[module.PortName]module.HostPort, interfaces 
 	return ports
 }
 
-// lastMoment needs no counter: a moment has only to be later than those still kept.
+// lastMoment returns the latest moment in the policy. No counter is stored, because a new
+// moment only has to be later than those that are still kept.
 func (p *Policy) lastMoment() (last uint64) {
 	for _, sw := range p.switches {
 		last = max(last, sw.Since)

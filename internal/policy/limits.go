@@ -20,7 +20,8 @@ func (l *Limits) exclude(entry *Entry) bool {
 	return l != nil && (entry.Owner != "" || !l.Include(entry.Document))
 }
 
-// bounds says which transactions of p, the outcome of a change, have a say in it.
+// bounds tells the engine which transactions of p, the outcome of a change, lie outside the
+// author's limits, and which a limited token wrote and so cannot reject the change.
 func (p *Policy) bounds(limits *Limits, submitted []*Entry) conflict.Bounds {
 	bounds := conflict.Bounds{Outside: map[string]bool{}, Delegated: map[string]bool{}}
 	for name, entry := range p.entries {
@@ -28,7 +29,7 @@ func (p *Policy) bounds(limits *Limits, submitted []*Entry) conflict.Bounds {
 		if outside {
 			bounds.Outside[name] = true
 		}
-		// An admin answers for the rules that it appends.
+		// Rules that an admin appends are the admin's own, whoever wrote the document.
 		appended := entry.Extends != nil && slices.Contains(submitted, entry)
 		if entry.Token != "" && (outside || limits == nil && !appended) {
 			bounds.Delegated[name] = true
@@ -37,8 +38,8 @@ func (p *Policy) bounds(limits *Limits, submitted []*Entry) conflict.Bounds {
 	return bounds
 }
 
-// upstream returns the rules that old has on the switches that links lead from, if
-// one leads to a chain like this. Those outside a token's limits stay as they are.
+// upstream returns the rules, before the change, of the switches that links lead from. It returns
+// nil if no link leads to this chain. The old rules will do, as a token cannot change those that bind it.
 func (p *Policy) upstream(old *Policy, chain *Chain) (rules []*conflict.Chain) {
 	links := p.links()
 	if !slices.ContainsFunc(links, func(l link) bool { return p.nearest(l.to.Switch).sameRules(chain) }) {
@@ -52,7 +53,7 @@ func (p *Policy) upstream(old *Policy, chain *Chain) (rules []*conflict.Chain) {
 	return rules
 }
 
-// refusingPath reports whether a new finding on the ways over links refuses the change.
+// refusingPath reports whether a new finding on the paths over links refuses the change.
 func refusingPath(f conflict.PathFinding, change Change, bounds conflict.Bounds) bool {
 	name := f.Rule.Txn.Name
 	// A pure removal is never refused, unless it undoes what its author could not change.
