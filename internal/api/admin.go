@@ -9,7 +9,8 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/access"
-	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/api/problem"
+	"github.com/flowpact/flowpact/internal/policy/rights"
 	"github.com/flowpact/flowpact/internal/store"
 )
 
@@ -32,7 +33,7 @@ func registerTokens(api huma.API, keys *access.Keyring, log *slog.Logger) {
 		func(ctx context.Context, in *tokenInput) (*client.NewToken, error) {
 			created, err := keys.Create(ctx, in.Body)
 			if err == nil {
-				log.Info("token created", "name", created.Name, "role", created.Role, "author", access.Author(ctx))
+				log.Info("token created", "name", created.Name, "role", created.Role, "author", rights.Author(ctx))
 			}
 			return created, err
 		})
@@ -41,7 +42,7 @@ func registerTokens(api huma.API, keys *access.Keyring, log *slog.Logger) {
 		func(ctx context.Context, in *nameInput) (*client.Token, error) {
 			deleted, err := keys.Delete(ctx, in.Name)
 			if err == nil {
-				log.Info("token deleted", "name", deleted.Name, "author", access.Author(ctx))
+				log.Info("token deleted", "name", deleted.Name, "author", rights.Author(ctx))
 			}
 			return deleted, err
 		})
@@ -56,7 +57,7 @@ func registerBackup(api huma.API, db *store.DB) {
 	huma.Register(api, op, func(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
 		backup, err := db.Backup(ctx)
 		if err != nil {
-			return nil, (*problem)(report.Problem(err))
+			return nil, (*httpError)(problem.Of(err))
 		}
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			ctx.SetHeader("Content-Type", backupType)

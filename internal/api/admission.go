@@ -14,8 +14,8 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/flowpact/flowpact/internal/api/problem"
 	"github.com/flowpact/flowpact/internal/neutron/rest"
-	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
@@ -98,7 +98,7 @@ func (a admission) serve(w http.ResponseWriter, r *http.Request, d demand, handl
 }
 
 func (d demand) tooLarge() error {
-	return report.NewProblem(http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d MiB", d.maxBody>>20))
+	return problem.New(http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d MiB", d.maxBody>>20))
 }
 
 // readBody charges for the body, and leaves it to be read again.
@@ -117,7 +117,7 @@ func (d demand) readBody(w http.ResponseWriter, r *http.Request, meter *memory.M
 	} else if body.refusal != nil {
 		return body.refusal
 	} else if err != nil {
-		return report.NewProblem(http.StatusBadRequest, "the body could not be read: "+err.Error())
+		return problem.New(http.StatusBadRequest, "the body could not be read: "+err.Error())
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	if d.json {

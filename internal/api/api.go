@@ -16,9 +16,10 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/access"
+	"github.com/flowpact/flowpact/internal/api/problem"
+	"github.com/flowpact/flowpact/internal/api/view"
 	"github.com/flowpact/flowpact/internal/neutron"
 	"github.com/flowpact/flowpact/internal/neutron/rest"
-	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/support/memory"
 	"github.com/flowpact/flowpact/internal/txn"
@@ -26,7 +27,8 @@ import (
 
 // Parts are what the routes lead to.
 type Parts struct {
-	Manager *txn.Manager
+	Writer  *txn.Writer
+	Queries *view.Queries
 	Neutron *neutron.Service
 	Store   *store.DB
 	Keyring *access.Keyring
@@ -39,7 +41,7 @@ type Parts struct {
 
 // New returns the handler of every route that the leader serves.
 func New(parts Parts) http.Handler {
-	manager, tenants := parts.Manager, parts.Neutron
+	writer, queries, tenants := parts.Writer, parts.Queries, parts.Neutron
 	mux := http.NewServeMux()
 	mountDashboard(mux)
 
@@ -47,16 +49,16 @@ func New(parts Parts) http.Handler {
 	size := cmp.Or(parts.Memory, memory.DefaultPool)
 	admit := admission{changes: memory.NewPool(size), queries: memory.NewPool(size)}
 	api.UseMiddleware(guard(parts.Keyring, tenants.Name()), admit.native)
-	registerChanges(api, manager)
-	registerQueries(api, manager)
-	registerAdopt(api, manager)
+	registerChanges(api, writer, queries)
+	registerQueries(api, queries)
+	registerAdopt(api, queries)
 	registerController(api, parts.Controller)
-	registerHistory(api, manager)
+	registerHistory(api, writer, queries)
 	registerTokens(api, parts.Keyring, parts.Log)
 	registerBackup(api, parts.Store)
 	registerSync(api, tenants)
 	registerImport(api, tenants)
-	return guardNeutron(withNeutron(forgiving(mux), admit.neutron(rest.New(tenants))), parts.Keyring, tenants.Name())
+	return guardNeutron(withNeutron(forgiving(mux), admit.neutron(rest.New(tenants, problem.Of))), parts.Keyring, tenants.Name())
 }
 
 func openAPIConfig() huma.Config {
@@ -90,7 +92,7 @@ func register[Input, Body any](api huma.API, op huma.Operation, handle func(cont
 	huma.Register(api, op, func(ctx context.Context, input *Input) (*reply[Body], error) {
 		body, err := handle(ctx, input)
 		if err != nil {
-			return nil, (*problem)(report.Problem(err))
+			return nil, (*httpError)(problem.Of(err))
 		}
 		if verdict, ok := any(body).(*client.Report); ok && !verdict.Accepted {
 			return &reply[Body]{http.StatusConflict, body}, nil
@@ -106,9 +108,9 @@ func response[Body any](api huma.API, mediaType, description string) *huma.Respo
 
 const problemType = "application/problem+json"
 
-// A problem is a [client.Error] with the methods that huma sends errors by.
-type problem client.Error
+// An httpError is a [client.Error] with the methods that huma sends errors by.
+type httpError client.Error
 
-func (p *problem) Error() string             { return p.Detail }
-func (p *problem) GetStatus() int            { return p.Status }
-func (p *problem) ContentType(string) string { return problemType }
+func (p *httpError) Error() string             { return p.Detail }
+func (p *httpError) GetStatus() int            { return p.Status }
+func (p *httpError) ContentType(string) string { return problemType }

@@ -11,8 +11,9 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/access"
+	"github.com/flowpact/flowpact/internal/api/problem"
 	"github.com/flowpact/flowpact/internal/neutron/rest"
-	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/policy/rights"
 )
 
 // tokenHeader is where OpenStack's clients put a token.
@@ -43,19 +44,19 @@ func guard(keys *access.Keyring, neutronModule string) func(huma.Context, func(h
 		case err != nil:
 		case n == judged:
 			if dryRun, _ := strconv.ParseBool(ctx.Query("dry_run")); !dryRun {
-				err = access.MayWrite(caller)
+				err = rights.MayWrite(caller)
 			}
 		case n == nil && (op.Method == http.MethodGet || strings.HasPrefix(op.Path, syncPath)):
 		case n == nil && strings.HasPrefix(op.Path, "/v1/import/"):
-			err = access.MayUse(caller, neutronModule)
+			err = rights.MayUse(caller, neutronModule)
 		default:
-			err = access.MustBeAdmin(caller, strings.ToLower(op.Summary[:1])+op.Summary[1:])
+			err = rights.MustBeAdmin(caller, strings.ToLower(op.Summary[:1])+op.Summary[1:])
 		}
 		if err != nil {
 			Refuse(w, r, err)
 			return
 		}
-		next(huma.WithContext(ctx, access.With(ctx.Context(), caller)))
+		next(huma.WithContext(ctx, rights.With(ctx.Context(), caller)))
 	}
 }
 
@@ -65,13 +66,13 @@ func guardNeutron(next http.Handler, keys *access.Keyring, neutronModule string)
 		if isNeutron(r) {
 			caller, err := identify(keys, r)
 			if err == nil && r.Method != http.MethodGet && r.Method != http.MethodHead {
-				err = access.MayUse(caller, neutronModule)
+				err = rights.MayUse(caller, neutronModule)
 			}
 			if err != nil {
 				Refuse(w, r, err)
 				return
 			}
-			r = r.WithContext(access.With(r.Context(), caller))
+			r = r.WithContext(rights.With(r.Context(), caller))
 		}
 		next.ServeHTTP(w, r)
 	})
@@ -91,23 +92,23 @@ func identify(keys *access.Keyring, r *http.Request) (client.Token, error) {
 
 // Refuse answers with an error, in the form of the API that was asked.
 func Refuse(w http.ResponseWriter, r *http.Request, err error) {
-	problem := report.Problem(err)
-	if problem.Status == http.StatusUnauthorized {
+	described := problem.Of(err)
+	if described.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="flowpact"`)
 	}
 	if isNeutron(r) {
-		refuseAsNeutron(w, problem)
+		refuseAsNeutron(w, described)
 		return
 	}
 	w.Header().Set("Content-Type", problemType)
-	w.WriteHeader(problem.Status)
-	_ = json.NewEncoder(w).Encode(problem) // A client that has gone needs no answer.
+	w.WriteHeader(described.Status)
+	_ = json.NewEncoder(w).Encode(described) // A client that has gone needs no answer.
 }
 
-func refuseAsNeutron(w http.ResponseWriter, problem *client.Error) {
+func refuseAsNeutron(w http.ResponseWriter, described *client.Error) {
 	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(problem.Status)
+	w.WriteHeader(described.Status)
 	_ = json.NewEncoder(w).Encode(map[string]map[string]string{"NeutronError": {
-		"type": "HTTP" + strings.ReplaceAll(problem.Title, " ", ""), "message": problem.Detail, "detail": "",
+		"type": "HTTP" + strings.ReplaceAll(described.Title, " ", ""), "message": described.Detail, "detail": "",
 	}})
 }

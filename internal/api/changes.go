@@ -10,9 +10,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/api/problem"
+	"github.com/flowpact/flowpact/internal/api/view"
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/policy"
-	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/support/memory"
 	"github.com/flowpact/flowpact/internal/txn"
 )
@@ -68,26 +69,29 @@ func changeOperation(api huma.API, id, method, path, summary string) huma.Operat
 	}
 }
 
-func registerChanges(api huma.API, manager *txn.Manager) {
+func registerChanges(api huma.API, writer *txn.Writer, queries *view.Queries) {
+	explained := func(verdict *client.Report, err error) (*client.Report, error) {
+		return verdict, queries.ExplainStale(err)
+	}
 	submit := func(ctx context.Context, mode Mode, condition Condition, request txn.Request) (_ *client.Report, err error) {
 		if request.Preconditions, err = condition.preconditions(""); err != nil {
 			return nil, err
 		}
 		// A fabric's transactions have rules and flows for each host.
-		memory.Of(ctx).Widen(max(len(manager.Policy().Switches())-1, 0))
+		memory.Of(ctx).Widen(max(len(writer.Policy().Switches())-1, 0))
 		if mode.DryRun {
-			return manager.Plan(ctx, request)
+			return explained(writer.Plan(ctx, request))
 		}
 		if len(request.Files) == 0 {
 			ctx = memory.With(ctx, nil) // A removal is never refused.
 		}
-		return manager.Apply(ctx, request)
+		return explained(writer.Apply(ctx, request))
 	}
 
 	register(api, changeOperation(api, "change", http.MethodPost, changesPath, "Create, replace and delete transactions as one change"),
 		func(ctx context.Context, in *changeInput) (*client.Report, error) {
 			if len(in.Body.Files)+len(in.Body.Delete) == 0 {
-				return nil, report.BadInput(client.Mistake{Location: "body", Message: `expected "files" or "delete"`})
+				return nil, problem.BadInput(client.Mistake{Location: "body", Message: `expected "files" or "delete"`})
 			}
 			request := txn.Request{Delete: in.Body.Delete}
 			for _, file := range in.Body.Files {
@@ -108,7 +112,7 @@ func registerChanges(api huma.API, manager *txn.Manager) {
 			if err != nil {
 				return nil, err
 			}
-			return manager.Append(ctx, in.Name, policy.File{Name: cmp.Or(in.File, unnamedFile), Content: in.RawBody}, in.DryRun, conditions...)
+			return explained(writer.Append(ctx, in.Name, policy.File{Name: cmp.Or(in.File, unnamedFile), Content: in.RawBody}, in.DryRun, conditions...))
 		})
 
 	register(api, changeOperation(api, "delete-transaction", http.MethodDelete, "/v1/transactions/{name}", "Delete a transaction"),

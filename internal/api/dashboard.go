@@ -8,9 +8,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/api/view"
 	"github.com/flowpact/flowpact/internal/api/view/inventory"
 	"github.com/flowpact/flowpact/internal/api/web"
-	"github.com/flowpact/flowpact/internal/txn"
 )
 
 // mountDashboard adds the pages, which need no token.
@@ -43,18 +43,18 @@ type rulesInput struct {
 }
 
 // registerOverviews adds the routes that stay quick however much there is to list.
-func registerOverviews(api huma.API, manager *txn.Manager) {
+func registerOverviews(api huma.API, queries *view.Queries) {
 	register(api, query("summary", "/v1/summary", "Tell whether anything has changed, and whether all is well"),
 		func(context.Context, *struct{}) (*client.Summary, error) {
-			return manager.Summary(), nil
+			return queries.Summary(), nil
 		})
 
 	register(api, query("list-rejections", "/v1/rejections", "List the changes that were rejected, newest first"),
 		func(_ context.Context, in *rejectionsInput) (*client.RejectionList, error) {
-			return manager.Rejections(client.RejectionFilter(*in)), nil
+			return queries.Rejections(client.RejectionFilter(*in)), nil
 		})
 
-	stock := inventory.New(manager)
+	stock := inventory.New(queries.Policy, queries.Fleet)
 	register(api, query("get-chain", "/v1/chain", "Describe a switch's chain, with its tables and traffic"),
 		func(ctx context.Context, in *chainInput) (*client.Chain, error) {
 			return stock.Chain(ctx, in.Switch)

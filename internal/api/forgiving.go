@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/api/problem"
 )
 
 // forgiving smooths the first steps with curl: JSON needs no Content-Type, and a
@@ -33,7 +33,7 @@ func (u *unrouted) WriteHeader(status int) {
 	u.Header().Set("Content-Type", problemType)
 	u.ResponseWriter.WriteHeader(status)
 	detail := fmt.Sprintf("there is no route %s %.200s; /openapi.json lists them", u.request.Method, u.request.URL.Path)
-	_ = json.NewEncoder(u.ResponseWriter).Encode(report.NewProblem(status, detail)) // A client that has gone needs no answer.
+	_ = json.NewEncoder(u.ResponseWriter).Encode(problem.New(status, detail)) // A client that has gone needs no answer.
 }
 
 func (u *unrouted) Write(text []byte) (int, error) { return len(text), nil }

@@ -7,7 +7,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/api/problem"
+	"github.com/flowpact/flowpact/internal/api/view"
 	"github.com/flowpact/flowpact/internal/support/memory"
 	"github.com/flowpact/flowpact/internal/txn"
 )
@@ -28,26 +29,26 @@ type rollbackInput struct {
 	Revision uint64 `path:"revision"`
 }
 
-func registerHistory(api huma.API, manager *txn.Manager) {
+func registerHistory(api huma.API, writer *txn.Writer, queries *view.Queries) {
 	register(api, query("list-history", "/v1/history", "List the changes that were made, newest first"),
 		func(_ context.Context, in *historyInput) (*client.History, error) {
-			return manager.History(client.HistoryFilter(*in)), nil
+			return queries.History(client.HistoryFilter(*in)), nil
 		})
 
 	register(api, query("get-revision", "/v1/history/{revision}", "Get one change, with the diff of each document"),
 		func(ctx context.Context, in *revisionInput) (*client.Revision, error) {
-			return manager.Revision(ctx, in.Revision)
+			return queries.Revision(ctx, in.Revision)
 		})
 
 	register(api, changeOperation(api, "rollback", http.MethodPost, "/v1/history/{revision}/rollback", "Make the documents what they were at a revision"),
 		func(ctx context.Context, in *rollbackInput) (*client.Report, error) {
 			if in.IfMatch != "" {
-				return nil, report.NewProblem(http.StatusBadRequest, "If-Match is for a change to one document, and not for a rollback")
+				return nil, problem.New(http.StatusBadRequest, "If-Match is for a change to one document, and not for a rollback")
 			}
 			ctx = memory.With(ctx, nil) // The controller has held these documents before.
 			if in.DryRun {
-				return manager.PlanRollback(ctx, in.Revision)
+				return writer.PlanRollback(ctx, in.Revision)
 			}
-			return manager.Rollback(ctx, in.Revision)
+			return writer.Rollback(ctx, in.Revision)
 		})
 }

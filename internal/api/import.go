@@ -10,10 +10,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/api/problem"
 	"github.com/flowpact/flowpact/internal/neutron"
 	"github.com/flowpact/flowpact/internal/neutron/migrate"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
-	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
@@ -46,7 +46,7 @@ func registerImport(api huma.API, service *neutron.Service) {
 		if rejection, ok := errors.AsType[*neutron.Rejection](err); ok {
 			return &reply[client.Import]{http.StatusConflict, &client.Import{Report: *rejection.Report}}, nil
 		} else if err != nil {
-			return nil, (*problem)(report.Problem(err))
+			return nil, (*httpError)(problem.Of(err))
 		}
 		return &reply[client.Import]{http.StatusOK, result}, nil
 	})

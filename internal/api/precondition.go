@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/flowpact/flowpact/internal/api/problem"
 	"github.com/flowpact/flowpact/internal/policy"
-	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // Condition is the header by which a change to one document names the revision that it
@@ -28,7 +28,7 @@ func (c Condition) preconditions(name string) ([]policy.Precondition, error) {
 			// A proxy that compresses a reply makes its tag weak, and a shell takes the quotes off.
 			revision, err := strconv.ParseUint(strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`), 10, 64)
 			if err != nil {
-				return nil, report.NewProblem(http.StatusBadRequest, `If-Match takes a document's revision in quotes, such as "7", or *`)
+				return nil, problem.New(http.StatusBadRequest, `If-Match takes a document's revision in quotes, such as "7", or *`)
 			}
 			condition.Revisions = append(condition.Revisions, revision)
 		}

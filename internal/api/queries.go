@@ -7,8 +7,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/policy/report"
-	"github.com/flowpact/flowpact/internal/txn"
+	"github.com/flowpact/flowpact/internal/api/problem"
+	"github.com/flowpact/flowpact/internal/api/view"
 )
 
 type nameInput struct {
@@ -39,41 +39,41 @@ func query(id, path, summary string) huma.Operation {
 	return huma.Operation{OperationID: id, Method: http.MethodGet, Path: path, Summary: summary}
 }
 
-func registerQueries(api huma.API, manager *txn.Manager) {
-	registerOverviews(api, manager)
+func registerQueries(api huma.API, queries *view.Queries) {
+	registerOverviews(api, queries)
 
 	register(api, query("list-transactions", "/v1/transactions", "List the transactions"),
 		func(context.Context, *struct{}) (*client.TransactionList, error) {
-			return manager.Transactions(), nil
+			return queries.Transactions(), nil
 		})
 
 	get := query("get-transaction", "/v1/transactions/{name}", "Get a transaction's document and standing findings")
 	get.Responses = map[string]*huma.Response{"default": response[client.Error](api, problemType, "The request failed.")}
 	huma.Register(api, get, func(ctx context.Context, in *nameInput) (*documentReply, error) {
-		detail, err := manager.Transaction(ctx, in.Name)
+		detail, err := queries.Transaction(ctx, in.Name)
 		if err != nil {
-			return nil, (*problem)(report.Problem(err))
+			return nil, (*httpError)(problem.Of(err))
 		}
 		return &documentReply{etagOf(detail.Revision), detail}, nil
 	})
 
 	register(api, query("list-switches", "/v1/switches", "List the switches"),
 		func(context.Context, *struct{}) (*client.SwitchList, error) {
-			return manager.Switches(), nil
+			return queries.Switches(), nil
 		})
 
 	register(api, query("list-flows", "/v1/flows", "List flows with their rules, references and counters"),
 		func(ctx context.Context, in *flowsInput) (*client.FlowList, error) {
-			return manager.Flows(ctx, client.FlowFilter(*in))
+			return queries.Flows(ctx, client.FlowFilter(*in))
 		})
 
 	register(api, query("trace", "/v1/trace", "Follow a packet through a chain"),
 		func(ctx context.Context, in *traceInput) (*client.Trace, error) {
-			return manager.Trace(ctx, in.Packet, in.Switch)
+			return queries.Trace(ctx, in.Packet, in.Switch)
 		})
 
 	register(api, query("explain", "/v1/explain", "Describe a rule's relations, findings and flows"),
 		func(ctx context.Context, in *explainInput) (*client.Explanation, error) {
-			return manager.Explain(ctx, in.Rule, in.Switch)
+			return queries.Explain(ctx, in.Rule, in.Switch)
 		})
 }

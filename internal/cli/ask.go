@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/api/problem"
 )
 
 // ask makes one request of the controller.
@@ -19,7 +19,7 @@ func ask[T any](request func(*client.Client) (*T, error)) (*T, error) {
 	awaitOwnController()
 	c, err := client.FromEnvironment()
 	if err != nil {
-		return nil, report.NewProblem(http.StatusBadRequest, err.Error())
+		return nil, problem.New(http.StatusBadRequest, err.Error())
 	}
 	reply, err := request(c)
 	if _, answered := errors.AsType[*client.Error](err); err == nil || answered {
@@ -31,7 +31,7 @@ func ask[T any](request func(*client.Client) (*T, error)) (*T, error) {
 	} else if brokeOff(err) {
 		advice = `The connection broke. A change is made whole or not at all: see "flowpact list", or apply it again.`
 	}
-	return nil, report.NewProblem(http.StatusServiceUnavailable, err.Error()+"\n"+advice)
+	return nil, problem.New(http.StatusServiceUnavailable, err.Error()+"\n"+advice)
 }
 
 // brokeOff reports whether a request failed after it may have been received.

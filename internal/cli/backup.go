@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/api/problem"
 	"github.com/flowpact/flowpact/internal/api/server"
 	"github.com/flowpact/flowpact/internal/cli/render"
-	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/store"
 )
 
@@ -35,7 +35,7 @@ func badFile(name string, err error) error {
 	if failure, ok := errors.AsType[*os.PathError](err); ok {
 		err = failure.Err
 	}
-	return report.BadInput(client.Mistake{File: name, Message: err.Error()})
+	return problem.BadInput(client.Mistake{File: name, Message: err.Error()})
 }
 
 func (a *app) backupCommand() *cobra.Command {
@@ -115,7 +115,7 @@ controller may be running on that state. "-" is standard input.`,
 		}
 		switch {
 		case errors.Is(err, store.ErrNotEmpty):
-			return report.NewProblem(http.StatusBadRequest, err.Error()+"; --replace replaces it")
+			return problem.New(http.StatusBadRequest, err.Error()+"; --replace replaces it")
 		case errors.Is(err, store.ErrInUse):
 			return fmt.Errorf("%w; stop that first", err)
 		case err != nil:

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/api/problem"
 	"github.com/flowpact/flowpact/internal/cli/render"
 	"github.com/flowpact/flowpact/internal/cli/sarif"
 	"github.com/flowpact/flowpact/internal/document"
@@ -63,7 +64,7 @@ directory stands for its .yaml, .yml and .json files.`,
 // showSARIF prints a log even of bad input, so that a review shows those lines too.
 func (a *app) showSARIF(verdict *client.Report, failure error) error {
 	if failure != nil {
-		_ = printJSON(a.Out, sarif.OfProblem(version(), report.Problem(failure))) // The failure matters more.
+		_ = printJSON(a.Out, sarif.OfProblem(version(), problem.Of(failure))) // The failure matters more.
 		return failure
 	}
 	if err := printJSON(a.Out, sarif.OfReport(version(), verdict)); err != nil || verdict.Accepted {

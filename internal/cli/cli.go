@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/api/problem"
 	"github.com/flowpact/flowpact/internal/cli/render"
 	"github.com/flowpact/flowpact/internal/document/build"
-	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -132,7 +132,7 @@ func takes(least, most int, what string) cobra.PositionalArgs {
 var noArguments = takes(0, 0, "no argument")
 
 func usageError(command *cobra.Command, message string) error {
-	return report.NewProblem(http.StatusBadRequest, message+"\nSee \""+command.CommandPath()+" --help\".")
+	return problem.New(http.StatusBadRequest, message+"\nSee \""+command.CommandPath()+" --help\".")
 }
 
 // show prints a value as JSON, or as the text that is rendered from it.
@@ -171,17 +171,17 @@ const staleAdvice = `"flowpact history REVISION" shows each change. Take those i
 
 // fail prints an error and returns its exit code.
 func (a *app) fail(err error) int {
-	problem := report.Problem(err)
-	if problem.Status == http.StatusUnauthorized {
-		problem.Detail += `; set FLOWPACT_TOKEN to the content of admin.token in the controller's state directory`
+	described := problem.Of(err)
+	if described.Status == http.StatusUnauthorized {
+		described.Detail += `; set FLOWPACT_TOKEN to the content of admin.token in the controller's state directory`
 	}
-	if len(problem.Stale) > 0 {
-		problem.Detail += "\n" + staleAdvice
+	if len(described.Stale) > 0 {
+		described.Detail += "\n" + staleAdvice
 	}
-	if !a.json || show(a, &failure{client.Report{Findings: []client.Finding{}}, problem}, nil) != nil {
-		a.printer(a.Err, a.Err).Problem(problem)
+	if !a.json || show(a, &failure{client.Report{Findings: []client.Finding{}}, described}, nil) != nil {
+		a.printer(a.Err, a.Err).Problem(described)
 	}
-	switch problem.Status {
+	switch described.Status {
 	case http.StatusPreconditionFailed:
 		return exitConflict
 	case http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:

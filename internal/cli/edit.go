@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/api/problem"
 	"github.com/flowpact/flowpact/internal/document"
-	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 func (a *app) editCommand() *cobra.Command {
@@ -37,9 +37,9 @@ func (a *app) edit(ctx context.Context, name string) error {
 	case err != nil:
 		return err
 	case txn.Owner != "":
-		return report.NewProblem(http.StatusUnprocessableEntity, fmt.Sprintf("%s has no document: it changes only with the resources of %s", name, txn.Owner))
+		return problem.New(http.StatusUnprocessableEntity, fmt.Sprintf("%s has no document: it changes only with the resources of %s", name, txn.Owner))
 	case txn.Redacted:
-		return report.NewProblem(http.StatusForbidden, "this token may not change "+name)
+		return problem.New(http.StatusForbidden, "this token may not change "+name)
 	}
 	// Only the user can enter the directory, as a document may hold secrets.
 	dir, err := os.MkdirTemp("", "flowpact-edit-")
@@ -81,7 +81,7 @@ func (a *app) runEditor(path string) error {
 	editor := exec.Command("sh", "-c", name+` "$1"`, "sh", path) //nolint:noctx // see above
 	editor.Stdin, editor.Stdout, editor.Stderr = a.In, a.Out, a.Err
 	if err := editor.Run(); err != nil {
-		return report.NewProblem(http.StatusBadRequest, fmt.Sprintf("the editor %q failed, so nothing was applied: %v", name, err))
+		return problem.New(http.StatusBadRequest, fmt.Sprintf("the editor %q failed, so nothing was applied: %v", name, err))
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/api/problem"
 	"github.com/flowpact/flowpact/internal/cli/render"
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/policy/report"
@@ -135,11 +136,11 @@ func (a *app) explainTransaction(command *cobra.Command, s subject, name string)
 		txn, err = report.Transaction(proposal.After, name)
 	}
 	if err != nil {
-		problem := report.Problem(err)
-		if problem.Status == http.StatusNotFound {
-			problem.Detail += "\nA rule is named TRANSACTION/ID."
+		described := problem.Of(err)
+		if described.Status == http.StatusNotFound {
+			described.Detail += "\nA rule is named TRANSACTION/ID."
 		}
-		return problem
+		return described
 	}
 	return show(a, txn, render.Printer.Standing)
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/support/memory"
-	"github.com/flowpact/flowpact/internal/txn"
+	"github.com/flowpact/flowpact/internal/switchd/fleet"
 )
 
 const defaultOpenFlow = "tcp:127.0.0.1:6653"
@@ -66,8 +66,8 @@ flowpact commands find that token by themselves.`,
 	flags.StringVar(&config.Advertise, "advertise", "", "where the other controllers reach this one's API: `HOST:PORT` (default: that of --api)")
 	flags.IntVar(&config.History, "history", store.DefaultRetention.Changes, "how many changes to keep for history and rollback")
 	flags.IntVar(&config.RequestMemory, "request-memory", memory.DefaultPool>>20, "the memory that all changes under way share, in `MiB`; queries have as much again")
-	flags.DurationVar(&config.SweepInterval, "sweep-interval", txn.DefaultSweepInterval, "the pause between full syncs of the switches")
-	flags.DurationVar(&config.UpdateGrace, "update-grace", txn.DefaultUpdateGrace, "the time that a switch's flow cache gets to follow each step of a consistent update")
+	flags.DurationVar(&config.SweepInterval, "sweep-interval", fleet.DefaultSweepInterval, "the pause between full syncs of the switches")
+	flags.DurationVar(&config.UpdateGrace, "update-grace", fleet.DefaultUpdateGrace, "the time that a switch's flow cache gets to follow each step of a consistent update")
 	flags.TextVar(&config.Zones, "conntrack-zones", policy.ZoneRange{}, "the conntrack zones that switches may use: `FIRST-LAST` (default "+policy.DefaultZones.String()+")")
 	flags.BoolVar(&config.Adopt, "adopt", false, "take over switches that hold foreign flows, and remove those")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")

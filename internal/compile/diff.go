@@ -112,8 +112,7 @@ func (b *build) diff() (*Diff, error) {
 		}
 	}
 
-	d.Flows = slices.DeleteFunc(d.Flows, func(c FlowChange) bool { return c.Old != nil && c.New != nil && *c.Old == *c.New })
-	d.Groups = slices.DeleteFunc(d.Groups, func(c GroupChange) bool { return c.Old != nil && c.New != nil && c.Old.Equal(*c.New) })
+	d.dropUnchanged()
 	return &d.Diff, nil
 }
 

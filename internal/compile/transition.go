@@ -110,18 +110,3 @@ func IsStamp(f wire.Flow) bool {
 func Predates(in wire.PacketIn, turn uint32) bool {
 	return wire.Lookup(in.Metadata, regNetwork).Lo&(stampEven<<(turn%2)) == 0
 }
-
-// Reversed returns the diff that undoes d on a switch.
-func (d *Diff) Reversed() *Diff {
-	back := &Diff{EdgeChanged: d.EdgeChanged}
-	for _, c := range d.Flows {
-		back.Flows = append(back.Flows, FlowChange{Old: c.New, New: c.Old, Owner: c.Owner})
-	}
-	for _, c := range d.Groups {
-		back.Groups = append(back.Groups, GroupChange{Old: c.New, New: c.Old})
-	}
-	for _, c := range d.Meters {
-		back.Meters = append(back.Meters, MeterChange{Old: c.New, New: c.Old})
-	}
-	return back
-}

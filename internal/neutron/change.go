@@ -5,15 +5,12 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/http"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/api/access"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
-	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/policy/rights"
+	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/txn"
 )
 
@@ -48,86 +45,45 @@ type call struct {
 	err   error
 }
 
-// A callQueue lines calls up, so that those of one author can share the work of a change.
-type callQueue struct {
-	// turn is held while a batch is made.
-	turn chan struct{}
-
-	mu      sync.Mutex
-	waiting []*call
-}
-
-func (q *callQueue) push(c *call) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.waiting = append(q.waiting, c)
-}
-
-// withdraw reports whether a call was still waiting.
-func (q *callQueue) withdraw(c *call) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	before := len(q.waiting)
-	q.waiting = slices.DeleteFunc(q.waiting, func(other *call) bool { return other == c })
-	return len(q.waiting) < before
-}
-
-// takeWith returns a call, if it still waits, and others of its author.
-func (q *callQueue) takeWith(first *call) (batch []*call) {
-	if !q.withdraw(first) {
-		return nil
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	batch = []*call{first}
-	q.waiting = slices.DeleteFunc(q.waiting, func(c *call) bool {
-		joins := len(batch) < maxBatch && access.Author(c.ctx) == access.Author(first.ctx)
-		if joins {
-			batch, c.err = append(batch, c), errInterrupted
-		}
-		return joins
-	})
-	return batch
-}
-
-// makeBatch gives a call and those that join it their outcomes, and gives up the turn.
-func (s *Service) makeBatch(first *call) {
-	batch := s.calls.takeWith(first)
-	defer func() {
-		for _, c := range batch {
-			close(c.done)
-		}
-		<-s.calls.turn
-	}()
-	if batch != nil && s.carryOut(batch) {
-		for _, c := range batch {
-			s.carryOut([]*call{c})
-		}
-	}
-}
-
 // Change runs edit on the latest resources, and returns the result once the
 // connected switches have committed it. After an error nothing has changed.
 // edit may be run twice, and on another goroutine.
 func (s *Service) Change(ctx context.Context, edit func(*resource.Tx) error) (resource.View, error) {
-	c := &call{ctx: ctx, edit: edit, done: make(chan struct{})}
-	s.calls.push(c)
-	select {
-	case s.calls.turn <- struct{}{}:
+	c := &call{ctx: ctx, edit: edit, done: make(chan struct{}), err: errInterrupted}
+	err := s.calls.Wait(ctx, c, c.done, func(release func()) {
+		defer release()
 		s.makeBatch(c)
-	case <-c.done:
-	case <-ctx.Done():
-		if s.calls.withdraw(c) {
-			return resource.View{}, ctx.Err()
-		}
+	})
+	if err != nil {
+		return resource.View{}, err
 	}
-	<-c.done
 	if c.err != nil {
 		return resource.View{}, c.err
 	}
 	view := s.View()
 	view.State = c.state
 	return view, nil
+}
+
+// makeBatch makes one change of a call, if that still waits, and of its author's other calls.
+func (s *Service) makeBatch(first *call) {
+	var batch []*call
+	defer func() {
+		for _, c := range batch {
+			close(c.done)
+		}
+	}()
+	joins := func(c *call) bool {
+		return c == first || batch != nil && len(batch) < maxBatch && rights.Author(c.ctx) == rights.Author(first.ctx)
+	}
+	for c, waits := s.calls.Take(joins); waits; c, waits = s.calls.Take(joins) {
+		batch = append(batch, c)
+	}
+	if batch != nil && s.carryOut(batch) {
+		for _, c := range batch {
+			s.carryOut([]*call{c})
+		}
+	}
 }
 
 // carryOut makes one change of some calls, and gives each its outcome. It reports
@@ -164,7 +120,7 @@ func (s *Service) carryOut(batch []*call) (retry bool) {
 		}
 		err = s.submit(ctx, before, states, txn.Submission{Owner: name, Records: records, Tentative: len(batch) > 1})
 	}
-	if err != nil && len(batch) > 1 && report.Problem(err).Status != http.StatusGatewayTimeout {
+	if err != nil && len(batch) > 1 && !errors.Is(err, store.ErrUncertain) {
 		return true
 	}
 	for i, c := range batch {

@@ -42,7 +42,7 @@ func TestCallsThatWaitShareAChangeAndKeepTheirOwnOutcomes(t *testing.T) {
 		s.Attach(writer)
 
 		var calls sync.WaitGroup
-		s.calls.turn <- struct{}{}
+		release := s.calls.Hold()
 		for _, project := range projects {
 			calls.Go(func() {
 				view, err := s.Change(t.Context(), func(tx *resource.Tx) error {
@@ -62,11 +62,9 @@ func TestCallsThatWaitShareAChangeAndKeepTheirOwnOutcomes(t *testing.T) {
 			})
 		}
 		ovstest.WaitFor(t, "all calls to wait", func() bool {
-			s.calls.mu.Lock()
-			defer s.calls.mu.Unlock()
-			return len(s.calls.waiting) == len(projects)
+			return s.calls.Len() == len(projects)
 		})
-		<-s.calls.turn
+		release()
 		calls.Wait()
 
 		assert.Equal(t, changes, writer.taken)
@@ -108,15 +106,13 @@ func TestNothingIsStoredForACallerThatLeaves(t *testing.T) {
 
 	ctx, leave := context.WithCancel(t.Context())
 	var calls sync.WaitGroup
-	s.calls.turn <- struct{}{}
+	release := s.calls.Hold()
 	calls.Go(func() { assert.ErrorIs(t, create(ctx, "leaves"), context.Canceled) })
 	calls.Go(func() { assert.NoError(t, create(t.Context(), "stays")) })
 	ovstest.WaitFor(t, "both calls to wait", func() bool {
-		s.calls.mu.Lock()
-		defer s.calls.mu.Unlock()
-		return len(s.calls.waiting) == 2
+		return s.calls.Len() == 2
 	})
-	<-s.calls.turn
+	release()
 	<-writer.waits
 
 	gone, giveUp := context.WithCancel(t.Context())

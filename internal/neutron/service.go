@@ -13,6 +13,7 @@ import (
 	"github.com/flowpact/flowpact/internal/modules/tenant"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
 	"github.com/flowpact/flowpact/internal/neutron/sgsync"
+	"github.com/flowpact/flowpact/internal/support/batch"
 	"github.com/flowpact/flowpact/internal/txn"
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/topology"
@@ -21,7 +22,7 @@ import (
 // name is the owner of the records, and the module of the transactions.
 const name = "neutron"
 
-// A Writer is the controller's, a [txn.Manager].
+// A Writer is the controller's, a [txn.Writer].
 type Writer interface {
 	Submit(context.Context, txn.Submission) (*client.Report, error)
 	Fabric() (module.Fabric, <-chan struct{})
@@ -35,7 +36,7 @@ type Service struct {
 	builder *tenant.Builder
 	writer  Writer
 	current atomic.Pointer[edition]
-	calls   callQueue
+	calls   *batch.Queue[*call]
 }
 
 // An edition is resources with all that is made of them.
@@ -47,7 +48,7 @@ type edition struct {
 
 // New returns a service for [txn.Open] to restore.
 func New(settings tenant.Settings) *Service {
-	return &Service{builder: tenant.New(settings), calls: callQueue{turn: make(chan struct{}, 1)}}
+	return &Service{builder: tenant.New(settings), calls: batch.NewQueue[*call]()}
 }
 
 // Name returns the name that its records are stored under.

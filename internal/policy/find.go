@@ -118,3 +118,8 @@ func (p *Policy) SwitchWith(txn, rule string) string {
 	}
 	return ""
 }
+
+// NoSuchRevision is the error for a revision that has not been made.
+func (p *Policy) NoSuchRevision(revision uint64) error {
+	return &NotFoundError{fmt.Sprintf("no change has the revision %d; the latest is %d", revision, p.Revision)}
+}

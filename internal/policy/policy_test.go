@@ -82,6 +82,6 @@ func TestASwitchThatJoinsAChainGetsItsMeters(t *testing.T) {
 	p := propose(t, Empty(), everything("limit", 1, "a", "meter(10); next;")).After
 	plain, limited := p.Chains()[0].Program, p.Chains()[1].Program
 	require.Len(t, limited.Meters(), 1)
-	require.Equal(t, []compile.MeterChange{{New: &limited.Meters()[0]}}, compare(plain, limited).Meters)
-	require.Equal(t, []compile.MeterChange{{Old: &limited.Meters()[0]}}, compare(limited, plain).Meters)
+	require.Equal(t, []compile.MeterChange{{New: &limited.Meters()[0]}}, compile.Compare(plain, limited).Meters)
+	require.Equal(t, []compile.MeterChange{{Old: &limited.Meters()[0]}}, compile.Compare(limited, plain).Meters)
 }

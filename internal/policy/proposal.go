@@ -251,5 +251,5 @@ func (p *Proposal) Diff(from, to *compile.Program) *compile.Diff {
 	if diff := p.Derived(from, to); diff != nil {
 		return diff
 	}
-	return compare(from, to)
+	return compile.Compare(from, to)
 }

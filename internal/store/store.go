@@ -8,6 +8,8 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sort"
 	"time"
 
 	"github.com/flowpact/flowpact/internal/switchport"
@@ -21,6 +23,26 @@ var (
 	ErrFull        = errors.New("the store is full")
 	ErrInUse       = errors.New("in use by another controller")
 )
+
+// Unstored words the error of a write for whoever asked for the change.
+func Unstored(err error) error {
+	if errors.Is(err, ErrUncertain) {
+		return err
+	}
+	return fmt.Errorf("the change could not be stored, and nothing was changed: %w", err)
+}
+
+// Uncertain marks an error as [ErrUncertain], and keeps its words.
+func Uncertain(cause error) error { return uncertain{cause} }
+
+type uncertain struct{ error }
+
+func (uncertain) Is(target error) bool { return target == ErrUncertain }
+
+// EventsUpTo returns those of a history's events that are no later than a revision.
+func EventsUpTo(events []Event, revision uint64) []Event {
+	return events[:sort.Search(len(events), func(i int) bool { return events[i].Revision > revision })]
+}
 
 // A Store is durable state with one writer.
 type Store interface {

@@ -1,140 +1,155 @@
 package switchd
 
 import (
-	"context"
 	"errors"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/policy"
-	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
-// A Staged change is in the switch's hands, and not yet made. The datapath does
-// nothing else until it is committed or discarded.
-type Staged struct {
-	// WasBehind is set if the switch did not hold its old chain either.
+var (
+	errDiscarded = errors.New("another switch has refused the change")
+	errStalled   = errors.New("it has stalled, and catches up when it answers")
+)
+
+// A Change is one switch's part in a change that all switches make or none does.
+// After [Datapath.Begin], call [Change.Decide], and then [Change.Keep] or [Change.Undo].
+// None of these waits for the switch.
+type Change struct {
+	// Staged ends when the switch has received the change, Committed when it has made it,
+	// and Ended when it has been kept or undone.
+	Staged, Committed, Ended Phase
+	// WasBehind is set if the switch did not hold its old chain either. Read it once Staged is over.
 	WasBehind bool
 
-	decision chan bool
-	result   chan error
-	counts   client.Counts
+	datapath      *Datapath
+	before, after *policy.Chain
+	diff          *compile.Diff
+	decision      chan bool
+	counts        client.Counts
 }
 
-// Stage sends a switch the diff from its chain to another. After an error, the
-// datapath still has its old chain, and so has a switch that is still connected.
-func (d *Datapath) Stage(chain *policy.Chain, diff *compile.Diff) (*Staged, error) {
-	s := &Staged{decision: make(chan bool, 1), result: make(chan error, 1)}
-	if err := d.enqueue(context.Background(), func() { d.change(s, chain, diff) }); err != nil {
-		return nil, err
-	}
-	if err := <-s.result; err != nil {
-		return nil, d.explain(err)
-	}
-	return s, nil
+// A Phase is one part of a [Change].
+type Phase struct {
+	done chan struct{}
+	err  error
 }
 
-// Commit makes the change, and counts its flows. Its errors are those of Stage.
-// Old flows may stay until [Datapath.Settle] returns.
-func (s *Staged) Commit() (client.Counts, error) {
-	s.decision <- true
-	err := <-s.result
-	return s.counts, err
+func (p *Phase) end(err error) {
+	p.err = err
+	close(p.done)
 }
 
-// Discard abandons the change.
-func (s *Staged) Discard() { s.decision <- false }
+func (p *Phase) abandon() { p.end(ofconn.ErrDisconnected) }
 
-// change answers s twice: when it is staged, and, if asked to, when it is committed.
-func (d *Datapath) change(s *Staged, chain *policy.Chain, diff *compile.Diff) {
-	old := d.view.Load()
-	next := d.prepare(chain, old.interfaces, diff.EdgeChanged)
-	s.WasBehind = d.Behind() != nil
+// Done is closed once the phase is over.
+func (p *Phase) Done() <-chan struct{} { return p.done }
 
-	// A diff is no use to a switch that is behind: it is read back at the commit.
-	commit := func(context.Context) error {
-		counts, err := d.sync(next)
-		s.counts = client.Counts{Added: counts.FlowsAdded, Changed: counts.FlowsChanged, Removed: counts.FlowsDeleted}
-		return err
+// IsOver reports whether the phase has ended, well or not.
+func (p *Phase) IsOver() bool { return isClosed(p.done) }
+
+// Refusal returns the switch's reason if it has turned the phase down. One that has
+// disconnected has not refused: it catches up when it returns.
+func (p *Phase) Refusal() error {
+	if p.IsOver() && isRefusal(p.err) {
+		return p.err
 	}
-	var transition *compile.Transition
-	if !s.WasBehind {
-		first := next.with(diff)
-		if transition = d.plan(old, next, first); transition != nil {
-			first = transition.Begin
-		}
-		bundle, err := d.sw.Stage(d.life, next.delta(first))
-		if err != nil {
-			s.result <- err
-			return
-		}
-		defer bundle.Discard()
-		commit, s.counts = bundle.Commit, report.Count(diff.Flows)
-	}
-	s.result <- nil
-	if !<-s.decision {
-		return
-	}
-	err := commit(d.life)
-	if err == nil {
-		if transition != nil {
-			d.retiring.Store(&retiring{old.chain.Program, d.turn})
-		}
-		d.adopt(next)
-		d.caughtUp()
-	}
-	s.result <- d.explain(err)
-	if err == nil && transition != nil {
-		d.finish(transition)
-	}
+	return nil
 }
 
-// Settle waits until the switch has been read back and holds no old flows, and tells if it is behind.
-func (d *Datapath) Settle() error {
-	return d.do(context.Background(), func() error { return d.explain(d.Behind()) })
-}
+func isRefusal(err error) bool { return err != nil && !errors.Is(err, ofconn.ErrDisconnected) }
 
-// explain puts an error that stopping the datapath caused down to the disconnection behind it.
-func (d *Datapath) explain(err error) error {
-	if errors.Is(err, context.Canceled) && d.sw.Err() != nil {
-		return d.sw.Err()
+// Begin queues the change from one chain to another. Once the switch has staged it,
+// the datapath does nothing else until the change is decided.
+func (d *Datapath) Begin(before, after *policy.Chain, diff *compile.Diff) *Change {
+	c := &Change{datapath: d, before: before, after: after, diff: diff, decision: make(chan bool, 1)}
+	for _, phase := range []*Phase{&c.Staged, &c.Committed, &c.Ended} {
+		phase.done = make(chan struct{})
 	}
-	return err
-}
-
-func withDiff(delta ofconn.Delta, diff *compile.Diff) ofconn.Delta {
-	for _, change := range diff.Flows {
-		if change.Old != nil && (change.New == nil || change.New.Key() != change.Old.Key()) {
-			delta.DeleteFlows = append(delta.DeleteFlows, change.Old.Key())
-		}
-		if change.New != nil {
-			delta.PutFlows = append(delta.PutFlows, *change.New)
-		}
-	}
-	for _, change := range diff.Groups {
-		if change.New != nil {
-			delta.PutGroups = append(delta.PutGroups, *change.New)
-		} else {
-			delta.DeleteGroups = append(delta.DeleteGroups, change.Old.ID)
-		}
-	}
-	for _, change := range diff.Meters {
-		if change.New != nil {
-			delta.PutMeters = append(delta.PutMeters, *change.New)
-		} else {
-			delta.DeleteMeters = append(delta.DeleteMeters, change.Old.ID)
-		}
-	}
-	return delta
-}
-
-// Impose gives the datapath a chain whatever the switch says to it. A switch
-// that refuses is behind, and is tried again.
-func (d *Datapath) Impose(chain *policy.Chain) error {
-	return d.do(context.Background(), func() error {
-		d.adopt(d.prepare(chain, d.view.Load().interfaces, true))
-		d.catchUp()
-		return d.explain(d.Behind())
+	d.queueChange(len(diff.Flows), c.run, func() {
+		c.Staged.abandon()
+		c.Committed.abandon()
 	})
+	return c
+}
+
+func (c *Change) run() {
+	staged, err := c.datapath.stage(c.after, c.diff)
+	c.WasBehind = err == nil && staged.bundle == nil
+	c.Staged.end(err)
+	switch {
+	case err != nil:
+	case <-c.decision:
+		err = staged.commit()
+		c.counts = staged.counts
+	default:
+		staged.discard()
+		err = errDiscarded
+	}
+	if c.Committed.end(err); err == nil {
+		staged.finish()
+	}
+}
+
+// Decide has the staged change committed or discarded.
+func (c *Change) Decide(commit bool) { c.decision <- commit }
+
+// Keep makes the change stand. A switch that has refused it is then behind, and is tried again.
+func (c *Change) Keep() {
+	d := c.datapath
+	d.queueChange(len(c.diff.Flows), func() {
+		err := c.Committed.err
+		if isRefusal(err) {
+			d.impose(c.after)
+		}
+		if err == nil || isRefusal(err) {
+			err = d.explain(d.Behind())
+		}
+		c.Ended.end(err)
+	}, c.Ended.abandon)
+}
+
+// Undo takes the change back, if the switch has made it.
+func (c *Change) Undo() {
+	c.datapath.queueChange(len(c.diff.Flows), func() {
+		if c.Committed.err == nil {
+			c.datapath.force(c.before, c.diff.Reversed())
+		}
+		c.Ended.end(nil)
+	}, c.Ended.abandon)
+}
+
+// Wait waits until a change that is kept has ended or the switch has stalled, and counts its flows.
+func (c *Change) Wait() (client.Counts, error) {
+	if !c.datapath.queue.waitFor(c.Ended.done) {
+		return client.Counts{}, errStalled
+	}
+	return c.counts, c.Ended.err
+}
+
+// Follow queues a change that cannot be undone.
+func (d *Datapath) Follow(chain *policy.Chain, diff *compile.Diff) {
+	d.queueChange(len(diff.Flows), func() { d.force(chain, diff) }, nil)
+}
+
+// force makes a change without waiting for a decision.
+func (d *Datapath) force(chain *policy.Chain, diff *compile.Diff) {
+	staged, err := d.stage(chain, diff)
+	if err == nil {
+		err = staged.commit()
+	}
+	if err == nil {
+		staged.finish()
+	} else if isRefusal(err) {
+		d.impose(chain)
+	}
+}
+
+// impose gives the datapath a chain that the switch has refused. The switch is
+// behind until it takes the chain.
+func (d *Datapath) impose(chain *policy.Chain) {
+	d.adopt(d.prepare(chain, d.view.Load().interfaces, true))
+	d.catchUp()
 }

@@ -47,7 +47,7 @@ type Datapath struct {
 	// readBack is closed once the switch has been brought up to its chain, or has refused.
 	readBack chan struct{}
 
-	jobs            chan func()
+	queue           queue
 	portsChanged    signal
 	settingsChanged signal
 	learntChanged   signal
@@ -71,6 +71,8 @@ type Datapath struct {
 	// turn counts the transitions, the last of which ended at turned.
 	turn   uint32
 	turned time.Time
+	// sweepFailure is why the last sweep failed, so that it is logged once.
+	sweepFailure string
 
 	expiredMu sync.Mutex
 	expired   []wire.FlowKey
@@ -78,13 +80,14 @@ type Datapath struct {
 	// turns belongs to the caller of PacketIn.
 	turns                       map[string]uint64
 	packetIns, dropped, drifted atomic.Uint64
+	sweeping                    atomic.Bool
 }
 
 // Start brings a switch up to a chain, in the background, and keeps it there.
 func Start(sw *ofconn.Switch, databases *ovsdb.Directory, known policy.Switch, chain *policy.Chain, grace time.Duration, log *slog.Logger) *Datapath {
 	d := &Datapath{
 		sw: sw, databases: databases, zone: known.Zone, grace: grace, turn: rand.Uint32(), log: log.With("switch", sw.String()),
-		stopped: make(chan struct{}), readBack: make(chan struct{}), jobs: make(chan func()),
+		stopped: make(chan struct{}), readBack: make(chan struct{}), queue: queue{ready: newSignal()},
 		portsChanged: newSignal(), settingsChanged: newSignal(), learntChanged: newSignal(), bindingsPut: newSignal(),
 		bindings: newBindings(), complaints: rate.Sometimes{Interval: time.Minute},
 		learnt: newLearntSet(), retry: time.NewTimer(0), turns: map[string]uint64{},
@@ -95,6 +98,8 @@ func Start(sw *ofconn.Switch, databases *ovsdb.Directory, known policy.Switch, c
 	// The flows that the switch already holds may send packets before it is read back.
 	d.view.Store(&view{})
 	d.adopt(d.prepare(chain, Interfaces(sw, databases, known.Interfaces), true))
+	d.queueChange(0, func() {}, nil) // Jobs wait for the read-back, so the switch is not idle before it.
+	d.EmptyZones(known.Released)
 	go d.run()
 	return d
 }
@@ -107,6 +112,7 @@ func (d *Datapath) Stop() {
 
 func (d *Datapath) run() {
 	defer close(d.stopped)
+	defer d.queue.close()
 	defer d.retry.Stop()
 	var database sync.WaitGroup
 	defer database.Wait()
@@ -117,8 +123,8 @@ func (d *Datapath) run() {
 	drifted, rested := d.sw.Drifted(), (<-chan time.Time)(nil)
 	for {
 		select {
-		case job := <-d.jobs:
-			job()
+		case <-d.queue.ready:
+			d.queue.runNext()
 		case <-d.portsChanged:
 			d.followPorts()
 		case <-d.learntChanged:
@@ -138,26 +144,8 @@ func (d *Datapath) run() {
 	}
 }
 
-// enqueue returns once the goroutine has taken a job.
-func (d *Datapath) enqueue(ctx context.Context, job func()) error {
-	select {
-	case d.jobs <- job:
-		return nil
-	case <-d.stopped:
-		return ofconn.ErrDisconnected
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// do runs a job on the goroutine and returns its error.
-func (d *Datapath) do(ctx context.Context, job func() error) error {
-	result := make(chan error, 1)
-	if err := d.enqueue(ctx, func() { result <- job() }); err != nil {
-		return err
-	}
-	return <-result
-}
+// Conn returns the connection to the switch.
+func (d *Datapath) Conn() *ofconn.Switch { return d.sw }
 
 // Behind tells why the switch does not hold its chain, or returns nil if it does.
 func (d *Datapath) Behind() error {
@@ -215,17 +203,6 @@ func (d *Datapath) fallBehind(reason error) {
 		d.retry.Reset(d.backoff)
 		d.log.Error("switch does not hold its chain", "reason", reason, "retry", d.backoff)
 	}
-}
-
-// FlushZones makes the switch forget the connections of some conntrack zones.
-func (d *Datapath) FlushZones(ctx context.Context, zones []uint16) error {
-	// In turn with changes, so that the flows that used the zones have gone.
-	return d.do(ctx, func() error {
-		if err := d.Behind(); err != nil {
-			return err
-		}
-		return d.sw.FlushZones(ctx, zones)
-	})
 }
 
 // A signal wakes one goroutine. Raising it again before that is free.

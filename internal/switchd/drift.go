@@ -1,7 +1,6 @@
 package switchd
 
 import (
-	"context"
 	"time"
 
 	"github.com/flowpact/flowpact/internal/ofconn"
@@ -55,27 +54,6 @@ func (d *Datapath) wanted(keys map[wire.FlowKey]bool) []wire.Flow {
 		sift(d.learnt.rules[id].flows...)
 	}
 	return flows
-}
-
-// Sweep reads the switch back and puts right what has strayed from its chain.
-func (d *Datapath) Sweep(ctx context.Context) error {
-	return d.do(ctx, func() error {
-		d.flushLearnt()
-		return d.sweep()
-	})
-}
-
-func (d *Datapath) sweep() error {
-	counts, err := d.sync(d.standing())
-	if err != nil {
-		d.fallBehind(err)
-		return d.explain(err)
-	}
-	if d.Behind() == nil {
-		d.noteDrift(counts, nil)
-	}
-	d.caughtUp()
-	return nil
 }
 
 func (d *Datapath) noteDrift(counts ofconn.Counts, keys map[wire.FlowKey]bool) {

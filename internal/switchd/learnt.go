@@ -113,7 +113,7 @@ func (d *Datapath) takeExpired() []wire.FlowKey {
 func (d *Datapath) flushLearnt() {
 	var delta ofconn.Delta
 	var gone, added []learntID
-	groups := maps.Clone(d.learnt.groups)
+	oldGroups := compile.Adding(nil, maps.Values(d.learnt.groups))
 	for _, key := range d.takeExpired() {
 		// A rule ends with the first of its flows, so that it is whole or gone.
 		if id, ours := d.learnt.byFlow[key]; ours {
@@ -144,7 +144,8 @@ func (d *Datapath) flushLearnt() {
 			}
 		}
 	}
-	d.sendLearnt(withDiff(delta, &compile.Diff{Groups: compareGroups(groups, d.learnt.groups)}), added)
+	groups := compile.Sum(oldGroups.Reversed(), compile.Adding(nil, maps.Values(d.learnt.groups)))
+	d.sendLearnt(withDiff(delta, groups), added)
 }
 
 // sendLearnt gives up the added rules if the switch will not take them, most

@@ -66,8 +66,9 @@ func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interfac
 	v.binding = chain.Program.Bind(compile.Switch{ID: d.sw.ID(), Interfaces: interfaces, Zone: d.zone, Zones: chain.Zones})
 	v.edge = slices.Concat(v.binding.Flows, liveness.Flows(chain.Tunnel))
 	s.learnt, s.lost = d.learnt.recompile(v)
-	s.local.Flows = compareFlows(localFlows(old, d.learnt), localFlows(v, s.learnt))
-	s.local.Groups = compareGroups(d.learnt.groups, s.learnt.groups)
+	s.local = *compile.Sum(
+		compile.Adding(localFlows(old, d.learnt), maps.Values(d.learnt.groups)).Reversed(),
+		compile.Adding(localFlows(v, s.learnt), maps.Values(s.learnt.groups)))
 	return s
 }
 
@@ -116,39 +117,4 @@ func (d *Datapath) adopt(s step) {
 // localFlows returns the flows that are this switch's alone.
 func localFlows(v *view, learnt *learntSet) []wire.Flow {
 	return append(learnt.flows(), v.edge...)
-}
-
-// compareFlows returns what turns some flows into others.
-func compareFlows(before, after []wire.Flow) (changes []compile.FlowChange) {
-	unmatched := make(map[wire.FlowKey]*wire.Flow, len(before))
-	for i, flow := range before {
-		unmatched[flow.Key()] = &before[i]
-	}
-	for i, flow := range after {
-		if old := unmatched[flow.Key()]; old == nil || *old != flow {
-			changes = append(changes, compile.FlowChange{Old: old, New: &after[i]})
-		}
-		delete(unmatched, flow.Key())
-	}
-	for _, old := range unmatched {
-		changes = append(changes, compile.FlowChange{Old: old})
-	}
-	return changes
-}
-
-// compareGroups is compareFlows for groups.
-func compareGroups(before, after map[uint32]wire.Group) (changes []compile.GroupChange) {
-	for id, group := range after {
-		if old, held := before[id]; !held {
-			changes = append(changes, compile.GroupChange{New: &group})
-		} else if !old.Equal(group) {
-			changes = append(changes, compile.GroupChange{Old: &old, New: &group})
-		}
-	}
-	for id, old := range before {
-		if _, stays := after[id]; !stays {
-			changes = append(changes, compile.GroupChange{Old: &old})
-		}
-	}
-	return changes
 }

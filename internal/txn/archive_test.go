@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -75,7 +74,7 @@ func drawDocument(t *rapid.T) policy.File {
 func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 	registry, err := build.NewRegistry(modules.All()...)
 	require.NoError(t, err)
-	ctx, log, root := t.Context(), slog.New(slog.DiscardHandler), t.TempDir()
+	ctx, root := t.Context(), t.TempDir()
 
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(root, "state")
@@ -85,7 +84,7 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 		defer func() { require.NoError(t, db.Close()) }()
 		disk := &fullDisk{Store: db}
 		owner := &cloud{}
-		m, err := Open(ctx, disk, registry, policy.ZoneRange{}, log, owner)
+		m, err := open(ctx, disk, registry, owner)
 		require.NoError(t, err)
 		defer m.Close()
 
@@ -138,12 +137,12 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 				require.NoError(t, err)
 				proposal, _, err := m.propose(m.Policy(), change)
 				require.NoError(t, err)
-				undo, err := m.archive.saveAll(ctx, []step{{Proposal: proposal}})
+				undo, err := m.archive.save(ctx, step{Proposal: proposal})
 				require.NoError(t, err)
 				require.NoError(t, undo(ctx))
 			},
 			"meet": func(t *rapid.T) {
-				require.NoError(t, m.hear(policy.Observation{Switches: []policy.ObservedSwitch{{
+				require.NoError(t, fleetWriter{Writer: m}.Record(policy.Observation{Switches: []policy.ObservedSwitch{{
 					ID:          rapid.Uint64Range(1, 2).Draw(t, "id"),
 					Description: rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "description"),
 					Interfaces: rapid.SliceOf(rapid.Custom(func(t *rapid.T) switchport.Interface {
@@ -156,12 +155,12 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 			"": func(t *rapid.T) {
 				readOnly := &fullDisk{Store: db}
 				readOnly.full.Store(true)
-				restarted, err := Open(ctx, readOnly, registry, policy.ZoneRange{}, log, &cloud{})
+				restarted, err := open(ctx, readOnly, registry, &cloud{})
 				require.NoError(t, err, "a start has nothing to write")
 				require.Equal(t, programs(m.Policy()), programs(restarted.Policy()))
-				require.Equal(t, m.Transactions(), restarted.Transactions())
+				require.Equal(t, queriesOf(m).Transactions(), queriesOf(restarted).Transactions())
 				require.True(t, slices.EqualFunc(m.Policy().Switches(), restarted.Policy().Switches(), policy.Switch.Equal))
-				require.Equal(t, m.Switches(), restarted.Switches())
+				require.Equal(t, queriesOf(m).Switches(), queriesOf(restarted).Switches())
 			},
 		})
 	})

@@ -2,8 +2,8 @@ package txn
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
 	"sync"
@@ -13,6 +13,7 @@ import (
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/store"
 )
 
 // A batch takes no further change once it has so many, or has been judged for so long.
@@ -22,49 +23,49 @@ const (
 )
 
 // writeBatch judges waiting changes in order, each on the outcome of the one
-// before, and makes those that are accepted together. It gives up the turn.
-func (m *Manager) writeBatch() {
-	defer func() { <-m.jobs.turn }()
-	m.writer.Lock()
-	defer m.writer.Unlock()
+// before, and makes those that are accepted together.
+func (w *Writer) writeBatch(release func()) {
+	defer release()
+	w.lock.Lock()
+	defer w.lock.Unlock()
 	var batch []*job
 	defer func() {
 		var failure error
 		if cause := recover(); cause != nil {
-			failure = report.Uncertain(m.panicked(cause))
+			failure = store.Uncertain(w.panicked(cause))
 		}
 		for _, j := range batch {
 			if failure != nil {
-				j.verdict, j.err = nil, failure
+				j.verdict, j.err, j.judging = nil, failure, false
 			}
-			j.leave <- decided
+			j.returned <- struct{}{}
 		}
 	}()
 
-	if !m.closed {
-		m.hearFirst()
+	if w.life.Err() == nil {
+		w.fleet.FlushEvents()
 	}
-	p := m.Policy()
-	for began := time.Now(); len(batch) < maxBatch && time.Since(began) < m.jobs.window; {
-		j := m.jobs.pop()
-		if j == nil {
+	p := w.Policy()
+	for began := time.Now(); len(batch) < maxBatch && time.Since(began) < w.batchWindow; {
+		j, waits := w.jobs.Take(func(*job) bool { return true })
+		if !waits {
 			break
 		}
 		j.served()
-		if after := m.judge(j, p); after != nil {
+		if after := w.judge(j, p); after != nil {
 			batch, p = append(batch, j), after
 		} else {
-			j.leave <- setAside
+			j.returned <- struct{}{}
 		}
 	}
-	if retry := m.carryOut(batch); retry && len(batch) > 1 {
+	if retry := w.carryOut(batch); retry && len(batch) > 1 {
 		// Whose fault it was is not known, and even a rejection may rest on what is now undone.
 		for _, j := range slices.Clone(batch) {
-			if m.judge(j, m.Policy()) != nil {
-				m.carryOut([]*job{j})
+			if w.judge(j, w.Policy()) != nil {
+				w.carryOut([]*job{j})
 			} else {
 				batch = slices.DeleteFunc(batch, func(other *job) bool { return other == j })
-				j.leave <- setAside
+				j.returned <- struct{}{}
 			}
 		}
 	}
@@ -72,54 +73,49 @@ func (m *Manager) writeBatch() {
 
 // carryOut stores and installs the accepted jobs of a batch. It reports whether
 // they have failed, and for certain left nothing behind.
-func (m *Manager) carryOut(batch []*job) (retry bool) {
+func (w *Writer) carryOut(batch []*job) (retry bool) {
 	accepted := slices.DeleteFunc(slices.Clone(batch), func(j *job) bool { return j.accepted == nil })
 	if len(accepted) == 0 {
 		return false
 	}
-	err := m.storeAndInstall(accepted)
+	err := w.storeAndInstall(accepted)
 	if err == nil {
 		return false
 	}
 	for _, j := range batch[slices.Index(batch, accepted[0]):] {
 		j.verdict, j.err = nil, err
 	}
-	return !isUncertain(err)
+	return !errors.Is(err, store.ErrUncertain)
 }
 
-// isUncertain reports whether a change that failed may have been made all the same.
-func isUncertain(err error) bool {
-	return err != nil && report.Problem(err).Status == http.StatusGatewayTimeout
-}
-
-func (m *Manager) storeAndInstall(jobs []*job) error {
+func (w *Writer) storeAndInstall(jobs []*job) error {
 	ctx, removal := context.Background(), true
 	steps, proposals := make([]step, len(jobs)), make([]*policy.Proposal, len(jobs))
 	for i, j := range jobs {
 		steps[i], proposals[i], removal = *j.accepted, j.accepted.Proposal, removal && j.removal
 	}
 	began := time.Now()
-	undo, err := m.archive.saveAll(ctx, steps)
+	undo, err := w.archive.save(ctx, steps...)
 	if err != nil {
 		return err
 	}
-	m.observe(phaseStore, began)
+	w.timed(Storing, began)
 
 	began = time.Now()
 	whole := policy.Join(proposals)
-	finish, err := m.enact(whole, removal)
+	finish, err := w.fleet.Install(whole, removal)
 	if err != nil {
 		if undoErr := undo(ctx); undoErr != nil {
-			return report.Uncertain(fmt.Errorf("the store still holds a change that a switch refused, which a restart or failover would install: %w", err))
+			return store.Uncertain(fmt.Errorf("the store still holds a change that a switch refused, which a restart or failover would install: %w", err))
 		}
 		return err
 	}
 	outcome := sync.OnceValue(func() []client.Install {
-		defer m.observe(phaseInstall, began)
+		defer w.timed(Installing, began)
 		return finish()
 	})
-	m.publish(whole.After)
-	m.announce()
+	w.published.Store(whole.After)
+	w.fleet.Announce()
 	for _, j := range jobs {
 		if j.installs = outcome; len(jobs) > 1 {
 			j.installs = func() []client.Install { return shareOf(j.accepted.Proposal, outcome()) }

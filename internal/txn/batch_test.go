@@ -3,7 +3,6 @@ package txn
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"sync"
 	"testing"
@@ -13,11 +12,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/document/build"
-	"github.com/flowpact/flowpact/internal/modules"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/policy"
-	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/store"
+	"github.com/flowpact/flowpact/internal/switchd/fleet"
 	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
@@ -27,19 +25,17 @@ type answer struct {
 }
 
 // together lines requests up in order behind a busy writer, and then lets them go.
-func together(t testing.TB, m *Manager, requests ...Request) []answer {
+func together(t testing.TB, m *Writer, requests ...Request) []answer {
 	answers := make([]answer, len(requests))
 	var asking sync.WaitGroup
-	m.jobs.turn <- struct{}{}
+	release := m.jobs.Hold()
 	for i, request := range requests {
 		asking.Go(func() { answers[i].verdict, answers[i].err = m.Apply(context.Background(), request) })
 		ovstest.WaitFor(t, "a request to queue", func() bool {
-			m.jobs.mu.Lock()
-			defer m.jobs.mu.Unlock()
-			return len(m.jobs.waiting) > i
+			return m.jobs.Len() > i
 		})
 	}
-	<-m.jobs.turn
+	release()
 	asking.Wait()
 	return answers
 }
@@ -58,7 +54,7 @@ func batchRig(t *testing.T) (*rig, *ovstest.Lab, *ovstest.Bridge) {
 	r, lab := newRig(t, 0), ovstest.Start(t)
 	bridge := lab.Bridge("a", ovstest.BridgeOptions{DatapathID: 0xa, Ports: []string{"in-a", "p1", "p2"}})
 	r.attach(bridge)
-	r.jobs.window, r.jobs.slice = time.Hour, time.Hour // However busy the machine is, they fit in one batch.
+	r.batchWindow, r.judgingSlice = time.Hour, time.Hour // However busy the machine is, they fit in one batch.
 	return r, lab, bridge
 }
 
@@ -66,7 +62,7 @@ func TestWaitingChangesShareACommit(t *testing.T) {
 	r, _, bridge := batchRig(t)
 	r.accepted(r.Apply(t.Context(), forward("zero", 5, "p1", "10.0.0.9")))
 	commits := r.disk.commits.Load()
-	answers := together(t, r.Manager,
+	answers := together(t, r.Writer,
 		forward("one", 40, "p1", "10.0.0.1"),
 		forward("clash", 30, "p2", "10.0.0.1"),
 		forward("two", 20, "p2", "10.0.0.2"),
@@ -76,12 +72,12 @@ func TestWaitingChangesShareACommit(t *testing.T) {
 
 	require.EqualValues(t, 1, r.disk.commits.Load()-commits)
 	require.False(t, answers[1].verdict.Accepted, "it is judged against the one before it")
-	require.Equal(t, http.StatusNotFound, report.Problem(answers[3].err).Status)
+	require.ErrorAs(t, answers[3].err, new(*policy.NotFoundError))
 	for i, revision := range map[int]uint64{0: 2, 2: 3, 4: 4, 5: 5} {
 		require.Equal(t, revision, r.accepted(answers[i].verdict, answers[i].err).Revision)
 	}
 	require.Equal(t, client.Counts{Added: 1}, answers[4].verdict.Switches[0].Flows)
-	require.Len(t, r.History(client.HistoryFilter{}).Revisions, 5)
+	require.Len(t, r.queries.History(client.HistoryFilter{}).Revisions, 5)
 	for address, ports := range map[string][]string{"10.0.0.1": {"p1"}, "10.0.0.2": {"p2"}, "10.0.7.7": {"p2"}, "10.0.0.9": nil} {
 		require.ElementsMatch(t, ports, delivers(bridge, address), address)
 	}
@@ -109,18 +105,18 @@ func TestRefusedBatchIsTriedOneByOne(t *testing.T) {
 	r, lab, bridge := batchRig(t)
 	limitFlows(lab, bridge)
 	many := scattered()
-	answers := together(t, r.Manager,
+	answers := together(t, r.Writer,
 		forward("one", 40, "p1", "10.0.0.1"),
 		forward("large", 30, "p1", many...),
 		forward("clashes-with-large", 20, "p2", many[0]))
 
-	require.Equal(t, http.StatusBadGateway, report.Problem(answers[1].err).Status)
+	require.ErrorAs(t, answers[1].err, new(*fleet.RefusedError))
 	require.EqualValues(t, 1, r.accepted(answers[0].verdict, answers[0].err).Revision)
 	require.EqualValues(t, 2, r.accepted(answers[2].verdict, answers[2].err).Revision)
 	require.Equal(t, []string{"p2"}, delivers(bridge, many[0]))
 	r.restart()
 	var names []string
-	for _, revision := range r.History(client.HistoryFilter{}).Revisions {
+	for _, revision := range r.queries.History(client.HistoryFilter{}).Revisions {
 		names = append(names, revision.Documents[0].Name)
 	}
 	require.Equal(t, []string{"clashes-with-large", "one"}, names)
@@ -130,10 +126,7 @@ func TestRefusedBatchIsTriedOneByOne(t *testing.T) {
 // What a switch is sent for a batch must take it from the first program to the last.
 func TestJoinedDifferencesLeadToTheLastProgram(t *testing.T) {
 	t.Parallel()
-	registry, err := build.NewRegistry(modules.All()...)
-	require.NoError(t, err)
-	m := &Manager{registry: registry}
-	m.publish(policy.Empty())
+	m := newRig(t, 0)
 	rapid.Check(t, func(t *rapid.T) {
 		p, proposals := policy.Empty(), []*policy.Proposal{}
 		for range rapid.IntRange(3, 8).Draw(t, "changes") {
@@ -179,12 +172,12 @@ func TestUndoThatFailsIsOwnedUpTo(t *testing.T) {
 	limitFlows(lab, bridge)
 	r.disk.fillsAfter.Store(r.disk.commits.Load() + 1)
 	_, err := r.Apply(t.Context(), forward("large", 30, "p1", scattered()...))
-	require.Equal(t, http.StatusGatewayTimeout, report.Problem(err).Status, err)
-	require.Empty(t, r.History(client.HistoryFilter{}).Revisions)
+	require.ErrorIs(t, err, store.ErrUncertain)
+	require.Empty(t, r.queries.History(client.HistoryFilter{}).Revisions)
 
 	r.disk.fillsAfter.Store(0)
 	r.accepted(r.Apply(t.Context(), forward("one", 40, "p1", "10.0.0.1")))
 	r.restart()
 	require.Nil(t, r.Policy().Entry("large"))
-	require.Equal(t, []client.Edit{{Op: client.Added, Name: "one"}}, r.History(client.HistoryFilter{}).Revisions[0].Documents)
+	require.Equal(t, []client.Edit{{Op: client.Added, Name: "one"}}, r.queries.History(client.HistoryFilter{}).Revisions[0].Documents)
 }

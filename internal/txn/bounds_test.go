@@ -9,13 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/api/access"
 	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/rights"
 )
 
 // team is the context of a token for NAME-*, at 100 priorities from the lowest.
 func team(t *testing.T, name string, lowest int) context.Context {
-	return access.With(t.Context(), client.Token{
+	return rights.With(t.Context(), client.Token{
 		Name: name, Role: client.TokenLimited, Transactions: []string{name + "-*"}, Priorities: &client.PriorityRange{Min: lowest, Max: lowest + 99},
 	})
 }
@@ -242,7 +242,7 @@ func TestABypassThatAnAdminHasLetStandDoesNotBlockItsToken(t *testing.T) {
 func TestATokenCannotTakeATransactionOffItsSwitch(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 0)
-	token := access.With(t.Context(), client.Token{Name: "hosts", Role: client.TokenLimited, Modules: []string{"switch"}})
+	token := rights.With(t.Context(), client.Token{Name: "hosts", Role: client.TokenLimited, Modules: []string{"switch"}})
 	edge := func(id string) Request { return file(`{name: edge, module: switch, spec: {switch: "` + id + `"}}`) }
 	r.accepted(r.Apply(token, edge("0x1")))
 	r.accepted(r.Apply(token, edge("0x2")))

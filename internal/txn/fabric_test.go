@@ -58,7 +58,7 @@ func TestAnAbsentSwitchKeepsItsPortsUntilItIsForgotten(t *testing.T) {
 	require.Equal(t, []string{"000000000000000b"}, r.accepted(r.remove("b")).Forgotten)
 	r.awaitPort("vm1", "")
 	r.restart()
-	require.Len(t, r.Switches().Switches, 1)
+	require.Len(t, r.queries.Switches().Switches, 1)
 }
 
 func TestAChangeOfTheFabricIsNeverRefused(t *testing.T) {
@@ -89,14 +89,14 @@ func TestAChangeOfTheFabricIsNeverRefused(t *testing.T) {
 	a.AddPort("clash")
 	r.awaitPort("clash", "a")
 	require.Equal(t, []string{"clash"}, delivers(a, "10.0.0.3"))
-	require.Equal(t, 1, r.Transactions().Transactions[1].Errors)
+	require.Equal(t, 1, r.queries.Transactions().Transactions[1].Errors)
 
 	for i, c := range [][2]string{{"error", "out of ideas"}, {"panic", "out of order"}, {"huge", "the chain has more than"}} {
 		port, reason, vm, address := c[0], c[1], fmt.Sprint("vm", i), fmt.Sprint("10.0.1.", i)
 		a.AddPort(port)
 		b.AddPort(vm)
 		r.awaitPort(vm, "b")
-		require.Regexp(t, "^switch a keeps its old rules: .*"+reason, strings.Join(r.Transactions().Transactions[0].Status, "|"))
+		require.Regexp(t, "^switch a keeps its old rules: .*"+reason, strings.Join(r.queries.Transactions().Transactions[0].Status, "|"))
 		require.Equal(t, []string{"clash"}, delivers(a, "10.0.0.3"))
 		_, err := r.put(document)
 		require.ErrorContains(t, err, reason, "whoever submits it is told")
@@ -106,7 +106,7 @@ func TestAChangeOfTheFabricIsNeverRefused(t *testing.T) {
 		r.accepted(r.remove("other"))
 		a.DelPort(port)
 		r.awaitPort(port, "")
-		require.Empty(t, r.Transactions().Transactions[0].Status)
+		require.Empty(t, r.queries.Transactions().Transactions[0].Status)
 	}
 }
 
@@ -133,7 +133,7 @@ func TestEventsMayBeLateRepeatedOrLost(t *testing.T) {
 		}
 		random.Shuffle(len(late), func(i, j int) { late[i], late[j] = late[j], late[i] })
 		for _, id := range late[:random.IntN(2)*len(late)/2] {
-			r.Manager.PortsChanged(r.link(id).conn)
+			r.fleet.PortsChanged(r.fleet.Datapath(id).Conn())
 		}
 
 		for i := range machines {

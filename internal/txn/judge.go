@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/api/access"
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/policy/rights"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/support/halt"
 	"github.com/flowpact/flowpact/internal/support/memory"
@@ -38,28 +38,28 @@ type judgement struct {
 //
 // The next judgement then resumes from that one, and has only to catch up with the
 // changes that went ahead. Its slice is twice as long, so every job ends.
-func (m *Manager) judge(j *job, p *policy.Policy) *policy.Policy {
+func (w *Writer) judge(j *job, p *policy.Policy) *policy.Policy {
 	j.verdict, j.accepted = nil, nil
-	if m.closed {
-		j.err = errClosed
+	if w.life.Err() != nil {
+		j.err = ErrClosed
 		return p
 	}
 	if j.judgement == nil {
 		memory.Of(j.ctx).Keep() // What was read lasts, however often it is judged.
 	}
-	if connected := m.connected(); j.judgement == nil || j.judgement.on != p || !slices.Equal(j.judgement.connected, connected) {
+	if connected := w.fleet.IDs(); j.judgement == nil || j.judgement.on != p || !slices.Equal(j.judgement.connected, connected) {
 		var earlier *policy.Proposal
 		if j.setAside > 0 {
 			earlier = j.judgement.proposal
 		}
 		j.judgement = &judgement{on: p, connected: connected, done: make(chan struct{})}
-		go m.deliberate(j.ctx, j.judgement, j.draft, earlier)
+		go w.runJudgement(j.ctx, j.judgement, j.draft, earlier)
 	}
 	made := j.judgement
 	select {
 	case <-made.done:
-	case <-time.After(m.jobs.slice << j.setAside):
-		j.setAside++
+	case <-time.After(w.judgingSlice << j.setAside):
+		j.judging, j.setAside = true, j.setAside+1
 		return nil
 	}
 
@@ -73,18 +73,18 @@ func (m *Manager) judge(j *job, p *policy.Policy) *policy.Policy {
 	change, after := made.change, made.proposal.After
 	j.accepted, j.removal = &step{Proposal: made.proposal, records: j.records}, len(change.Put) == 0
 	if j.verdict.Revision = after.Revision; after.Revision != p.Revision {
-		j.accepted.cause = &store.Cause{Author: access.Author(j.ctx), Time: change.Time, Rollback: j.rollback, Owner: change.Owner}
+		j.accepted.cause = &store.Cause{Author: rights.Author(j.ctx), Time: change.Time, Rollback: j.rollback, Owner: change.Owner}
 	}
 	return after
 }
 
-// deliberate fills a judgement in.
-func (m *Manager) deliberate(ctx context.Context, made *judgement, draft draft, earlier *policy.Proposal) {
+// runJudgement judges a change, and closes made.done.
+func (w *Writer) runJudgement(ctx context.Context, made *judgement, draft draft, earlier *policy.Proposal) {
 	defer close(made.done)
-	defer m.observe(phaseJudge, time.Now())
+	defer w.timed(Judging, time.Now())
 	defer func() {
 		if cause := recover(); cause != nil {
-			made.proposal, made.verdict, made.err = nil, nil, m.panicked(cause)
+			made.proposal, made.verdict, made.err = nil, nil, w.panicked(cause)
 		}
 	}()
 	memory.Of(ctx).Rewind()
@@ -92,19 +92,19 @@ func (m *Manager) deliberate(ctx context.Context, made *judgement, draft draft, 
 		if made.change, err = draft(made.on, signal); err != nil {
 			return err
 		}
-		if err := permit(access.Caller(ctx), made.on, made.change); err != nil {
+		if err := rights.Permit(rights.Caller(ctx), made.on, made.change); err != nil {
 			return err
 		}
-		made.change.Connected, made.change.Halt, made.change.Limits = made.connected, signal, limitsOf(access.Caller(ctx), made.change)
+		made.change.Connected, made.change.Halt, made.change.Limits = made.connected, signal, rights.LimitsOf(rights.Caller(ctx), made.change)
 		change := made.change
 		change.Earlier = earlier
-		made.proposal, made.verdict, err = m.propose(made.on, change)
+		made.proposal, made.verdict, err = w.propose(made.on, change)
 		return err
 	})
 }
 
 // propose judges a change to a policy and, if it is accepted, compiles it.
-func (m *Manager) propose(p *policy.Policy, change policy.Change) (*policy.Proposal, *client.Report, error) {
+func (w *Writer) propose(p *policy.Policy, change policy.Change) (*policy.Proposal, *client.Report, error) {
 	proposal, err := p.Propose(change)
 	if err == nil && proposal.Accepted {
 		err = proposal.Compile()
@@ -114,19 +114,11 @@ func (m *Manager) propose(p *policy.Policy, change policy.Change) (*policy.Propo
 	}
 	verdict := report.Verdict(change, proposal)
 	verdict.Revision = proposal.Before.Revision
-	verdict.UnknownSwitches = m.unknownSwitches(proposal.After, change.Put)
+	verdict.UnknownSwitches = w.fleet.UnknownSwitches(proposal.After, change.Put)
 	return proposal, verdict, nil
 }
 
-// connected returns the datapath ids of the connected switches.
-func (m *Manager) connected() (ids []uint64) {
-	for _, l := range m.allLinks() {
-		ids = append(ids, l.conn.ID())
-	}
-	return ids
-}
-
-func (m *Manager) panicked(cause any) error {
-	m.log.Error("a change ran into a bug", "panic", cause, "stack", string(debug.Stack()))
+func (w *Writer) panicked(cause any) error {
+	w.config.Log.Error("a change ran into a bug", "panic", cause, "stack", string(debug.Stack()))
 	return fmt.Errorf("the change ran into a bug, which the controller has logged: %v", cause)
 }

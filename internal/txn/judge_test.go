@@ -3,7 +3,6 @@ package txn
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -59,7 +58,7 @@ func deny(priority int, address string) string {
 
 func TestADenyGoesAheadOfAHeavyChange(t *testing.T) {
 	r, _, bridge := batchRig(t)
-	r.jobs.slice = time.Millisecond
+	r.judgingSlice = time.Millisecond
 	r.accepted(r.Apply(t.Context(), forward("first", 5, "p2", "10.0.0.1", "10.0.0.9")))
 	heavy := startHeavy(t.Context(), r, forward("heavy", 40, "p1", "10.0.0.2", "10.0.0.3"))
 
@@ -79,7 +78,7 @@ func TestADenyGoesAheadOfAHeavyChange(t *testing.T) {
 func TestAHeavyChangeIsRefusedForWhatWentAhead(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 0)
-	r.jobs.slice = time.Millisecond
+	r.judgingSlice = time.Millisecond
 	heavy := startHeavy(t.Context(), r, forward("heavy", 40, "p1", "10.0.0.2"))
 	r.accepted(r.put(deny(10, "10.0.0.2")))
 	verdict, err := heavy.end()
@@ -91,7 +90,7 @@ func TestAHeavyChangeIsRefusedForWhatWentAhead(t *testing.T) {
 func TestAChangeThatIsAlwaysOvertakenStillEnds(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 0)
-	r.jobs.slice = time.Microsecond
+	r.judgingSlice = time.Microsecond
 	heavy := startHeavy(t.Context(), r, balancers(3))
 	close(heavy.finish)
 	for i := 0; len(heavy.answered) == 0; i++ {
@@ -105,14 +104,14 @@ func TestNothingIsStoredForAChangeThatIsGivenUp(t *testing.T) {
 	for name, slice := range map[string]time.Duration{"while the writer waits": time.Hour, "once it is set aside": 0} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, 0)
-			r.jobs.slice = slice
+			r.judgingSlice = slice
 			ctx, cancel := context.WithCancel(t.Context())
 			heavy := startHeavy(ctx, r, forward("heavy", 40, "p1", "10.0.0.2"))
 			cancel()
 			require.ErrorIs(t, (<-heavy.answered).err, context.Canceled)
 			require.Zero(t, r.Policy().Revision)
-			require.Empty(t, r.History(client.HistoryFilter{}).Revisions)
-			require.EqualValues(t, 1, r.value(r.metrics.changes.WithLabelValues(outcomeCancelled)))
+			require.Empty(t, r.queries.History(client.HistoryFilter{}).Revisions)
+			require.Equal(t, []answer{{nil, context.Canceled}}, r.outcomes.ended)
 		})
 	}
 }
@@ -120,12 +119,12 @@ func TestNothingIsStoredForAChangeThatIsGivenUp(t *testing.T) {
 func TestAChangeLeavesTheQueueAtItsDeadline(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 0)
-	r.jobs.slice = time.Hour
+	r.judgingSlice = time.Hour
 	heavy := startHeavy(t.Context(), r, forward("heavy", 40, "p1", "10.0.0.2"))
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	_, err := r.Apply(ctx, forward("late", 30, "p1", "10.0.0.3"))
-	require.Equal(t, http.StatusRequestTimeout, report.Problem(err).Status)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
 	require.EqualValues(t, 1, r.accepted(heavy.end()).Revision)
 	require.Nil(t, r.Policy().Entry("late"))
 }
@@ -133,11 +132,11 @@ func TestAChangeLeavesTheQueueAtItsDeadline(t *testing.T) {
 func TestClosingEndsAChangeThatIsSetAside(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 0)
-	r.jobs.slice = 0
+	r.judgingSlice = 0
 	heavy := startHeavy(t.Context(), r, forward("heavy", 40, "p1", "10.0.0.2"))
 	r.Close()
 	ovstest.WaitFor(t, "an answer", func() bool { return len(heavy.answered) > 0 })
-	require.ErrorIs(t, (<-heavy.answered).err, errClosed)
+	require.ErrorIs(t, (<-heavy.answered).err, ErrClosed)
 }
 
 // balancers are so many documents of 20 services each.
@@ -167,7 +166,10 @@ func TestEveryPhaseStopsAtTheSignal(t *testing.T) {
 		return proposal
 	}
 	for name, phase := range map[string]func(signal halt.Signal, cancel func()){
-		"build":   func(s halt.Signal, cancel func()) { cancel(); _, _ = p.Read(r.registry.Until(s), balancers(1).Files) },
+		"build": func(s halt.Signal, cancel func()) {
+			cancel()
+			_, _ = p.Read(r.config.Registry.Until(s), balancers(1).Files)
+		},
 		"judge":   func(s halt.Signal, cancel func()) { cancel(); propose(s) },
 		"compile": func(s halt.Signal, cancel func()) { judged := propose(s); cancel(); _ = judged.Compile() },
 		"plan": func(s halt.Signal, cancel func()) {

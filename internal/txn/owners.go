@@ -32,16 +32,16 @@ type Submission struct {
 	Records map[string][]byte
 	// Transactions are all that the owner has from now on.
 	Transactions []Owned
-	// Tentative keeps a sure failure out of the log, the metrics and the rejections,
+	// Tentative keeps a sure failure from the [Observer],
 	// as its parts will be tried again one by one.
 	Tentative bool
 }
 
-// Submit is [Manager.Apply] for an owner: its records are stored if, and only
+// Submit is [Writer.Apply] for an owner: its records are stored if, and only
 // if, its transactions are taken.
-func (m *Manager) Submit(ctx context.Context, submission Submission) (*client.Report, error) {
-	return m.write(ctx, &job{records: submission.Records, tentative: submission.Tentative, draft: func(p *policy.Policy, signal halt.Signal) (policy.Change, error) {
-		if !slices.Contains(m.owners, submission.Owner) {
+func (w *Writer) Submit(ctx context.Context, submission Submission) (*client.Report, error) {
+	return w.write(ctx, &job{records: submission.Records, tentative: submission.Tentative, draft: func(p *policy.Policy, signal halt.Signal) (policy.Change, error) {
+		if !hasOwner(w.config.Owners, submission.Owner) {
 			return policy.Change{}, fmt.Errorf("%q is no owner of this controller", submission.Owner)
 		}
 		entries, err := own(signal, p, submission.Owner, submission.Transactions)
@@ -70,9 +70,13 @@ func own(signal halt.Signal, p *policy.Policy, owner string, transactions []Owne
 	return entries, nil
 }
 
+func hasOwner(owners []Owner, name string) bool {
+	return slices.ContainsFunc(owners, func(o Owner) bool { return o.Name() == name })
+}
+
 func restoreOwners(owners []Owner, state *store.State) (all []*policy.Entry, err error) {
 	for name, stored := range state.Owners {
-		if len(stored.Records) > 0 && !slices.ContainsFunc(owners, func(o Owner) bool { return o.Name() == name }) {
+		if len(stored.Records) > 0 && !hasOwner(owners, name) {
 			return nil, fmt.Errorf("the state has resources of %s, which this flowpact lacks. Nothing was changed", name)
 		}
 	}
@@ -95,50 +99,4 @@ func restoreOwners(owners []Owner, state *store.State) (all []*policy.Entry, err
 		all = append(all, entries...)
 	}
 	return all, nil
-}
-
-// A ledger has the owners' records, so that a change to them can be undone.
-type ledger struct {
-	owners map[string]store.Owner
-	// pending is what the store has yet to be told.
-	pending map[string]store.Owner
-}
-
-func newLedger(stored map[string]store.Owner) ledger {
-	l := ledger{owners: map[string]store.Owner{}, pending: map[string]store.Owner{}}
-	maps.Copy(l.owners, stored)
-	return l
-}
-
-// enter makes a change, and returns the one that undoes it.
-func (l ledger) enter(name string, change store.Owner) (undo store.Owner) {
-	undo = l.owners[name]
-	held, pending := l.owners[name].Records, l.pending[name].Records
-	if held == nil {
-		held = map[string][]byte{}
-	}
-	if pending == nil {
-		pending = map[string][]byte{}
-	}
-	undo.Records = make(map[string][]byte, len(change.Records))
-	for key, value := range change.Records {
-		undo.Records[key], pending[key] = held[key], value
-		if held[key] = value; value == nil {
-			delete(held, key)
-		}
-	}
-	l.owners[name] = store.Owner{Revision: change.Revision, Time: change.Time, Records: held}
-	l.pending[name] = store.Owner{Revision: change.Revision, Time: change.Time, Records: pending}
-	return undo
-}
-
-// maxNamedRecords bounds what the history says of one change by an owner.
-const maxNamedRecords = 20
-
-func describeRecords(cause *store.Cause, before, after map[string][]byte) {
-	keys := slices.Sorted(maps.Keys(after))
-	cause.Records, cause.MoreRecords = nil, max(len(keys)-maxNamedRecords, 0)
-	for _, key := range keys[:len(keys)-cause.MoreRecords] {
-		cause.Records = append(cause.Records, store.RecordChange{Key: key, Before: before[key] != nil, After: after[key] != nil})
-	}
 }

@@ -1,15 +1,13 @@
 package txn
 
 import (
-	"log/slog"
-	"net/http"
 	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/flowpact/flowpact/internal/policy"
-	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/switchd/fleet"
 )
 
 func (r *rig) stored() map[string][]byte {
@@ -28,47 +26,47 @@ func TestOwnedTransactionsLastAsLongAsTheirRecords(t *testing.T) {
 	require.Equal(t, []string{"vm1"}, delivers(a, "10.0.0.1"))
 	require.Empty(t, b.Flows())
 
-	before := r.Transactions()
+	before := r.queries.Transactions()
 	require.Equal(t, "cloud", before.Transactions[0].Owner)
 	require.Equal(t, []string{"vm1 is on a"}, before.Transactions[0].Status)
 	r.restart()
-	require.Equal(t, before, r.Transactions())
+	require.Equal(t, before, r.queries.Transactions())
 	require.Zero(t, r.flowMods(0xa)+r.flowMods(0xb))
-	explanation, err := r.Explain(t.Context(), "delivery/vm1", "")
+	explanation, err := r.queries.Explain(t.Context(), "delivery/vm1", "")
 	require.NoError(t, err)
 	require.Equal(t, "000000000000000a", explanation.Flows[0].Switch)
 
 	r.set("vm1", "")
 	r.set("vm2", "")
-	require.Empty(t, r.Transactions().Transactions)
+	require.Empty(t, r.queries.Transactions().Transactions)
 	require.Empty(t, r.stored())
 	require.Empty(t, a.Flows())
 }
 
 func TestOperatorsAndOwnersLeaveEachOthersAlone(t *testing.T) {
 	r := newRig(t, 0)
-	document := func(name string, priority int) string {
+	empty := func(name string, priority int) string {
 		return "{name: " + name + ", module: flows, priority: " + strconv.Itoa(priority) + ", rules: []}"
 	}
 	refused := func(message string, err error) {
 		t.Helper()
 		require.ErrorContains(t, err, message)
-		require.Equal(t, http.StatusUnprocessableEntity, report.Problem(err).Status)
+		require.ErrorAs(t, err, new(*document.Error))
 	}
-	r.accepted(r.put(document("delivery", 1)))
+	r.accepted(r.put(empty("delivery", 1)))
 	_, err := r.try("vm1", "10.0.0.1")
 	refused("the name delivery is taken by the document at test.yaml:1", err)
 	r.accepted(r.remove("delivery"))
 
 	r.set("vm1", "10.0.0.1")
-	_, err = r.put(document("delivery", 1))
+	_, err = r.put(empty("delivery", 1))
 	refused("transaction delivery belongs to cloud", err)
 	_, err = r.remove("delivery")
 	refused("transaction delivery belongs to cloud", err)
-	_, err = r.put(document("mine", 100))
+	_, err = r.put(empty("mine", 100))
 	refused("transaction delivery (owned by cloud) has it too; give mine another", err)
 
-	_, err = Open(t.Context(), r.disk, r.registry, policy.ZoneRange{}, slog.New(slog.DiscardHandler))
+	_, err = open(t.Context(), r.disk, r.config.Registry)
 	require.ErrorContains(t, err, "the state has resources of cloud")
 }
 
@@ -82,7 +80,7 @@ func TestAConflictIsRejectedBeforeAnySwitchIsKnown(t *testing.T) {
 	require.NoError(t, err)
 	require.False(t, verdict.Accepted)
 	require.Equal(t, []string{"delivery/vm3"}, verdict.Findings[0].By)
-	require.Equal(t, 1.0, r.value(r.metrics.rejected.WithLabelValues("flows", verdict.Findings[0].Kind)))
+	require.Same(t, verdict, r.outcomes.ended[len(r.outcomes.ended)-1].verdict)
 	require.Equal(t, map[string][]byte{"vm1": []byte("10.0.0.1")}, r.stored())
 }
 
@@ -107,7 +105,7 @@ func TestRecordsOfAFailedChangeAreNeverStored(t *testing.T) {
 	lab.Vsctl(limit...)
 	_, err = r.try("vm2", "10.0.0.2")
 	require.Error(t, err)
-	require.Equal(t, http.StatusBadGateway, report.Problem(err).Status)
+	require.ErrorAs(t, err, new(*fleet.RefusedError))
 	require.Equal(t, want, r.stored())
 	require.Equal(t, []string{"vm1"}, delivers(a, "10.0.0.1"))
 }

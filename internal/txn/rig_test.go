@@ -11,17 +11,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/api/view"
 	"github.com/flowpact/flowpact/internal/document/build"
 	"github.com/flowpact/flowpact/internal/modules"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/store"
+	"github.com/flowpact/flowpact/internal/switchd/fleet"
 	"github.com/flowpact/flowpact/internal/testing/ovstest"
 	"github.com/flowpact/flowpact/module"
 )
@@ -71,14 +72,16 @@ func (c *cloud) submission(port, address string) (Submission, map[string][]byte)
 	return Submission{Owner: c.Name(), Records: map[string][]byte{port: next[port]}, Transactions: deliveries(next)}, next
 }
 
-// A rig is a manager with a cloud, and the bridges that are attached to it.
+// A rig is a writer with a cloud, and the bridges that are attached to it.
 type rig struct {
-	*Manager
-	t       *testing.T
-	disk    *fullDisk
-	cloud   *cloud
-	modules []module.Module
-	sweeps  time.Duration
+	*Writer
+	queries  *view.Queries
+	outcomes outcomes
+	t        *testing.T
+	disk     *fullDisk
+	cloud    *cloud
+	modules  []module.Module
+	sweeps   time.Duration
 	// deaf loses the events of ports on their way to the queue.
 	deaf atomic.Bool
 
@@ -99,12 +102,39 @@ func newRig(t *testing.T, sweeps time.Duration, extra ...module.Module) *rig {
 	return r
 }
 
-func (r *rig) PortsChanged(conn *ofconn.Switch) {
-	if !r.deaf.Load() {
-		r.Manager.PortsChanged(conn)
-	} else if l := r.link(conn.ID()); l != nil {
-		l.PortsChanged()
+type lossyEvents struct {
+	*fleet.Fleet
+	deaf *atomic.Bool
+}
+
+func (l lossyEvents) PortsChanged(conn *ofconn.Switch) {
+	if !l.deaf.Load() {
+		l.Fleet.PortsChanged(conn)
+	} else if d := l.Datapath(conn.ID()); d != nil {
+		d.PortsChanged()
 	}
+}
+
+func queriesOf(w *Writer) *view.Queries {
+	return &view.Queries{Policy: w.Policy, Store: w.config.Store, Registry: w.config.Registry, Fleet: w.fleet}
+}
+
+// outcomes is an observer that keeps the end of each change.
+type outcomes struct {
+	mu    sync.Mutex
+	ended []answer
+}
+
+func (*outcomes) Timed(Phase, time.Duration) {}
+
+func (o *outcomes) Ended(_ context.Context, verdict *client.Report, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.ended = append(o.ended, answer{verdict, err})
+}
+
+func open(ctx context.Context, s store.Store, registry *build.Registry, owners ...Owner) (*Writer, error) {
+	return Open(ctx, Config{Store: s, Registry: registry, Owners: owners, Observer: &outcomes{}, Log: slog.New(slog.DiscardHandler)})
 }
 
 func (r *rig) restart() {
@@ -113,16 +143,21 @@ func (r *rig) restart() {
 	require.NoError(r.t, err)
 	log := slog.New(slog.NewTextHandler(r.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	r.cloud = &cloud{}
-	r.Manager, err = Open(r.t.Context(), r.disk, registry, policy.ZoneRange{}, log, r.cloud)
+	r.Writer, err = Open(r.t.Context(), Config{
+		Store: r.disk, Registry: registry, Owners: []Owner{r.cloud}, Observer: &r.outcomes, Log: log,
+		Switches: fleet.Config{SweepInterval: r.sweeps, UpdateGrace: time.Millisecond},
+	})
 	require.NoError(r.t, err)
-	r.SweepInterval, r.UpdateGrace = r.sweeps, time.Millisecond
+	r.queries = queriesOf(r.Writer)
 	listener, err := ofconn.Listen("tcp:127.0.0.1:0")
 	require.NoError(r.t, err)
 	r.target = ofconn.Target(listener)
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
-	serving.Go(func() { assert.NoError(r.t, (&ofconn.Server{Handler: r, Logger: log}).Serve(ctx, listener)) })
+	serving.Go(func() {
+		assert.NoError(r.t, (&ofconn.Server{Handler: lossyEvents{r.fleet, &r.deaf}, Logger: log}).Serve(ctx, listener))
+	})
 	r.stop = func() {
 		cancel()
 		serving.Wait()
@@ -139,7 +174,7 @@ func (r *rig) attach(bridges ...*ovstest.Bridge) {
 		r.bridges = append(r.bridges, bridge)
 		bridge.Connect(r.target)
 		ovstest.WaitFor(r.t, bridge.Name+" to be in sync", func() bool {
-			return len(slices.DeleteFunc(r.Switches().Switches, func(sw client.Switch) bool { return !sw.InSync })) == len(r.bridges)
+			return len(slices.DeleteFunc(r.queries.Switches().Switches, func(sw client.Switch) bool { return !sw.InSync })) == len(r.bridges)
 		})
 	}
 }
@@ -198,15 +233,7 @@ func (r *rig) awaitPort(port, on string) {
 	}
 }
 
-func (r *rig) value(counter prometheus.Counter) float64 {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(counter)
-	families, err := registry.Gather()
-	require.NoError(r.t, err)
-	return families[0].GetMetric()[0].GetCounter().GetValue()
-}
-
-func (r *rig) flowMods(id uint64) uint64 { return r.link(id).Totals().FlowMods }
+func (r *rig) flowMods(id uint64) uint64 { return r.fleet.Datapath(id).Totals().FlowMods }
 
 // delivers returns the ports by which a bridge sends out a packet for an address.
 func delivers(bridge *ovstest.Bridge, address string) []string {

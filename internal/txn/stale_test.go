@@ -1,7 +1,6 @@
 package txn
 
 import (
-	"net/http"
 	"testing"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/policy"
-	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 func editedFrom(revision uint64, request Request) Request {
@@ -21,9 +19,9 @@ func editedFrom(revision uint64, request Request) Request {
 func TestEditorsInOneBatchDoNotEraseEachOther(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 0)
-	r.jobs.window = time.Hour
+	r.batchWindow = time.Hour
 	r.accepted(r.Apply(t.Context(), forward("doc", 5, "p1", "10.0.0.1")))
-	answers := together(t, r.Manager,
+	answers := together(t, r.Writer,
 		editedFrom(1, forward("doc", 5, "p1", "10.0.0.2")),
 		editedFrom(1, forward("doc", 5, "p1", "10.0.0.3")),
 		editedFrom(1, forward("doc", 5, "p1", "10.0.0.2")),
@@ -32,9 +30,8 @@ func TestEditorsInOneBatchDoNotEraseEachOther(t *testing.T) {
 	r.accepted(answers[0].verdict, answers[0].err)
 	require.Equal(t, client.Unchanged, r.accepted(answers[2].verdict, answers[2].err).Transactions[0].Op)
 	for _, late := range []answer{answers[1], answers[3]} {
-		problem := report.Problem(late.err)
-		require.Equal(t, http.StatusPreconditionFailed, problem.Status)
-		require.Contains(t, problem.Detail, "doc has changed since revision 1\n  revision 2: changed by flowpact at ")
+		require.ErrorAs(t, late.err, new(*policy.StaleError))
+		require.ErrorContains(t, r.queries.ExplainStale(late.err), "doc has changed since revision 1\n  revision 2: changed by flowpact at ")
 	}
 	r.restart()
 	require.Equal(t, string(forward("doc", 5, "p1", "10.0.0.2").Files[0].Content), string(r.Policy().Entry("doc").Document.Source.Text))

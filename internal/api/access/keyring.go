@@ -1,3 +1,4 @@
+// Package access keeps the tokens, and tells which one a request was made with.
 package access
 
 import (
@@ -9,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,7 +18,9 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/document"
-	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/rights"
+	"github.com/flowpact/flowpact/internal/store"
 )
 
 // AdminName is that of the token in the state directory of a lone controller.
@@ -30,8 +32,22 @@ const (
 	maxAge = time.Second
 )
 
-// A Shelf keeps the records of tokens. A nil record deletes one.
-type Shelf interface {
+// The errors of [Keyring.Identify].
+var (
+	ErrNoToken    = errors.New("the request has no token")
+	ErrWrongToken = errors.New("the token is wrong")
+	ErrUnreadable = errors.New("the tokens cannot be read from the store")
+)
+
+// An InvalidError is a token that cannot be created or deleted as asked.
+type InvalidError struct{ Message string }
+
+func (e *InvalidError) Error() string { return e.Message }
+
+func invalid(format string, args ...any) error { return &InvalidError{fmt.Sprintf(format, args...)} }
+
+// A Store keeps the records of tokens. A nil record deletes one.
+type Store interface {
 	Tokens(ctx context.Context) (map[string][]byte, error)
 	SetToken(ctx context.Context, name string, record []byte) error
 }
@@ -55,21 +71,21 @@ func Record(token client.Token, secret string) []byte {
 
 // A Keyring knows the tokens. It is safe for concurrent use.
 type Keyring struct {
-	shelf Shelf
-	// admin is the hash of a token that is not on the shelf, if there is one.
+	records Store
+	// admin is the hash of a token that is not in the store, if there is one.
 	admin string
 
 	mu     sync.Mutex
 	byHash map[string]client.Token
 	// byName may have more, as controllers can share an admin token.
 	byName map[string]client.Token
-	// read is when the last reading of the shelf began.
+	// read is when the last reading of the store began.
 	read time.Time
 }
 
-// NewKeyring returns the tokens of a shelf, and beside them an admin's secret unless that is empty.
-func NewKeyring(shelf Shelf, admin string) *Keyring {
-	k := &Keyring{shelf: shelf}
+// NewKeyring returns the tokens of a store, and beside them an admin's secret unless that is empty.
+func NewKeyring(records Store, admin string) *Keyring {
+	k := &Keyring{records: records}
 	if admin != "" {
 		k.admin = hash(admin)
 	}
@@ -79,7 +95,7 @@ func NewKeyring(shelf Shelf, admin string) *Keyring {
 // Identify returns the token that has a secret. Only hashes are compared, so its timing tells nothing of one.
 func (k *Keyring) Identify(ctx context.Context, secret string) (client.Token, error) {
 	if secret == "" {
-		return client.Token{}, problem(http.StatusUnauthorized, "the request has no token")
+		return client.Token{}, ErrNoToken
 	}
 	offered, asked := hash(secret), time.Now()
 	if offered == k.admin {
@@ -95,17 +111,16 @@ func (k *Keyring) Identify(ctx context.Context, secret string) (client.Token, er
 	}
 	token, known := k.byHash[offered]
 	if !known {
-		return token, problem(http.StatusUnauthorized, "the token is wrong")
+		return token, ErrWrongToken
 	}
 	return token, nil
 }
 
 func (k *Keyring) refresh(ctx context.Context) error {
 	began := time.Now()
-	records, err := k.shelf.Tokens(ctx)
+	records, err := k.records.Tokens(ctx)
 	if err != nil {
-		// The caller is a stranger so far, and is not told where the store is.
-		return problem(http.StatusServiceUnavailable, "the tokens cannot be read from the store")
+		return ErrUnreadable // The caller is unknown so far, and is not told where the store is.
 	}
 	byHash, byName := map[string]client.Token{}, map[string]client.Token{}
 	for _, name := range slices.Sorted(maps.Keys(records)) {
@@ -136,18 +151,18 @@ func (k *Keyring) List(ctx context.Context) (*client.TokenList, error) {
 // Create stores a token, and returns its secret.
 func (k *Keyring) Create(ctx context.Context, token client.Token) (*client.NewToken, error) {
 	if err := check(token); err != nil {
-		return nil, problem(http.StatusUnprocessableEntity, "%v", err)
+		return nil, invalid("%v", err)
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if err := k.refresh(ctx); err != nil {
 		return nil, err
 	}
-	if _, taken := k.byName[token.Name]; taken || token.Name == AdminName || token.Name == controllerName {
-		return nil, problem(http.StatusUnprocessableEntity, "the name %s is taken", token.Name)
+	if _, taken := k.byName[token.Name]; taken || token.Name == AdminName || token.Name == rights.ControllerName {
+		return nil, invalid("the name %s is taken", token.Name)
 	}
 	if len(k.byName) >= maxTokens {
-		return nil, problem(http.StatusUnprocessableEntity, "there are %d tokens, which is the limit", maxTokens)
+		return nil, invalid("there are %d tokens, which is the limit", maxTokens)
 	}
 	secret := rand.Text()
 	token.Created = time.Now().UTC().Truncate(time.Second)
@@ -167,17 +182,17 @@ func (k *Keyring) Delete(ctx context.Context, name string) (*client.Token, error
 	token, found := k.byName[name]
 	switch {
 	case name == AdminName && k.admin != "":
-		return nil, problem(http.StatusUnprocessableEntity, "admin is the token in the state directory: remove admin.token and restart to get another")
+		return nil, invalid("admin is the token in the state directory: remove admin.token and restart to get another")
 	case !found:
-		return nil, problem(http.StatusNotFound, "no token is named %.100q", name)
+		return nil, &policy.NotFoundError{Message: fmt.Sprintf("no token is named %.100q", name)}
 	}
 	return &token, k.set(ctx, name, nil)
 }
 
 func (k *Keyring) set(ctx context.Context, name string, record []byte) error {
 	k.read = time.Time{}
-	if err := k.shelf.SetToken(ctx, name, record); err != nil {
-		return report.Unstored(err)
+	if err := k.records.SetToken(ctx, name, record); err != nil {
+		return store.Unstored(err)
 	}
 	return nil
 }

@@ -120,9 +120,9 @@ func (s *Server) lead(ctx context.Context, term *store.Term) error {
 	if err != nil {
 		return err
 	}
-	s.config.Log.Info("leading", "generation", term.Generation(), "revision", c.manager.Policy().Revision)
+	s.config.Log.Info("leading", "generation", term.Generation(), "revision", c.writer.Policy().Revision)
 	s.front.core.Store(c)
-	s.switches.Lead(ctx, ofconn.Term{Handler: c.manager, Generation: term.Generation(), Confirm: term.Confirm})
+	s.switches.Lead(ctx, ofconn.Term{Handler: c.writer.Fleet(), Generation: term.Generation(), Confirm: term.Confirm})
 	s.front.core.Store(nil)
 	if cause := context.Cause(term.Context()); cause != nil {
 		s.config.Log.Warn("no longer leading", "reason", cause)

@@ -49,9 +49,9 @@ type Config struct {
 	// SwitchTimeout is how long a switch may stall before it is disconnected.
 	// Zero means [ofconn.DefaultTimeout].
 	SwitchTimeout time.Duration
-	// SweepInterval is the pause between full syncs. Zero means [txn.DefaultSweepInterval].
+	// SweepInterval is the pause between full syncs. Zero means [fleet.DefaultSweepInterval].
 	SweepInterval time.Duration
-	// UpdateGrace is that of the manager. Zero means [txn.DefaultUpdateGrace].
+	// UpdateGrace is the time that a switch's cache gets to follow each step of an update. Zero means [fleet.DefaultUpdateGrace].
 	UpdateGrace time.Duration
 	// Zones are the conntrack zones that switches may use.
 	Zones policy.ZoneRange

@@ -11,15 +11,19 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api"
 	"github.com/flowpact/flowpact/internal/api/access"
+	"github.com/flowpact/flowpact/internal/api/outcome"
+	"github.com/flowpact/flowpact/internal/api/view"
+	"github.com/flowpact/flowpact/internal/api/view/rejection"
 	"github.com/flowpact/flowpact/internal/neutron"
 	"github.com/flowpact/flowpact/internal/store"
+	"github.com/flowpact/flowpact/internal/switchd/fleet"
 	"github.com/flowpact/flowpact/internal/txn"
 )
 
 // A core is all that only a leader has: the state, its writer and the routes to it.
 type core struct {
 	store   *store.DB
-	manager *txn.Manager
+	writer  *txn.Writer
 	neutron *neutron.Service
 	routes  http.Handler
 	// metrics are registered on demand, as that takes a pass over all rules.
@@ -32,24 +36,32 @@ type core struct {
 func (s *Server) openCore(ctx context.Context, db *store.DB, term *store.Term) (_ *core, err error) {
 	c := &core{store: db, neutron: neutron.New(s.config.Neutron), term: term}
 	db.Retention.Changes = cmp.Or(s.config.History, db.Retention.Changes)
-	if c.manager, err = txn.Open(ctx, db, s.config.Registry, s.config.Zones, s.config.Log, c.neutron); err != nil {
+	rejections, err := rejection.Open(ctx, db, s.config.Log)
+	if err != nil {
 		return nil, err
 	}
-	c.manager.SweepInterval, c.manager.UpdateGrace, c.manager.AdoptAll = s.config.SweepInterval, s.config.UpdateGrace, s.config.Adopt
-	c.manager.Databases = &s.databases
-	c.neutron.Attach(c.manager)
+	recorder := outcome.NewRecorder(s.config.Registry, []string{c.neutron.Name()}, rejections, s.config.Log)
+	c.writer, err = txn.Open(ctx, txn.Config{
+		Store: db, Registry: s.config.Registry, Owners: []txn.Owner{c.neutron}, Zones: s.config.Zones, Observer: recorder, Log: s.config.Log,
+		Switches: fleet.Config{SweepInterval: s.config.SweepInterval, UpdateGrace: s.config.UpdateGrace, AdoptAll: s.config.Adopt, Databases: &s.databases},
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.neutron.Attach(c.writer)
+	queries := &view.Queries{Policy: c.writer.Policy, Store: db, Registry: s.config.Registry, Fleet: c.writer.Fleet(), Rejected: rejections}
 
 	keys := access.NewKeyring(db, "")
 	if term == nil {
 		keys = access.NewKeyring(db, s.token)
 	}
 	c.routes = api.New(api.Parts{
-		Manager: c.manager, Neutron: c.neutron, Store: db, Keyring: keys, Log: s.config.Log, Controller: s.describe,
+		Writer: c.writer, Queries: queries, Neutron: c.neutron, Store: db, Keyring: keys, Log: s.config.Log, Controller: s.describe,
 		Memory: s.config.RequestMemory << 20,
 	})
 	c.metrics = sync.OnceValue(func() *prometheus.Registry {
 		registry := prometheus.NewRegistry()
-		registry.MustRegister(c.manager)
+		registry.MustRegister(append(recorder.Collectors(), queries.Collector())...)
 		return registry
 	})
 	return c, nil
@@ -64,6 +76,6 @@ func (c *core) isCurrent() bool { return c != nil && (c.term == nil || c.term.Su
 
 func (c *core) close() error {
 	c.neutron.Journal.End()
-	c.manager.Close()
+	c.writer.Close()
 	return c.store.Close()
 }

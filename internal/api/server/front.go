@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/flowpact/flowpact/internal/api"
-	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/api/problem"
 	"github.com/flowpact/flowpact/internal/store"
 )
 
@@ -119,5 +119,5 @@ func (f *front) toLeader(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	w.Header().Set("Retry-After", "1")
-	api.Refuse(w, r, report.NewProblem(http.StatusServiceUnavailable, reason+"; nothing was changed"))
+	api.Refuse(w, r, problem.New(http.StatusServiceUnavailable, reason+"; nothing was changed"))
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/internal/api"
-	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/store"
 )
 
@@ -75,7 +74,7 @@ func (r *relay) pass(serving context.Context, w http.ResponseWriter, request *ht
 				retry = fmt.Errorf("%s: %w", r.leader.Address, err)
 				return
 			}
-			api.Refuse(w, request, report.Uncertain(fmt.Errorf("the leader at %s was lost before it answered", r.leader.Address)))
+			api.Refuse(w, request, store.Uncertain(fmt.Errorf("the leader at %s was lost before it answered", r.leader.Address)))
 		},
 	}
 	proxy.ServeHTTP(w, outgoing)

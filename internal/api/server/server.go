@@ -93,7 +93,7 @@ func (s *Server) openAlone(ctx context.Context) error {
 		return errors.Join(err, c.close())
 	}
 	s.front.core.Store(c)
-	s.switches.Handler = c.manager
+	s.switches.Handler = c.writer.Fleet()
 	return nil
 }
 
@@ -175,7 +175,7 @@ func (s *Server) Serve() <-chan error {
 	s.http.RegisterOnShutdown(s.front.stop)
 	facts := []any{"openflow", s.OpenFlowAddr(), "api", s.APIAddr().String(), "state", cmp.Or(s.config.Etcd.URL, s.config.StateDir)}
 	if c := s.front.core.Load(); c != nil {
-		facts = append(facts, "revision", c.manager.Policy().Revision, "transactions", len(c.manager.Policy().Entries()))
+		facts = append(facts, "revision", c.writer.Policy().Revision, "transactions", len(c.writer.Policy().Entries()))
 	}
 	s.config.Log.Info("serving", facts...)
 

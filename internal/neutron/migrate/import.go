@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/neutron/attr"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
-	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // An Export is a file that has been read.
@@ -16,22 +15,35 @@ type Export struct {
 	rows []row
 }
 
-// Read splits a file into rows. Its error is a [*client.Error].
+// Read splits a file into rows. Its error is a [*document.Error].
 func Read(file string, data []byte) (*Export, error) {
 	rows, failure := read(data)
 	if failure != nil {
-		return nil, report.BadInput(client.Mistake{File: file, Line: failure.line, Message: failure.message})
+		return nil, &document.Error{File: file, Line: failure.line, Message: failure.message}
 	}
 	return &Export{file, rows}, nil
+}
+
+// A RowsError names every bad row of an export that has so many Rows.
+type RowsError struct {
+	Mistakes document.Errors
+	Rows     int
+}
+
+func (e *RowsError) Error() string { return e.Mistakes.Error() + "\n" + e.Summary() }
+
+// Summary is the error without the rows.
+func (e *RowsError) Summary() string {
+	return fmt.Sprintf("bad rows: %d of %d; nothing was imported", len(e.Mistakes), e.Rows)
 }
 
 // Len counts the rows.
 func (e *Export) Len() int { return len(e.rows) }
 
 // Import creates the port forwardings that do not exist yet, and counts them.
-// Its error is a [*client.Error] that names every bad row.
+// Its error is a [*RowsError].
 func (e *Export) Import(tx *resource.Tx) (created int, err error) {
-	var mistakes []client.Mistake
+	var mistakes document.Errors
 	made := map[resource.ID]*row{}
 	for i := range e.rows {
 		r := &e.rows[i]
@@ -45,13 +57,11 @@ func (e *Export) Import(tx *resource.Tx) (created int, err error) {
 			if r.item > 0 {
 				message = r.place() + ": " + message
 			}
-			mistakes = append(mistakes, client.Mistake{File: e.file, Line: r.line, Message: message})
+			mistakes = append(mistakes, &document.Error{File: e.file, Line: r.line, Message: message})
 		}
 	}
 	if len(mistakes) > 0 {
-		problem := report.BadInput(mistakes...)
-		problem.Detail = fmt.Sprintf("bad rows: %d of %d; nothing was imported", len(mistakes), len(e.rows))
-		return 0, problem
+		return 0, &RowsError{mistakes, len(e.rows)}
 	}
 	return len(made), nil
 }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"net/http"
 
-	"github.com/flowpact/flowpact/internal/api/access"
 	"github.com/flowpact/flowpact/internal/neutron/fault"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
+	"github.com/flowpact/flowpact/internal/policy/rights"
 )
 
 func (a *api) serveGroups() {
@@ -14,7 +14,7 @@ func (a *api) serveGroups() {
 	groups.beforeList = func(c call) (err error) {
 		query := c.URL.Query()
 		project := cmp.Or(query.Get("project_id"), query.Get("tenant_id"), resource.DefaultProject)
-		mayWrite := access.MayUse(access.Caller(c.Context()), a.service.Name()) == nil
+		mayWrite := rights.MayUse(rights.Caller(c.Context()), a.service.Name()) == nil
 		if mayWrite && resource.IsProject(project) && !a.service.View().HasDefaultGroup(project) {
 			_, err = a.service.Change(c.Context(), func(tx *resource.Tx) error {
 				tx.DefaultGroup(project)

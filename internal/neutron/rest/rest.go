@@ -17,7 +17,6 @@ import (
 	"github.com/flowpact/flowpact/internal/neutron/attr"
 	"github.com/flowpact/flowpact/internal/neutron/fault"
 	"github.com/flowpact/flowpact/internal/neutron/resource"
-	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // Prefix starts every path.
@@ -30,8 +29,9 @@ const (
 )
 
 type api struct {
-	service *neutron.Service
-	mux     *http.ServeMux
+	service  *neutron.Service
+	describe func(error) *client.Error
+	mux      *http.ServeMux
 	// routes has the handlers of each path, by method.
 	routes map[string]map[string]handler
 	index  []indexEntry
@@ -47,8 +47,9 @@ type call struct {
 type handler func(call) (status int, body any, err error)
 
 // New returns the handler of [Prefix]. The caller is in the context of each request.
-func New(service *neutron.Service) http.Handler {
-	a := &api{service: service, mux: http.NewServeMux(), routes: map[string]map[string]handler{}}
+// describe gives a status to the errors that are not Neutron's own.
+func New(service *neutron.Service, describe func(error) *client.Error) http.Handler {
+	a := &api{service: service, describe: describe, mux: http.NewServeMux(), routes: map[string]map[string]handler{}}
 	serve(a, "networks", func(s *resource.State) *resource.Collection[resource.Network, *resource.Network] { return s.Networks })
 	serve(a, "subnets", func(s *resource.State) *resource.Collection[resource.Subnet, *resource.Subnet] { return s.Subnets })
 	serve(a, "ports", func(s *resource.State) *resource.Collection[resource.Port, *resource.Port] { return s.Ports })
@@ -59,7 +60,7 @@ func New(service *neutron.Service) http.Handler {
 	a.serveFloatingIPs()
 	a.serveDiscovery()
 	a.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		refuse(w, fault.NotFound("HTTPNotFound", "There is no resource at %.200q; GET %s/ lists those that there are.", r.URL.Path, Prefix))
+		a.refuse(w, fault.NotFound("HTTPNotFound", "There is no resource at %.200q; GET %s/ lists those that there are.", r.URL.Path, Prefix))
 	})
 	return a.mux
 }
@@ -68,30 +69,30 @@ func (a *api) route(method, path string, handle handler) {
 	if a.routes[path] == nil {
 		methods := map[string]handler{}
 		a.routes[path] = methods
-		dispatch := func(w http.ResponseWriter, r *http.Request) { dispatch(w, r, methods) }
+		dispatch := func(w http.ResponseWriter, r *http.Request) { a.dispatch(w, r, methods) }
 		a.mux.HandleFunc(Prefix+path, dispatch)
 		a.mux.HandleFunc(Prefix+path+"/{$}", dispatch)
 	}
 	a.routes[path][method] = handle
 }
 
-func dispatch(w http.ResponseWriter, r *http.Request, methods map[string]handler) {
+func (a *api) dispatch(w http.ResponseWriter, r *http.Request, methods map[string]handler) {
 	handle := methods[r.Method]
 	if handle == nil {
 		for method := range methods {
 			w.Header().Add("Allow", method)
 		}
-		refuse(w, fault.New(http.StatusMethodNotAllowed, "HTTPMethodNotAllowed", "This resource does not take %.20s.", r.Method))
+		a.refuse(w, fault.New(http.StatusMethodNotAllowed, "HTTPMethodNotAllowed", "This resource does not take %.20s.", r.Method))
 		return
 	}
 	c, err := read(w, r)
 	if err != nil {
-		refuse(w, err)
+		a.refuse(w, err)
 		return
 	}
 	status, body, err := handle(c)
 	if err != nil {
-		refuse(w, err)
+		a.refuse(w, err)
 		return
 	}
 	send(w, status, body)
@@ -153,14 +154,15 @@ type neutronError struct {
 	Findings []client.Finding `json:"findings,omitempty"`
 }
 
-func refuse(w http.ResponseWriter, err error) {
+func (a *api) refuse(w http.ResponseWriter, err error) {
 	status, reply := 0, neutronError{Message: err.Error()}
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
 		status, reply.Type = refusal.Status, refusal.Type
 	} else if rejection, ok := errors.AsType[*neutron.Rejection](err); ok {
 		status, reply.Type, reply.Findings = http.StatusConflict, "RuleConflict", rejection.Report.Findings
 	} else {
-		status = report.Problem(err).Status
+		described := a.describe(err)
+		status, reply.Message = described.Status, described.Error()
 		reply.Type = "HTTP" + strings.ReplaceAll(http.StatusText(status), " ", "")
 	}
 	send(w, status, map[string]neutronError{"NeutronError": reply})

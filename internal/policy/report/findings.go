@@ -27,7 +27,7 @@ func withPaths(list []client.Finding, paths []conflict.PathFinding) []client.Fin
 		return list
 	}
 	for _, path := range paths {
-		f := findings([]conflict.Finding{path.Finding})[0]
+		f := Findings([]conflict.Finding{path.Finding})[0]
 		f.Switches, f.Enters = client.Scope{path.On}, path.Enters
 		list = append(list, f)
 	}
@@ -44,7 +44,7 @@ type scoped struct {
 // merge reports once what several chains have in common.
 func merge(p *policy.Policy, all []scoped) []client.Finding {
 	if len(all) == 1 && len(p.Chains()) == 1 {
-		return findings(all[0].findings)
+		return Findings(all[0].findings)
 	}
 	type identity struct {
 		severity                client.Severity
@@ -54,7 +54,7 @@ func merge(p *policy.Policy, all []scoped) []client.Finding {
 	var holdsFor [][]policy.Scope
 	seen := map[identity]int{}
 	for _, part := range all {
-		for _, f := range findings(part.findings) {
+		for _, f := range Findings(part.findings) {
 			id := identity{f.Severity, f.Kind, f.Rule, strings.Join(f.By, "\n"), f.Witness}
 			at, repeated := seen[id]
 			if !repeated {
@@ -104,12 +104,13 @@ func selectors(scopes []policy.Scope) client.Scope {
 	return convert(scopes, func(s policy.Scope) string { return cmp.Or(s.String(), client.OtherSwitches) })
 }
 
-func findings(list []conflict.Finding) []client.Finding {
+// Findings words some findings of one chain.
+func Findings(list []conflict.Finding) []client.Finding {
 	return convert(list, func(f conflict.Finding) client.Finding {
-		sources := append(make([]client.Rule, 0, 1+len(f.By)), rule(f.Rule))
+		sources := append(make([]client.Rule, 0, 1+len(f.By)), Rule(f.Rule))
 		by := make([]string, len(f.By))
 		for i, ref := range f.By {
-			sources = append(sources, rule(ref))
+			sources = append(sources, Rule(ref))
 			by[i] = sources[i+1].Name
 		}
 		return client.Finding{
@@ -121,7 +122,8 @@ func findings(list []conflict.Finding) []client.Finding {
 	})
 }
 
-func rule(ref conflict.Ref) client.Rule {
+// Rule words a rule.
+func Rule(ref conflict.Ref) client.Rule {
 	txn, r := ref.Txn, ref.Rule
 	pipeline, table := pipelineOf(r.Stage)
 	return client.Rule{
@@ -136,7 +138,7 @@ func optionalRule(ref conflict.Ref) *client.Rule {
 	if ref.Rule == nil {
 		return nil
 	}
-	return new(rule(ref))
+	return new(Rule(ref))
 }
 
 // name returns "" for the zero reference.

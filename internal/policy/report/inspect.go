@@ -94,8 +94,8 @@ func Explain(signal halt.Signal, p *policy.Policy, ruleName, onSwitch string) (*
 			convert(entry.Transaction.Rules, func(r *conflict.Rule) string { return r.ID }))
 	}
 	explanation := &client.Explanation{
-		Rule: rule(e.Rule), Switches: scope(p, chain.Scopes), Installed: e.Installed,
-		Findings: findings(e.Findings), Overlaps: convert(e.Overlaps, overlap), MoreOverlaps: e.MoreOverlaps,
+		Rule: Rule(e.Rule), Switches: scope(p, chain.Scopes), Installed: e.Installed,
+		Findings: Findings(e.Findings), Overlaps: convert(e.Overlaps, overlap), MoreOverlaps: e.MoreOverlaps,
 		ServedBy: convert(e.ServedBy, name), HiddenBy: convert(e.HiddenBy, name), Serves: convert(e.Serves, name),
 		Flows: Flows(Tables{Program: chain.Program}, OfRule(ruleName)),
 	}
@@ -118,7 +118,14 @@ func chainWith(p *policy.Policy, txn, onSwitch string) (*policy.Chain, error) {
 
 func overlap(o conflict.Overlap) client.Overlap {
 	return client.Overlap{
-		Rule: rule(o.Rule), Relation: string(o.Relation), Wider: o.Wider,
+		Rule: Rule(o.Rule), Relation: string(o.Relation), Wider: o.Wider,
 		Earlier: o.Earlier, SameActions: o.SameActions, Witness: o.Witness,
 	}
+}
+
+// Table words the table of a stage, without its counts.
+func Table(number uint8, stage int) client.Table {
+	table := client.Table{Number: number, Stage: max(stage, 0)}
+	table.Pipeline, table.LogicalTable = pipelineOf(stage)
+	return table
 }

@@ -44,7 +44,8 @@ func Plans(proposal *policy.Proposal) []client.Plan {
 	return plans
 }
 
-func op(before, after bool) client.Op {
+// Op names a change by whether its subject existed before it, and does after it.
+func Op(before, after bool) client.Op {
 	switch {
 	case !before:
 		return client.Added
@@ -72,13 +73,13 @@ func Count(changes []compile.FlowChange) client.Counts {
 
 func flowChange(c compile.FlowChange) client.FlowChange {
 	return client.FlowChange{
-		Op: op(c.Old != nil, c.New != nil), Before: text(c.Old), After: text(c.New),
+		Op: Op(c.Old != nil, c.New != nil), Before: text(c.Old), After: text(c.New),
 		Owner: name(c.Owner), Quiet: c.Owner.Rule != nil && c.Owner.Rule.Quiet,
 	}
 }
 
 func groupChange(c compile.GroupChange) client.FlowChange {
-	return client.FlowChange{Op: op(c.Old != nil, c.New != nil), Before: text(c.Old), After: text(c.New)}
+	return client.FlowChange{Op: Op(c.Old != nil, c.New != nil), Before: text(c.Old), After: text(c.New)}
 }
 
 func text[T interface{ String() string }](entry *T) string {
@@ -102,7 +103,7 @@ func ruleChanges(before, after *conflict.Chain) []client.RuleChange {
 	was, will := sharingOf(before), sharingOf(after)
 	return convert(changed, func(c conflict.RuleChange) client.RuleChange {
 		change := client.RuleChange{
-			Op:     op(c.Old.Rule != nil, c.New.Rule != nil),
+			Op:     Op(c.Old.Rule != nil, c.New.Rule != nil),
 			Before: optionalRule(c.Old), After: optionalRule(c.New),
 		}
 		if change.After != nil {

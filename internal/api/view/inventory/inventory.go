@@ -7,8 +7,6 @@ package inventory
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -16,7 +14,7 @@ import (
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/policy"
-	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/switchd/fleet"
 )
 
 const (
@@ -28,17 +26,10 @@ const (
 	keptFor = time.Minute
 )
 
-// A Source is the controller's writer.
-type Source interface {
-	Policy() *policy.Policy
-	IsConnected(id uint64) bool
-	// Tables returns [ofconn.ErrDisconnected] for a switch that is away.
-	Tables(ctx context.Context, id uint64) (report.Tables, error)
-}
-
 // An Inventory is safe for concurrent use.
 type Inventory struct {
-	source Source
+	policy func() *policy.Policy
+	fleet  *fleet.Fleet
 
 	mu      sync.Mutex
 	shelves map[string]*shelf
@@ -56,9 +47,9 @@ type shelf struct {
 	due time.Time
 }
 
-// New returns an inventory of a source's switches.
-func New(source Source) *Inventory {
-	return &Inventory{source: source, shelves: map[string]*shelf{}}
+// New returns an inventory of a fleet's switches.
+func New(live func() *policy.Policy, switches *fleet.Fleet) *Inventory {
+	return &Inventory{policy: live, fleet: switches, shelves: map[string]*shelf{}}
 }
 
 // A view is a chain with the traffic of one switch.
@@ -83,19 +74,19 @@ func (inv *Inventory) look(ctx context.Context, p *policy.Policy, selector strin
 		return view{listing: s.listing, traffic: &traffic{}}, nil
 	}
 
-	sw := switches[max(0, slices.IndexFunc(switches, func(sw policy.Switch) bool { return inv.source.IsConnected(sw.ID) }))]
+	sw := switches[max(0, slices.IndexFunc(switches, func(sw policy.Switch) bool { return inv.fleet.Datapath(sw.ID) != nil }))]
 	id := policy.FormatID(sw.ID)
 	s := inv.shelf(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stock(p, p.ChainOf(sw), id)
-	if start := time.Now(); start.After(s.due) || !inv.source.IsConnected(sw.ID) {
+	if start := time.Now(); start.After(s.due) || inv.fleet.Datapath(sw.ID) == nil {
 		// A reader who types on gives up each request, and the next would start over.
-		switch tables, err := inv.source.Tables(context.WithoutCancel(ctx), sw.ID); {
+		switch tables, err := inv.fleet.Tables(context.WithoutCancel(ctx), sw.ID); {
 		case errors.Is(err, ofconn.ErrDisconnected):
 			s.traffic, s.due = &traffic{}, time.Time{}
 		case err != nil:
-			return view{}, report.NewProblem(http.StatusBadGateway, fmt.Sprintf("switch %s: %v", id, err))
+			return view{}, err
 		default:
 			s.traffic = sum(s.listing, tables)
 			s.due = time.Now().Add(max(minRest, restFactor*time.Since(start)))

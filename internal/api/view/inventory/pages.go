@@ -19,7 +19,7 @@ const (
 
 // Chain describes the chain of a switch.
 func (inv *Inventory) Chain(ctx context.Context, onSwitch string) (*client.Chain, error) {
-	v, err := inv.look(ctx, inv.source.Policy(), onSwitch)
+	v, err := inv.look(ctx, inv.policy(), onSwitch)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (inv *Inventory) Chain(ctx context.Context, onSwitch string) (*client.Chain
 
 // Rules returns a page of the rules of a switch.
 func (inv *Inventory) Rules(ctx context.Context, filter client.RuleFilter) (*client.RuleList, error) {
-	p := inv.source.Policy()
+	p := inv.policy()
 	if filter.Transaction != "" {
 		if _, err := p.Find(filter.Transaction); err != nil {
 			return nil, err

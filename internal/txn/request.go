@@ -1,0 +1,99 @@
+package txn
+
+import (
+	"context"
+	"time"
+
+	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/policy/rights"
+	"github.com/flowpact/flowpact/internal/support/halt"
+)
+
+// A Request is a change as it was submitted.
+type Request struct {
+	Files  []policy.File
+	Delete []string
+	// Preconditions are those beside the ones that the files state.
+	Preconditions []policy.Precondition
+}
+
+func (w *Writer) read(ctx context.Context, request Request) (policy.Change, error) {
+	var entries []*policy.Entry
+	err := halt.Run(ctx, func(signal halt.Signal) (err error) {
+		entries, err = w.Policy().Read(w.config.Registry.Until(signal), request.Files)
+		return err
+	})
+	if err == nil {
+		err = rights.RefusePlaceholders(rights.Caller(ctx), entries)
+	}
+	conditions := append(policy.PreconditionsOf(entries), request.Preconditions...)
+	return policy.Change{Put: entries, Delete: request.Delete, Preconditions: conditions, Time: now()}, err
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
+
+// A draft makes a change for the policy that it will be judged against. It may
+// be called again for another, though never twice at once.
+type draft func(*policy.Policy, halt.Signal) (policy.Change, error)
+
+// fixed is the draft of a change that is the same for any policy.
+func fixed(change policy.Change) draft {
+	return func(*policy.Policy, halt.Signal) (policy.Change, error) { return change, nil }
+}
+
+// Plan tells what Apply would do. It waits for no other change.
+func (w *Writer) Plan(ctx context.Context, request Request) (*client.Report, error) {
+	change, err := w.read(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return w.plan(ctx, fixed(change))
+}
+
+func (w *Writer) plan(ctx context.Context, draft draft) (verdict *client.Report, err error) {
+	p := w.Policy()
+	err = halt.Run(ctx, func(signal halt.Signal) error {
+		change, err := draft(p, signal)
+		// A read-only token may ask about any change. A limited one learns what it would be refused.
+		if caller := rights.Caller(ctx); err == nil && caller.Role == client.TokenLimited {
+			err = rights.Permit(caller, p, change)
+		}
+		if err != nil {
+			return err
+		}
+		change.Connected, change.Halt, change.Limits = w.fleet.IDs(), signal, rights.LimitsOf(rights.Caller(ctx), change)
+		proposal, judged, err := w.propose(p, rights.WithoutGuesses(rights.Caller(ctx), p, change))
+		if err == nil && judged.Accepted {
+			judged.Plans = report.Plans(proposal)
+		}
+		verdict = judged
+		return err
+	})
+	return verdict, err
+}
+
+// Apply makes a change, and returns once the connected switches have committed.
+// After a rejection or an error nothing has changed, unless the error is a [store.ErrUncertain].
+func (w *Writer) Apply(ctx context.Context, request Request) (*client.Report, error) {
+	change, err := w.read(ctx, request)
+	if err != nil {
+		w.config.Observer.Ended(ctx, nil, err)
+		return nil, err
+	}
+	return w.write(ctx, &job{draft: fixed(change)})
+}
+
+// Append is [Writer.Apply], or [Writer.Plan], for a transaction of raw rules with
+// those of a file at its end. Its cost does not depend on the rules that stay.
+func (w *Writer) Append(ctx context.Context, name string, file policy.File, dryRun bool, conditions ...policy.Precondition) (*client.Report, error) {
+	draft := func(p *policy.Policy, signal halt.Signal) (policy.Change, error) {
+		entry, err := p.Append(signal, name, file)
+		return policy.Change{Put: []*policy.Entry{entry}, Preconditions: conditions, Time: now()}, err
+	}
+	if dryRun {
+		return w.plan(ctx, draft)
+	}
+	return w.write(ctx, &job{draft: draft})
+}
