@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"fmt"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
@@ -95,7 +96,7 @@ func TestSpecTypes(t *testing.T) {
 		{new(MAC), map[string]string{"02-AA-00-00-00-01": "02:aa:00:00:00:01"}, []string{"02:00:00:00:00:00:00:01"}},
 		{new(PortRange), map[string]string{"80": "80", "1:9": "1-9", "1 - 9": "1-9"}, []string{"0", "65536", "9-1", "80,443", "-1"}},
 		{new(Protocol), map[string]string{"TCP": "tcp", "17": "udp", "200": "200"}, []string{"0", "256", "http"}},
-		{new(PortName), nil, []string{"", "sixteen-letters!", "a\n"}},
+		{new(PortName), nil, []string{"", strings.Repeat("p", MaxPortName+1), "a\n"}},
 		{new(SetName), nil, []string{"", "1a", "a b"}},
 		{new(Timeout), nil, []string{"0", "1.5s", "19h", "soon"}},
 	} {

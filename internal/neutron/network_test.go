@@ -150,6 +150,7 @@ func TestPortSecurity(t *testing.T) {
 	a.Update("ports", port, `"binding:profile": {"interface": "vm1", "note": [1]}`)
 	a.noCreate("409 InterfaceInUse", "ports", "%s", on+`"binding:profile": {"interface": "vm1"}`)
 	a.noCreate("409 InterfaceInUse", "networks", `"provider:physical_network": "vm1"`)
-	a.noCreate(malformed, "ports", "%s", on+`"binding:profile": {"interface": "longer-than-openflow-knows"}`)
+	a.Create("ports", "%s", on+`"binding:profile": {"interface": "longer-than-openflow-knows"}`)
+	a.noCreate(malformed, "ports", "%s", on+`"binding:profile": {"interface": "`+strings.Repeat("p", 256)+`"}`)
 	a.noCreate(malformed, "ports", "%s", on+`"binding:profile": {"interface": 1}`)
 }

@@ -63,7 +63,7 @@ func TestLimitsOfDocuments(t *testing.T) {
 			return "a: &a [" + join(999, ",", same("1")) + "]\nb: [" + join(1001, ",", same("*a")) + "]"
 		}},
 		"name":      {apply, "longer than 200 bytes", func() string { return "{module: l2, priority: 1, name: " + strings.Repeat("n", 201) + "}" }},
-		"port name": {apply, "15 bytes", func() string { return oneRule(`inport == "0123456789abcdef"`, "drop;") }},
+		"port name": {apply, "255 bytes", func() string { return oneRule(`inport == "`+strings.Repeat("p", 256)+`"`, "drop;") }},
 		"multicast group": {apply, "at most 1024 ports", func() string {
 			return spec("logical", "{datapaths: {name: d, ports: ["+numbered(1025, ",", "{name: p%d}")+"], multicast_groups: {name: g, ports: ["+numbered(1025, ",", "p%d")+"]}}}")
 		}},
