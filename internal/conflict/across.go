@@ -3,6 +3,9 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
@@ -38,13 +41,13 @@ func (a *admission) judgeChain() {
 	}
 	var reviews []review
 	for _, t := range next.tables {
-		if t.undo {
+		if t.Undo {
 			continue
 		}
 		for rec := range t.all() {
-			if t.at >= first {
+			if t.Index >= first {
 				reviews = a.review(reviews, t, rec, allFacts, nil)
-			} else if rec.chain.facts()&bypassed != 0 || next.bypassable(t, rec.Entry) {
+			} else if rec.chain.facts()&bypassed != 0 || next.bypassable(t.Table, rec.Entry) {
 				reviews = a.review(reviews, t, rec, bypassed, nil)
 			}
 		}
@@ -68,12 +71,12 @@ func (a *admission) demotesFirstStage() bool {
 		return false
 	}
 	t := a.next.byPlace[*a.old.tables[0].Place]
-	return t != nil && len(t.before()) > 0
+	return t != nil && len(t.Earlier()) > 0
 }
 
 // firstChoice returns the first table that makes a choice for a connection.
 func (c *Chain) firstChoice() Place {
-	if i := slices.IndexFunc(c.tables, func(t *Table) bool { return t.choices > 0 }); i >= 0 {
+	if i := slices.IndexFunc(c.tables, func(t *Table) bool { return t.Choices > 0 }); i >= 0 {
 		return *c.tables[i].Place
 	}
 	return Place{}
@@ -83,11 +86,11 @@ func (c *Chain) firstChoice() Place {
 func (a *admission) region() fs.Match {
 	const few = 64
 	region := fs.Match{}
-	entry := entering(testedBy(a.old.tables) | testedBy(a.next.tables))
+	entry := walk.Entering(ruleset.TestedBy(a.old.pipeline.Tables) | ruleset.TestedBy(a.next.pipeline.Tables))
 	add := func(c *Chain, recs []*record) {
 		for _, rec := range recs {
 			a.Halt.Check()
-			for _, b := range coarse(pipeline{c.tables, entry}.origins(rec.Match, c.byPlace[*rec.Place].at)) {
+			for _, b := range coarse(walk.Pipeline{Tables: c.pipeline.Tables, Entry: entry}.Origins(rec.Match, c.byPlace[*rec.Place].Index)) {
 				// A rule that is edited mostly grows or shrinks.
 				if len(region) > few || !slices.ContainsFunc(region, func(held fs.Box) bool { return held.Contains(b) }) {
 					region = append(region, b)
@@ -133,19 +136,19 @@ func (a *admission) impact(first int) (rules, drops *impact) {
 		}
 	}
 	for _, c := range chains {
-		evaded := slices.DeleteFunc(slices.Clone(c.tables), func(t *Table) bool {
-			return !slices.ContainsFunc(c.later(t), func(later *Table) bool { return later.rewritten&t.tested != 0 })
+		evaded := slices.DeleteFunc(slices.Clone(c.pipeline.Tables), func(t *ruleset.Table) bool {
+			return !slices.ContainsFunc(c.later(t), func(later *ruleset.Table) bool { return later.Rewritten&t.Tested != 0 })
 		})
-		followed := c.tables
+		followed := c.pipeline.Tables
 		for len(evaded) == 0 && len(followed) > 0 && exposed[*followed[len(followed)-1].Place] == nil {
 			followed = followed[:len(followed)-1]
 		}
 		for _, origin := range next.region {
 			a.Halt.Check()
-			last := spread(followed, origin, len(evaded) > 0, func(t *Table, b fs.Box) { rules.add(exposed[*t.Place], fs.AnyClass, b, origin) })
+			last := walk.Spread(followed, origin, len(evaded) > 0, func(t *ruleset.Table, b fs.Box) { rules.add(exposed[*t.Place], fs.AnyClass, b, origin) })
 			for _, t := range evaded {
 				for _, b := range last {
-					drops.add(next.byPlace[*t.Place], anyDrop, b.Free(pipelineFields|writtenBy(t.before())), origin)
+					drops.add(next.byPlace[*t.Place], ruleset.AnyDrop, b.Free(ruleset.PipelineFields|ruleset.WrittenBy(t.Earlier())), origin)
 				}
 			}
 		}
@@ -156,8 +159,8 @@ func (a *admission) impact(first int) (rules, drops *impact) {
 // exposes reports whether what comes before a table can give one of its rules a finding.
 // Plumbing that takes whatever is left, and expects every edit, can have none.
 func (c *Chain) exposes(t *Table) bool {
-	return t.exposed > 0 || slices.ContainsFunc(c.tables[:t.txn.tables[0].at], func(earlier *Table) bool {
-		return earlier.written != 0 && !t.txn.expects(earlier.Txn)
+	return t.Exposed > 0 || slices.ContainsFunc(c.tables[:t.Siblings[0].Index], func(earlier *Table) bool {
+		return earlier.Written != 0 && !t.txn.Expects(earlier.Txn)
 	})
 }
 
@@ -174,7 +177,7 @@ func (a *admission) judgeImpact(rules, drops *impact) {
 		a.judgeFacts(reviews)
 	}
 	for _, d := range a.deltas {
-		if !d.table.undo {
+		if !d.table.Undo {
 			judge(slices.DeleteFunc(append(entriesOf(d.added), d.shifted...), func(e *Entry) bool {
 				rec := d.table.record(e)
 				return rec == nil || rec.chain.known
@@ -203,12 +206,12 @@ func (a *admission) ownDrops(d *delta) (found []*Entry) {
 	if slices.Contains(a.gone, txn) {
 		return nil
 	}
-	unsure := writtenBy(txn.tables)
+	unsure := ruleset.WrittenBy(txn.indexes)
 	if was := a.old.transaction(txn.Name); was != nil {
-		unsure |= writtenBy(was.tables)
+		unsure |= ruleset.WrittenBy(was.indexes)
 	}
 	for _, t := range txn.tables {
-		if t.Stage < d.table.Stage || !slices.ContainsFunc(a.next.later(t), func(l *Table) bool { return l.rewritten&t.tested != 0 }) {
+		if t.Stage < d.table.Stage || !slices.ContainsFunc(a.next.later(t.Table), func(l *ruleset.Table) bool { return l.Rewritten&t.Tested != 0 }) {
 			continue
 		}
 		for _, rec := range slices.Concat(d.added, d.removed) {
@@ -217,7 +220,7 @@ func (a *admission) ownDrops(d *delta) (found []*Entry) {
 				if t != d.table {
 					b = b.Free(unsure)
 				}
-				t.rules.Overlapping(b, anyDrop, func(e *fs.Entry[*Entry]) bool {
+				t.Rules.Overlapping(b, ruleset.AnyDrop, func(e *fs.Entry[*Entry]) bool {
 					found = append(found, e.Item)
 					return true
 				})

@@ -6,8 +6,8 @@ import (
 	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
-// A Report is the verdict on a change.
-type Report struct {
+// A Verdict is the verdict on a change.
+type Verdict struct {
 	Accepted bool
 	// Findings are those of the transactions that were put, and those that are
 	// new elsewhere. Errors come first.
@@ -16,9 +16,9 @@ type Report struct {
 
 // Admit judges a change. It returns the chain with the change made even if the
 // report rejects it, which is how stored state is loaded whatever it holds.
-func (c *Chain) Admit(change Change) (*Chain, Report) {
+func (c *Chain) Admit(change Change) (*Chain, Verdict) {
 	a := c.settle(change)
-	return a.next, a.report(change)
+	return a.next, a.verdict(change)
 }
 
 // settle makes the chain that follows from a change, with the facts about its rules.
@@ -29,7 +29,7 @@ func (c *Chain) settle(change Change) *admission {
 	a.budget = newBudget(a.next.size())
 
 	for _, d := range a.deltas {
-		if !d.table.undo && d.table.records.Len() > 0 {
+		if !d.table.Undo && d.table.records.Len() > 0 {
 			a.promote(d)
 			a.judgeStage(d)
 		}
@@ -118,7 +118,7 @@ func (a *admission) remove(name string) {
 		return
 	}
 	for _, t := range txn.allTables() {
-		d := a.delta(txn, t.Stage, t.undo)
+		d := a.delta(txn, t.Stage, t.Undo)
 		d.removed = slices.Collect(t.all())
 		*t = *newTable(txn, *t.Place)
 	}
@@ -136,7 +136,7 @@ func (a *admission) applyDeltas() {
 		}
 	}
 	for _, d := range a.deltas {
-		a.Halt.Take(weigh(d.added) - weigh(d.removed))
+		a.Halt.Take(memoryOf(d.added) - memoryOf(d.removed))
 	}
 	for _, d := range a.deltas {
 		t := d.table
@@ -150,7 +150,7 @@ func (a *admission) applyDeltas() {
 		if was := a.old.byPlace[*t.Place]; (was == nil) != (t.records.Len() == 0) && !t.IsInner() {
 			a.restaged[t.txn] = true
 		}
-		if !t.undo {
+		if !t.Undo {
 			d.pair()
 			a.noteChanged(d)
 			for _, rec := range d.added {
@@ -167,8 +167,8 @@ func (a *admission) applyDeltas() {
 	}
 }
 
-// weigh returns the memory that some rules take in a chain.
-func weigh(recs []*record) (bytes int) {
+// memoryOf returns the memory that some rules take in a chain.
+func memoryOf(recs []*record) (bytes int) {
 	for _, rec := range recs {
 		bytes += memory.Entry + len(rec.Match)*memory.Indexed
 	}
@@ -200,11 +200,11 @@ func (a *admission) writableAll(t *Table) []*record {
 	return recs
 }
 
-// lineage yields each rule that d adds, replaces or removes.
-func (d *delta) lineage(yield func(old, now *record) bool) {
-	replaced := make(map[*record]bool, len(d.heirs))
+// pairs yields each rule that d adds, replaces or removes.
+func (d *delta) pairs(yield func(old, now *record) bool) {
+	replaced := make(map[*record]bool, len(d.replaces))
 	for _, rec := range d.added {
-		old := d.heirs[rec.Entry]
+		old := d.replaces[rec.Entry]
 		if old != nil {
 			replaced[old] = true
 		}
@@ -222,13 +222,13 @@ func (d *delta) lineage(yield func(old, now *record) bool) {
 func (a *admission) noteChanged(d *delta) {
 	was := a.old.transaction(d.table.Txn)
 	a.next.changed = slices.Grow(a.next.changed, max(len(d.added), len(d.removed)))
-	for old, now := range d.lineage {
+	for old, now := range d.pairs {
 		var change RuleChange
 		if old != nil {
-			change.Old = Ref{was.Header, old.rule}
+			change.Old = Ref{Txn: was.Header, Rule: old.rule}
 		}
 		if now != nil {
-			change.New = Ref{d.table.txn.Header, now.rule}
+			change.New = Ref{Txn: d.table.txn.Header, Rule: now.rule}
 		}
 		a.next.changed = append(a.next.changed, change)
 	}
@@ -237,10 +237,10 @@ func (a *admission) noteChanged(d *delta) {
 func (a *admission) noteTouched() {
 	touched := make([]Touch, 0, len(a.next.changed)+len(a.rejudged))
 	for _, d := range a.deltas {
-		if d.table.undo {
+		if d.table.Undo {
 			continue
 		}
-		for old, now := range d.lineage {
+		for old, now := range d.pairs {
 			var touch Touch
 			if old != nil {
 				touch.Old = old.Entry

@@ -1,8 +1,11 @@
 package conflict
 
 import (
-	"fmt"
 	"slices"
+
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+	"github.com/flowpact/flowpact/internal/conflict/wording"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
@@ -58,8 +61,8 @@ func (a *admission) suspects(t *Table) (recs []*record) {
 	var met fs.Match
 	for _, b := range s {
 		a.Halt.Check()
-		spread(a.next.tables[:t.at+1], b, false, func(reached *Table, b fs.Box) {
-			if reached == t {
+		walk.Spread(a.next.pipeline.Tables[:t.Index+1], b, false, func(reached *ruleset.Table, b fs.Box) {
+			if reached == t.Table {
 				met = append(met, b)
 			}
 		})
@@ -68,7 +71,7 @@ func (a *admission) suspects(t *Table) (recs []*record) {
 	if d := a.deltaOf[t]; d != nil {
 		entries = append(entries, entriesOf(d.added)...)
 	}
-	for _, e := range distinct(entries) {
+	for _, e := range ruleset.Distinct(entries) {
 		recs = append(recs, t.record(e))
 	}
 	return recs
@@ -90,7 +93,7 @@ func (a *admission) judgeSuspect(t *Table, rec *record) (Finding, bool) {
 			return b.finding(t, rec), true
 		}
 	}
-	now := a.newProbe(a.next, t, rec.Entry)
+	now := a.newProbe(a.next, t.Table, rec.Entry)
 	if t.IsInner() || !now.mayBreach() {
 		return Finding{}, false
 	}
@@ -99,12 +102,12 @@ func (a *admission) judgeSuspect(t *Table, rec *record) (Finding, bool) {
 		a.decide(func() { _, found = now.ask(a.next, nil, nil) })
 	} else {
 		a.Budget = 0
-		found = a.worsensRegion(now.ask, a.newProbe(a.old, wasIn, was.Entry).ask)
+		found = a.worsensRegion(now.ask, a.newProbe(a.old, wasIn.Table, was.Entry).ask)
 	}
 	if !found && a.Exhausted() {
 		return Finding{
-			Severity: Error, Kind: Undecided, Resolution: Rejected, Rule: Ref{t.txn.Header, rec.rule},
-			Message: fmt.Sprintf("%s could not be proved within the work budget to leave alone what lies outside this token's limits", Ref{t.txn.Header, rec.rule}),
+			Severity: Error, Kind: Undecided, Resolution: Rejected, Rule: Ref{Txn: t.txn.Header, Rule: rec.rule},
+			Message: wording.BreachUnproved(Ref{Txn: t.txn.Header, Rule: rec.rule}),
 		}, true
 	}
 	if !found {
@@ -130,13 +133,13 @@ func (a *admission) sharedState(t *Table, e *Entry) (breach, bool) {
 		return breach{}, false
 	}
 	for _, other := range a.next.Tables() {
-		if !a.bounds.Outside[other.Txn] || zone != (other.Stage == lang.ZoneStage) || !zone && (other.IsInner() || other.tested&marks == 0) {
+		if !a.bounds.Outside[other.Txn] || zone != (other.Stage == lang.ZoneStage) || !zone && (other.IsInner() || other.Tested&marks == 0) {
 			continue
 		}
 		for rec := range other.all() {
-			b := breach{how: marksFor, table: other, rule: rec.Entry}
+			b := breach{how: wording.MarksFor, other: Ref{Txn: other.txn.Header, Rule: rec.rule}, rule: rec.Entry}
 			if zone {
-				b.how = sharesZone
+				b.how = wording.SharesZone
 			}
 			if zone && (rec.Actions.Same(e.Actions) || rec.Match.Overlaps(e.Match)) || (rec.Match.Fields()|rec.Actions.Edits.Read())&marks != 0 {
 				if a.Budget = ruleWork; a.Common(e.Match, rec.Match, &b.packet) || a.Outside(e.Match, nil, &b.packet) {
@@ -150,40 +153,18 @@ func (a *admission) sharedState(t *Table, e *Entry) (breach, bool) {
 
 // A breach is a packet with which one of the author's rules undoes an outside rule.
 type breach struct {
-	how    breachKind
-	table  *Table
+	how    wording.Breach
+	other  Ref
 	rule   *Entry
 	packet fs.Packet
 }
 
-type breachKind uint8
-
-const (
-	leadsTo breachKind = iota
-	leadsPast
-	overrides
-	copiesPast
-	unfollowable
-	marksFor
-	sharesZone
-)
-
-var breachWording = [...]struct{ message, advice string }{
-	leadsTo:      {"%s leads packets to a destination that %s forbids them", "use another destination"},
-	leadsPast:    {"%s edits packets so that %s no longer drops them", "narrow the match"},
-	overrides:    {"%s takes packets from %s", "narrow the match"},
-	copiesPast:   {"%s sends packets on before %s can drop them", "narrow the match"},
-	unfollowable: {"%s rewrites destinations in a way that cannot be followed, and so may get round %s", "use plain edits and one end"},
-	marksFor:     {"%s writes a mark of the connection that is read by %s", "use the other of ct_mark and ct_label"},
-	sharesZone:   {"%s shares a conntrack zone, or its packets, with %s", "use other ports and MAC addresses"},
-}
-
 func (b *breach) finding(t *Table, rec *record) Finding {
-	own, other := Ref{t.txn.Header, rec.rule}, Ref{b.table.txn.Header, b.table.record(b.rule).rule}
+	own, other := Ref{Txn: t.txn.Header, Rule: rec.rule}, b.other
+	message, advice := b.how.Words(own, other)
 	return Finding{
 		Severity: Error, Kind: Dependency, Resolution: Rejected, Rule: own, By: []Ref{other},
-		Witness: t.txn.names().Spell(lang.FormatPacket(&b.packet, (rec.Match.Fields()|b.rule.Match.Fields())&headerFields)),
-		Message: fmt.Sprintf(breachWording[b.how].message, own, other) + ", and " + other.Txn.Name + " lies outside this token's limits",
-		Advice:  []string{breachWording[b.how].advice + ", or have an admin make this change"},
+		Witness: t.txn.Names().Spell(lang.FormatPacket(&b.packet, (rec.Match.Fields()|b.rule.Match.Fields())&ruleset.HeaderFields)),
+		Message: message, Advice: advice,
 	}
 }

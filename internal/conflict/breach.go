@@ -3,6 +3,10 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+	"github.com/flowpact/flowpact/internal/conflict/wording"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 )
@@ -37,22 +41,25 @@ var nextHops = func() []nextHop {
 // A probe looks for a packet with which one rule undoes a rule outside its author's limits.
 type probe struct {
 	*walker
-	table *Table
-	rule  *Entry
+	chain *Chain
+	// upstreamChains are those of the switches whose links lead here.
+	upstreamChains []*Chain
+	table          *ruleset.Table
+	rule           *Entry
 	// The tables of outside transactions, by where they run.
-	earlier, later, upstream []*Table
+	earlier, later, upstream []*ruleset.Table
 	latest                   breach
 }
 
-func (a *admission) newProbe(c *Chain, t *Table, e *Entry) *probe {
-	pr := &probe{walker: &a.walker, table: t, rule: e}
-	outside := func(tables []*Table) []*Table {
-		return slices.DeleteFunc(slices.Clone(tables), func(t *Table) bool { return t.undo || !a.bounds.Outside[t.Txn] })
+func (a *admission) newProbe(c *Chain, t *ruleset.Table, e *Entry) *probe {
+	pr := &probe{walker: &a.walker, chain: c, upstreamChains: a.bounds.Upstream, table: t, rule: e}
+	outside := func(tables []*ruleset.Table) []*ruleset.Table {
+		return slices.DeleteFunc(slices.Clone(tables), func(t *ruleset.Table) bool { return t.Undo || !a.bounds.Outside[t.Txn] })
 	}
 	if !t.IsInner() {
-		pr.earlier, pr.later = outside(c.tables[:t.at]), outside(c.later(t))
+		pr.earlier, pr.later = outside(c.pipeline.Tables[:t.Index]), outside(c.later(t))
 		for _, other := range a.bounds.Upstream {
-			pr.upstream = append(pr.upstream, outside(other.tables)...)
+			pr.upstream = append(pr.upstream, outside(other.pipeline.Tables)...)
 		}
 	}
 	return pr
@@ -60,8 +67,8 @@ func (a *admission) newProbe(c *Chain, t *Table, e *Entry) *probe {
 
 // A threat is one way for the rule to undo some outside rules.
 type threat struct {
-	how    breachKind
-	tables []*Table
+	how    wording.Breach
+	tables []*ruleset.Table
 	// made is the outcome of the rule that is meant, and hop is set if its next hop is.
 	made fs.Edits
 	hop  *nextHop
@@ -74,7 +81,7 @@ type threat struct {
 // threats lists those of one outcome of the rule.
 func (pr *probe) threats(made fs.Edits) (all []threat) {
 	does := pr.rule.Actions
-	leading := func(how breachKind, fields fs.Fields, hop *nextHop, laterToo bool) {
+	leading := func(how wording.Breach, fields fs.Fields, hop *nextHop, laterToo bool) {
 		if fields &= destinations; fields == 0 {
 			return
 		}
@@ -84,26 +91,26 @@ func (pr *probe) threats(made fs.Edits) (all []threat) {
 		}
 	}
 	if does.Forwards() {
-		leading(leadsTo, made.Written()|writtenBy(pr.table.before()), nil, true)
+		leading(wording.LeadsTo, made.Written()|ruleset.WrittenBy(pr.table.Earlier()), nil, true)
 	} else if does.End == lang.Next {
-		leading(leadsTo, made.Written(), nil, false)
+		leading(wording.LeadsTo, made.Written(), nil, false)
 	}
 	if does.End == lang.Next && made.Written()&(nextHopFields|1<<fs.Flags) != 0 {
 		for i := range nextHops {
-			leading(leadsTo, nextHops[i].asDestination.Written(), &nextHops[i], true)
+			leading(wording.LeadsTo, nextHops[i].asDestination.Written(), &nextHops[i], true)
 		}
 	}
 	if does.End == lang.Next && len(made) > 0 {
 		// A transaction that does not expect the edit has an error of its own.
-		expecting := slices.DeleteFunc(slices.Clone(pr.later), func(t *Table) bool { return !t.txn.expects(pr.table.Txn) })
-		all = append(all, threat{how: leadsPast, tables: expecting, made: made})
+		expecting := slices.DeleteFunc(slices.Clone(pr.later), func(t *ruleset.Table) bool { return !t.Header.Expects(pr.table.Txn) })
+		all = append(all, threat{how: wording.LeadsPast, tables: expecting, made: made})
 	}
-	if does.Forwards() && pr.rule.overrides() {
-		all = append(all, threat{how: overrides, tables: pr.later})
+	if does.Forwards() && pr.rule.Overrides() {
+		all = append(all, threat{how: wording.Overrides, tables: pr.later})
 	}
 	if does.Forks {
-		all = append(all, threat{how: copiesPast, tables: pr.later})
-		leading(unfollowable, pr.scriptWrites(), nil, true)
+		all = append(all, threat{how: wording.CopiesPast, tables: pr.later})
+		leading(wording.Unfollowable, pr.scriptWrites(), nil, true)
 	}
 	return all
 }
@@ -119,7 +126,7 @@ func (pr *probe) scriptWrites() (written fs.Fields) {
 		}
 	}
 	if add(pr.rule.Actions); pr.rule.Actions.Script.Has(lang.OpCall) {
-		for _, t := range pr.table.txn.allTables() {
+		for _, t := range pr.chain.transaction(pr.table.Txn).allTables() {
 			for rec := range t.all() {
 				add(rec.Actions)
 			}
@@ -132,11 +139,11 @@ func (pr *probe) scriptWrites() (written fs.Fields) {
 }
 
 // atRisk offers the rules that a threat may undo, given a box that holds the packets as they meet the probed rule.
-func (pr *probe) atRisk(th *threat, b fs.Box, offer func(*Table, *Entry) bool) bool {
-	if th.how == unfollowable {
-		b = b.Free(headerFields)
+func (pr *probe) atRisk(th *threat, b fs.Box, offer func(*ruleset.Table, *Entry) bool) bool {
+	if th.how == wording.Unfollowable {
+		b = b.Free(ruleset.HeaderFields)
 	}
-	if th.how == leadsTo {
+	if th.how == wording.LeadsTo {
 		if b = th.made.Image(b); th.hop != nil {
 			if !th.hop.chosen.Overlaps(fs.Match{b}) {
 				return false
@@ -145,12 +152,12 @@ func (pr *probe) atRisk(th *threat, b fs.Box, offer func(*Table, *Entry) bool) b
 		}
 		b = b.Free(sources)
 	}
-	classes := anyDrop
-	if th.how == overrides {
-		classes = fs.AnyClass &^ passes
+	classes := ruleset.AnyDrop
+	if th.how == wording.Overrides {
+		classes = fs.AnyClass &^ ruleset.Passes
 	}
 	for _, t := range th.tables {
-		if !t.rules.Overlapping(b.Free(pipelineFields|writtenBy(t.before())), classes, func(found *fs.Entry[*Entry]) bool {
+		if !t.Rules.Overlapping(b.Free(ruleset.PipelineFields|ruleset.WrittenBy(t.Earlier())), classes, func(found *fs.Entry[*Entry]) bool {
 			return !pr.protects(th, t, found.Item) || !offer(t, found.Item)
 		}) {
 			return true
@@ -161,19 +168,19 @@ func (pr *probe) atRisk(th *threat, b fs.Box, offer func(*Table, *Entry) bool) b
 
 // protects reports whether an outside rule has a say in a threat. A fallback takes
 // only what others leave, and a drop that names no destination forbids none.
-func (pr *probe) protects(th *threat, t *Table, e *Entry) bool {
+func (pr *probe) protects(th *threat, t *ruleset.Table, e *Entry) bool {
 	tested := e.Match.Fields()
-	if tested&pipelineFields != 0 {
-		tested |= testedBy(t.before())
+	if tested&ruleset.PipelineFields != 0 {
+		tested |= ruleset.TestedBy(t.Earlier())
 	}
 	switch th.how {
-	case leadsTo, unfollowable:
-		return tested&th.fields != 0 && (!e.fallback || !e.quiet)
-	case leadsPast:
+	case wording.LeadsTo, wording.Unfollowable:
+		return tested&th.fields != 0 && (!e.Fallback || !e.Quiet)
+	case wording.LeadsPast:
 		// To translate a destination is what "after" is for, unless the drop names it.
-		return !e.fallback && (tested&th.made.Written() != 0 || th.made.Written()&^(destinations|lang.ConnectionFields)&testedBy(t.txn.tables) != 0)
+		return !e.Fallback && (tested&th.made.Written() != 0 || th.made.Written()&^(destinations|lang.ConnectionFields)&ruleset.TestedBy(t.Siblings) != 0)
 	}
-	return !e.fallback && !e.Actions.Same(pr.rule.Actions)
+	return !e.Fallback && !e.Actions.Same(pr.rule.Actions)
 }
 
 // mayBreach is the quick look, which spares most rules a walk.
@@ -181,7 +188,7 @@ func (pr *probe) mayBreach() bool {
 	for _, made := range pr.rule.Actions.Outcomes {
 		for _, th := range pr.threats(made) {
 			for _, b := range pr.rule.Match {
-				if pr.Halt.Check(); pr.atRisk(&th, b, func(*Table, *Entry) bool { return true }) {
+				if pr.Halt.Check(); pr.atRisk(&th, b, func(*ruleset.Table, *Entry) bool { return true }) {
 					return true
 				}
 			}
@@ -191,55 +198,55 @@ func (pr *probe) mayBreach() bool {
 }
 
 // ask is the probe's [question].
-func (pr *probe) ask(c *Chain, s scope, avoid fs.Match) (path, bool) {
+func (pr *probe) ask(c *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
 	t, e := pr.table, pr.rule
-	live := testedBy(c.tables) | testedBy(pr.upstream) | destinations | nextHopFields | 1<<fs.Flags
-	from := within(c.origins(e.Match, t.at), s).Intersect(fs.Match{entering(live)})
-	return pr.first(from, avoid, func(start path, goal func(path) bool) {
-		pr.across(start, c.tables[:t.at], nil, live, func(p path, view fs.Edits) bool {
-			return pr.hitting(p, t, view, e, func(p path) bool {
-				return pr.solve(p) && eachOutcome(p, e, func(p path, made fs.Edits) bool {
-					return slices.ContainsFunc(pr.threats(made), func(th threat) bool { return pr.realise(p, view, &th, goal) })
+	live := ruleset.TestedBy(c.pipeline.Tables) | ruleset.TestedBy(pr.upstream) | destinations | nextHopFields | 1<<fs.Flags
+	from := within(c.pipeline.Origins(e.Match, t.Index), s).Intersect(fs.Match{walk.Entering(live)})
+	return pr.FirstPath(from, avoid, func(start walk.Path, goal func(walk.Path) bool) {
+		pr.Across(start, c.pipeline.Tables[:t.Index], nil, live, func(p walk.Path, view fs.Edits) bool {
+			return pr.Hitting(p, t, view, e, func(p walk.Path) bool {
+				return pr.Solve(p) && walk.EachOutcome(p, e, func(p walk.Path, made fs.Edits) bool {
+					return slices.ContainsFunc(pr.threats(made), func(th threat) bool { return pr.followThreat(p, view, &th, goal) })
 				})
 			})
 		})
 	})
 }
 
-// realise follows the packets of p that make a threat come true. view has the edits before the rule.
-func (pr *probe) realise(p path, view fs.Edits, th *threat, goal func(path) bool) bool {
+// followThreat follows the packets of p that make a threat come true. view has the edits before the rule.
+func (pr *probe) followThreat(p walk.Path, view fs.Edits, th *threat, goal func(walk.Path) bool) bool {
 	all := view.Then(th.made)
-	if th.how == leadsTo && th.hop == nil {
+	if th.how == wording.LeadsTo && th.hop == nil {
 		if th.fields &= redirected(all); th.fields == 0 {
 			return false
 		}
 	}
-	each := func(p path) bool {
-		return pr.solve(p) && pr.atRisk(th, view.Image(p.box), func(t *Table, e *Entry) bool {
-			return !pr.Spend(1) || pr.undoing(p, view, th, t, e, func(p path) bool {
+	each := func(p walk.Path) bool {
+		return pr.Solve(p) && pr.atRisk(th, view.Image(p.Box), func(t *ruleset.Table, e *Entry) bool {
+			return !pr.Spend(1) || pr.undoing(p, view, th, t, e, func(p walk.Path) bool {
 				stop := goal(p)
-				pr.latest = breach{th.how, t, e, pr.packet}
+				pr.latest = breach{th.how, pr.refOf(t, e), e, pr.Packet}
 				return stop
 			})
 		})
 	}
 	if th.hop != nil {
-		return pr.narrow(p, all, th.hop.chosen, each)
+		return pr.Narrow(p, all, th.hop.chosen, each)
 	}
 	return each(p)
 }
 
 // undoing follows the packets of p for which a threat undoes e.
-func (pr *probe) undoing(p path, view fs.Edits, th *threat, t *Table, e *Entry, then func(path) bool) bool {
-	claimed := func(p path, _ fs.Edits) bool { return then(p) }
+func (pr *probe) undoing(p walk.Path, view fs.Edits, th *threat, t *ruleset.Table, e *Entry, then func(walk.Path) bool) bool {
+	claimed := func(p walk.Path, _ fs.Edits) bool { return then(p) }
 	switch th.how {
-	case unfollowable:
+	case wording.Unfollowable:
 		return then(p)
-	case overrides, copiesPast:
-		return pr.claiming(p, t, view, e, claimed)
-	case leadsPast:
-		return pr.claiming(p, t, view, e, func(p path, own fs.Edits) bool {
-			return pr.missing(p, t, view.Then(th.made), e, view.Then(own), then)
+	case wording.Overrides, wording.CopiesPast:
+		return pr.Claiming(p, t, view, e, claimed)
+	case wording.LeadsPast:
+		return pr.Claiming(p, t, view, e, func(p walk.Path, own fs.Edits) bool {
+			return pr.Missing(p, t, view.Then(th.made), e, view.Then(own), then)
 		})
 	}
 
@@ -252,16 +259,16 @@ func (pr *probe) undoing(p path, view fs.Edits, th *threat, t *Table, e *Entry, 
 	if th.hop != nil {
 		direct = direct.Then(th.hop.asDestination)
 	}
-	for f := range (testedBy(t.txn.tables) & pipelineFields).All() {
+	for f := range (ruleset.TestedBy(t.Siblings) & ruleset.PipelineFields).All() {
 		direct = append(direct, fs.SetTo(f, fs.Value{}))
 	}
 	if !th.anyPort {
-		return pr.claiming(p, t, direct, e, claimed)
+		return pr.Claiming(p, t, direct, e, claimed)
 	}
 	return slices.ContainsFunc(e.Match, func(b fs.Box) bool {
 		var corner fs.Packet
 		b.Corner(&corner)
-		return pr.claiming(p, t, direct.Then(fs.Edits{fs.SetTo(fs.InPort, corner[fs.InPort])}), e, claimed)
+		return pr.Claiming(p, t, direct.Then(fs.Edits{fs.SetTo(fs.InPort, corner[fs.InPort])}), e, claimed)
 	})
 }
 
@@ -288,4 +295,14 @@ func readsNewSource(edits fs.Edits) bool {
 		}
 	}
 	return false
+}
+
+// refOf returns the rule of an entry, whose table may be another switch's.
+func (pr *probe) refOf(t *ruleset.Table, e *Entry) Ref {
+	for _, c := range pr.upstreamChains {
+		if slices.Contains(c.pipeline.Tables, t) {
+			return c.Ref(e)
+		}
+	}
+	return pr.chain.Ref(e)
 }

@@ -3,25 +3,28 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 )
 
 // later returns the tables after t's transaction.
-func (c *Chain) later(t *Table) []*Table {
-	own := t.txn.tables
-	return c.tables[own[0].at+len(own):]
+func (c *Chain) later(t *ruleset.Table) []*ruleset.Table {
+	own := t.Siblings
+	return c.pipeline.Tables[own[0].Index+len(own):]
 }
 
 // bypassable reports whether e is a drop that names a field which some later
 // transaction rewrites.
-func (c *Chain) bypassable(t *Table, e *Entry) bool {
+func (c *Chain) bypassable(t *ruleset.Table, e *Entry) bool {
 	if e.Actions.End != lang.Drop {
 		return false
 	}
 	named := e.Match.Fields()
 	for _, later := range c.later(t) {
-		if later.rewritten&named != 0 {
+		if later.Rewritten&named != 0 {
 			return true
 		}
 	}
@@ -36,16 +39,16 @@ func (q *inquiry) searchBypass(s scope) {
 	}
 	var forbidden fs.Match
 	for _, b := range q.rule.Match {
-		forbidden = append(forbidden, b.Free(pipelineFields))
+		forbidden = append(forbidden, b.Free(ruleset.PipelineFields))
 	}
-	own := pipeline{tables: q.table.txn.tables}
-	entries := own.origins(forbidden, len(q.table.before()))
+	own := walk.Pipeline{Tables: q.table.Siblings}
+	entries := own.Origins(forbidden, len(q.table.Earlier()))
 	for _, t := range q.chain.later(q.table) {
-		if t.undo || t.rewritten&forbidden.Fields() == 0 {
+		if t.Undo || t.Rewritten&forbidden.Fields() == 0 {
 			continue
 		}
 		for _, b := range entries {
-			if !t.results.Overlapping(b.Free(^headerFields), fs.AnyClass, func(e *fs.Entry[*Entry]) bool {
+			if !t.Results.Overlapping(b.Free(^ruleset.HeaderFields), fs.AnyClass, func(e *fs.Entry[*Entry]) bool {
 				return q.Spend(1) && !q.bypassThrough(t, e.Item, forbidden, s)
 			}) {
 				return
@@ -54,42 +57,32 @@ func (q *inquiry) searchBypass(s scope) {
 	}
 }
 
-func (q *inquiry) bypassThrough(t *Table, e *Entry, forbidden fs.Match, s scope) bool {
-	named := forbidden.Fields() & headerFields
-	if !slices.ContainsFunc(e.Actions.Outcomes, func(made fs.Edits) bool { return assigned(made)&named != 0 }) {
+func (q *inquiry) bypassThrough(t *ruleset.Table, e *Entry, forbidden fs.Match, s scope) bool {
+	named := forbidden.Fields() & ruleset.HeaderFields
+	if !slices.ContainsFunc(e.Actions.Outcomes, func(made fs.Edits) bool { return ruleset.Assigned(made)&named != 0 }) {
 		return false
 	}
-	tested := testedBy(q.table.txn.tables)
+	tested := ruleset.TestedBy(q.table.Siblings)
 	var fresh fs.Edits // makes the rewritten packet one that enters the chain
-	for f := range (tested & pipelineFields).All() {
+	for f := range (tested & ruleset.PipelineFields).All() {
 		fresh = append(fresh, fs.SetTo(f, fs.Value{}))
 	}
-	rewrite := func(p path, view fs.Edits) bool {
-		p = p.demanding(demand{avoid: view.Preimage(forbidden)})
-		return eachOutcome(p, e, func(p path, made fs.Edits) bool {
-			return assigned(made)&named != 0 && q.claiming(p, q.table, view.Then(made).Then(fresh), q.rule, func(p path, _ fs.Edits) bool {
+	rewrite := func(p walk.Path, view fs.Edits) bool {
+		p = p.Demanding(walk.Demand{Avoid: view.Preimage(forbidden)})
+		return walk.EachOutcome(p, e, func(p walk.Path, made fs.Edits) bool {
+			return ruleset.Assigned(made)&named != 0 && q.Claiming(p, q.table, view.Then(made).Then(fresh), q.rule, func(p walk.Path, _ fs.Edits) bool {
 				return q.prove(bypassed, p, e)
 			})
 		})
 	}
-	for _, b := range within(q.chain.origins(e.Match, t.at), s) {
-		if q.across(path{box: b}, q.chain.tables[:t.at], nil, t.tested|tested, func(p path, view fs.Edits) bool {
-			return q.hitting(p, t, view, e, func(p path) bool {
-				return q.narrow(p, view, e.Actions.Survives, func(p path) bool { return rewrite(p, view) })
+	for _, b := range within(q.chain.pipeline.Origins(e.Match, t.Index), s) {
+		if q.Across(walk.Path{Box: b}, q.chain.pipeline.Tables[:t.Index], nil, t.Tested|tested, func(p walk.Path, view fs.Edits) bool {
+			return q.Hitting(p, t, view, e, func(p walk.Path) bool {
+				return q.Narrow(p, view, e.Actions.Survives, func(p walk.Path) bool { return rewrite(p, view) })
 			})
 		}) {
 			return true
 		}
 	}
 	return false
-}
-
-// assigned returns the fields that edits give a constant to.
-func assigned(made fs.Edits) (fields fs.Fields) {
-	for _, e := range made {
-		if e.Op == fs.Assign {
-			fields = fields.With(e.Dst.Field)
-		}
-	}
-	return fields
 }

@@ -8,8 +8,10 @@ import (
 
 	"github.com/google/btree"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/support/cow"
 	"github.com/flowpact/flowpact/internal/support/halt"
 )
@@ -21,8 +23,10 @@ type version struct{ _ byte }
 // that is known about their rules. It is immutable.
 type Chain struct {
 	txns []*transaction
-	pipeline
-	byPlace map[Place]*Table
+	// tables are the stages in the order that a packet crosses them, and the pipeline has their indexes.
+	tables   []*Table
+	pipeline walk.Pipeline
+	byPlace  map[Place]*Table
 	// open is the first table that packets may reach by ways that the engine does not follow.
 	open int
 
@@ -46,21 +50,25 @@ func (c *Chain) Until(signal halt.Signal) *Chain {
 	return &same
 }
 
+// A walker is a [walk.Walker] with the questions that verdicts rest on.
+type walker struct{ walk.Walker }
+
 // walker returns one with a budget.
 func (c *Chain) walker(budget int) walker {
-	return walker{Search: fs.Search{Budget: budget, Halt: c.halt}}
+	return walker{walk.Walker{Search: fs.Search{Budget: budget, Halt: c.halt}}}
 }
 
 type transaction struct {
 	*Header
 	tables       []*Table
-	inner        []*Table // the stages below zero
-	byID         *btree.BTreeG[listing]
+	indexes      []*ruleset.Table // those of tables
+	inner        []*Table         // the stages below zero
+	byID         *btree.BTreeG[ruleKey]
 	expectations []expectation
 }
 
-// A listing finds a rule by its id.
-type listing struct {
+// A ruleKey finds a rule by its id.
+type ruleKey struct {
 	id    string
 	stage int
 	Position
@@ -78,9 +86,7 @@ func (c *Chain) fork() *Chain {
 			txn.expectations[i].before, txn.expectations[i].fresh = x.judged, false
 		}
 		for _, t := range old.allTables() {
-			table := *t
-			table.txn, table.records, table.actions = txn, cow.Clone(t.records), cow.Clone(t.actions)
-			txn.add(&table)
+			txn.add(&Table{t.Clone(), txn, cow.Clone(t.records)})
 		}
 		next.txns = append(next.txns, txn)
 	}
@@ -104,7 +110,7 @@ func (txn *transaction) add(t *Table) {
 
 // strays reports whether packets may go on from the transaction by ways that the engine does not follow.
 func (txn *transaction) strays() bool {
-	return txn != nil && slices.ContainsFunc(txn.tables, func(t *Table) bool { return t.strays > 0 })
+	return txn != nil && slices.ContainsFunc(txn.tables, func(t *Table) bool { return t.Strays > 0 })
 }
 
 // arrange puts transactions and tables in order, once they have changed.
@@ -113,27 +119,30 @@ func (c *Chain) arrange() {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
 	})
 	c.byPlace = map[Place]*Table{}
-	var tables []*Table
+	c.tables = nil
+	var indexes []*ruleset.Table
 	for _, txn := range c.txns {
 		txn.tables, txn.inner = inOrder(txn.tables), inOrder(txn.inner)
+		txn.indexes = make([]*ruleset.Table, len(txn.tables))
 		for _, t := range txn.inner {
-			c.byPlace[*t.Place] = t
+			t.Header, c.byPlace[*t.Place] = txn.Header, t
 		}
-		for _, t := range txn.tables {
-			t.at, c.byPlace[*t.Place] = len(tables), t
-			tables = append(tables, t)
+		for i, t := range txn.tables {
+			t.Header, t.Siblings, t.Index = txn.Header, txn.indexes, len(c.tables)
+			txn.indexes[i], c.byPlace[*t.Place], c.tables = t.Table, t, append(c.tables, t)
 		}
+		indexes = append(indexes, txn.indexes...)
 	}
-	c.pipeline, c.open = newPipeline(tables), math.MaxInt
+	c.pipeline, c.open = walk.NewPipeline(indexes), math.MaxInt
 	if i := slices.IndexFunc(c.txns, (*transaction).strays); i >= 0 {
-		c.open = c.txns[i].tables[0].at
+		c.open = c.txns[i].tables[0].Index
 	}
 }
 
 func inOrder(tables []*Table) []*Table {
 	tables = slices.DeleteFunc(tables, func(t *Table) bool { return t.records.Len() == 0 })
 	slices.SortFunc(tables, func(a, b *Table) int {
-		if a.Stage == b.Stage && a.undo {
+		if a.Stage == b.Stage && a.Undo {
 			return -1
 		}
 		return cmp.Compare(a.Stage, b.Stage)
@@ -154,7 +163,7 @@ func (txn *transaction) table(stage int, undo bool) *Table {
 		tables = txn.inner
 	}
 	for _, t := range tables {
-		if t.Stage == stage && t.undo == undo {
+		if t.Stage == stage && t.Undo == undo {
 			return t
 		}
 	}
@@ -166,7 +175,7 @@ func (txn *transaction) find(id string) (*Table, *record) {
 	if txn == nil {
 		return nil, nil
 	}
-	l, ok := txn.byID.Get(listing{id: id})
+	l, ok := txn.byID.Get(ruleKey{id: id})
 	if !ok {
 		return nil, nil
 	}
@@ -177,7 +186,7 @@ func (txn *transaction) find(id string) (*Table, *record) {
 // records yields the rules that the transaction's author wrote.
 func (txn *transaction) records(yield func(*Table, *record) bool) {
 	for _, t := range txn.allTables() {
-		if t.undo {
+		if t.Undo {
 			continue
 		}
 		for rec := range t.all() {
@@ -198,7 +207,7 @@ func (c *Chain) size() (rules int) {
 // Ref returns the rule that an entry of this chain stands for.
 func (c *Chain) Ref(e *Entry) Ref {
 	t := c.byPlace[Place{Txn: e.Place.Txn, Stage: e.Place.Stage}]
-	return Ref{t.txn.Header, t.recordAt(e.Position).rule}
+	return Ref{Txn: t.txn.Header, Rule: t.recordAt(e.Position).rule}
 }
 
 func (c *Chain) refs(entries []*Entry) (refs []Ref) {
@@ -258,7 +267,7 @@ func (c *Chain) Touched() []Touch { return c.touched }
 // Tables returns the stages of all transactions, in the order that a packet crosses them,
 // and then those below zero.
 func (c *Chain) Tables() []*Table {
-	tables := slices.DeleteFunc(slices.Clone(c.tables), func(t *Table) bool { return t.undo })
+	tables := slices.DeleteFunc(slices.Clone(c.tables), func(t *Table) bool { return t.Undo })
 	for _, txn := range c.txns {
 		tables = append(tables, txn.inner...)
 	}
@@ -267,50 +276,3 @@ func (c *Chain) Tables() []*Table {
 
 // TranslatesTwice reports whether some connection may meet two choices on its way.
 func (c *Chain) TranslatesTwice() bool { return c.twice.packet != "" || c.twice.undecided }
-
-// Settled is a rule that needs flows.
-type Settled struct {
-	*Entry
-	// Does is what those flows do: the rule's actions, and those of a rule merged into it.
-	Does *lang.Actions
-}
-
-// Settled returns the rules that need flows, in their final order.
-func (t *Table) Settled() (settled []Settled) {
-	for rec := range t.all() {
-		if rec.installed() {
-			settled = append(settled, rec.settled())
-		}
-	}
-	if t.policy() == Promote {
-		slices.SortFunc(settled, func(a, b Settled) int { return a.Order(b.Entry) })
-	}
-	return settled
-}
-
-// Settle reports whether e is in the table and needs flows.
-func (t *Table) Settle(e *Entry) (Settled, bool) {
-	if rec := t.record(e); rec != nil && rec.installed() {
-		return rec.settled(), true
-	}
-	return Settled{}, false
-}
-
-func (rec *record) settled() Settled {
-	if rec.mergedWith != nil {
-		return Settled{rec.Entry, rec.mergedWith.Actions.After(rec.Actions.Edits)}
-	}
-	return Settled{rec.Entry, rec.Actions}
-}
-
-// installed reports whether the rule needs flows. It is left out only where
-// that changes no packet's fate.
-func (rec *record) installed() bool {
-	switch {
-	case rec.stage.leansOn != nil, rec.feeders != nil:
-		return false
-	case rec.pins > 0, rec.stage.row == undecidedInStage:
-		return true
-	}
-	return rec.stage.live() && !rec.chain.spare
-}

@@ -5,6 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+	"github.com/flowpact/flowpact/internal/conflict/wording"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/support/cow"
@@ -40,21 +44,21 @@ func Compare(before, after *Chain, limit int) Traffic {
 	}
 
 	// Only the tables between the first and the last that differ need walking twice.
-	old, now := before.tables, after.tables
-	var head []*Table
-	for len(old) > 0 && len(now) > 0 && old[0].rules == now[0].rules {
+	old, now := before.pipeline.Tables, after.pipeline.Tables
+	var head []*ruleset.Table
+	for len(old) > 0 && len(now) > 0 && old[0].Rules == now[0].Rules {
 		head, old, now = append(head, now[0]), old[1:], now[1:]
 	}
-	for len(old) > 0 && len(now) > 0 && old[len(old)-1].rules == now[len(now)-1].rules {
+	for len(old) > 0 && len(now) > 0 && old[len(old)-1].Rules == now[len(now)-1].Rules {
 		old, now = old[:len(old)-1], now[:len(now)-1]
 	}
-	c.tail = after.tables[len(head)+len(now):]
-	tested := testedBy(before.tables) | testedBy(after.tables)
-	live := tested | headerFields
-	for _, b := range region.Intersect(fs.Match{entering(tested)}) {
-		if len(old)+len(now) == 0 || c.across(path{box: b}, head, nil, live, func(p path, view fs.Edits) bool {
-			return c.leaving(p, old, view, live, true, func(p path, was exit) bool {
-				return c.solve(p) && c.leaving(p, now, view, live, was.forwarded || was.onward, func(p path, is exit) bool {
+	c.tail = after.pipeline.Tables[len(head)+len(now):]
+	tested := ruleset.TestedBy(before.pipeline.Tables) | ruleset.TestedBy(after.pipeline.Tables)
+	live := tested | ruleset.HeaderFields
+	for _, b := range region.Intersect(fs.Match{walk.Entering(tested)}) {
+		if len(old)+len(now) == 0 || c.Across(walk.Path{Box: b}, head, nil, live, func(p walk.Path, view fs.Edits) bool {
+			return c.Leaving(p, old, view, live, true, func(p walk.Path, was walk.Exit) bool {
+				return c.Solve(p) && c.Leaving(p, now, view, live, was.Forwarded || was.Onward, func(p walk.Path, is walk.Exit) bool {
 					return c.finish(p, was, is)
 				})
 			})
@@ -70,9 +74,9 @@ func Compare(before, after *Chain, limit int) Traffic {
 func (c *Chain) unfollowed() map[*Entry]bool {
 	entries := map[*Entry]bool{}
 	for _, t := range c.byPlace {
-		whole, some := t.IsInner() || t.at >= c.open, false
-		for count := range cow.All(t.actions) {
-			some = some || !count.example.Actions.IsPlain()
+		whole, some := t.IsInner() || t.Index >= c.open, false
+		for count := range cow.All(t.Actions) {
+			some = some || !count.Example.Actions.IsPlain()
 		}
 		if !whole && !some {
 			continue
@@ -88,19 +92,19 @@ func (c *Chain) unfollowed() map[*Entry]bool {
 
 // finish takes packets on through the tables that both chains end in, unless
 // they get there alike, and reports whether to stop.
-func (c *comparison) finish(p path, was, now exit) bool {
-	if was.onward && now.onward && slices.Equal(was.allEdits, now.allEdits) {
+func (c *comparison) finish(p walk.Path, was, now walk.Exit) bool {
+	if was.Onward && now.Onward && slices.Equal(was.AllEdits, now.AllEdits) {
 		return false
 	}
-	onward := func(p path, e exit, dropsToo bool, then func(path, exit) bool) bool {
-		if !e.onward {
+	onward := func(p walk.Path, e walk.Exit, dropsToo bool, then func(walk.Path, walk.Exit) bool) bool {
+		if !e.Onward {
 			return then(p, e)
 		}
-		return c.solve(p) && c.leaving(p, c.tail, e.allEdits, headerFields, dropsToo, then)
+		return c.Solve(p) && c.Leaving(p, c.tail, e.AllEdits, ruleset.HeaderFields, dropsToo, then)
 	}
-	return onward(p, was, now.forwarded || now.onward, func(p path, was exit) bool {
-		return onward(p, now, was.forwarded, func(p path, now exit) bool {
-			return (was.forwarded || now.forwarded) && c.differ(p, was, now) && c.note(p, was, now)
+	return onward(p, was, now.Forwarded || now.Onward, func(p walk.Path, was walk.Exit) bool {
+		return onward(p, now, was.Forwarded, func(p walk.Path, now walk.Exit) bool {
+			return (was.Forwarded || now.Forwarded) && c.differ(p, was, now) && c.note(p, was, now)
 		})
 	})
 }
@@ -109,31 +113,31 @@ type comparison struct {
 	walker
 	Traffic
 	before, after *Chain
-	tail          []*Table
+	tail          []*ruleset.Table
 	limit         int
 	seen          map[[2]Ref]bool
 }
 
 // differ looks for a packet on p that the two exits treat differently.
-func (c *comparison) differ(p path, was, now exit) bool {
-	if was.forwarded != now.forwarded || was.rule.Actions.End != now.rule.Actions.End {
-		return c.solve(p)
+func (c *comparison) differ(p walk.Path, was, now walk.Exit) bool {
+	if was.Forwarded != now.Forwarded || was.Rule.Actions.End != now.Rule.Actions.End {
+		return c.Solve(p)
 	}
-	if slices.Equal(was.allEdits, now.allEdits) {
+	if slices.Equal(was.AllEdits, now.AllEdits) {
 		return false
 	}
-	if x, y := outport(was.allEdits), outport(now.allEdits); was.rule.Actions.End == lang.Output && x != y {
+	if x, y := walk.Outport(was.AllEdits), walk.Outport(now.AllEdits); was.Rule.Actions.End == lang.Output && x != y {
 		// They still agree on a packet that comes in by the port that only one of them names.
 		var agree fs.Match
-		if x == inputPort || y == inputPort {
+		if x == walk.InputPort || y == walk.InputPort {
 			agree = fs.Match{{{Field: fs.InPort, Set: fs.Only(x.And(y))}}}
 		}
-		if c.solve(p.demanding(demand{avoid: agree})) {
+		if c.Solve(p.Demanding(walk.Demand{Avoid: agree})) {
 			return true
 		}
 	}
-	compared := (was.allEdits.Written() | now.allEdits.Written()) & headerFields
-	if was.rule.Actions.End == lang.Flood {
+	compared := (was.AllEdits.Written() | now.AllEdits.Written()) & ruleset.HeaderFields
+	if was.Rule.Actions.End == lang.Flood {
 		compared = compared.With(fs.Flags) // with loopback, it includes the input port
 	}
 	for f := range compared.All() {
@@ -146,7 +150,7 @@ func (c *comparison) differ(p path, was, now exit) bool {
 			set := fs.Match{{{Field: f, Set: fs.Masked(fs.Pattern{Value: mask, Mask: mask}, f.Width())}}}
 			unset := fs.Match{{{Field: f, Set: fs.Masked(fs.Pattern{Mask: mask}, f.Width())}}}
 			for _, m := range [][2]fs.Match{{set, unset}, {unset, set}} {
-				if c.narrow(p, was.allEdits, m[0], func(p path) bool { return c.narrow(p, now.allEdits, m[1], c.solve) }) {
+				if c.Narrow(p, was.AllEdits, m[0], func(p walk.Path) bool { return c.Narrow(p, now.AllEdits, m[1], c.Solve) }) {
 					return !c.Exhausted()
 				}
 			}
@@ -156,44 +160,44 @@ func (c *comparison) differ(p path, was, now exit) bool {
 }
 
 // note records the shift of the packet just found, and reports whether to stop.
-func (c *comparison) note(p path, was, now exit) bool {
-	packet := c.packet
+func (c *comparison) note(p walk.Path, was, now walk.Exit) bool {
+	packet := c.Packet
 	var shift Shift
-	shift.Before, shift.BeforeRule = c.before.describe(&packet, was, p.steps)
-	shift.After, shift.AfterRule = c.after.describe(&packet, now, p.steps)
+	shift.Before, shift.BeforeRule = c.before.describe(&packet, was, p.Steps)
+	shift.After, shift.AfterRule = c.after.describe(&packet, now, p.Steps)
 	class := [2]Ref{shift.BeforeRule, shift.AfterRule}
 	if c.seen[class] {
 		return false
 	}
 	if c.More = len(c.Shifts) == c.limit; !c.More {
-		shift.Witness = lang.FormatPacket(&packet, p.box.Fields()&headerFields&^(1<<fs.IPTTL))
+		shift.Witness = lang.FormatPacket(&packet, p.Box.Fields()&ruleset.HeaderFields&^(1<<fs.IPTTL))
 		c.seen[class], c.Shifts = true, append(c.Shifts, shift)
 	}
 	return c.More
 }
 
 // describe puts an exit in words, and names the rule that it is at.
-func (c *Chain) describe(p *fs.Packet, e exit, taken *step) (string, Ref) {
-	if !e.forwarded {
+func (c *Chain) describe(p *fs.Packet, e walk.Exit, taken *walk.Step) (string, Ref) {
+	if !e.Forwarded {
 		return string(lang.Drop), c.dropper(*p, taken)
 	}
 	left := *p
-	e.allEdits.Apply(&left)
-	text := string(e.rule.Actions.End)
+	e.AllEdits.Apply(&left)
+	text := string(e.Rule.Actions.End)
 	switch {
-	case e.rule.Actions.End == lang.Branch:
-		text = "taken by " + c.Ref(e.rule).String()
-	case e.rule.Actions.End == lang.Flood && left[fs.Flags].Lo&lang.FlagLoopback != 0:
+	case e.Rule.Actions.End == lang.Branch:
+		text = "taken by " + c.Ref(e.Rule).String()
+	case e.Rule.Actions.End == lang.Flood && left[fs.Flags].Lo&lang.FlagLoopback != 0:
 		text += ", to the input port too,"
-	case e.rule.Actions.End != lang.Output:
-	case outport(e.allEdits) == inputPort:
+	case e.Rule.Actions.End != lang.Output:
+	case walk.Outport(e.AllEdits) == walk.InputPort:
 		text += " to the input port"
 	default:
 		text += " to " + lang.Quote(fs.PortName(left[fs.OutPort]))
 	}
 	// A value that was copied or counted down holds for this packet alone.
-	derived := e.allEdits.Written() & headerFields &^ kindOf(lang.Editing(e.allEdits)).fixed
-	for f := range (derived | ^headerFields).All() {
+	derived := e.AllEdits.Written() & ruleset.HeaderFields &^ ruleset.KindOf(lang.Editing(e.AllEdits)).Fixed
+	for f := range (derived | ^ruleset.HeaderFields).All() {
 		left[f] = p[f]
 	}
 	changes := lang.FormatChanges(p, &left)
@@ -201,20 +205,20 @@ func (c *Chain) describe(p *fs.Packet, e exit, taken *step) (string, Ref) {
 		changes = append(changes, "a new "+name)
 	}
 	if changes != nil {
-		text += " with " + list(changes)
+		text += " with " + wording.List(changes)
 	}
-	return strings.TrimSuffix(text, ","), c.Ref(e.rule)
+	return strings.TrimSuffix(text, ","), c.Ref(e.Rule)
 }
 
 // dropper returns the rule at which a dropped packet ends, given the options that it took.
-func (c *Chain) dropper(p fs.Packet, taken *step) Ref {
-	for _, t := range c.tables {
-		switch hit := t.first(&p); {
+func (c *Chain) dropper(p fs.Packet, taken *walk.Step) Ref {
+	for _, t := range c.pipeline.Tables {
+		switch hit := t.First(&p); {
 		case hit == nil:
-		case hit.ends() || hit.Actions.Expired.Has(&p):
+		case hit.Ends() || hit.Actions.Expired.Has(&p):
 			return c.Ref(hit)
 		default:
-			option, _ := taken.optionOf(hit)
+			option, _ := taken.OptionOf(hit)
 			hit.Actions.Outcomes[option].Apply(&p)
 		}
 	}

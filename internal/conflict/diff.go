@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
@@ -15,22 +16,22 @@ type delta struct {
 	table   *Table
 	removed []*record
 	added   []*record
-	// heirs pairs an added entry with the removed one that it is a new form of.
-	heirs map[*Entry]*record
+	// replaces pairs an added entry with the removed one that it is a new form of.
+	replaces map[*Entry]*record
 	// shifted lists the rules whose verdict inside the stage matters anew to other stages.
 	shifted []*Entry
-	// inTheClear, if set, tells of each rule of the table that no earlier one overlaps it.
-	inTheClear []bool
+	// unobstructed, if set, tells of each rule of the table that no earlier one overlaps it.
+	unobstructed []bool
 }
 
 func (a *admission) delta(txn *transaction, stage int, undo bool) *delta {
 	t := txn.table(stage, undo)
 	if t == nil {
-		t = newTable(txn, Place{txn.Name, stage, undo})
+		t = newTable(txn, Place{Txn: txn.Name, Stage: stage, Undo: undo})
 		txn.add(t)
 	}
 	if a.deltaOf[t] == nil {
-		a.deltaOf[t] = &delta{table: t, heirs: map[*Entry]*record{}}
+		a.deltaOf[t] = &delta{table: t, replaces: map[*Entry]*record{}}
 		a.deltas = append(a.deltas, a.deltaOf[t])
 	}
 	return a.deltaOf[t]
@@ -41,15 +42,15 @@ func (a *admission) put(submitted *Transaction) {
 	header := submitted.Header
 	txn := a.next.transaction(header.Name)
 	if txn == nil {
-		txn = &transaction{Header: &header, byID: cow.New(func(a, b listing) bool { return a.id < b.id })}
+		txn = &transaction{Header: &header, byID: cow.New(func(a, b ruleKey) bool { return a.id < b.id })}
 		a.next.txns = append(a.next.txns, txn)
 	}
 	was := txn.Header
 	txn.Header = &header
-	if !was.runsLike(&header) {
+	if !was.RunsLike(&header) {
 		a.reordered, a.adds = true, true
 	}
-	a.expect(txn, submitted.Expect)
+	a.putExpectations(txn, submitted.Expect)
 
 	stages := map[int][]*Rule{}
 	for _, t := range txn.allTables() {
@@ -78,11 +79,11 @@ func (a *admission) put(submitted *Transaction) {
 // as many as can stay in order. It goes by meaning, because an insertion
 // changes every later id that is a position.
 func align(live []*record, rules []*Rule, kept []*record) {
-	for len(live) > 0 && len(rules) > 0 && live[0].means(rules[0]) {
+	for len(live) > 0 && len(rules) > 0 && live[0].Means(rules[0]) {
 		kept[0] = live[0]
 		live, rules, kept = live[1:], rules[1:], kept[1:]
 	}
-	for len(live) > 0 && len(rules) > 0 && live[len(live)-1].means(rules[len(rules)-1]) {
+	for len(live) > 0 && len(rules) > 0 && live[len(live)-1].Means(rules[len(rules)-1]) {
 		last := len(rules) - 1
 		kept[last] = live[len(live)-1]
 		live, rules = live[:len(live)-1], rules[:last]
@@ -96,19 +97,19 @@ func align(live []*record, rules []*Rule, kept []*record) {
 	}
 
 	// The longest run of rules whose old places rise, by patience sorting.
-	type link struct {
+	type run struct {
 		rule, live int
-		prev       *link
+		prev       *run
 	}
-	var tails []*link
+	var tails []*run
 	for i, r := range rules {
-		digest := r.digest()
+		digest := r.Digest()
 		same := unclaimed[digest]
-		if len(same) == 0 || !live[same[0]].means(r) {
+		if len(same) == 0 || !live[same[0]].Means(r) {
 			continue
 		}
 		unclaimed[digest] = same[1:]
-		l := &link{rule: i, live: same[0]}
+		l := &run{rule: i, live: same[0]}
 		n := sort.Search(len(tails), func(n int) bool { return tails[n].live > l.live })
 		if n > 0 {
 			l.prev = tails[n-1]
@@ -131,8 +132,8 @@ func (a *admission) relist(d *delta, live []*record, rules []*Rule, kept []*reco
 	txn := d.table.txn
 	var last Position
 	for i := 0; i < len(rules); {
-		if rules[i].Priority != last.priority {
-			last = Position{priority: rules[i].Priority}
+		if rules[i].Priority != last.Priority {
+			last = Position{Priority: rules[i].Priority}
 		}
 		if kept[i] != nil {
 			last, i = kept[i].Position, i+1
@@ -141,21 +142,21 @@ func (a *admission) relist(d *delta, live []*record, rules []*Rule, kept []*reco
 		// Number a run of new rules. If the gap is too tight, the rules after it move too.
 		end, step := i, uint64(0)
 		for step == 0 {
-			for end < len(rules) && kept[end] == nil && rules[end].Priority == last.priority {
+			for end < len(rules) && kept[end] == nil && rules[end].Priority == last.Priority {
 				end++
 			}
 			limit := uint64(math.MaxUint64)
-			if end < len(rules) && rules[end].Priority == last.priority {
-				limit = kept[end].seq
+			if end < len(rules) && rules[end].Priority == last.Priority {
+				limit = kept[end].Seq
 			}
-			if step = spacing(last.seq, limit, end-i); step == 0 {
+			if step = spacing(last.Seq, limit, end-i); step == 0 {
 				kept[end] = nil
 			}
 		}
 		for ; i < end; i++ {
 			a.Halt.Check()
-			last.seq += step
-			d.added = append(d.added, a.newRecord(newEntry(d.table.Place, rules[i], last.seq), rules[i]))
+			last.Seq += step
+			d.added = append(d.added, a.newRecord(ruleset.NewEntry(d.table.Place, rules[i], last.Seq), rules[i]))
 		}
 	}
 
@@ -171,13 +172,10 @@ func (a *admission) relist(d *delta, live []*record, rules []*Rule, kept []*reco
 	d.removed = append(d.removed, live...)
 }
 
-// seqStep is the distance between rules that have had nothing put between them.
-const seqStep = 1 << 36
-
 // spacing returns the step at which n numbers fit between two others, or 0. A
 // longer run must leave more room, so that renumbering stays rare.
 func spacing(low, high uint64, n int) uint64 {
-	if step := min((high-low)/uint64(n+1), seqStep); step >= uint64(n) || high == math.MaxUint64 {
+	if step := min((high-low)/uint64(n+1), ruleset.SeqStep); step >= uint64(n) || high == math.MaxUint64 {
 		return step
 	}
 	return 0
@@ -200,12 +198,12 @@ func (a *admission) rename(txn *transaction, t *Table, rec *record, r *Rule) {
 }
 
 func (txn *transaction) list(rec *record) {
-	txn.byID.ReplaceOrInsert(listing{rec.rule.ID, rec.Place.Stage, rec.Position})
+	txn.byID.ReplaceOrInsert(ruleKey{rec.rule.ID, rec.Place.Stage, rec.Position})
 }
 
 // unlist forgets rec's id, unless another rule has taken it over.
 func (txn *transaction) unlist(rec *record) {
-	mine := listing{rec.rule.ID, rec.Place.Stage, rec.Position}
+	mine := ruleKey{rec.rule.ID, rec.Place.Stage, rec.Position}
 	if l, _ := txn.byID.Get(mine); l == mine {
 		txn.byID.Delete(mine)
 	}
@@ -246,25 +244,25 @@ func (a *admission) withdraw(d *delta, rec *record) {
 
 func (a *admission) insert(d *delta, in Insertion) {
 	t, priority := d.table, in.Rule.Priority
-	pivot := &record{Entry: &Entry{Position: Position{priority, math.MaxUint64}}}
-	if other, before := t.txn.find(in.Before); other == t && before.priority == priority {
+	pivot := &record{Entry: &Entry{Position: Position{Priority: priority, Seq: math.MaxUint64}}}
+	if other, before := t.txn.find(in.Before); other == t && before.Priority == priority {
 		pivot = before
 	}
 	var low uint64
 	t.records.DescendLessOrEqual(pivot, func(rec *record) bool {
-		if rec != pivot && rec.priority == priority {
-			low = rec.seq
+		if rec != pivot && rec.Priority == priority {
+			low = rec.Seq
 		}
 		return rec == pivot
 	})
 	rules, high := []*Rule{in.Rule}, uint64(math.MaxUint64)
 	var moved []*record
 	t.records.AscendGreaterOrEqual(pivot, func(rec *record) bool {
-		if rec.priority != priority {
+		if rec.Priority != priority {
 			return false
 		}
-		if spacing(low, rec.seq, len(rules)) > 0 {
-			high = rec.seq
+		if spacing(low, rec.Seq, len(rules)) > 0 {
+			high = rec.Seq
 			return false
 		}
 		rules, moved = append(rules, rec.rule), append(moved, rec)
@@ -275,7 +273,7 @@ func (a *admission) insert(d *delta, in Insertion) {
 	}
 	step := spacing(low, high, len(rules))
 	for i, r := range rules {
-		rec := a.newRecord(newEntry(t.Place, r, low+step*uint64(i+1)), r)
+		rec := a.newRecord(ruleset.NewEntry(t.Place, r, low+step*uint64(i+1)), r)
 		t.records.ReplaceOrInsert(rec)
 		t.txn.list(rec)
 		d.added = append(d.added, rec)
@@ -298,13 +296,13 @@ func (d *delta) pair() {
 	}
 	for _, rec := range d.added {
 		if same := byDigest[rec.Digest]; len(same) > 0 {
-			d.heirs[rec.Entry], byDigest[rec.Digest] = same[0], same[1:]
+			d.replaces[rec.Entry], byDigest[rec.Digest] = same[0], same[1:]
 			delete(byID, same[0].rule.ID)
 		}
 	}
 	for _, rec := range d.added {
-		if old := byID[rec.rule.ID]; old != nil && d.heirs[rec.Entry] == nil {
-			d.heirs[rec.Entry] = old
+		if old := byID[rec.rule.ID]; old != nil && d.replaces[rec.Entry] == nil {
+			d.replaces[rec.Entry] = old
 		}
 	}
 }

@@ -3,6 +3,11 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/trace"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+	"github.com/flowpact/flowpact/internal/conflict/wording"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/support/cow"
@@ -24,7 +29,7 @@ func (x *Expectation) same(y *Expectation) bool {
 	return x.ID == y.ID && x.Port == y.Port && x.Match.Same(y.Match)
 }
 
-func (a *admission) expect(txn *transaction, submitted []*Expectation) {
+func (a *admission) putExpectations(txn *transaction, submitted []*Expectation) {
 	live := make(map[string]expectation, len(txn.expectations))
 	for _, x := range txn.expectations {
 		live[x.ID] = x
@@ -68,25 +73,25 @@ func (x *Expectation) exempt() fs.Match {
 // breaking asks for a packet that does not do what x expects.
 func (w *walker) breaking(x *Expectation) question {
 	port := fs.PortValue(x.Port)
-	return func(c *Chain, s scope, avoid fs.Match) (path, bool) {
+	return func(c *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
 		avoid = slices.Concat(avoid, x.exempt())
-		from := within(x.Match.Intersect(fs.Match{entering(testedBy(c.tables) | x.Match.Fields())}), s)
-		return w.first(from, avoid, func(start path, goal func(path) bool) {
-			w.leaving(start, c.tables, nil, 0, x.Port != "", func(p path, e exit) bool {
-				if !e.forwarded {
+		from := within(x.Match.Intersect(fs.Match{walk.Entering(ruleset.TestedBy(c.pipeline.Tables) | x.Match.Fields())}), s)
+		return w.FirstPath(from, avoid, func(start walk.Path, goal func(walk.Path) bool) {
+			w.Leaving(start, c.pipeline.Tables, nil, 0, x.Port != "", func(p walk.Path, e walk.Exit) bool {
+				if !e.Forwarded {
 					return x.Port != "" && goal(p)
 				}
-				if e.rule.Actions.End == lang.Branch || outport(e.allEdits) == loop {
+				if e.Rule.Actions.End == lang.Branch || walk.Outport(e.AllEdits) == walk.Loop {
 					return false
 				}
-				if x.Port == "" || e.rule.Actions.End != lang.Output {
+				if x.Port == "" || e.Rule.Actions.End != lang.Output {
 					return goal(p)
 				}
-				switch outport(e.allEdits) {
+				switch walk.Outport(e.AllEdits) {
 				case port:
 					return false
-				case inputPort:
-					return goal(p.demanding(demand{avoid: fs.Match{{{Field: fs.InPort, Set: fs.Only(port)}}}}))
+				case walk.InputPort:
+					return goal(p.Demanding(walk.Demand{Avoid: fs.Match{{{Field: fs.InPort, Set: fs.Only(port)}}}}))
 				}
 				return goal(p)
 			})
@@ -115,17 +120,17 @@ func (a *admission) judgeExpectations() {
 func (a *admission) mayBranch(x *Expectation) (found bool) {
 	c := a.next
 	for _, t := range c.tables {
-		for count := range cow.All(t.actions) {
-			does := count.example.Actions
-			if found || !does.Forks && !does.Strays && outport(does.Edits) != loop {
+		for count := range cow.All(t.Actions) {
+			does := count.Example.Actions
+			if found || !does.Forks && !does.Strays && walk.Outport(does.Edits) != walk.Loop {
 				continue
 			}
 			alike := func(hit *Entry) bool { return hit.Actions.Same(does) }
-			from := x.Match.Intersect(fs.Match{entering(testedBy(c.tables) | x.Match.Fields())})
+			from := x.Match.Intersect(fs.Match{walk.Entering(ruleset.TestedBy(c.pipeline.Tables) | x.Match.Fields())})
 			decided := a.decide(func() {
-				_, found = a.first(from, x.exempt(), func(start path, goal func(path) bool) {
-					a.across(start, c.tables[:t.at], nil, t.tested, func(p path, view fs.Edits) bool {
-						return goal(p.demanding(demand{table: t, view: view, classes: count.class, accept: alike}))
+				_, found = a.FirstPath(from, x.exempt(), func(start walk.Path, goal func(walk.Path) bool) {
+					a.Across(start, c.pipeline.Tables[:t.Index], nil, t.Tested, func(p walk.Path, view fs.Edits) bool {
+						return goal(p.Demanding(walk.Demand{Table: t.Table, View: view, Classes: count.Class, Accept: alike}))
 					})
 				})
 			})
@@ -133,4 +138,32 @@ func (a *admission) mayBranch(x *Expectation) (found bool) {
 		}
 	}
 	return found
+}
+
+// appendUnmet adds the finding for an expectation, if it has one.
+func (c *Chain) appendUnmet(findings []Finding, txn *transaction, x *expectation, p proof) []Finding {
+	f := Finding{Severity: Error, Kind: Unmet, Resolution: Rejected, Rule: Ref{Txn: txn.Header, Rule: x.rule}}
+	switch {
+	case p.unfollowed:
+		f.Severity, f.Kind, f.Resolution = Warning, Undecided, Kept
+		f.Message = wording.Unfollowed(f.Rule)
+		return append(findings, f)
+	case p.undecided:
+		f.Severity, f.Kind, f.Resolution = Warning, Undecided, Kept
+		f.Message = wording.Unproved(f.Rule)
+		return append(findings, f)
+	case p.packet == "":
+		return findings
+	}
+	packet := p.packet.Packet()
+	f.Witness = lang.FormatPacket(&packet, x.Match.Fields()&ruleset.HeaderFields)
+	paths := (&Node{Chain: c}).traced().Paths(packet)
+	traced := paths[max(0, slices.IndexFunc(paths, func(w trace.Path) bool { return w.Ending() != x.outcome() }))]
+	f.By = traced.Causes()
+	var last Ref
+	if len(f.By) > 0 {
+		last = f.By[0]
+	}
+	f.Message, f.Advice = wording.Unmet(f.Rule, x.outcome(), traced.Reason, last, traced.Ending())
+	return append(findings, f)
 }

@@ -3,6 +3,8 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 )
@@ -52,7 +54,7 @@ func (c *Chain) Explain(txn, id string) (Explanation, bool) {
 		if other != t && (t.IsInner() || other.IsInner()) {
 			continue
 		}
-		for _, e := range distinct(slices.Collect(other.Overlapping(rec.Match))) {
+		for _, e := range ruleset.Distinct(slices.Collect(other.Overlapping(rec.Match))) {
 			s := c.walker(leastWork)
 			var p fs.Packet
 			switch {
@@ -62,8 +64,8 @@ func (c *Chain) Explain(txn, id string) (Explanation, bool) {
 			case s.Common(rec.Match, e.Match, &p):
 				x.Overlaps = append(x.Overlaps, Overlap{
 					Rule: c.Ref(e), Relation: s.Relate(rec.Match, e.Match), Wider: !s.Covers(rec.Match, e.Match) && s.Covers(e.Match, rec.Match),
-					Earlier: other != t && other.at < t.at || other == t && e.Before(rec.Entry), SameActions: e.Actions.Same(rec.Actions),
-					Witness: t.txn.names().Spell(lang.FormatPacket(&p, (rec.Match.Fields()|e.Match.Fields())&headerFields)),
+					Earlier: other != t && other.Index < t.Index || other == t && e.Before(rec.Entry), SameActions: e.Actions.Same(rec.Actions),
+					Witness: t.txn.Names().Spell(lang.FormatPacket(&p, (rec.Match.Fields()|e.Match.Fields())&ruleset.HeaderFields)),
 				})
 			}
 		}
@@ -79,7 +81,7 @@ func (c *Chain) Sharers() map[Ref][]Ref {
 		for t, rec := range txn.records {
 			c.halt.Check()
 			for _, owner := range c.refs(c.servers(t, rec)) {
-				sharers[owner] = append(sharers[owner], Ref{txn.Header, rec.rule})
+				sharers[owner] = append(sharers[owner], Ref{Txn: txn.Header, Rule: rec.rule})
 			}
 		}
 	}
@@ -95,7 +97,7 @@ func (c *Chain) servers(t *Table, rec *record) (installed []*Entry) {
 	for queue := c.standIns(t, rec); len(queue) > 0; queue = queue[1:] {
 		if e := queue[0]; !seen[e] {
 			seen[e] = true
-			if t := c.byPlace[*e.Place]; t.undo || t.record(e).installed() {
+			if t := c.byPlace[*e.Place]; t.Undo || t.record(e).installed() {
 				installed = append(installed, e)
 			} else {
 				queue = append(queue, c.standIns(t, t.record(e))...)

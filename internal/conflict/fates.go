@@ -3,6 +3,9 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 )
@@ -42,47 +45,47 @@ type evidence struct {
 type inquiry struct {
 	*walker
 	chain *Chain
-	table *Table
+	table *ruleset.Table
 	rule  *Entry
 	want  fact
 	// found is told of each wanted fact, with its packet in the walker, and reports
 	// whether one is enough.
-	found func(f fact, p path, by []*Entry) bool
+	found func(f fact, p walk.Path, by []*Entry) bool
 	// ahead[i] holds the facts that can still come about from table i on.
 	ahead []fact
 	// maxEdits, unless 0, is the most editing rules to follow on one way. cutShort says that a way had more.
 	maxEdits int
 	cutShort bool
-	// hasty takes one way through each table, and so may miss facts.
-	hasty bool
+	// onePath takes one way through each table, and so may miss facts.
+	onePath bool
 }
 
 // directEdits is how many editing rules a direct way has: one finds a packet's network, and one its sender.
 const directEdits = 2
 
-// A journey is a path with what has been done to its packets so far.
-type journey struct {
-	path
-	real     fs.Edits
-	expected fs.Edits // by the rule's transaction
-	sober    fs.Edits // real, less the edits to registers that were not expected
-	servedBy *Entry
-	editors  int
+// An editedPath is a path with what has been done to its packets so far.
+type editedPath struct {
+	walk.Path
+	actual          fs.Edits
+	expected        fs.Edits // by the rule's transaction
+	exceptRegisters fs.Edits // real, less the edits to registers that were not expected
+	servedBy        *Entry
+	editors         int
 }
 
-func (j *journey) surprised() bool { return len(j.real) != len(j.expected) }
+func (j *editedPath) hasUnexpectedEdits() bool { return len(j.actual) != len(j.expected) }
 
 // search looks for the wanted facts among the entering packets in s, outside avoid.
 func (q *inquiry) search(s scope, avoid fs.Match) {
-	q.survey()
+	q.pruneFacts()
 	q.want &= q.ahead[0] | bypassed
 	if q.want&^bypassed != 0 {
-		origins := within(q.chain.origins(q.rule.Match, q.table.at), s)
+		origins := within(q.chain.pipeline.Origins(q.rule.Match, q.table.Index), s)
 		// Ways multiply with each edit, and a fact mostly shows on a direct one too.
 		for _, q.maxEdits = range [...]int{directEdits, 0} {
 			q.cutShort = false
 			if slices.ContainsFunc(origins, func(b fs.Box) bool {
-				return q.walk(journey{path: path{box: b, demands: &demand{avoid: avoid}}}, 0)
+				return q.walk(editedPath{Path: walk.Path{Box: b, Demands: &walk.Demand{Avoid: avoid}}}, 0)
 			}) || !q.cutShort {
 				break
 			}
@@ -93,38 +96,38 @@ func (q *inquiry) search(s scope, avoid fs.Match) {
 	}
 }
 
-// manyWays is how many different edits ahead of a rule make a glance worth its cost.
-const manyWays = 16
+// manyPaths is how many different edits ahead of a rule make a glance worth its cost.
+const manyPaths = 16
 
-// glance looks for a packet that the rule serves, on one way for each box of the rules
+// quickSearch looks for a packet that the rule serves, on one way for each box of the rules
 // that packets meet. A search would first rule out every way of the first box. These
 // facts are no one's fault, so an odd witness does no harm.
-func (q *inquiry) glance(s scope) {
-	ways := 0
-	for _, t := range q.chain.tables[:q.table.txn.tables[0].at] {
-		ways += t.actions.Len()
+func (q *inquiry) quickSearch(s scope) {
+	paths := 0
+	for _, t := range q.chain.pipeline.Tables[:q.table.Siblings[0].Index] {
+		paths += t.Actions.Len()
 	}
-	if others := q.want &^ (servedHere | reached); ways > manyWays && q.want != others {
-		q.want, q.hasty = q.want&^others, true
+	if others := q.want &^ (servedHere | reached); paths > manyPaths && q.want != others {
+		q.want, q.onePath = q.want&^others, true
 		q.search(s, nil)
-		q.want, q.hasty = q.want|others, false
+		q.want, q.onePath = q.want|others, false
 	}
 }
 
 func (q *inquiry) done() bool { return q.want&^bypassed == 0 || q.Exhausted() }
 
 // prove reports whether there is no need to look further for f.
-func (q *inquiry) prove(f fact, p path, by ...*Entry) bool {
-	if q.want&f != 0 && q.solve(p) && q.found(q.want&f, p, by) {
+func (q *inquiry) prove(f fact, p walk.Path, by ...*Entry) bool {
+	if q.want&f != 0 && q.Solve(p) && q.found(q.want&f, p, by) {
 		q.want &^= f
 	}
 	return q.want&f == 0 || q.Exhausted()
 }
 
 // proveClaimed proves f of a packet on p that the rule claims.
-func (q *inquiry) proveClaimed(f fact, j *journey, p path, by ...*Entry) {
+func (q *inquiry) proveClaimed(f fact, j *editedPath, p walk.Path, by ...*Entry) {
 	if q.want&f != 0 {
-		q.claiming(p, q.table, j.expected, q.rule, func(p path, _ fs.Edits) bool { return q.prove(f, p, by...) })
+		q.Claiming(p, q.table, j.expected, q.rule, func(p walk.Path, _ fs.Edits) bool { return q.prove(f, p, by...) })
 	}
 }
 
@@ -134,37 +137,37 @@ func (q *inquiry) servesEarlier(e *Entry) bool {
 	if a.IsPass() || !a.Same(e.Actions) || a.Script.Has(lang.OpCall, lang.OpLookUp, lang.OpBind, lang.OpNotify) {
 		return false
 	}
-	return !a.Notify && a.End != lang.Controller && !a.Script.Has(lang.OpController) || !q.table.txn.Reacts && !q.chain.byPlace[*e.Place].txn.Reacts
+	return !a.Notify && a.End != lang.Controller && !a.Script.Has(lang.OpController) || !q.table.Header.Reacts && !q.chain.byPlace[*e.Place].Header.Reacts
 }
 
 // mayBeOwn reports whether the same actions in another transaction may not do the same.
 func mayBeOwn(a *lang.Actions) bool { return a.Notify || a.End == lang.Controller || a.Script != nil }
 
 // walk takes a journey through the tables from at on, up to the rule's transaction.
-func (q *inquiry) walk(j journey, at int) bool {
-	own := q.table.txn.tables
+func (q *inquiry) walk(j editedPath, at int) bool {
+	own := q.table.Siblings
 	if q.want&q.ahead[at] == 0 {
 		return q.done()
 	}
-	if at == own[0].at {
+	if at == own[0].Index {
 		q.arrive(&j)
 		return q.done()
 	}
-	t := q.chain.tables[at]
-	c := crossing{table: t, view: j.real, live: testedBy(q.chain.tables[at+1 : own[0].at+len(own)]), hasty: q.hasty}
+	t := q.chain.pipeline.Tables[at]
+	c := walk.Crossing{Table: t, View: j.actual, Live: ruleset.TestedBy(q.chain.pipeline.Tables[at+1 : own[0].Index+len(own)]), OnePath: q.onePath}
 	if q.mayEditAlike(t) {
-		c.single = q.servesEarlier
+		c.Single = q.servesEarlier
 	}
 	if q.maxEdits > 0 && j.editors == q.maxEdits {
-		c.barred = func(e *Entry) bool {
-			q.cutShort = q.cutShort || c.branches(e)
-			return c.branches(e)
+		c.Barred = func(e *Entry) bool {
+			q.cutShort = q.cutShort || c.Branches(e)
+			return c.Branches(e)
 		}
 	}
-	expected := q.table.txn.expects(t.Txn)
-	return q.end(&j, t) || q.through(j.path, c, func(p path, e *Entry, made fs.Edits) bool {
+	expected := q.table.Header.Expects(t.Txn)
+	return q.end(&j, t) || q.Through(j.Path, c, func(p walk.Path, e *Entry, made fs.Edits) bool {
 		next := j
-		next.path = p
+		next.Path = p
 		if e != nil {
 			next.follow(made, expected)
 			next.editors++
@@ -176,20 +179,20 @@ func (q *inquiry) walk(j journey, at int) bool {
 	})
 }
 
-func (j *journey) follow(made fs.Edits, expected bool) {
-	j.real = j.real.Then(made)
+func (j *editedPath) follow(made fs.Edits, expected bool) {
+	j.actual = j.actual.Then(made)
 	if expected {
 		j.expected = j.expected.Then(made)
 	} else if made.Written()&fs.Registers != 0 {
 		made = slices.DeleteFunc(slices.Clone(made), func(e fs.Edit) bool { return fs.Registers.Has(e.Dst.Field) })
 	}
-	j.sober = j.sober.Then(made)
+	j.exceptRegisters = j.exceptRegisters.Then(made)
 }
 
 // end follows the packets whose way ends in t, before the rule's transaction.
-func (q *inquiry) end(j *journey, t *Table) bool {
+func (q *inquiry) end(j *editedPath, t *ruleset.Table) bool {
 	for _, class := range endingClasses {
-		if !t.rules.Holds(class) {
+		if !t.Rules.Holds(class) {
 			continue
 		}
 		possible := q.possible(j, t, class)
@@ -198,15 +201,15 @@ func (q *inquiry) end(j *journey, t *Table) bool {
 			continue
 		}
 		tried := 0
-		q.eachHit(j.path, t, j.real, class, anyRule, func(p path, e *Entry) bool {
+		q.EachHit(j.Path, t, j.actual, class, walk.AnyRule, func(p walk.Path, e *Entry) bool {
 			// If the rules are many, make sure that any of them ends a packet that is claimed.
 			if tried++; tried == 3 && q.want&lostToAfter == 0 {
-				ends := demand{table: t, view: j.real, classes: class, accept: func(e *Entry) bool { return e.class() == class }}
-				if !q.claiming(j.demanding(ends), q.table, j.expected, q.rule, func(p path, _ fs.Edits) bool { return q.solve(p) }) {
+				ends := walk.Demand{Table: t, View: j.actual, Classes: class, Accept: func(e *Entry) bool { return e.Class() == class }}
+				if !q.Claiming(j.Demanding(ends), q.table, j.expected, q.rule, func(p walk.Path, _ fs.Edits) bool { return q.Solve(p) }) {
 					return true
 				}
 			}
-			return q.ending(p, j.real, e, func(p path, forwarded bool) bool {
+			return q.Ending(p, j.actual, e, func(p walk.Path, forwarded bool) bool {
 				q.ended(j, p, e, forwarded)
 				return !needed() || q.Exhausted()
 			})
@@ -215,24 +218,24 @@ func (q *inquiry) end(j *journey, t *Table) bool {
 	return q.done()
 }
 
-func (q *inquiry) ended(j *journey, p path, e *Entry, forwarded bool) {
+func (q *inquiry) ended(j *editedPath, p walk.Path, e *Entry, forwarded bool) {
 	q.proveLost(j, p)
 	switch {
 	case j.servedBy != nil:
 		q.proveClaimed(servedEarlier, j, p, j.servedBy)
 	case q.servesEarlier(e):
 		q.proveClaimed(servedEarlier, j, p, e)
-	case e.overrides() || q.rule.fallback || q.rule.Actions.IsPass():
+	case e.Overrides() || q.rule.Fallback || q.rule.Actions.IsPass():
 		q.proveClaimed(ceded, j, p, e)
 	case !forwarded:
 		q.proveClaimed(dropped, j, p, e)
 	case q.want&(rewritten|taken) != 0:
-		q.claiming(p, q.table, j.expected, q.rule, func(p path, own fs.Edits) bool {
-			left := j.real.Then(e.Actions.Edits).Then(own)
+		q.Claiming(p, q.table, j.expected, q.rule, func(p walk.Path, own fs.Edits) bool {
+			left := j.actual.Then(e.Actions.Edits).Then(own)
 			if left.Written()&q.rule.Match.Fields() != 0 {
-				q.prove(rewritten, p.demanding(demand{avoid: left.Preimage(q.rule.Match)}), append(q.editors(j, false), e)...)
+				q.prove(rewritten, p.Demanding(walk.Demand{Avoid: left.Preimage(q.rule.Match)}), append(q.editors(j, false), e)...)
 			}
-			q.narrow(p, left, q.rule.Match, func(p path) bool { return q.prove(taken, p, e) })
+			q.Narrow(p, left, q.rule.Match, func(p walk.Path) bool { return q.prove(taken, p, e) })
 			return q.want&(rewritten|taken) == 0
 		})
 	}
@@ -240,16 +243,15 @@ func (q *inquiry) ended(j *journey, p path, e *Entry, forwarded bool) {
 
 // editors returns the rules on j's way whose edits the rule's transaction can
 // see, in order: those that it expects, or the others.
-func (q *inquiry) editors(j *journey, expected bool) (found []*Entry) {
-	txn := q.table.txn
+func (q *inquiry) editors(j *editedPath, expected bool) (found []*Entry) {
 	var unseen []*Entry
-	for s := j.steps; s != nil; s = s.prev {
+	for s := j.Steps; s != nil; s = s.Prev {
 		switch {
-		case txn.expects(s.rule.Place.Txn) != expected:
-		case s.rule.Actions.Written&testedBy(txn.tables) != 0:
-			found = append(found, s.rule)
+		case q.table.Header.Expects(s.Rule.Place.Txn) != expected:
+		case s.Rule.Actions.Written&ruleset.TestedBy(q.table.Siblings) != 0:
+			found = append(found, s.Rule)
 		default:
-			unseen = append(unseen, s.rule)
+			unseen = append(unseen, s.Rule)
 		}
 	}
 	if found == nil {
@@ -259,55 +261,55 @@ func (q *inquiry) editors(j *journey, expected bool) (found []*Entry) {
 	return found
 }
 
-func (q *inquiry) proveLost(j *journey, p path) {
-	if q.want&lostToAfter == 0 || j.expected.Written()&testedBy(q.table.txn.tables) == 0 {
+func (q *inquiry) proveLost(j *editedPath, p walk.Path) {
+	if q.want&lostToAfter == 0 || j.expected.Written()&ruleset.TestedBy(q.table.Siblings) == 0 {
 		return
 	}
-	q.claiming(p, q.table, nil, q.rule, func(p path, own fs.Edits) bool {
-		return q.missing(p, q.table, j.expected, q.rule, own, func(p path) bool { return q.prove(lostToAfter, p, q.editors(j, true)...) })
+	q.Claiming(p, q.table, nil, q.rule, func(p walk.Path, own fs.Edits) bool {
+		return q.Missing(p, q.table, j.expected, q.rule, own, func(p walk.Path) bool { return q.prove(lostToAfter, p, q.editors(j, true)...) })
 	})
 }
 
 // arrive follows the packets that reach the rule's transaction.
-func (q *inquiry) arrive(j *journey) {
-	if writtenBy(q.table.before()) != 0 && !q.solve(j.path) {
+func (q *inquiry) arrive(j *editedPath) {
+	if ruleset.WrittenBy(q.table.Earlier()) != 0 && !q.Solve(j.Path) {
 		return // Its own stages would branch before that showed.
 	}
-	q.proveLost(j, j.path)
+	q.proveLost(j, j.Path)
 	served, by := servedHere, []*Entry(nil)
 	if j.servedBy != nil {
 		served, by = servedEarlier, []*Entry{j.servedBy}
 	}
-	if !j.surprised() {
-		q.proveClaimed(served|reached, j, j.path, by...)
+	if !j.hasUnexpectedEdits() {
+		q.proveClaimed(served|reached, j, j.Path, by...)
 		return
 	}
 
 	editors := q.editors(j, false)
 	if j.servedBy != nil {
-		q.proveClaimed(served, j, j.path, by...)
+		q.proveClaimed(served, j, j.Path, by...)
 	} else if q.want&(servedHere|diverted) != 0 {
-		q.claiming(j.path, q.table, j.expected, q.rule, func(p path, _ fs.Edits) bool {
-			return q.solve(p) && q.runOwn(p, q.table.txn.tables, j.real, editors)
+		q.Claiming(j.Path, q.table, j.expected, q.rule, func(p walk.Path, _ fs.Edits) bool {
+			return q.Solve(p) && q.runOwn(p, q.table.Siblings, j.actual, editors)
 		})
 	}
 	led := ledIn
-	if len(j.sober) != len(j.real) {
+	if len(j.exceptRegisters) != len(j.actual) {
 		led |= ledInByRegister
 	}
 	if q.want&(reached|led) == 0 {
 		return
 	}
-	q.claiming(j.path, q.table, j.real, q.rule, func(p path, own fs.Edits) bool {
-		if !q.solve(p) {
+	q.Claiming(j.Path, q.table, j.actual, q.rule, func(p walk.Path, own fs.Edits) bool {
+		if !q.Solve(p) {
 			return false
 		}
-		hitsAs := j.real.Then(own)
+		hitsAs := j.actual.Then(own)
 		q.prove(reached, p)
-		return q.want&led == 0 || q.missing(p, q.table, j.expected, q.rule, hitsAs, func(p path) bool {
+		return q.want&led == 0 || q.Missing(p, q.table, j.expected, q.rule, hitsAs, func(p walk.Path) bool {
 			q.prove(ledIn, p, editors...)
 			if q.want&led&ledInByRegister != 0 {
-				q.missing(p, q.table, j.sober, q.rule, hitsAs, func(p path) bool { return q.prove(ledInByRegister, p, editors...) })
+				q.Missing(p, q.table, j.exceptRegisters, q.rule, hitsAs, func(p walk.Path) bool { return q.prove(ledInByRegister, p, editors...) })
 			}
 			return q.want&led == 0
 		})
@@ -316,9 +318,9 @@ func (q *inquiry) arrive(j *journey) {
 
 // runOwn takes claimed packets through the rule's own transaction as they really
 // are, to see whether they are served there.
-func (q *inquiry) runOwn(p path, tables []*Table, view fs.Edits, editors []*Entry) bool {
+func (q *inquiry) runOwn(p walk.Path, tables []*ruleset.Table, view fs.Edits, editors []*Entry) bool {
 	enough := func() bool { return q.want&(servedHere|diverted) == 0 || q.Exhausted() }
-	divert := func(p path) bool { return q.prove(diverted, p, editors...) }
+	divert := func(p walk.Path) bool { return q.prove(diverted, p, editors...) }
 	if len(tables) == 0 {
 		divert(p)
 		return enough()
@@ -326,12 +328,12 @@ func (q *inquiry) runOwn(p path, tables []*Table, view fs.Edits, editors []*Entr
 	t, a := tables[0], q.rule.Actions
 	serves := func(e *Entry) bool { return a.Same(e.Actions) || a.IsPass() && e.Actions.IsPass() }
 	missServes := a.IsPass() && t == q.table
-	q.prove(servedHere, p.demanding(demand{table: t, view: view, accept: serves, classes: fs.AnyClass, miss: missServes}))
+	q.prove(servedHere, p.Demanding(walk.Demand{Table: t, View: view, Accept: serves, Classes: fs.AnyClass, Miss: missServes}))
 	if q.want&diverted != 0 {
-		q.stopping(p, t, view, func(e *Entry) bool { return !serves(e) }, divert)
+		q.Stopping(p, t, view, func(e *Entry) bool { return !serves(e) }, divert)
 	}
-	c := crossing{table: t, view: view, live: testedBy(tables[1:]), barred: serves, noMiss: missServes, anonymous: true}
-	return enough() || q.through(p, c, func(p path, _ *Entry, made fs.Edits) bool {
+	c := walk.Crossing{Table: t, View: view, Live: ruleset.TestedBy(tables[1:]), Barred: serves, NoMiss: missServes, Anonymous: true}
+	return enough() || q.Through(p, c, func(p walk.Path, _ *Entry, made fs.Edits) bool {
 		return q.runOwn(p, tables[1:], view.Then(made), editors)
 	})
 }

@@ -4,6 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/support/cow"
@@ -27,70 +30,70 @@ type Link struct {
 	Onward bool
 }
 
-// A trip is a path from a switch's own ports, through its chain and over links.
-type trip struct {
-	path
-	real    fs.Edits
-	legs    []leg
-	crossed []Link
+// A linkPath is a path from a switch's own ports, through its chain and over links.
+type linkPath struct {
+	walk.Path
+	actual        fs.Edits
+	byTransaction []transactionEdits
+	crossed       []Link
 }
 
-// A leg is the edits that one transaction has made. Those of no transaction are expected by all.
-type leg struct {
+// A transactionEdits is the edits that one transaction has made. Those of no transaction are expected by all.
+type transactionEdits struct {
 	txn   string
 	edits fs.Edits
 }
 
-func (t trip) after(p path, txn string, edits fs.Edits) trip {
-	if t.path = p; len(edits) > 0 {
-		t.real, t.legs = t.real.Then(edits), append(slices.Clip(t.legs), leg{txn, edits})
+func (t linkPath) after(p walk.Path, txn string, edits fs.Edits) linkPath {
+	if t.Path = p; len(edits) > 0 {
+		t.actual, t.byTransaction = t.actual.Then(edits), append(slices.Clip(t.byTransaction), transactionEdits{txn, edits})
 	}
 	return t
 }
 
 // expected splits the edits so far by whether a transaction expects them.
-func (t *trip) expected(txn *transaction) (expected fs.Edits, others fs.Fields) {
-	for _, l := range t.legs {
-		if l.txn == "" || l.txn == txn.Name || txn.expects(l.txn) {
+func (t *linkPath) expected(txn *transaction) (expected fs.Edits, others fs.Fields) {
+	for _, l := range t.byTransaction {
+		if l.txn == "" || l.txn == txn.Name || txn.Expects(l.txn) {
 			expected = expected.Then(l.edits)
 		} else {
 			others |= l.edits.Written()
 		}
 	}
-	return expected, others & headerFields
+	return expected, others & ruleset.HeaderFields
 }
 
-// A voyage follows the packets that enter by one switch.
-type voyage struct {
+// A linkWalk follows the packets that enter by one switch.
+type linkWalk struct {
 	walker
 	start *Node
 	// live holds the fields that some switch tests.
 	live     fs.Fields
-	findings []PathFinding
+	findings []Finding
 	shown    map[*Entry]fact
 	loops    bool
 }
 
 // JudgeLinks finds what goes wrong only because switches are linked: rules that
 // an earlier switch's edits defeat, and forwarding loops. Errors come first.
-func JudgeLinks(signal halt.Signal, nodes []*Node) (findings []PathFinding) {
+func JudgeLinks(signal halt.Signal, nodes []*Node) (findings []Finding) {
 	var live fs.Fields
 	rules := 0
 	for _, n := range nodes {
-		live, rules = live|testedBy(n.Chain.tables), rules+n.Chain.size()
+		live, rules = live|ruleset.TestedBy(n.Chain.pipeline.Tables), rules+n.Chain.size()
 	}
 	for _, n := range nodes {
 		if len(n.Links) == 0 || len(n.Chain.tables) == 0 {
 			continue
 		}
-		v := voyage{start: n, live: live | 1<<fs.OutPort | 1<<fs.Flags, shown: map[*Entry]fact{}}
+		v := linkWalk{start: n, live: live | 1<<fs.OutPort | 1<<fs.Flags, shown: map[*Entry]fact{}}
 		v.Budget, v.Halt = newBudget(rules).perRule, signal
 		// What comes in by a link has come from a switch, and is followed from there.
 		var linked fs.Match
 		for _, port := range n.ports() {
 			linked = append(linked, byPort(port))
 		}
-		v.cross(trip{path: path{box: entering(v.live), demands: &demand{avoid: linked}}}, n, 0)
+		v.cross(linkPath{Path: walk.Path{Box: walk.Entering(v.live), Demands: &walk.Demand{Avoid: linked}}}, n, 0)
 		if v.Exhausted() {
 			v.gaveUp()
 		}
@@ -100,7 +103,7 @@ func JudgeLinks(signal halt.Signal, nodes []*Node) (findings []PathFinding) {
 			}
 		}
 	}
-	slices.SortStableFunc(findings, func(a, b PathFinding) int { return a.Severity.rank() - b.Severity.rank() })
+	slices.SortStableFunc(findings, func(a, b Finding) int { return a.Severity.rank() - b.Severity.rank() })
 	return findings
 }
 
@@ -109,40 +112,40 @@ func (n *Node) ports() []string { return slices.Sorted(maps.Keys(n.Links)) }
 func byPort(name string) fs.Box { return fs.Box{{Field: fs.InPort, Set: fs.Only(fs.PortValue(name))}} }
 
 // cross takes a trip through a switch's tables from at on. Like all steps of a walk, it reports whether to stop.
-func (v *voyage) cross(tr trip, n *Node, at int) bool {
+func (v *linkWalk) cross(tr linkPath, n *Node, at int) bool {
 	if at == len(n.Chain.tables) {
 		return false
 	}
 	t := n.Chain.tables[at]
-	for count := range cow.All(t.actions) {
-		if a := count.example.Actions; a.End == lang.Output || a.End.Spreads() {
-			alike := demand{table: t, view: tr.real, classes: count.class, accept: func(hit *Entry) bool { return hit.Actions.Same(a) }}
-			if v.narrow(tr.demanding(alike), tr.real, a.Survives, func(p path) bool { return v.leave(tr.after(p, t.Txn, a.Edits), n, a.End) }) {
+	for count := range cow.All(t.Actions) {
+		if a := count.Example.Actions; a.End == lang.Output || a.End.Spreads() {
+			alike := walk.Demand{Table: t.Table, View: tr.actual, Classes: count.Class, Accept: func(hit *Entry) bool { return hit.Actions.Same(a) }}
+			if v.Narrow(tr.Demanding(alike), tr.actual, a.Survives, func(p walk.Path) bool { return v.leave(tr.after(p, t.Txn, a.Edits), n, a.End) }) {
 				return true
 			}
 		}
 	}
 	txn := t.Txn
-	if t.undo {
+	if t.Undo {
 		txn = "" // A reply that is translated back is as the switches before expect it.
 	}
-	return v.through(tr.path, crossing{table: t, view: tr.real, live: v.live, anonymous: true}, func(p path, _ *Entry, made fs.Edits) bool {
+	return v.Through(tr.Path, walk.Crossing{Table: t.Table, View: tr.actual, Live: v.live, Anonymous: true}, func(p walk.Path, _ *Entry, made fs.Edits) bool {
 		return v.cross(tr.after(p, txn, made), n, at+1)
 	})
 }
 
 // leave takes a trip over each link that an output or a flood sends it to.
-func (v *voyage) leave(tr trip, n *Node, end lang.End) bool {
-	out := outport(tr.real)
+func (v *linkWalk) leave(tr linkPath, n *Node, end lang.End) bool {
+	out := walk.Outport(tr.actual)
 	for _, port := range n.ports() {
-		p, link := tr.path, n.Links[port]
+		p, link := tr.Path, n.Links[port]
 		if end == lang.Output && out != fs.PortValue(port) {
 			continue
 		}
 		if len(tr.crossed) > 0 && tr.crossed[len(tr.crossed)-1].Port == port {
-			p = p.demanding(demand{avoid: tr.real.Preimage(noLoopback)})
+			p = p.Demanding(walk.Demand{Avoid: tr.actual.Preimage(walk.NoLoopback)})
 		}
-		if v.solve(p) && v.arrive(tr.after(p, "", v.entry(link)), link) {
+		if v.Solve(p) && v.arrive(tr.after(p, "", v.entry(link)), link) {
 			return true
 		}
 	}
@@ -150,8 +153,8 @@ func (v *voyage) leave(tr trip, n *Node, end lang.End) bool {
 }
 
 // entry returns the edits that make a packet one that enters by a link.
-func (v *voyage) entry(link Link) (edits fs.Edits) {
-	for f := range (v.live & pipelineFields).All() {
+func (v *linkWalk) entry(link Link) (edits fs.Edits) {
+	for f := range (v.live & ruleset.PipelineFields).All() {
 		edits = append(edits, fs.SetTo(f, fs.Value{}))
 	}
 	return append(edits, fs.SetTo(fs.InPort, fs.PortValue(link.Port)), fs.SetBits(fs.CtState, fs.Pattern{Mask: fs.V(fs.CtSNAT | fs.CtDNAT)}))
@@ -159,7 +162,7 @@ func (v *voyage) entry(link Link) (edits fs.Edits) {
 
 // arrive judges the switch at the far end of a link, and goes on through it. The
 // walker holds a packet of the trip.
-func (v *voyage) arrive(tr trip, link Link) bool {
+func (v *linkWalk) arrive(tr linkPath, link Link) bool {
 	// A packet may well take a link twice, changed. One that takes it more often is not followed further.
 	const often = 3
 	times := 0
@@ -181,32 +184,32 @@ func (v *voyage) arrive(tr trip, link Link) bool {
 }
 
 // judge looks for the rules of a transaction that a trip's edits surprise.
-func (v *voyage) judge(tr trip, n *Node, txn *transaction) {
-	expected, surprising := tr.expected(txn)
-	if surprising&testedBy(txn.tables) == 0 {
+func (v *linkWalk) judge(tr linkPath, n *Node, txn *transaction) {
+	expected, unexpected := tr.expected(txn)
+	if unexpected&ruleset.TestedBy(txn.indexes) == 0 {
 		return
 	}
 	for _, t := range txn.tables {
-		if t.undo {
+		if t.Undo {
 			continue
 		}
-		unsure := writtenBy(n.Chain.tables[:t.at])
-		met := fs.Match{expected.Image(tr.box).Free(unsure), tr.real.Image(tr.box).Free(unsure)}
-		for _, e := range distinct(slices.Collect(t.Overlapping(met))) {
+		unsure := ruleset.WrittenBy(n.Chain.pipeline.Tables[:t.Index])
+		met := fs.Match{expected.Image(tr.Box).Free(unsure), tr.actual.Image(tr.Box).Free(unsure)}
+		for _, e := range ruleset.Distinct(slices.Collect(t.Overlapping(met))) {
 			rec := t.record(e)
 			// What its own switch does to it has been said there.
 			want := (diverted | ledIn) &^ v.shown[e] &^ rec.chain.facts()
 			if !v.Spend(1) || want == 0 || !rec.stage.live() {
 				continue
 			}
-			q := inquiry{walker: &v.walker, chain: n.Chain, table: t, rule: e, want: want}
-			q.ahead = slices.Repeat([]fact{want}, t.at+1)
-			q.found = func(f fact, _ path, _ []*Entry) bool {
+			q := inquiry{walker: &v.walker, chain: n.Chain, table: t.Table, rule: e, want: want}
+			q.ahead = slices.Repeat([]fact{want}, t.Index+1)
+			q.found = func(f fact, _ walk.Path, _ []*Entry) bool {
 				v.shown[e] |= f
-				v.surprised(n, t, rec, f)
+				v.reportDependency(n, t, rec, f)
 				return true
 			}
-			q.walk(journey{path: tr.path, real: tr.real, expected: expected, sober: tr.real}, 0)
+			q.walk(editedPath{Path: tr.Path, actual: tr.actual, expected: expected, exceptRegisters: tr.actual}, 0)
 		}
 	}
 }

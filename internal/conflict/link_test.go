@@ -25,7 +25,7 @@ func linked(t *testing.T, first, second string) (a, b *conflict.Node) {
 
 func pathSummaries(nodes ...*conflict.Node) (all []string) {
 	for _, f := range conflict.JudgeLinks(halt.Signal{}, nodes) {
-		all = append(all, summary(f.Finding)+" on "+f.On)
+		all = append(all, summary(f)+" on "+f.On)
 	}
 	return all
 }
@@ -58,7 +58,7 @@ func TestABalancerMustNotDefeatTheNextSwitchsFirewall(t *testing.T) {
 	trace, err := a.Trace(findings[0].Witness)
 	require.NoError(t, err)
 	assert.Contains(t, trace.Packet, "ip4.src == 10.0.0.1")
-	assert.Equal(t, []string{"b", "server"}, []string{trace.Ways[0].Switch, trace.Ways[0].Port})
+	assert.Equal(t, []string{"b", "server"}, []string{trace.Paths[0].Switch, trace.Paths[0].Port})
 }
 
 func TestLinksRaiseNoFalseAlarm(t *testing.T) {

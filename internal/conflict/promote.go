@@ -3,6 +3,9 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
@@ -11,7 +14,7 @@ import (
 // came or went can get another, and it then counts as removed and added.
 func (a *admission) promote(d *delta) {
 	t := d.table
-	if t.policy() != Promote {
+	if t.policy() != ruleset.Promote {
 		return
 	}
 	queue, whole := slices.Clone(d.added), d.isLarge()
@@ -31,11 +34,11 @@ func (a *admission) promote(d *delta) {
 	}
 
 	// Whether a rule has a parent does not depend on those of others, and few have.
-	topmost, inTheClear := make([]bool, len(queue)), make([]bool, len(queue))
+	topmost, unobstructed := make([]bool, len(queue)), make([]bool, len(queue))
 	inParallel(a.Halt, len(queue), func(w *walker, i int) {
 		w.Budget = leastWork
-		inTheClear[i] = whole && t.isClear(queue[i].Entry)
-		topmost[i] = inTheClear[i] || w.container(t, queue[i].Entry) == nil && !w.Exhausted()
+		unobstructed[i] = whole && t.isUnobstructed(queue[i].Entry)
+		topmost[i] = unobstructed[i] || w.container(t, queue[i].Entry) == nil && !w.Exhausted()
 	})
 	var previous *record
 	for i, rec := range queue {
@@ -44,32 +47,32 @@ func (a *admission) promote(d *delta) {
 		if topmost[i] {
 			placed = true
 		} else if whole && previous != nil && previous.Match.Same(rec.Match) {
-			parent, placed = previous.parent, !previous.unplaced
+			parent, placed = previous.Parent, !previous.unplaced
 		} else if placed = a.decide(func() { parent = a.container(t, rec.Entry) }); !placed {
 			parent = nil
 		}
-		if rec.version != a.next.version && (parent != rec.parent || placed == rec.unplaced) {
+		if rec.version != a.next.version && (parent != rec.Parent || placed == rec.unplaced) {
 			old, moved := rec, *rec.Entry
 			rec = a.newRecord(&moved, old.rule)
 			t.delete(old)
 			t.insert(a.Halt, []*record{rec})
-			d.removed, d.added, d.heirs[&moved] = append(d.removed, old), append(d.added, rec), old
+			d.removed, d.added, d.replaces[&moved] = append(d.removed, old), append(d.added, rec), old
 		}
 		if previous = rec; rec.version == a.next.version {
-			if rec.parent, rec.depth, rec.unplaced = parent, 0, !placed; parent != nil {
-				rec.depth, t.reordered = parent.depth+1, true
+			if rec.Parent, rec.Depth, rec.unplaced = parent, 0, !placed; parent != nil {
+				rec.Depth, t.Reordered = parent.Depth+1, true
 			}
 		}
 	}
-	if whole && !t.reordered {
-		d.inTheClear = inTheClear
+	if whole && !t.Reordered {
+		d.unobstructed = unobstructed
 	}
 }
 
-// isClear reports whether no rule that is listed before e overlaps it.
-func (t *Table) isClear(e *Entry) bool {
+// isUnobstructed reports whether no rule that is listed before e overlaps it.
+func (t *Table) isUnobstructed(e *Entry) bool {
 	return !slices.ContainsFunc(e.Match, func(b fs.Box) bool {
-		return !t.rules.OverlappingUpTo(b, fs.AnyClass, e.rank(), func(found *fs.Entry[*Entry]) bool { return found.Item.Compare(e.Position) >= 0 })
+		return !t.Rules.OverlappingUpTo(b, fs.AnyClass, e.Rank(), func(found *fs.Entry[*Entry]) bool { return found.Item.Compare(e.Position) >= 0 })
 	})
 }
 
@@ -81,8 +84,8 @@ func (w *walker) container(t *Table, e *Entry) (first *Entry) {
 	if !w.Outside(e.Match, nil, &p) {
 		return nil
 	}
-	maxRank := e.rank()
-	w.holding(&demand{table: t}, &p, &maxRank, func(found *fs.Entry[*Entry]) bool {
+	maxRank := e.Rank()
+	w.Holding(&walk.Demand{Table: t.Table}, &p, &maxRank, func(found *fs.Entry[*Entry]) bool {
 		c := found.Item
 		if c.Compare(e.Position) < 0 && (first == nil || c.Before(first)) && w.contains(c, e) {
 			first = c

@@ -11,7 +11,7 @@ import (
 // that into what the change makes of c. The search then costs only what theirs did,
 // since a chain does not depend on the order of its changes. The verdict is on the
 // step from c.
-func (c *Chain) Resume(change Change, ahead *Chain, catchUp Change) (*Chain, Report) {
+func (c *Chain) Resume(change Change, ahead *Chain, catchUp Change) (*Chain, Verdict) {
 	next := ahead.Until(c.halt).settle(catchUp).next
 	next.base, next.region, next.changed = c.version, fs.Everything(), nil
 	// The deltas below cannot tell what the change adds: each rule of the others is there twice, as two entries.
@@ -35,7 +35,7 @@ func (c *Chain) Resume(change Change, ahead *Chain, catchUp Change) (*Chain, Rep
 		a.noteChanged(d)
 	}
 	a.noteTouched()
-	return next, a.report(change)
+	return next, a.verdict(change)
 }
 
 // compareExpectations tells each of txn's what had its id in was, which may be nil.
@@ -55,10 +55,10 @@ func compareExpectations(was, txn *transaction) {
 
 // compareTables makes the delta between two versions of a table. was may be nil.
 func (a *admission) compareTables(was, t *Table) {
-	if t.undo {
+	if t.Undo {
 		return
 	}
-	d := &delta{table: t, heirs: map[*Entry]*record{}}
+	d := &delta{table: t, replaces: map[*Entry]*record{}}
 	a.deltas, a.deltaOf[t] = append(a.deltas, d), d
 	for rec := range t.all() {
 		a.Halt.Check()

@@ -3,6 +3,7 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/walk"
 	"github.com/flowpact/flowpact/internal/lang"
 )
 
@@ -50,16 +51,16 @@ type review struct {
 func (a *admission) review(reviews []review, t *Table, rec *record, want fact, s scope) []review {
 	r := review{t, rec, rec.chain, want, s}
 	switch {
-	case !rec.stage.live(), rec.quiet && want == bypassed:
+	case !rec.stage.live(), rec.Quiet && want == bypassed:
 		return reviews
-	case t.at > 0:
+	case t.Index > 0:
 		if !r.was.known {
 			r.want, r.scope = allFacts, nil
 		}
 	// Nothing is ahead of the first table, so only a bypass can happen to it.
 	case r.was.known || r.was.undecided:
 		r.was, r.want, r.scope = chainVerdict{}, bypassed, nil
-	case want&bypassed != 0 && !rec.quiet && (r.was.evidence != nil || a.next.bypassable(t, rec.Entry)):
+	case want&bypassed != 0 && !rec.Quiet && (r.was.evidence != nil || a.next.bypassable(t.Table, rec.Entry)):
 		r.want = bypassed
 	default:
 		return reviews
@@ -92,40 +93,40 @@ func (e evidence) same(f evidence) bool {
 // run keeps the evidence that lies outside the scope. For the other facts it
 // searches the scope, and everywhere else only if one has lost its evidence.
 func (r *review) run(w *walker, c *Chain) chainVerdict {
-	v := chainVerdict{known: r.table.at > 0, open: r.table.at >= c.open}
-	var spoilt fact
+	v := chainVerdict{known: r.table.Index > 0, open: r.table.Index >= c.open}
+	var invalidated fact
 	for _, e := range r.was.evidence {
 		if e.facts&r.want != 0 && stale(e.packet, r.scope) {
-			spoilt |= e.facts
+			invalidated |= e.facts
 		} else {
 			v.evidence = append(v.evidence, e)
 		}
 	}
-	q := inquiry{walker: w, chain: c, table: r.table, rule: r.rec.Entry}
-	q.found = func(f fact, _ path, by []*Entry) bool {
-		v.evidence = append(v.evidence, evidence{f, w.packet.Pack(), slices.Clone(by)})
+	q := inquiry{walker: w, chain: c, table: r.table.Table, rule: r.rec.Entry}
+	q.found = func(f fact, _ walk.Path, by []*Entry) bool {
+		v.evidence = append(v.evidence, evidence{f, w.Packet.Pack(), slices.Clone(by)})
 		return true
 	}
 	look := func(want fact) {
 		if q.want = want &^ v.facts(); q.want != 0 {
-			q.glance(r.scope)
+			q.quickSearch(r.scope)
 			q.search(r.scope, nil)
 		}
-		if q.want = want & spoilt &^ v.facts(); q.want != 0 && r.scope != nil {
+		if q.want = want & invalidated &^ v.facts(); q.want != 0 && r.scope != nil {
 			q.search(nil, nil)
 		}
 	}
-	if r.rec.quiet {
+	if r.rec.Quiet {
 		// One packet that it serves, or leave to serve none, rules out the errors that rest on all of its packets.
-		if !r.rec.fallback {
+		if !r.rec.Fallback {
 			look(r.want & servedHere)
 		}
-		if v.partial = r.rec.fallback || v.facts()&servedHere != 0; v.partial {
+		if v.partial = r.rec.Fallback || v.facts()&servedHere != 0; v.partial {
 			look(r.want & (diverted | rewritten | taken | ledInByRegister))
 			return v
 		}
 		if r.want &^= bypassed; r.was.partial {
-			spoilt = allFacts
+			invalidated = allFacts
 		}
 	}
 	look(r.want &^ lostToAfter)
@@ -133,7 +134,7 @@ func (r *review) run(w *walker, c *Chain) chainVerdict {
 	// What a rule loses to "after" counts only if it is a drop, or has no claim left.
 	if isDrop := r.rec.Actions.End == lang.Drop; r.want&lostToAfter != 0 && (isDrop || v.facts()&fates == 0) {
 		if !isDrop && r.was.facts()&fates != 0 {
-			spoilt |= lostToAfter
+			invalidated |= lostToAfter
 		}
 		look(lostToAfter)
 	}
@@ -146,7 +147,7 @@ func (r *review) run(w *walker, c *Chain) chainVerdict {
 func (a *admission) settleSpare(t *Table, rec *record) {
 	v := &rec.chain
 	facts := v.facts()
-	afterChoice := slices.ContainsFunc(a.next.tables[:t.at], func(t *Table) bool { return t.choices > 0 })
+	afterChoice := slices.ContainsFunc(a.next.tables[:t.Index], func(t *Table) bool { return t.Choices > 0 })
 	dormant := rec.cutOff || facts&fates != 0
 	v.spare = v.known && !v.undecided && !v.open && !v.partial && facts&reached == 0 && (facts&fates == servedEarlier || dormant && !afterChoice)
 }

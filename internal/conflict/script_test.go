@@ -20,7 +20,7 @@ func exits(t *testing.T, chain *conflict.Chain, packet string) (ends []string) {
 	t.Helper()
 	trace, err := chain.Trace(packet)
 	require.NoError(t, err)
-	for _, way := range trace.Ways {
+	for _, way := range trace.Paths {
 		ends = append(ends, way.End+" "+way.Port)
 	}
 	return ends

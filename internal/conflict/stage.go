@@ -3,6 +3,9 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
@@ -48,7 +51,7 @@ func (a *admission) judgeStage(d *delta) {
 	for i, changed := range slices.Concat(d.added, d.removed) {
 		a.Halt.Check()
 		for e := range t.Overlapping(changed.Match) {
-			if !listed[e] && a.unsettles(t, changed.Entry, i < len(d.added), e) {
+			if !listed[e] && a.invalidates(t, changed.Entry, i < len(d.added), e) {
 				stale, listed[e] = append(stale, a.writable(e)), true
 			}
 		}
@@ -56,13 +59,13 @@ func (a *admission) judgeStage(d *delta) {
 	a.judgeRules(d, stale)
 }
 
-// unsettles reports whether the coming or going of changed, which overlaps e,
+// invalidates reports whether the coming or going of changed, which overlaps e,
 // may alter e's verdict. It spares a wide rule a search of all that it overlaps.
-func (a *admission) unsettles(t *Table, changed *Entry, came bool, e *Entry) bool {
-	if e.parent != nil || t.policy() == strict && (changed.priority == e.priority || changed.Before(e)) {
+func (a *admission) invalidates(t *Table, changed *Entry, came bool, e *Entry) bool {
+	if e.Parent != nil || t.policy() == ruleset.Strict && (changed.Priority == e.Priority || changed.Before(e)) {
 		return true
 	}
-	if !changed.Before(e) && (came || changed.parent == nil) {
+	if !changed.Before(e) && (came || changed.Parent == nil) {
 		return false
 	}
 	v := &t.record(e).stage
@@ -81,11 +84,11 @@ func (a *admission) unsettles(t *Table, changed *Entry, came bool, e *Entry) boo
 
 func (a *admission) judgeRules(d *delta, recs []*record) {
 	ask := func(w *walker, i int) stageVerdict {
-		if d.inTheClear != nil && d.inTheClear[i] && w.Outside(recs[i].Match, nil, &w.packet) {
-			return stageVerdict{witness: w.packet.Pack()}
+		if d.unobstructed != nil && d.unobstructed[i] && w.Outside(recs[i].Match, nil, &w.Packet) {
+			return stageVerdict{witness: w.Packet.Pack()}
 		}
 		v := w.stageVerdict(d.table, recs[i].Entry)
-		if d.table.policy() == strict {
+		if d.table.policy() == ruleset.Strict {
 			w.findTie(d.table, recs[i].Entry, &v)
 		}
 		return v
@@ -118,16 +121,16 @@ func (a *admission) pin(d *delta, entries []*Entry, by int32) {
 
 func (w *walker) stageVerdict(t *Table, e *Entry) (v stageVerdict) {
 	var cover []*Entry
-	w.obstacles = &cover
-	live := w.solveIn(e.Match, demand{table: t, hit: e})
-	w.obstacles = nil
+	w.Obstacles = &cover
+	live := w.SolveIn(e.Match, walk.Demand{Table: t.Table, Hit: e})
+	w.Obstacles = nil
 	if !live {
-		return w.hiddenVerdict(t, e, distinct(cover))
+		return w.hiddenVerdict(t, e, ruleset.Distinct(cover))
 	}
-	v.witness = w.packet.Pack()
+	v.witness = w.Packet.Pack()
 
 	others := func(other *Entry) bool { return other != e }
-	if e.parent != nil && !w.differs(t, e, others) {
+	if e.Parent != nil && !w.differs(t, e, others) {
 		v.row, v.proof, v.by = redundant, v.witness, w.servers(t, e, others)
 		// Leaving it out must not depend on an earlier rule, which may be leaning on this one.
 		if later := e.Before; !e.Learns && !w.differs(t, e, later) {
@@ -135,15 +138,15 @@ func (w *walker) stageVerdict(t *Table, e *Entry) (v stageVerdict) {
 		}
 		return v
 	}
-	if t.policy() == Keep || t.policy() == strict {
+	if t.policy() == ruleset.Keep || t.policy() == ruleset.Strict {
 		return v
 	}
 	for _, b := range e.Match {
-		if !t.rules.OverlappingUpTo(b, t.unlike(e), t.upTo(e), func(found *fs.Entry[*Entry]) bool {
-			if other := found.Item; w.crosses(t, other, e) && w.Common(other.Match, e.Match, &w.packet) {
-				v.row, v.proof, v.by = crossed, w.packet.Pack(), []*Entry{other}
+		if !t.Rules.OverlappingUpTo(b, t.Unlike(e), t.UpTo(e), func(found *fs.Entry[*Entry]) bool {
+			if other := found.Item; w.crosses(t, other, e) && w.Common(other.Match, e.Match, &w.Packet) {
+				v.row, v.proof, v.by = crossed, w.Packet.Pack(), []*Entry{other}
 			}
-			return v.row != crossed && w.Spend(1+int(found.Item.depth)/32)
+			return v.row != crossed && w.Spend(1+int(found.Item.Depth)/32)
 		}) {
 			break
 		}
@@ -152,7 +155,7 @@ func (w *walker) stageVerdict(t *Table, e *Entry) (v stageVerdict) {
 }
 
 func (w *walker) crosses(t *Table, earlier, e *Entry) bool {
-	return t.policy() != Keep && earlier.priority == e.priority && earlier.Before(e) &&
+	return t.policy() != ruleset.Keep && earlier.Priority == e.Priority && earlier.Before(e) &&
 		!earlier.Actions.Same(e.Actions) && w.Relate(earlier.Match, e.Match) == fs.Intersect
 }
 
@@ -162,9 +165,9 @@ func (w *walker) findTie(t *Table, e *Entry, v *stageVerdict) {
 		if !w.Spend(1) {
 			return
 		}
-		if other.priority == e.priority && other.Before(e) && !other.Actions.Same(e.Actions) &&
-			w.solveIn(e.Match.Intersect(other.Match), demand{table: t, hit: other}) {
-			v.row, v.proof, v.by = tied, w.packet.Pack(), []*Entry{other}
+		if other.Priority == e.Priority && other.Before(e) && !other.Actions.Same(e.Actions) &&
+			w.SolveIn(e.Match.Intersect(other.Match), walk.Demand{Table: t.Table, Hit: other}) {
+			v.row, v.proof, v.by = tied, w.Packet.Pack(), []*Entry{other}
 			return
 		}
 	}
@@ -172,14 +175,14 @@ func (w *walker) findTie(t *Table, e *Entry, v *stageVerdict) {
 
 // hiddenVerdict says why no packet gets to e, given earlier rules that cover it.
 func (w *walker) hiddenVerdict(t *Table, e *Entry, cover []*Entry) stageVerdict {
-	if !w.Outside(e.Match, nil, &w.packet) {
+	if !w.Outside(e.Match, nil, &w.Packet) {
 		return stageVerdict{row: covered}
 	}
-	sample := w.packet
+	sample := w.Packet
 	earlier := func(other *Entry) bool { return other.Before(e) }
 	differs := w.differs(t, e, earlier)
 	if differs {
-		sample = w.packet
+		sample = w.Packet
 	}
 	v := stageVerdict{proof: sample.Pack()}
 	switch twin := w.firstEqual(t, e, &sample); {
@@ -189,7 +192,7 @@ func (w *walker) hiddenVerdict(t *Table, e *Entry, cover []*Entry) stageVerdict 
 		v.row, v.by = redundant, w.servers(t, e, earlier)
 	default:
 		// Name first the rule that does something else with the witness.
-		taker := t.first(&sample)
+		taker := t.First(&sample)
 		v.row, v.by = covered, trim(e, append([]*Entry{taker}, slices.DeleteFunc(cover, func(c *Entry) bool { return c == taker })...))
 	}
 	return v
@@ -198,14 +201,14 @@ func (w *walker) hiddenVerdict(t *Table, e *Entry, cover []*Entry) stageVerdict 
 // firstEqual returns the first rule before e with its match, which holds p, if
 // the transaction promotes. Elsewhere such a rule hides e like any other.
 func (w *walker) firstEqual(t *Table, e *Entry, p *fs.Packet) (first *Entry) {
-	if t.policy() != Promote {
+	if t.policy() != ruleset.Promote {
 		return nil
 	}
-	maxRank := t.upTo(e)
-	w.holding(&demand{table: t}, p, &maxRank, func(found *fs.Entry[*Entry]) bool {
+	maxRank := t.UpTo(e)
+	w.Holding(&walk.Demand{Table: t.Table}, p, &maxRank, func(found *fs.Entry[*Entry]) bool {
 		other := found.Item
 		if other.Before(e) && (first == nil || other.Before(first)) && w.Relate(other.Match, e.Match) == fs.Equal {
-			first, maxRank = other, t.upTo(other)
+			first, maxRank = other, t.UpTo(other)
 		}
 		return true
 	})
@@ -214,18 +217,18 @@ func (w *walker) firstEqual(t *Table, e *Entry, p *fs.Packet) (first *Entry) {
 
 // differs looks for a packet of e that, among the given rules, does not get e's actions.
 func (w *walker) differs(t *Table, e *Entry, among func(*Entry) bool) bool {
-	return w.solveIn(e.Match, otherActions(t, e, among))
+	return w.SolveIn(e.Match, otherActions(t, e, among))
 }
 
-func otherActions(t *Table, e *Entry, among func(*Entry) bool) demand {
+func otherActions(t *Table, e *Entry, among func(*Entry) bool) walk.Demand {
 	other := func(hit *Entry) bool { return !hit.Actions.Same(e.Actions) }
-	return demand{table: t, among: among, last: lastFor(e), accept: other, classes: t.unlike(e), miss: true}
+	return walk.Demand{Table: t.Table, Among: among, Last: lastFor(e), Accept: other, Classes: t.Unlike(e), Miss: true}
 }
 
 // lastFor returns the last rule that can take a packet of e. Only a promoted rule
 // is ever asked what would happen without it.
 func lastFor(e *Entry) *Entry {
-	if e.parent != nil {
+	if e.Parent != nil {
 		return nil
 	}
 	return e
@@ -233,10 +236,10 @@ func lastFor(e *Entry) *Entry {
 
 // servers returns a few of the given rules that cover e, each the first to match some of it.
 func (w *walker) servers(t *Table, e *Entry, among func(*Entry) bool) (found []*Entry) {
-	w.obstacles = &found
-	w.solveIn(e.Match, demand{table: t, among: among, last: lastFor(e), accept: func(*Entry) bool { return false }, miss: true})
-	w.obstacles = nil
-	return trim(e, distinct(found))
+	w.Obstacles = &found
+	w.SolveIn(e.Match, walk.Demand{Table: t.Table, Among: among, Last: lastFor(e), Accept: func(*Entry) bool { return false }, Miss: true})
+	w.Obstacles = nil
+	return trim(e, ruleset.Distinct(found))
 }
 
 // allServers returns each of the given rules that is the first to match some packet of e.
@@ -246,11 +249,11 @@ func (w *walker) allServers(t *Table, e *Entry, among func(*Entry) bool) (found 
 			break
 		}
 		if among(other) && other.Actions.Same(e.Actions) &&
-			w.solveIn(e.Match.Intersect(other.Match), demand{table: t, hit: other, among: among}) {
+			w.SolveIn(e.Match.Intersect(other.Match), walk.Demand{Table: t.Table, Hit: other, Among: among}) {
 			found = append(found, other)
 		}
 	}
-	return distinct(found)
+	return ruleset.Distinct(found)
 }
 
 // shortCover is the most rules that it is worth naming across transactions, or trimming.

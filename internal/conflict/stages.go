@@ -3,9 +3,11 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
-	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // judgeStages works out what a transaction's stages mean for each other: which
@@ -35,7 +37,7 @@ func (a *admission) judgeStages(txn *transaction) {
 	}
 	if whole || im.overflowed() {
 		for _, t := range txn.tables {
-			if !t.undo {
+			if !t.Undo {
 				for _, rec := range a.writableAll(t) {
 					a.judgeArrival(t, rec, nil)
 				}
@@ -56,27 +58,10 @@ func entriesOf(recs []*record) []*Entry {
 	return entries
 }
 
-// follow adds the rules of txn's later stages that packets of the changed rules
-// may meet, going by the tables of one version of it.
-func (im *impact) follow(signal halt.Signal, txn, version *transaction, place *Place, changed []*Entry) {
-	alone := pipeline{tables: version.tables}
-	at := slices.IndexFunc(alone.tables, func(t *Table) bool { return *t.Place == *place })
-	for _, e := range changed {
-		signal.Check()
-		for _, origin := range alone.origins(e.Match, at) {
-			spread(alone.tables, origin, false, func(t *Table, b fs.Box) {
-				if t.Stage >= place.Stage && t != alone.tables[0] {
-					im.add(txn.table(t.Stage, t.undo), fs.AnyClass, b, origin)
-				}
-			})
-		}
-	}
-}
-
 func (a *admission) judgeArrival(t *Table, rec *record, s scope) {
 	a.Halt.Check()
 	a.unmerge(rec)
-	earlier := t.before()
+	earlier := t.Earlier()
 	if !rec.stage.live() || len(earlier) == 0 || t.txn.strays() {
 		rec.arrival, rec.cutOff = "", false
 		return
@@ -84,15 +69,15 @@ func (a *admission) judgeArrival(t *Table, rec *record, s scope) {
 	if !rec.cutOff && (rec.arrival == "" || stale(rec.arrival, s)) {
 		rec.arrival, s = "", nil
 	}
-	if rec.arrival == "" && !rec.quiet {
-		alone := pipeline{tables: t.txn.tables}
+	if rec.arrival == "" && !rec.Quiet {
+		alone := walk.Pipeline{Tables: t.Siblings}
 		if len(t.txn.After) == 0 {
-			alone = newPipeline(t.txn.tables)
+			alone = walk.NewPipeline(t.Siblings)
 		}
 		decided := a.decide(func() {
-			for _, b := range within(alone.origins(rec.Match, len(earlier)), s) {
-				if a.claiming(path{box: b}, t, nil, rec.Entry, func(p path, _ fs.Edits) bool { return a.solve(p) }) {
-					rec.arrival = a.packet.Pack()
+			for _, b := range within(alone.Origins(rec.Match, len(earlier)), s) {
+				if a.Claiming(walk.Path{Box: b}, t.Table, nil, rec.Entry, func(p walk.Path, _ fs.Edits) bool { return a.Solve(p) }) {
+					rec.arrival = a.Packet.Pack()
 					return
 				}
 			}
@@ -102,29 +87,29 @@ func (a *admission) judgeArrival(t *Table, rec *record, s scope) {
 		}
 		rec.cutOff = decided && rec.arrival == ""
 	}
-	a.merge(earlier[len(earlier)-1], t, rec)
+	a.merge(a.next.tables[t.Index-1], t, rec)
 }
 
 // merge folds a rule that ends the chain into the rules of the stage before, if
 // their edits send all of their packets to it and nothing else does.
 func (a *admission) merge(previous, t *Table, rec *record) {
-	if !rec.ends() || !rec.Actions.IsPlain() || rec.Learns || rec.pins > 0 || rec.stage.leansOn != nil || rec.cutOff ||
-		previous.undo || previous.written&rec.Match.Fields() == 0 {
+	if !rec.Ends() || !rec.Actions.IsPlain() || rec.Learns || rec.pins > 0 || rec.stage.leansOn != nil || rec.cutOff ||
+		previous.Undo || previous.Written&rec.Match.Fields() == 0 {
 		return
 	}
 	var feeders []*Entry
 	feeds := func(e *Entry) bool { return a.feeds(previous, e, t, rec.Entry) }
 	decided := a.decide(func() {
-		others := crossing{table: previous, live: t.tested, barred: feeds}
-		for _, b := range (pipeline{tables: []*Table{previous}}).origins(rec.Match, 1) {
-			if a.through(path{box: b}, others, func(p path, _ *Entry, made fs.Edits) bool {
-				return a.hitting(p, t, made, rec.Entry, a.solve)
+		others := walk.Crossing{Table: previous.Table, Live: t.Tested, Barred: feeds}
+		for _, b := range (walk.Pipeline{Tables: []*ruleset.Table{previous.Table}}).Origins(rec.Match, 1) {
+			if a.Through(walk.Path{Box: b}, others, func(p walk.Path, _ *Entry, made fs.Edits) bool {
+				return a.Hitting(p, t.Table, made, rec.Entry, a.Solve)
 			}) {
 				return
 			}
 		}
 		for _, b := range rec.Match {
-			previous.results.Overlapping(b, anyEdit, func(e *fs.Entry[*Entry]) bool {
+			previous.Results.Overlapping(b, ruleset.AnyEdit, func(e *fs.Entry[*Entry]) bool {
 				if feeds(e.Item) {
 					feeders = append(feeders, e.Item)
 				}
@@ -133,7 +118,7 @@ func (a *admission) merge(previous, t *Table, rec *record) {
 		}
 	})
 	if decided && feeders != nil {
-		rec.feeders = distinct(feeders)
+		rec.feeders = ruleset.Distinct(feeders)
 		for _, e := range rec.feeders {
 			a.writable(e).mergedWith = rec.Entry
 		}
@@ -150,7 +135,7 @@ func (w *walker) feeds(previous *Table, e *Entry, t *Table, target *Entry) bool 
 	if v := &previous.record(e).stage; !v.live() || v.leansOn != nil {
 		return false
 	}
-	image := fs.Match(slices.Collect(e.images))
+	image := fs.Match(slices.Collect(e.Images))
 	if !w.Covers(target.Match, image) {
 		return false
 	}

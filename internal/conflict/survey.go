@@ -3,31 +3,33 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
-// survey rules facts out by the kinds of rule that the earlier tables hold. To
+// pruneFacts rules facts out by the kinds of rule that the earlier tables hold. To
 // prove that no packet shows a fact takes every path, so this saves the most.
-func (q *inquiry) survey() {
-	txn := q.table.txn
-	earlier, tested := q.chain.tables[:txn.tables[0].at], testedBy(txn.tables)
+func (q *inquiry) pruneFacts() {
+	txn, own := q.table.Header, q.table.Siblings
+	earlier, tested := q.chain.pipeline.Tables[:own[0].Index], ruleset.TestedBy(own)
 	arriving := servedHere | reached
 	for _, t := range slices.Backward(earlier) {
-		switch seen := t.written & tested; {
+		switch seen := t.Written & tested; {
 		case seen == 0:
-		case txn.expects(t.Txn):
+		case txn.Expects(t.Txn):
 			arriving |= lostToAfter
 		default:
 			arriving |= diverted | ledIn
 		}
-		if t.written&fs.Registers != 0 && !txn.expects(t.Txn) {
+		if t.Written&fs.Registers != 0 && !txn.Expects(t.Txn) {
 			arriving |= ledInByRegister
 		}
 		if q.mayEditAlike(t) {
 			arriving |= servedEarlier
 		}
-		for _, kind := range t.editKinds {
-			tested |= kind.read // a copy carries an earlier edit on
+		for _, kind := range t.EditKinds {
+			tested |= kind.Read // a copy carries an earlier edit on
 		}
 	}
 	if arriving&ledIn == 0 {
@@ -38,36 +40,36 @@ func (q *inquiry) survey() {
 	for i, t := range slices.Backward(earlier) {
 		q.ahead[i] = q.ahead[i+1]
 		for _, class := range endingClasses {
-			if t.rules.Holds(class) {
-				q.ahead[i] |= q.possible(&journey{}, t, class)
+			if t.Rules.Holds(class) {
+				q.ahead[i] |= q.possible(&editedPath{}, t, class)
 			}
 		}
 	}
 }
 
 // mayEditAlike reports whether t may hold a rule that goes on after the rule's own edits.
-func (q *inquiry) mayEditAlike(t *Table) bool {
-	if q.rule.class()&anyEdit == 0 {
+func (q *inquiry) mayEditAlike(t *ruleset.Table) bool {
+	if q.rule.Class()&ruleset.AnyEdit == 0 {
 		return false
 	}
-	same, _ := t.does(q.rule.class(), q.rule.Actions)
+	same, _ := t.HasActions(q.rule.Class(), q.rule.Actions)
 	return same
 }
 
-var endingClasses = [...]fs.Class{expiringEdits, drops, overridingDrops, forwards, overridingForwards}
+var endingClasses = [...]fs.Class{ruleset.ExpiringEdits, ruleset.Drops, ruleset.OverridingDrops, ruleset.Forwards, ruleset.OverridingForwards}
 
 // possible returns the facts that a packet can show by ending at a rule of some class in t.
-func (q *inquiry) possible(j *journey, t *Table, class fs.Class) (f fact) {
-	same, others := t.does(class, q.rule.Actions)
+func (q *inquiry) possible(j *editedPath, t *ruleset.Table, class fs.Class) (f fact) {
+	same, others := t.HasActions(class, q.rule.Actions)
 	switch {
 	case j.servedBy != nil:
 		f = servedEarlier
 	case !others && !mayBeOwn(q.rule.Actions):
-	case class&(overridingDrops|overridingForwards) != 0 || q.rule.fallback || q.rule.Actions.IsPass():
+	case class&(ruleset.OverridingDrops|ruleset.OverridingForwards) != 0 || q.rule.Fallback || q.rule.Actions.IsPass():
 		f = ceded
-	case class == forwards:
+	case class == ruleset.Forwards:
 		f = dropped | rewritten | taken
-	case class == expiringEdits:
+	case class == ruleset.ExpiringEdits:
 		f = dropped | ceded
 	default:
 		f = dropped

@@ -3,13 +3,16 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+	"github.com/flowpact/flowpact/internal/conflict/wording"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
-// report gathers the findings that the submitter should see, and rejects the
+// verdict gathers the findings that the submitter should see, and rejects the
 // change if it brings in an error.
-func (a *admission) report(change Change) Report {
-	r := draft{Report: Report{Accepted: true}}
+func (a *admission) verdict(change Change) Verdict {
+	r := draft{Verdict: Verdict{Accepted: true}}
 	a.bounds = change.Bounds
 	submitted := map[string]bool{}
 	for _, txn := range change.Put {
@@ -38,7 +41,7 @@ func (a *admission) report(change Change) Report {
 	r.Findings = a.next.Until(a.Halt).inWords(r.marked)
 	for _, txn := range a.next.txns {
 		for i := range txn.expectations {
-			a.reportExpectation(&r.Report, txn, &txn.expectations[i], submitted[txn.Name])
+			a.reportExpectation(&r.Verdict, txn, &txn.expectations[i], submitted[txn.Name])
 		}
 	}
 	if ask := a.recirculatingTooOften(); a.next.tooDeep.packet != "" && (a.old.tooDeep.packet == "" || a.worsensRegion(ask, ask)) {
@@ -49,7 +52,7 @@ func (a *admission) report(change Change) Report {
 		r.Findings, r.Accepted = append(breaches, r.Findings...), false
 	}
 	r.Findings = bySeverity(r.Findings)
-	return r.Report
+	return r.Verdict
 }
 
 // refusesFor reports whether the change is refused for an error that it brings to a transaction's rule.
@@ -59,7 +62,7 @@ func (a *admission) refusesFor(txn string) bool {
 
 // A draft is a report whose findings are yet to be put in words.
 type draft struct {
-	Report
+	Verdict
 	marked []marked
 }
 
@@ -93,8 +96,8 @@ func (a *admission) formerly(t *Table, rec *record) (*Table, *record) {
 	if old := was.record(rec.Entry); old != nil {
 		return was, old
 	}
-	if d := a.deltaOf[t]; d != nil && d.heirs[rec.Entry] != nil {
-		return was, d.heirs[rec.Entry]
+	if d := a.deltaOf[t]; d != nil && d.replaces[rec.Entry] != nil {
+		return was, d.replaces[rec.Entry]
 	}
 	return a.old.transaction(t.Txn).find(rec.rule.ID)
 }
@@ -106,12 +109,12 @@ func (a *admission) bringsIn(m mark, t *Table, rec *record, wasIn *Table, was *r
 	inStage := false
 	for _, old := range before {
 		if old.severity == Error {
-			stood, inStage = stood|old.wrong(was), inStage || old.cause.shownBy() == 0
+			stood, inStage = stood|old.wrong(was), inStage || shownBy(old.cause) == 0
 		}
 	}
-	if m.cause.shownBy() == 0 {
+	if shownBy(m.cause) == 0 {
 		if inStage && a.worsens(nil, a.hiddenWrongly(t, rec.Entry), a.hiddenWrongly(wasIn, was.Entry)) {
-			return true, &evidence{packet: a.packet.Pack(), by: rec.stage.by}
+			return true, &evidence{packet: a.Packet.Pack(), by: rec.stage.by}
 		}
 		return !inStage, nil
 	}
@@ -120,16 +123,16 @@ func (a *admission) bringsIn(m mark, t *Table, rec *record, wasIn *Table, was *r
 	}
 	var latest evidence
 	ask := func(t *Table, e *Entry, wrong fact, keep bool) question {
-		return func(c *Chain, s scope, avoid fs.Match) (found path, ok bool) {
-			q := inquiry{walker: &a.walker, chain: c, table: t, rule: e, want: wrong}
-			q.found = func(f fact, p path, by []*Entry) bool {
+		return func(c *Chain, s scope, avoid fs.Match) (found walk.Path, ok bool) {
+			q := inquiry{walker: &a.walker, chain: c, table: t.Table, rule: e, want: wrong}
+			q.found = func(f fact, p walk.Path, by []*Entry) bool {
 				if found, ok, q.want = p, true, 0; keep {
-					latest = evidence{f, a.packet.Pack(), slices.Clone(by)}
+					latest = evidence{f, a.Packet.Pack(), slices.Clone(by)}
 				}
 				return true
 			}
 			if q.search(s, avoid); ok && keep {
-				a.packet = latest.packet.Packet()
+				a.Packet = latest.packet.Packet()
 			}
 			return found, ok
 		}
@@ -147,9 +150,9 @@ func (a *admission) bringsIn(m mark, t *Table, rec *record, wasIn *Table, was *r
 
 // hiddenWrongly asks for a packet of e that gets other actions from its stage.
 func (w *walker) hiddenWrongly(t *Table, e *Entry) question {
-	return func(_ *Chain, s scope, avoid fs.Match) (path, bool) {
-		return w.first(within(fs.Everything(), s), avoid, func(start path, goal func(path) bool) {
-			w.narrow(start, nil, e.Match, func(p path) bool { return goal(p.demanding(otherActions(t, e, nil))) })
+	return func(_ *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
+		return w.FirstPath(within(fs.Everything(), s), avoid, func(start walk.Path, goal func(walk.Path) bool) {
+			w.Narrow(start, nil, e.Match, func(p walk.Path) bool { return goal(p.Demanding(otherActions(t, e, nil))) })
 		})
 	}
 }
@@ -157,11 +160,11 @@ func (w *walker) hiddenWrongly(t *Table, e *Entry) question {
 // wrong returns the facts that say a packet goes wrong, for an error on rec.
 func (m mark) wrong(rec *record) fact {
 	switch m.cause {
-	case contradicts, hidden:
+	case wording.Contradicts, wording.Hidden:
 		return 0
-	case lostAll:
+	case wording.LostAll:
 		return lostToAfter | ledInByRegister
-	case ledByRegister:
+	case wording.LedByRegister:
 		return ledInByRegister
 	}
 	wrong := diverted | rewritten | taken | ledInByRegister
@@ -171,14 +174,14 @@ func (m mark) wrong(rec *record) fact {
 	return wrong
 }
 
-func (a *admission) reportExpectation(r *Report, txn *transaction, x *expectation, all bool) {
+func (a *admission) reportExpectation(r *Verdict, txn *transaction, x *expectation, all bool) {
 	before, now := x.before.broken, x.broken
 	brought := now.packet != "" && before.packet == ""
 	outside := a.bounds.Outside[txn.Name] && !a.bounds.Delegated[txn.Name]
 	if now.packet != "" && !brought && (a.adds || outside) {
 		ask, asked := a.breaking(x.Expectation), a.breaking(x.before.Expectation)
 		if x.fresh && a.worsens(nil, ask, asked) || !x.fresh && a.worsensRegion(ask, asked) {
-			brought, now.packet = true, a.packet.Pack()
+			brought, now.packet = true, a.Packet.Pack()
 		}
 	}
 	unproved := now.undecided && !before.undecided || now.unfollowed && !before.unfollowed

@@ -54,7 +54,7 @@ func (p *Policy) upstream(old *Policy, chain *Chain) (rules []*conflict.Chain) {
 }
 
 // refusingPath reports whether a new finding on the paths over links refuses the change.
-func refusingPath(f conflict.PathFinding, change Change, bounds conflict.Bounds) bool {
+func refusingPath(f conflict.Finding, change Change, bounds conflict.Bounds) bool {
 	name := f.Rule.Txn.Name
 	// A pure removal is never refused, unless it undoes what its author could not change.
 	return f.Severity == conflict.Error && (bounds.Outside[name] || len(change.Put) > 0 && !bounds.Delegated[name])

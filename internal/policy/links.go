@@ -25,7 +25,7 @@ type link struct {
 // A linkGraph is the linked switches, and the findings on the paths between them.
 type linkGraph struct {
 	nodes    map[Scope]*conflict.Node
-	findings []conflict.PathFinding
+	findings []conflict.Finding
 }
 
 // links returns the declared links, with one scope for a switch however it is named.
@@ -115,11 +115,11 @@ func sameNode(a, b *conflict.Node) bool {
 }
 
 // PathFindings returns the findings that stand on the paths over links.
-func (p *Policy) PathFindings() []conflict.PathFinding { return p.graph.findings }
+func (p *Policy) PathFindings() []conflict.Finding { return p.graph.findings }
 
 // NewPathFindings returns those of After that did not stand in Before.
-func (p *Proposal) NewPathFindings() []conflict.PathFinding {
-	return slices.DeleteFunc(slices.Clone(p.After.graph.findings), func(f conflict.PathFinding) bool {
+func (p *Proposal) NewPathFindings() []conflict.Finding {
+	return slices.DeleteFunc(slices.Clone(p.After.graph.findings), func(f conflict.Finding) bool {
 		return slices.ContainsFunc(p.Before.graph.findings, f.Same)
 	})
 }

@@ -58,7 +58,7 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 		return nil, err
 	}
 	proposal := p.judge(next, change, bounds)
-	breaksPath := slices.ContainsFunc(proposal.NewPathFindings(), func(f conflict.PathFinding) bool { return refusingPath(f, change, bounds) })
+	breaksPath := slices.ContainsFunc(proposal.NewPathFindings(), func(f conflict.Finding) bool { return refusingPath(f, change, bounds) })
 	proposal.Accepted = proposal.Accepted && !breaksPath || alwaysAccepted
 	return proposal, nil
 }
@@ -118,7 +118,7 @@ func (m *Move) judge(change Change, bounds conflict.Bounds) {
 	if m.Rules = m.From.Rules; len(step.Put)+len(step.Delete)+len(step.Edits) == 0 {
 		return
 	}
-	var verdict conflict.Report
+	var verdict conflict.Verdict
 	if from := m.From.Rules.Until(change.Halt); change.Earlier == nil {
 		m.Rules, verdict = from.Admit(step)
 	} else {

@@ -180,7 +180,7 @@ func TestAWitnessIsTracedOverLinks(t *testing.T) {
 	t.Parallel()
 	lab, c := ovstest.Start(t), e2e.Start(t)
 	c.Attach(lab.Bridge("core", ovstest.BridgeOptions{DatapathID: 1, Description: "core"}), lab.Bridge("edge", ovstest.BridgeOptions{DatapathID: 2, Description: "edge"}))
-	const example = "../../examples/two-bridges/"
+	const example = "../../../examples/two-bridges/"
 	c.Apply(document(t, example+"chain.yaml"))
 	_, err := c.Try(document(t, example+"swapped.yaml"))
 	require.NoError(t, err)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/document/build"
 	"github.com/flowpact/flowpact/internal/modules/flows"
@@ -49,7 +50,7 @@ func TestHeaderAndOrigins(t *testing.T) {
 	built, err := run(t, listDoc, list)
 	require.NoError(t, err)
 	assert.Equal(t, conflict.Header{
-		Name: "a", Module: "list", File: "f", Line: 1, Priority: 1, After: []string{"fw", "lb"}, Shadowed: conflict.Keep,
+		Name: "a", Module: "list", File: "f", Line: 1, Priority: 1, After: []string{"fw", "lb"}, Shadowed: ruleset.Keep,
 	}, built.Transaction.Header)
 	rule := built.Transaction.Rules[0]
 	assert.Equal(t, "1", rule.ID)
@@ -58,7 +59,7 @@ func TestHeaderAndOrigins(t *testing.T) {
 
 	built, err = run(t, listDoc+"shadowed: reject", list)
 	require.NoError(t, err)
-	assert.Equal(t, conflict.Reject, built.Transaction.Shadowed)
+	assert.Equal(t, ruleset.Reject, built.Transaction.Shadowed)
 }
 
 func TestMistakesInDocuments(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/module"
@@ -18,7 +19,7 @@ const MaxGroupPorts = 1024
 // A network is the datapaths of one transaction, as they are being built.
 type network struct {
 	*builder
-	*conflict.Network
+	*ruleset.Network
 	txn    *conflict.Transaction
 	parser *lang.Parser
 	ports  map[string]*port
@@ -42,7 +43,7 @@ func (b *builder) addDatapaths(t *conflict.Transaction, parser *lang.Parser, sub
 	if len(submitted) == 0 {
 		return
 	}
-	t.Logical = conflict.NewNetwork(parser.Names)
+	t.Logical = ruleset.NewNetwork(parser.Names)
 	n := &network{builder: b, Network: t.Logical, txn: t, parser: parser, ports: map[string]*port{}}
 	gate := 0
 	for _, r := range t.Rules {
@@ -155,7 +156,7 @@ func (n *network) addFlows(d *datapath) {
 			n.blameRule(rule, from.Origin, err)
 			continue
 		}
-		key := conflict.LogicalTable{Datapath: n.Names.Value(d.Name), Stage: rule.Stage}
+		key := ruleset.LogicalTable{Datapath: n.Names.Value(d.Name), Stage: rule.Stage}
 		n.Stages[key] = cmp.Or(n.Stages[key], from.Stage)
 		if table.Egress {
 			d.passes[table.Number] = max(d.passes[table.Number], recirculations(rule.Actions.Script))

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/module"
@@ -27,7 +29,7 @@ func (n *network) plumb(d *datapath, gate int) {
 	for _, from := range d.from.Ports {
 		p, name, quoted := n.ports[from.Name], n.Names.Value(from.Name), lang.Quote(from.Name)
 		bind := fs.PortValue(string(p.Bind))
-		n.Ports[name] = conflict.LogicalPort{Datapath: n.Names.Value(d.Name), Bind: bind}
+		n.Ports[name] = ruleset.LogicalPort{Datapath: n.Names.Value(d.Name), Bind: bind}
 		to, toText := fs.Match{here.Set(fs.OutPort, fs.Only(name))}, "outport == "+quoted
 
 		add("hairpin:"+p.Name, p.Origin, lang.OutputStage, to.Intersect(noLoopback).Intersect(fs.Match{{{Field: fs.InPort, Set: fs.Only(name)}}}),

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/support/halt"
@@ -17,10 +18,10 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-var policies = map[module.Shadowed]conflict.Policy{
-	module.Promote: conflict.Promote,
-	module.Keep:    conflict.Keep,
-	module.Reject:  conflict.Reject,
+var policies = map[module.Shadowed]ruleset.Policy{
+	module.Promote: ruleset.Promote,
+	module.Keep:    ruleset.Keep,
+	module.Reject:  ruleset.Reject,
 }
 
 // A builder is the state of one build.

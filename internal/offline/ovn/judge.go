@@ -8,6 +8,8 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/offline"
@@ -43,7 +45,7 @@ func judge(flows []*parsedFlow, names lang.Names) (findings []client.Finding) {
 }
 
 func verdicts(flows []*parsedFlow) (all []verdict) {
-	txn := &conflict.Transaction{Header: conflict.Header{Name: "table", Shadowed: conflict.Keep}}
+	txn := &conflict.Transaction{Header: conflict.Header{Name: "table", Shadowed: ruleset.Keep}}
 	parsed := make(map[*conflict.Rule]*parsedFlow, len(flows))
 	for i, m := range flows {
 		rule := &conflict.Rule{ID: strconv.Itoa(i), Stage: lang.LogicalStage(false, 0), Priority: m.priority, Match: m.packets, Actions: m.does}

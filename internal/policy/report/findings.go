@@ -21,14 +21,13 @@ func Standing(p *policy.Policy) []client.Finding {
 	return withPaths(merge(p, all), p.PathFindings())
 }
 
-// withPaths adds findings on the ways over links.
-func withPaths(list []client.Finding, paths []conflict.PathFinding) []client.Finding {
+// withPaths adds findings on the paths over links.
+func withPaths(list []client.Finding, paths []conflict.Finding) []client.Finding {
 	if len(paths) == 0 {
 		return list
 	}
-	for _, path := range paths {
-		f := Findings([]conflict.Finding{path.Finding})[0]
-		f.Switches, f.Enters = client.Scope{path.On}, path.Enters
+	for i, f := range Findings(paths) {
+		f.Switches = client.Scope{paths[i].On}
 		list = append(list, f)
 	}
 	sortFindings(list)
@@ -117,7 +116,7 @@ func Findings(list []conflict.Finding) []client.Finding {
 			Severity: client.Severity(f.Severity), Kind: string(f.Kind),
 			Resolution: string(f.Resolution), Relation: string(f.Relation),
 			Rule: sources[0].Name, By: by, Sources: sources,
-			Witness: f.Witness, Fields: f.Fields, Message: f.Message, Advice: f.Advice,
+			Witness: f.Witness, Fields: f.Fields, Message: f.Message, Advice: f.Advice, Enters: f.Enters,
 		}
 	})
 }

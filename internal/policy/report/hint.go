@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/client"
-	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/conflict/trace"
 	"github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/policy"
@@ -22,8 +22,8 @@ const unsendable = flowspace.Registers | lang.ConnectionFields | 1<<flowspace.Ou
 
 // hint completes a packet that fell off the end of the chain, so that it does
 // not. People leave out what every real packet has, such as the router's MAC.
-func hint(signal halt.Signal, chain *policy.Chain, packet string, trace conflict.Trace) *client.Hint {
-	if slices.ContainsFunc(trace.Ways, func(w conflict.Way) bool { return !fallsOff(w) }) {
+func hint(signal halt.Signal, chain *policy.Chain, packet string, traced trace.Trace) *client.Hint {
+	if slices.ContainsFunc(traced.Paths, func(w trace.Path) bool { return !fallsOff(w) }) {
 		return nil
 	}
 	parser, _ := lang.NewParser(nil) // Only a set can be wrong.
@@ -40,7 +40,7 @@ func hint(signal halt.Signal, chain *policy.Chain, packet string, trace conflict
 				continue
 			}
 			text := lang.FormatPacket(&fuller, 0)
-			if other, err := chain.Rules.Until(signal).Trace(text); err == nil && slices.ContainsFunc(other.Ways, deliversBy(entry.Name(), rule.ID)) {
+			if other, err := chain.Rules.Until(signal).Trace(text); err == nil && slices.ContainsFunc(other.Paths, deliversBy(entry.Name(), rule.ID)) {
 				return &client.Hint{Packet: text, Rule: entry.Name() + "/" + rule.ID}
 			}
 			if traces++; traces == hintTraces {
@@ -51,14 +51,14 @@ func hint(signal halt.Signal, chain *policy.Chain, packet string, trace conflict
 	return nil
 }
 
-func fallsOff(way conflict.Way) bool {
-	return !slices.ContainsFunc(way.Steps, func(s conflict.Step) bool { return s.Rule != nil && s.Rule.Actions.End != lang.Next })
+func fallsOff(way trace.Path) bool {
+	return !slices.ContainsFunc(way.Hops, func(s trace.Hop) bool { return s.Rule != nil && s.Rule.Actions.End != lang.Next })
 }
 
 // deliversBy accepts a way that meets a rule and does not end in a drop.
-func deliversBy(txn, id string) func(conflict.Way) bool {
-	return func(way conflict.Way) bool {
+func deliversBy(txn, id string) func(trace.Path) bool {
+	return func(way trace.Path) bool {
 		return way.End != string(lang.Drop) &&
-			slices.ContainsFunc(way.Steps, func(s conflict.Step) bool { return s.Rule != nil && s.Txn.Name == txn && s.Rule.ID == id })
+			slices.ContainsFunc(way.Hops, func(s trace.Hop) bool { return s.Rule != nil && s.Txn.Name == txn && s.Rule.ID == id })
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/conflict/trace"
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/document/build"
 	"github.com/flowpact/flowpact/internal/lang"
@@ -26,13 +27,13 @@ func Trace(signal halt.Signal, p *policy.Policy, packet, onSwitch string) (*clie
 		}
 		start = &conflict.Node{Chain: chain.Rules}
 	}
-	trace, err := (&conflict.Node{Name: start.Name, Chain: start.Chain.Until(signal), Links: start.Links}).Trace(packet)
+	traced, err := (&conflict.Node{Name: start.Name, Chain: start.Chain.Until(signal), Links: start.Links}).Trace(packet)
 	if err != nil {
 		return nil, &document.Error{Message: "packet: " + packetMistake(packet, err)}
 	}
-	reply := &client.Trace{Packet: trace.Packet, Switches: client.Scope{start.Name}, Ways: convert(trace.Ways, way)}
+	reply := &client.Trace{Packet: traced.Packet, Switches: client.Scope{start.Name}, Ways: convert(traced.Paths, way)}
 	if chain != nil {
-		reply.Switches, reply.Hint = scope(p, chain.Scopes), hint(signal, chain, packet, trace)
+		reply.Switches, reply.Hint = scope(p, chain.Scopes), hint(signal, chain, packet, traced)
 	}
 	return reply, nil
 }
@@ -44,11 +45,11 @@ func packetMistake(packet string, err error) string {
 	return err.Error()
 }
 
-func way(w conflict.Way) client.Way {
-	return client.Way{End: w.End, Port: w.Port, Reason: w.Reason, Packet: w.Packet, Switch: w.Switch, Steps: convert(w.Steps, step)}
+func way(w trace.Path) client.Way {
+	return client.Way{End: w.End, Port: w.Port, Reason: w.Reason, Packet: w.Packet, Switch: w.Switch, Steps: convert(w.Hops, step)}
 }
 
-func step(s conflict.Step) client.Step {
+func step(s trace.Hop) client.Step {
 	out := client.Step{
 		Switch: s.Switch, Transaction: s.Txn.Name, Stage: max(s.Stage, 0), Edits: s.Edits, Note: s.Note,
 		Rule: optionalRule(conflict.Ref{Txn: s.Txn, Rule: s.Rule}), Datapath: s.Datapath, StageName: s.StageName,

@@ -43,9 +43,9 @@ func Verdict(change policy.Change, proposal *policy.Proposal) *client.Report {
 }
 
 // pathFindings returns those that are new, or stand on a submitted transaction.
-func pathFindings(change policy.Change, proposal *policy.Proposal) []conflict.PathFinding {
+func pathFindings(change policy.Change, proposal *policy.Proposal) []conflict.Finding {
 	fresh := proposal.NewPathFindings()
-	return slices.DeleteFunc(slices.Clone(proposal.After.PathFindings()), func(f conflict.PathFinding) bool {
+	return slices.DeleteFunc(slices.Clone(proposal.After.PathFindings()), func(f conflict.Finding) bool {
 		return !slices.ContainsFunc(fresh, f.Same) && !slices.ContainsFunc(change.Put, func(e *policy.Entry) bool { return e.Name() == f.Rule.Txn.Name })
 	})
 }

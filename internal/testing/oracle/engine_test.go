@@ -29,7 +29,7 @@ func transactionOf(t require.TestingT, d oracle.Document) *conflict.Transaction 
 }
 
 // admitAll judges the documents from scratch.
-func admitAll(t require.TestingT, docs documents) (*conflict.Chain, conflict.Report) {
+func admitAll(t require.TestingT, docs documents) (*conflict.Chain, conflict.Verdict) {
 	var all conflict.Change
 	for _, d := range docs {
 		all.Put = append(all.Put, transactionOf(t, d))

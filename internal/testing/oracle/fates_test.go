@@ -36,12 +36,12 @@ func TestTraceGivesTheOraclesFate(t *testing.T) {
 		for _, p := range samples(twin, oracle.FineUniverse(twin), 8) {
 			trace, err := chain.Trace(p.String())
 			require.NoError(t, err)
-			require.Len(t, trace.Ways, 1)
-			way, want := trace.Ways[0], twin.Fate(p)
+			require.Len(t, trace.Paths, 1)
+			way, want := trace.Paths[0], twin.Fate(p)
 			require.Equal(t, want.String(), fateOf(t, way.End, way.Port, way.Packet).String(), "the fate of %v", p)
 
 			var path []string
-			for _, step := range way.Steps {
+			for _, step := range way.Hops {
 				if step.Rule != nil {
 					path = append(path, step.Txn.Name+"/"+step.Rule.ID)
 				}

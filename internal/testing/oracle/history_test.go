@@ -17,7 +17,7 @@ type transition struct {
 	change
 	was, is documents
 	chain   *conflict.Chain
-	report  conflict.Report
+	report  conflict.Verdict
 	// kept says that the history goes on from chain.
 	kept bool
 }

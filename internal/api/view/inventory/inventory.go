@@ -113,10 +113,10 @@ func (inv *Inventory) shelf(name string) *shelf {
 
 // stock lists the chain anew if it has changed. With links, so may its findings have.
 func (s *shelf) stock(p *policy.Policy, chain *policy.Chain, selector string) {
-	var paths []conflict.PathFinding
+	var paths []conflict.Finding
 	node := p.FindNode(selector)
 	if node != nil {
-		paths = slices.DeleteFunc(slices.Clone(p.PathFindings()), func(f conflict.PathFinding) bool { return f.On != node.Name })
+		paths = slices.DeleteFunc(slices.Clone(p.PathFindings()), func(f conflict.Finding) bool { return f.On != node.Name })
 	}
 	if s.listing == nil || s.listing.program != chain.Program || s.policy != p && len(p.PathFindings())+len(s.policy.PathFindings()) > 0 {
 		s.listing, s.due = list(chain.Program, paths), time.Time{}

@@ -3,12 +3,10 @@ package inventory
 import (
 	"slices"
 
-	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/view/search"
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
-	"github.com/flowpact/flowpact/internal/policy/report"
 )
 
 // A listing is a chain's rules laid out for paging and search. It never changes.
@@ -18,7 +16,7 @@ type listing struct {
 	rules   []*rule
 	byName  map[string]*rule
 	// findings are the errors and warnings, in that order.
-	findings []conflict.PathFinding
+	findings []conflict.Finding
 	// flowsIn counts the flows of rules by table.
 	flowsIn [256]int
 }
@@ -32,11 +30,11 @@ type rule struct {
 	leftOut          conflict.Resolution
 	flows            []wire.FlowKey
 	serves, servedBy []conflict.Ref
-	findings         []conflict.PathFinding
+	findings         []conflict.Finding
 }
 
 // list takes a few passes over all rules. The paths are the findings over links that stand on this switch.
-func list(program *compile.Program, paths []conflict.PathFinding) *listing {
+func list(program *compile.Program, paths []conflict.Finding) *listing {
 	chain := program.Chain()
 	l := &listing{program: program, census: program.Census(), byName: map[string]*rule{}}
 	for _, txn := range chain.Transactions() {
@@ -83,11 +81,8 @@ func (l *listing) addSharing(chain *conflict.Chain) {
 	}
 }
 
-func (l *listing) addFindings(chain *conflict.Chain, paths []conflict.PathFinding) {
-	all := slices.Clone(paths)
-	for _, finding := range chain.Findings() {
-		all = append(all, conflict.PathFinding{Finding: finding})
-	}
+func (l *listing) addFindings(chain *conflict.Chain, paths []conflict.Finding) {
+	all := slices.Concat(paths, chain.Findings())
 	for _, severity := range []conflict.Severity{conflict.Error, conflict.Warning} {
 		for _, finding := range all {
 			if finding.Severity == severity {
@@ -96,13 +91,4 @@ func (l *listing) addFindings(chain *conflict.Chain, paths []conflict.PathFindin
 			}
 		}
 	}
-}
-
-func inWords(findings []conflict.PathFinding) []client.Finding {
-	worded := make([]client.Finding, len(findings))
-	for i, finding := range findings {
-		worded[i] = report.Findings([]conflict.Finding{finding.Finding})[0]
-		worded[i].Enters = finding.Enters
-	}
-	return worded
 }

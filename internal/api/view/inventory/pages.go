@@ -28,7 +28,7 @@ func (inv *Inventory) Chain(ctx context.Context, onSwitch string) (*client.Chain
 	chain := &client.Chain{
 		Switch: v.id, Counted: v.traffic.read, Flows: v.census.Flows + v.traffic.edgeFlows, FlowsSaved: v.census.Shared + v.census.Merged,
 		Transactions: make([]client.ChainTransaction, len(headers)),
-		Findings:     inWords(v.findings[:shown]), MoreFindings: len(v.findings) - shown,
+		Findings:     report.Findings(v.findings[:shown]), MoreFindings: len(v.findings) - shown,
 	}
 	byName := map[string]*client.ChainTransaction{}
 	for i, txn := range headers {
@@ -100,7 +100,7 @@ func (v view) live(r *rule) client.LiveRule {
 	counted := v.traffic.of(r)
 	live := client.LiveRule{
 		Rule: report.Rule(r.Ref), State: cmp.Or(string(r.leftOut), "installed"), Flows: len(r.flows),
-		Serves: firstNames(r.serves), ServedBy: firstNames(r.servedBy), Findings: inWords(r.findings),
+		Serves: firstNames(r.serves), ServedBy: firstNames(r.servedBy), Findings: report.Findings(r.findings),
 		Packets: counted.Packets, Bytes: counted.Bytes, NeverHit: v.traffic.neverHit(r),
 	}
 	if r.leftOut == "" {

@@ -1,14 +1,6 @@
-// Package conflict judges a change to a chain of transactions, and settles
-// which rules a switch needs. docs/conflicts.md gives the semantics.
-//
-// It does no I/O and reads no clock, and a [Chain] is immutable: [Chain.Admit]
-// returns a new one that shares what did not change.
-//
-// Invariant: whatever a chain records as true of a rule, it holds a packet that
-// proves. A change can alter the fate of some packets only, so a fact needs
-// another look only if its packet is one of those, and a new fact can only be
-// found among them. That is why cost follows the change.
-package conflict
+// Package ruleset holds what the engine judges: rules, their order, and the tables that
+// index them. It knows no verdict.
+package ruleset
 
 import (
 	"slices"
@@ -25,8 +17,8 @@ const (
 	Promote Policy = iota
 	Keep
 	Reject
-	// strict is Keep where the order within a priority means nothing, as in a logical table.
-	strict
+	// Strict is Keep where the order within a priority means nothing, as in a logical table.
+	Strict
 )
 
 func (p Policy) String() string { return [...]string{"promote", "keep", "reject"}[p] }
@@ -69,27 +61,20 @@ type LogicalTable struct {
 	Stage    int
 }
 
-func (h *Header) names() lang.Names {
+func (h *Header) Names() lang.Names {
 	if h.Logical == nil {
 		return nil
 	}
 	return h.Logical.Names
 }
 
-// runsLike reports whether two versions of a transaction have the same place in the chain, and expect the same.
-func (h *Header) runsLike(other *Header) bool {
+// RunsLike reports whether two versions of a transaction have the same place in the chain, and expect the same.
+func (h *Header) RunsLike(other *Header) bool {
 	return h.Priority == other.Priority && slices.Equal(h.After, other.After) && h.Reacts == other.Reacts
 }
 
-func (h *Header) expects(name string) bool {
+func (h *Header) Expects(name string) bool {
 	return slices.Contains(h.After, name) || slices.Contains(h.After, "*")
-}
-
-// A Transaction is rules that take effect together or not at all.
-type Transaction struct {
-	Header
-	Rules  []*Rule
-	Expect []*Expectation
 }
 
 // A Rule runs its actions on the packets that it matches.
@@ -107,42 +92,6 @@ type Rule struct {
 	Quiet bool
 	// Learns keeps room above the rule for learnt ones.
 	Learns bool
-}
-
-// An Expectation says what the whole chain must do with every packet of a match.
-type Expectation struct {
-	ID        string
-	Match     fs.Match
-	MatchText string
-	// Port is where they must leave, or "" if they must be dropped.
-	Port string
-	Line int
-}
-
-// A Change is judged and takes effect as a whole.
-type Change struct {
-	// Put creates transactions, or replaces those with their names.
-	Put    []*Transaction
-	Delete []string
-	// Edits change live transactions without listing the rules that stay.
-	Edits []Edit
-	// Brief leaves out of the report what already stood on the transactions that are put.
-	Brief  bool
-	Bounds Bounds
-}
-
-// An Edit removes and then inserts rules. Ids that name no rule are passed over,
-// and an inserted rule replaces the one with its id.
-type Edit struct {
-	Txn    string
-	Remove []string
-	Insert []Insertion
-}
-
-// An Insertion lists a rule before another of its stage and priority, or else last.
-type Insertion struct {
-	Rule   *Rule
-	Before string
 }
 
 // A Ref names a rule of a chain. The zero Ref names none.

@@ -1,0 +1,153 @@
+// Package trace follows one packet through a chain, and over links, as the switches would.
+package trace
+
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/support/halt"
+)
+
+// A Switch is a chain as a trace sees it, with the links that leave it.
+type Switch struct {
+	Name         string
+	Transactions []Transaction
+	// Tables are in the order that a packet crosses them.
+	Tables []*ruleset.Table
+	// Ref returns the rule that an entry stands for.
+	Ref func(*ruleset.Entry) ruleset.Ref
+	// Links are by the name of the port at this end.
+	Links map[string]Link
+	Halt  halt.Signal
+}
+
+// A Transaction has the tables that are in the chain, and the inner ones that only a call reaches.
+type Transaction struct {
+	*ruleset.Header
+	Tables, Inner []*ruleset.Table
+}
+
+// A Link carries what leaves a port to a port of another switch.
+type Link struct {
+	To   *Switch
+	Port string
+}
+
+// A Trace is what a chain does with one packet.
+type Trace struct {
+	// Packet is the packet as it was understood.
+	Packet string
+	// Paths has one element, unless a rule chooses among backends or makes copies.
+	Paths []Path
+}
+
+// A Path is what happens to a packet, or to one copy of it.
+type Path struct {
+	Hops []Hop
+	// End is "drop", "output", "flood" or "controller".
+	End  string
+	Port string // of an output
+	// Reason says why it is dropped, if no rule says drop.
+	Reason string
+	// Packet is the packet as it ends.
+	Packet string
+	// Switch names where it ends, if the switch has a name.
+	Switch string
+
+	LoopsFrom int // the first step of a loop over links
+}
+
+// A Hop is one stage on a path.
+type Hop struct {
+	Switch string
+	Txn    *ruleset.Header
+	Stage  int
+	Rule   *ruleset.Rule // nil if none matched
+	Edits  []string
+	Note   string
+	// Datapath is set in a logical datapath, and StageName if its flows name the table.
+	Datapath, StageName string
+}
+
+// Trace follows the packet that a match describes, also over links.
+func (n *Switch) Trace(packet string) (Trace, error) {
+	p, err := lang.ParsePacket(packet)
+	if err != nil {
+		return Trace{}, err
+	}
+	understood := lang.FormatPacket(&p, 0)
+	for _, txn := range n.Transactions {
+		understood = txn.Names().Spell(understood)
+	}
+	return Trace{understood, n.Paths(p)}, nil
+}
+
+// Paths follows a packet from where it comes in, which may be a logical port or datapath.
+func (n *Switch) Paths(p fs.Packet) []Path {
+	tr := tracer{Switch: n, given: p, left: maxVisits, halt: n.Halt}
+	logical := func(name fs.Value) fs.Value {
+		if lang.IsSwitchPort(name) {
+			return lang.LogicalName(fs.PortName(name))
+		}
+		return name
+	}
+	named := logical(p[fs.Datapath])
+	for _, txn := range n.Transactions {
+		if txn.Logical == nil || n.binds(p[fs.InPort]) && named.IsZero() {
+			continue
+		}
+		port, known := txn.Logical.Ports[logical(p[fs.InPort])]
+		if !named.IsZero() {
+			_, known = txn.Logical.Stages[ruleset.LogicalTable{Datapath: named, Stage: lang.LogicalStage(false, 0)}]
+			port = ruleset.LogicalPort{Datapath: named}
+		}
+		switch {
+		case !known:
+			continue
+		case port.Bind.IsZero():
+			p[fs.Datapath], p[fs.InPort], p[fs.OutPort] = port.Datapath, logical(p[fs.InPort]), logical(p[fs.OutPort])
+			tr.call(&inFlight{packet: p}, txn.Header, lang.LogicalStage(false, 0))
+			return tr.paths
+		}
+		p[fs.InPort] = port.Bind
+		break
+	}
+	tr.follow(&inFlight{packet: p, inPort: p[fs.InPort]}, 0)
+	return tr.paths
+}
+
+// binds reports whether a logical port stands for a switch port.
+func (n *Switch) binds(name fs.Value) bool {
+	for _, txn := range n.Transactions {
+		if txn.Logical == nil {
+			continue
+		}
+		for _, port := range txn.Logical.Ports {
+			if port.Bind == name {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Ending says how the path ends, as an expectation would.
+func (w *Path) Ending() string {
+	if w.End == string(lang.Output) {
+		return "output to " + lang.Quote(w.Port)
+	}
+	return w.End
+}
+
+// Causes returns the rule that ended the path, if one did, and then those that edited the packet.
+func (w *Path) Causes() (refs []ruleset.Ref) {
+	for _, s := range slices.Backward(w.Hops) {
+		if s.Rule != nil && !s.Rule.Actions.IsPass() {
+			refs = append(refs, ruleset.Ref{Txn: s.Txn, Rule: s.Rule})
+		}
+	}
+	return refs
+}

@@ -1,0 +1,212 @@
+package trace
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/support/halt"
+)
+
+// The limits of the switch on one packet, which end a loop: table look-ups, and
+// how deep calls that do not go forwards may nest. The first also bounds a trace
+// through many choices.
+const (
+	maxVisits = 1 << 16
+	maxDepth  = 64
+)
+
+// A tracer runs the rules on one packet as the switch would: going on to a table
+// is a call, whose edits the caller sees when it returns.
+type tracer struct {
+	*Switch           // the switch that the packet is on
+	given   fs.Packet // it says what tracking finds
+	paths   []Path
+	left    int
+	halt    halt.Signal
+}
+
+// An inFlight is a packet, or a copy of one, with the hops that it has taken.
+type inFlight struct {
+	packet   fs.Packet
+	inPort   fs.Value // the switch port that needs flags.loopback
+	hops     []Hop
+	depth    int
+	arrivals []arrival
+}
+
+func (c *inFlight) copy() *inFlight {
+	other := *c
+	other.hops = slices.Clone(c.hops)
+	return &other
+}
+
+// follow takes a packet through the chain from a table on.
+func (tr *tracer) follow(c *inFlight, at int) {
+	defer func(steps []Hop) { c.hops = steps }(c.hops)
+	for _, t := range tr.Tables[at:] {
+		if hit := t.First(&c.packet); hit != nil {
+			tr.visit(c, t, hit)
+			return
+		}
+		if !t.Undo {
+			c.hops = append(slices.Clip(c.hops), Hop{Switch: tr.Name, Txn: t.Header, Stage: t.Stage})
+		}
+	}
+	tr.finish(c, lang.Drop, "end of the chain")
+}
+
+// call runs one of a transaction's stages. In the chain, a stage that it lacks stands for the next.
+func (tr *tracer) call(c *inFlight, txn *ruleset.Header, stage int) {
+	own := tr.Transactions[slices.IndexFunc(tr.Transactions, func(t Transaction) bool { return t.Header == txn })]
+	if stage >= 0 {
+		earlier := slices.IndexFunc(own.Tables, func(t *ruleset.Table) bool { return t.Stage >= stage })
+		if earlier < 0 {
+			earlier = len(own.Tables)
+		}
+		tr.follow(c, own.Tables[0].Index+earlier)
+		return
+	}
+	if at := slices.IndexFunc(own.Inner, func(t *ruleset.Table) bool { return t.Stage == stage }); at >= 0 {
+		if hit := own.Inner[at].First(&c.packet); hit != nil {
+			tr.visit(c, own.Inner[at], hit)
+			return
+		}
+	}
+	missed, reason := c.copy(), "no flow matches"
+	if stage == lang.OutputStage || stage == lang.DeliveryStage {
+		reason = "outport leads nowhere"
+	} else {
+		missed.hops = append(missed.hops, tr.hop(c, txn, stage))
+	}
+	tr.finish(missed, lang.Drop, reason)
+}
+
+func (tr *tracer) hop(c *inFlight, txn *ruleset.Header, stage int) Hop {
+	step := Hop{Switch: tr.Name, Txn: txn, Stage: stage}
+	if datapath := c.packet[fs.Datapath]; stage < 0 && txn.Logical != nil {
+		step.Datapath, step.StageName = txn.Names().Of(datapath), txn.Logical.Stages[ruleset.LogicalTable{Datapath: datapath, Stage: stage}]
+	}
+	return step
+}
+
+// visit runs the rule that a packet has hit.
+func (tr *tracer) visit(c *inFlight, t *ruleset.Table, hit *ruleset.Entry) {
+	tr.halt.Check()
+	if tr.left--; tr.left < 0 {
+		return
+	}
+	step := tr.hop(c, t.Header, t.Stage)
+	step.Rule = tr.Ref(hit).Rule
+	switch {
+	case t.Undo:
+		step.Note = "a reply, translated back"
+	case hit.Learns:
+		step.Note = "unless a learnt rule takes it"
+	case hit.Actions.Meter.Rate != 0:
+		step.Note = "unless it is over the meter's rate"
+	}
+	outer, paths := c.hops, len(tr.paths)
+	c.hops = append(slices.Clone(outer), step)
+	v := visit{tracer: tr, table: t, from: c.packet}
+	if v.run(c, hit.Actions.Steps()); len(tr.paths) == paths {
+		v.show(c)
+		tr.finish(c, lang.Drop, "")
+	}
+	c.hops = outer
+}
+
+// output ends a path at the port in outport, or takes it round the loop.
+func (tr *tracer) output(c *inFlight) {
+	switch port := c.packet[fs.OutPort]; {
+	case port.IsZero():
+		tr.finish(c, lang.Drop, "output with no outport")
+	case port == c.inPort && c.packet[fs.Flags].Lo&lang.FlagLoopback == 0:
+		tr.finish(c, lang.Drop, "output to the input port, without flags.loopback")
+	case tr.Links[fs.PortName(port)].To != nil:
+		tr.overLink(c, tr.Links[fs.PortName(port)])
+	case port != walk.Loop:
+		tr.finish(c, lang.Output, "")
+	case c.depth >= maxDepth:
+		tr.finish(c, lang.Drop, "it goes round in a loop")
+	default:
+		again := tr.entering(c, walk.Loop)
+		again.note("and it enters the chain again")
+		again.depth += maxDepth / 8 // each pass takes several
+		tr.follow(again, 0)
+	}
+}
+
+func (tr *tracer) flood(c *inFlight) {
+	tr.finish(c, lang.Flood, "")
+	for _, port := range slices.Sorted(maps.Keys(tr.Links)) {
+		if fs.PortValue(port) != c.inPort || c.packet[fs.Flags].Lo&lang.FlagLoopback != 0 {
+			tr.overLink(c, tr.Links[port])
+		}
+	}
+}
+
+// entering returns a copy of the packet as it enters a chain by a port.
+func (tr *tracer) entering(c *inFlight, port fs.Value) *inFlight {
+	again := c.copy()
+	for f := range (ruleset.PipelineFields | 1<<fs.TunSrc | 1<<fs.TunDst).All() {
+		again.packet[f] = fs.Value{}
+	}
+	again.packet[fs.CtState], again.packet[fs.InPort], again.inPort = tr.given[fs.CtState], port, port
+	return again
+}
+
+func (tr *tracer) finish(c *inFlight, end lang.End, reason string) {
+	const maxPaths = 1024
+	if len(tr.paths) == maxPaths {
+		tr.left = 0
+		return
+	}
+	traced := Path{Switch: tr.Name, Hops: slices.Clone(c.hops), End: string(end), Reason: reason}
+	if end == lang.Output {
+		traced.Port = fs.PortName(c.packet[fs.OutPort])
+	} else if end == lang.Flood && c.packet[fs.Flags].Lo&lang.FlagLoopback != 0 {
+		traced.Hops[len(traced.Hops)-1].Note = "to the input port too"
+	}
+	// What lived only inside the chain does not leave with it.
+	left := c.packet
+	for f := range ruleset.PipelineFields.All() {
+		left[f] = fs.Value{}
+	}
+	if !lang.IsSwitchPort(left[fs.InPort]) {
+		left[fs.InPort] = c.inPort
+	}
+	traced.Packet = lang.FormatPacket(&left, 0)
+	tr.paths = append(tr.paths, traced)
+}
+
+// An arrival is a traced packet coming in by a link.
+type arrival struct {
+	node   *Switch
+	packet fs.Packet // without its TTL, which only says how long a loop lasts
+	hops   int
+}
+
+// overLink goes on with a copy of the packet at the far end of a link.
+func (tr *tracer) overLink(c *inFlight, link Link) {
+	next := tr.entering(c, fs.PortValue(link.Port))
+	next.note("over the link to %s of switch %s", lang.Quote(link.Port), link.To.Name)
+	now := arrival{link.To, next.packet, len(next.hops)}
+	now.packet[fs.IPTTL] = fs.Value{}
+	again := slices.IndexFunc(c.arrivals, func(a arrival) bool { return a.node == now.node && a.packet == now.packet })
+	if again >= 0 || len(c.arrivals) == maxDepth {
+		paths := len(tr.paths)
+		if tr.finish(next, lang.Drop, "it goes round in a loop"); again >= 0 && len(tr.paths) > paths {
+			tr.paths[paths].LoopsFrom = c.arrivals[again].hops
+		}
+		return
+	}
+	next.arrivals = append(slices.Clip(c.arrivals), now)
+	defer func(here *Switch) { tr.Switch = here }(tr.Switch)
+	tr.Switch = link.To
+	tr.follow(next, 0)
+}

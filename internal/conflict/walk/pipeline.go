@@ -1,0 +1,147 @@
+package walk
+
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
+
+// A Pipeline is tables in order, with the packets that can enter the first.
+//
+// Its two questions, where packets come from and where they get to, are answered
+// generously: any edit may or may not have been made. One answer then holds for
+// the real packet and for each view of it that a transaction expects, and the
+// walker makes it exact.
+type Pipeline struct {
+	Tables []*ruleset.Table
+	Entry  fs.Box
+}
+
+func NewPipeline(tables []*ruleset.Table) Pipeline {
+	return Pipeline{tables, Entering(ruleset.TestedBy(tables))}
+}
+
+var untranslated = fs.Masked(fs.Pattern{Mask: fs.V(fs.CtSNAT | fs.CtDNAT)}, 8).Intersect(fs.CtState.Domain())
+
+// Entering returns the packets that enter a chain, as far as the given fields show.
+func Entering(tested fs.Fields) (b fs.Box) {
+	for f := range (tested & ruleset.PipelineFields).All() {
+		b = b.Set(f, fs.Only(fs.Value{}))
+	}
+	if tested.Has(fs.CtState) {
+		b = b.Set(fs.CtState, untranslated)
+	}
+	return b
+}
+
+// Origins returns entering packets, among them all that can be in m at table at.
+func (l Pipeline) Origins(m fs.Match, at int) fs.Match {
+	// Past a few dozen edits, walking forwards over all of them is as quick.
+	o := originSearch{l.Tables, 64}
+	from := o.of(m, at)
+	if o.left < 0 {
+		from = nil
+		for _, b := range m {
+			from = append(from, b.Free(ruleset.WrittenBy(l.Tables[:at])))
+		}
+	}
+	if l.Entry == nil {
+		return from
+	}
+	return from.Intersect(fs.Match{l.Entry})
+}
+
+type originSearch struct {
+	tables []*ruleset.Table
+	left   int
+}
+
+func (o *originSearch) of(m fs.Match, at int) fs.Match {
+	fields := m.Fields()
+	for at > 0 && o.tables[at-1].Written&fields == 0 {
+		at--
+	}
+	if at == 0 || o.left < 0 {
+		return m
+	}
+	at--
+	from := slices.Clip(o.of(m, at))
+	for _, e := range o.editsInto(m, at) {
+		for _, outcome := range e.Actions.Outcomes {
+			if before := outcome.Preimage(m); len(before) > 0 && o.left >= 0 {
+				more := o.of(e.Match, at).Intersect(o.of(before, at))
+				from, o.left = append(from, more...), o.left-len(more)/2
+			}
+		}
+	}
+	return from
+}
+
+// editsInto returns the rules of a table whose edits may put a packet in m.
+func (o *originSearch) editsInto(m fs.Match, at int) (found []*ruleset.Entry) {
+	t, earlier := o.tables[at], ruleset.WrittenBy(o.tables[:at])
+	for _, kind := range t.EditKinds {
+		if kind.Written&m.Fields() == 0 {
+			continue
+		}
+		// The rule matches on the real packet, and m may be about another view of it.
+		unsure := earlier
+		if kind.Read&earlier != 0 {
+			unsure |= kind.Written
+		}
+		for _, b := range m {
+			t.Results.Overlapping(b.Free(unsure&^kind.Fixed), ruleset.AnyEdit, func(e *fs.Entry[*ruleset.Entry]) bool {
+				if e.Item.Actions.Written == kind.Written {
+					found = append(found, e.Item)
+				}
+				o.left--
+				return o.left >= 0
+			})
+		}
+	}
+	return ruleset.Distinct(found)
+}
+
+// Spread calls visit for each table with a box that holds all that the packets
+// of b can have become on their way to it. If asked, it returns boxes that hold
+// all that they can become in the end.
+func Spread(tables []*ruleset.Table, b fs.Box, toTheEnd bool, visit func(*ruleset.Table, fs.Box)) (last fs.Match) {
+	for i, t := range tables {
+		if visit(t, b); !toTheEnd && i == len(tables)-1 {
+			return nil
+		}
+		if toTheEnd && t.Rewritten != 0 {
+			last = append(last, widen(t, b, ruleset.AnyForward, t.Edited&ruleset.HeaderFields))
+		}
+		b = widen(t, b, ruleset.AnyEdit, t.Written)
+	}
+	return append(last, b)
+}
+
+// widen returns a box that holds b, and what t's rules of some classes make of
+// it by their edits to the given fields.
+func widen(t *ruleset.Table, b fs.Box, classes fs.Class, edited fs.Fields) fs.Box {
+	if edited &= b.Fields(); edited == 0 {
+		return b
+	}
+	const many = 16
+	var outcomes []fs.Edits
+	few := t.Rules.Overlapping(b, classes, func(e *fs.Entry[*ruleset.Entry]) bool {
+		if a := e.Item.Actions; a.Written&edited != 0 {
+			outcomes = append(outcomes, a.Outcomes[:min(len(a.Outcomes), many)]...)
+		}
+		return len(outcomes) < many
+	})
+	if !few {
+		return b.Free(edited)
+	}
+	// The other fields may have long lists, which there is no need to compare.
+	wider := b.Free(^t.Edited)
+	for _, outcome := range outcomes {
+		wider = wider.Hull(outcome.Image(b))
+	}
+	wider, _ = wider.Intersect(b.Free(t.Edited))
+	return wider
+}
