@@ -22,9 +22,11 @@ linters:
     depguard:
       rules:
         public:
-          files: ["**/client/**", "**/module/**", "!**/module/moduletest/**", "!$test"]
+          files: ["**/client/**", "**/module/**", "**/internal/support/**", "!**/module/moduletest/**", "!$test"]
           list-mode: lax
           deny: &internal [{pkg: github.com/flowpact/flowpact/internal/, desc: it is against the order of imports}]
+          allow:
+            - github.com/flowpact/flowpact/internal/support
         flowspace:
           files: ["**/internal/flowspace/**", "**/internal/packet/**", "**/internal/switchport/**", "!$test"]
           list-mode: lax
@@ -163,12 +165,6 @@ linters:
             - github.com/flowpact/flowpact/internal/document
             - github.com/flowpact/flowpact/internal/policy
             - github.com/flowpact/flowpact/internal/modules
-        support:
-          files: ["**/internal/support/**", "!$test"]
-          list-mode: lax
-          deny: *internal
-          allow:
-            - github.com/flowpact/flowpact/internal/support
         api:
           files: ["**/internal/api/**", "!$test"]
           deny:

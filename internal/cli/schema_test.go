@@ -17,9 +17,9 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/flowpact/flowpact/internal/cli"
-	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/document/build"
 	"github.com/flowpact/flowpact/internal/modules"
+	"github.com/flowpact/flowpact/internal/offline/paste"
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/module"
 )
@@ -127,7 +127,7 @@ func TestSchemaAcceptsEveryExample(t *testing.T) {
 			}
 			for _, text := range texts {
 				// Some blocks are only parts of a document.
-				if strings.Contains(text, "module: ") && document.Looks([]byte(text)) && !inOtherBinary.MatchString(text) {
+				if strings.Contains(text, "module: ") && paste.FormatOf([]byte(text)) == paste.Documents && !inOtherBinary.MatchString(text) {
 					require.NoError(t, byReader(text), "%s:\n%s", path, text)
 					require.NoError(t, bySchema(text), "%s:\n%s", path, text)
 					checked++

@@ -130,7 +130,7 @@ func (b *build) run(touched []conflict.Touch) error {
 	}
 	stages := b.next.stages
 	if i := slices.IndexFunc(stages, func(s *stage) bool { return s.IsInner() }); i >= 0 {
-		stages = slices.Insert(slices.Clone(stages), i, newStage(conflict.Place{})) // for the chain's last link
+		stages = slices.Insert(slices.Clone(stages), i, newStage(conflict.Place{})) // for the chain's last connector
 	}
 	numberTables(stages)
 	return b.tagStages()

@@ -18,7 +18,7 @@ func (m member) compare(n member) int {
 	return cmp.Or(cmp.Compare(m.id, n.id), cmp.Compare(m.clause, n.clause))
 }
 
-// A part is a clause flow that one rule needs.
+// A clausePart is a clause flow that one rule needs.
 type clausePart struct {
 	match wire.Match
 	member

@@ -200,7 +200,7 @@ func (l *flowList) secondChoice(n needs) {
 }
 
 // exit stores a connection once the whole chain has forwarded its packet, and
-// recirculations it once the chain drops one. Committing any sooner would let replies
+// cuts it once the chain drops one. Committing any sooner would let replies
 // past a later filter, and would stop a later rule from translating.
 func (l *flowList) exit(n needs) {
 	l.add(tableDeliver, 2, wire.Clone(load(regFlags, 0, lang.FlagLoopback)+wire.Set(wire.InPort16, wire.Uint(noPort))+wire.Resubmit(tableDeliver)), 0,

@@ -5,16 +5,16 @@ import (
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
-// A Census counts the flows of a program, and the flows that sharing and merging have saved.
-type Census struct {
+// A FlowCounts counts the flows of a program, and the flows that sharing and merging have saved.
+type FlowCounts struct {
 	Flows int
 	// Shared and Merged are the flows that the matches of such rules would take, each on its own.
 	// A module's plumbing does not count.
 	Shared, Merged int
 }
 
-// Census takes a pass over all rules.
-func (p *Program) Census() (c Census) {
+// CountFlows takes a pass over all rules.
+func (p *Program) CountFlows() (c FlowCounts) {
 	for range p.Flows() {
 		c.Flows++
 	}

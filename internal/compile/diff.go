@@ -16,7 +16,7 @@ type Diff struct {
 	Groups []GroupChange
 	Meters []MeterChange
 	Layout []LayoutEntry
-	// EdgeChanged says that [Program.Edge] and [Program.Learnt] may give other flows now.
+	// EdgeChanged says that [Program.Bind] and [Program.Learnt] may give other flows now.
 	EdgeChanged bool
 }
 

@@ -8,12 +8,12 @@ import (
 )
 
 // The table map. A stage always goes on to the table after its own, which holds
-// the next stage or a link to it, so no rule's flow names another stage's table.
+// the next stage or a connector to it, so no rule's flow names another stage's table.
 const (
 	tableIngress    = 0
 	tableTrack      = 1
 	tableSecondZone = 2
-	tableChain      = 3 // where the chain starts: a link, or the first stage
+	tableChain      = 3 // where the chain starts: a connector, or the first stage
 	tableLastStage  = 242
 
 	tableZones       = 244 // a subroutine

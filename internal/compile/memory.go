@@ -24,7 +24,7 @@ func (b *build) checkMemory() {
 	b.halt.Afford(max(b.size.bytes-gone.bytes, 0))
 }
 
-// memory returns the memory that one rule's flows take in a change and its plan.
+// bytes returns the memory that one rule's flows take in a change and its plan.
 func (e *encoded) bytes() int {
 	bytes := len(e.parts) * memory.Clause
 	for _, f := range e.flows {

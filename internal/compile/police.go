@@ -41,7 +41,7 @@ func policePort(script lang.Script, step *lang.Step, kind uint32) wire.Actions {
 		wire.Resubmit(tablePolice) + wire.Pop(regArgument, 0, 32)
 }
 
-// police adds the flows that lead to the meter of each lane.
+// police adds the flows that lead to the meter of each kind of action and group of ports.
 func (l *flowList) police(n needs) {
 	if n&needReplies == 0 {
 		return

@@ -121,7 +121,7 @@ func (t *portTable) count(delta map[fs.Value]int) (changed []fs.Value) {
 	return changed
 }
 
-// renumber gives each flipped name an id, or takes it away. A new name gets its
+// renumber gives each name that changed an id, or takes it away. A new name gets its
 // stored id if it has one, and otherwise the lowest that was free before the change.
 func (t *portTable) renumber(changed []fs.Value, stored map[fs.Value]uint32) bool {
 	if len(changed) == 0 {

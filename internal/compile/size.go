@@ -17,7 +17,7 @@ const (
 // maxConjunctions is how many of a rule's products have an id; any more are multiplied out.
 const maxConjunctions = 1 << (32 - serialBits)
 
-// A tally counts the flows that rules would take, to refuse them before they are made.
+// A flowCount counts the flows that rules would take, to refuse them before they are made.
 type flowCount struct{ flows, bytes int }
 
 func (t *flowCount) add(chain *conflict.Chain, s conflict.Settled) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
-// A point is a place on a packet's way through the tables. A stage has three: its
+// A point is a place on a packet's path through the tables. A stage has three: its
 // undo flows, its rules, and what follows the hash or the second zone of a choice.
 type point int
 
@@ -69,7 +69,7 @@ func (p *Program) Straddles(next *Program, d *Diff, warm bool) bool {
 	return cyclic && r.scattered || slices.ContainsFunc(recirculations, func(cut point) bool { return r.first <= cut && cut < r.last })
 }
 
-// A reach is the part of the way that a diff touches.
+// An extent is the part of the path that a diff touches.
 type extent struct {
 	first, last point
 	// scattered is set if it touches another table than the first that it did.
@@ -152,7 +152,7 @@ func (p *Program) stageAt(table uint8) *stage {
 	return nil
 }
 
-// pointOf returns where a stage's rules run: for one off the chain's way, where it is called.
+// pointOf returns where a stage's rules run: for an inner one, where it is called.
 func (p *Program) pointOf(s *stage) point {
 	if s.Stage == lang.ZoneStage {
 		return atEntry

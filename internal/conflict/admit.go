@@ -15,7 +15,7 @@ type Verdict struct {
 }
 
 // Admit judges a change. It returns the chain with the change made even if the
-// report rejects it, which is how stored state is loaded whatever it holds.
+// verdict rejects it, which is how stored state is loaded whatever it holds.
 func (c *Chain) Admit(change Change) (*Chain, Verdict) {
 	a := c.settle(change)
 	return a.next, a.verdict(change)

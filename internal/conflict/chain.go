@@ -27,7 +27,7 @@ type Chain struct {
 	tables   []*Table
 	pipeline walk.Pipeline
 	byPlace  map[Place]*Table
-	// open is the first table that packets may reach by ways that the engine does not follow.
+	// open is the first table that packets may reach by paths that the engine does not follow.
 	open int
 
 	twice   proof // of a connection that meets two choices, and so needs a second zone
@@ -37,7 +37,7 @@ type Chain struct {
 	// How it differs from base.
 	touched []Touch
 	changed []RuleChange
-	region  fs.Match // holds every entering packet whose way may differ
+	region  fs.Match // holds every entering packet whose path may differ
 
 	// halt is set only in the copy that [Chain.Until] makes.
 	halt halt.Signal
@@ -108,7 +108,7 @@ func (txn *transaction) add(t *Table) {
 	}
 }
 
-// strays reports whether packets may go on from the transaction by ways that the engine does not follow.
+// strays reports whether packets may go on from the transaction by paths that the engine does not follow.
 func (txn *transaction) strays() bool {
 	return txn != nil && slices.ContainsFunc(txn.tables, func(t *Table) bool { return t.Strays > 0 })
 }

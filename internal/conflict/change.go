@@ -16,14 +16,19 @@ import (
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
-// The parts of a chain that callers handle most, so that they need not import [ruleset].
 type (
-	Header   = ruleset.Header   // what a transaction says of itself
-	Rule     = ruleset.Rule     // a match with its actions
-	Ref      = ruleset.Ref      // a rule with its transaction
-	Entry    = ruleset.Entry    // a rule at its place in the order
-	Place    = ruleset.Place    // the name of a table
-	Position = ruleset.Position // where a rule is listed in its table
+	// A Header is what a transaction says of itself.
+	Header = ruleset.Header
+	// A Rule is a match with its actions.
+	Rule = ruleset.Rule
+	// A Ref is a rule with its transaction.
+	Ref = ruleset.Ref
+	// An Entry is a rule at its place in the order.
+	Entry = ruleset.Entry
+	// A Place names a table.
+	Place = ruleset.Place
+	// A Position is where a rule is listed in its table.
+	Position = ruleset.Position
 )
 
 // A Transaction is rules that take effect together or not at all.
@@ -50,7 +55,7 @@ type Change struct {
 	Delete []string
 	// Edits change live transactions without listing the rules that stay.
 	Edits []Edit
-	// Brief leaves out of the report what already stood on the transactions that are put.
+	// Brief leaves out of the verdict what already stood on the transactions that are put.
 	Brief  bool
 	Bounds Bounds
 }

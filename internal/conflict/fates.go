@@ -53,14 +53,14 @@ type inquiry struct {
 	found func(f fact, p walk.Path, by []*Entry) bool
 	// ahead[i] holds the facts that can still come about from table i on.
 	ahead []fact
-	// maxEdits, unless 0, is the most editing rules to follow on one way. cutShort says that a way had more.
+	// maxEdits, unless 0, is the most editing rules to follow on one path. cutShort says that a path had more.
 	maxEdits int
 	cutShort bool
-	// onePath takes one way through each table, and so may miss facts.
+	// onePath takes one path through each table, and so may miss facts.
 	onePath bool
 }
 
-// directEdits is how many editing rules a direct way has: one finds a packet's network, and one its sender.
+// directEdits is how many editing rules a direct path has: one finds a packet's network, and one its sender.
 const directEdits = 2
 
 // An editedPath is a path with what has been done to its packets so far.
@@ -68,7 +68,7 @@ type editedPath struct {
 	walk.Path
 	actual          fs.Edits
 	expected        fs.Edits // by the rule's transaction
-	exceptRegisters fs.Edits // real, less the edits to registers that were not expected
+	exceptRegisters fs.Edits // actual, less the edits to registers that were not expected
 	servedBy        *Entry
 	editors         int
 }
@@ -81,7 +81,7 @@ func (q *inquiry) search(s scope, avoid fs.Match) {
 	q.want &= q.ahead[0] | bypassed
 	if q.want&^bypassed != 0 {
 		origins := within(q.chain.pipeline.Origins(q.rule.Match, q.table.Index), s)
-		// Ways multiply with each edit, and a fact mostly shows on a direct one too.
+		// Paths multiply with each edit, and a fact mostly shows on a direct one too.
 		for _, q.maxEdits = range [...]int{directEdits, 0} {
 			q.cutShort = false
 			if slices.ContainsFunc(origins, func(b fs.Box) bool {
@@ -96,11 +96,11 @@ func (q *inquiry) search(s scope, avoid fs.Match) {
 	}
 }
 
-// manyPaths is how many different edits ahead of a rule make a glance worth its cost.
+// manyPaths is how many different edits ahead of a rule make a quick search worth its cost.
 const manyPaths = 16
 
-// quickSearch looks for a packet that the rule serves, on one way for each box of the rules
-// that packets meet. A search would first rule out every way of the first box. These
+// quickSearch looks for a packet that the rule serves, on one path for each box of the rules
+// that packets meet. A search would first rule out every path of the first box. These
 // facts are no one's fault, so an odd witness does no harm.
 func (q *inquiry) quickSearch(s scope) {
 	paths := 0
@@ -143,7 +143,7 @@ func (q *inquiry) servesEarlier(e *Entry) bool {
 // mayBeOwn reports whether the same actions in another transaction may not do the same.
 func mayBeOwn(a *lang.Actions) bool { return a.Notify || a.End == lang.Controller || a.Script != nil }
 
-// walk takes a journey through the tables from at on, up to the rule's transaction.
+// walk takes a path through the tables from at on, up to the rule's transaction.
 func (q *inquiry) walk(j editedPath, at int) bool {
 	own := q.table.Siblings
 	if q.want&q.ahead[at] == 0 {
@@ -189,7 +189,7 @@ func (j *editedPath) follow(made fs.Edits, expected bool) {
 	j.exceptRegisters = j.exceptRegisters.Then(made)
 }
 
-// end follows the packets whose way ends in t, before the rule's transaction.
+// end follows the packets whose path ends in t, before the rule's transaction.
 func (q *inquiry) end(j *editedPath, t *ruleset.Table) bool {
 	for _, class := range endingClasses {
 		if !t.Rules.Holds(class) {
@@ -241,7 +241,7 @@ func (q *inquiry) ended(j *editedPath, p walk.Path, e *Entry, forwarded bool) {
 	}
 }
 
-// editors returns the rules on j's way whose edits the rule's transaction can
+// editors returns the rules on j's path whose edits the rule's transaction can
 // see, in order: those that it expects, or the others.
 func (q *inquiry) editors(j *editedPath, expected bool) (found []*Entry) {
 	var unseen []*Entry

@@ -71,7 +71,7 @@ func within(m fs.Match, s scope) fs.Match {
 	return m.Intersect(s)
 }
 
-// stale reports whether a change within s may have spoilt a witness.
+// stale reports whether a change within s may have invalidated a witness.
 func stale(w fs.Witness, s scope) bool {
 	if s == nil {
 		return true

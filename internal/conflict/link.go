@@ -111,7 +111,7 @@ func (n *Node) ports() []string { return slices.Sorted(maps.Keys(n.Links)) }
 
 func byPort(name string) fs.Box { return fs.Box{{Field: fs.InPort, Set: fs.Only(fs.PortValue(name))}} }
 
-// cross takes a trip through a switch's tables from at on. Like all steps of a walk, it reports whether to stop.
+// cross takes a path through a switch's tables from at on. Like all steps of a walk, it reports whether to stop.
 func (v *linkWalk) cross(tr linkPath, n *Node, at int) bool {
 	if at == len(n.Chain.tables) {
 		return false
@@ -134,7 +134,7 @@ func (v *linkWalk) cross(tr linkPath, n *Node, at int) bool {
 	})
 }
 
-// leave takes a trip over each link that an output or a flood sends it to.
+// leave takes a path over each link that an output or a flood sends it to.
 func (v *linkWalk) leave(tr linkPath, n *Node, end lang.End) bool {
 	out := walk.Outport(tr.actual)
 	for _, port := range n.ports() {
@@ -161,7 +161,7 @@ func (v *linkWalk) entry(link Link) (edits fs.Edits) {
 }
 
 // arrive judges the switch at the far end of a link, and goes on through it. The
-// walker holds a packet of the trip.
+// walker holds a packet of the path.
 func (v *linkWalk) arrive(tr linkPath, link Link) bool {
 	// A packet may well take a link twice, changed. One that takes it more often is not followed further.
 	const often = 3
@@ -183,7 +183,7 @@ func (v *linkWalk) arrive(tr linkPath, link Link) bool {
 	return v.Exhausted() || v.cross(tr, link.To, 0)
 }
 
-// judge looks for the rules of a transaction that a trip's edits surprise.
+// judge looks for the rules of a transaction that a path's edits surprise.
 func (v *linkWalk) judge(tr linkPath, n *Node, txn *transaction) {
 	expected, unexpected := tr.expected(txn)
 	if unexpected&ruleset.TestedBy(txn.indexes) == 0 {

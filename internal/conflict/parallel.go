@@ -9,7 +9,7 @@ import (
 // processors if n is large. The calls must not depend on each other, and then the
 // result does not depend on how they are scheduled.
 func inParallel(signal halt.Signal, n int, do func(w *walker, i int)) {
-	// A rule among few may have a long way through the chain.
+	// A rule among few may have a long path through the chain.
 	parallel.Each(n, min(max(n/64, 4), 256), func() func(int) {
 		w := new(walker)
 		w.Halt = signal

@@ -58,7 +58,7 @@ func (w *walker) choosing(total, most int, cost func(*lang.Choice) int) question
 			return follow(p, tables[1:], view.Then(made), left, goal)
 		})
 	}
-	// Most chains have no such packet, and that is quicker to see from each first choice on than from every way to it.
+	// Most chains have no such packet, and that is quicker to see from each first choice on than from every path to it.
 	possible := func(c *Chain, s scope) bool {
 		for t, e := range c.firstChoices(s) {
 			for _, b := range e.Match {

@@ -143,7 +143,7 @@ func (r *review) run(w *walker, c *Chain) chainVerdict {
 
 // settleSpare decides whether a rule that no packet reaches is left out. After a
 // choice it stays unless it is shared: a connection keeps a backend that has
-// left the list, and its packets still need their way.
+// left the list, and its packets still need their path.
 func (a *admission) settleSpare(t *Table, rec *record) {
 	v := &rec.chain
 	facts := v.facts()

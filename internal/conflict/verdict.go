@@ -60,7 +60,7 @@ func (a *admission) refusesFor(txn string) bool {
 	return a.bounds.Outside[txn] || a.adds && !a.bounds.Delegated[txn]
 }
 
-// A draft is a report whose findings are yet to be put in words.
+// A draft is a verdict whose findings are yet to be put in words.
 type draft struct {
 	Verdict
 	marked []marked

@@ -138,11 +138,12 @@ func (r *report) decodeStruct(n *node, v reflect.Value, outer *field) {
 		seen[i] = key
 		f := s.fields[i]
 		target := v.FieldByIndex(f.index)
-		if value.kind == null && f.required {
+		switch {
+		case value.kind == null && f.required:
 			r.errorf(key.position, "%q has no value", f.name)
-		} else if value.kind != null && f.secret {
+		case value.kind != null && f.secret:
 			r.decodeSecret(value, target, f)
-		} else if value.kind != null || target.Kind() == reflect.Slice {
+		case value.kind != null || target.Kind() == reflect.Slice:
 			r.decode(value, target, f)
 		}
 	}

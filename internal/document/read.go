@@ -1,15 +1,12 @@
 package document
 
 import (
-	"bytes"
 	"regexp"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/flowpact/flowpact/internal/support/halt"
 	"github.com/flowpact/flowpact/internal/support/memory"
+	"github.com/flowpact/flowpact/internal/support/textfile"
 )
 
 // Read returns the documents of a file. With [Errors] it still returns those that
@@ -31,7 +28,7 @@ func (r *report) decodeText(data []byte) []byte {
 		r.errorf(position{}, "the file is larger than %d MiB", MaxSize>>20)
 		return nil
 	}
-	text := toUTF8(data)
+	text := textfile.Decode(data)
 	if !utf8.Valid(text) {
 		lines := lineCounter{text: text, line: 1}
 		r.errorf(lines.at(firstInvalid(text)), "this is not UTF-8 text; save the file as UTF-8")
@@ -131,13 +128,6 @@ type syntaxError struct {
 	message string
 }
 
-// toUTF8 returns a copy of data without its byte order mark, converted if the
-// mark says UTF-16. Neither conversion can fail.
-func toUTF8(data []byte) []byte {
-	text, _, _ := transform.Append(unicode.BOMOverride(transform.Nop), make([]byte, 0, len(data)), data)
-	return text
-}
-
 func firstInvalid(text []byte) int {
 	offset := 0
 	for offset < len(text) {
@@ -176,31 +166,4 @@ func (c *lineCounter) seek(p position) int {
 		c.at(c.offset + 1)
 	}
 	return c.offset
-}
-
-var (
-	// documentStart matches a line that a transaction file may start with, and the prose above a dump does not.
-	documentStart = regexp.MustCompile(`^\s*(%YAML|(-\s+)?\{|\[\s*($|[]{#"])|(-\s+)?["']?(name|match|actions)["']?\s*:)`)
-	moduleLine    = regexp.MustCompile(`^\s*(-\s+)?["']?module["']?\s*:`)
-	// flowLine matches a flow of ovs-ofctl or ovn-sbctl, or the header of a dump.
-	flowLine = regexp.MustCompile(`(^|[\s,"'])actions?\s*=|^\s*(NXST|OFPST)_FLOW|^Datapath: `)
-)
-
-// Looks reports whether data is meant as a transaction file, however broken, rather
-// than as a dump of flows. A dump has a flow, nothing above it that only a document
-// starts with, and no key "module" anywhere.
-func Looks(data []byte) bool {
-	const window = 1 << 20
-	hasFlow := false
-	for line := range bytes.Lines(toUTF8(data[:min(len(data), window)])) {
-		line = bytes.TrimRight(line, "\r\n")
-		switch {
-		case bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")):
-		case bytes.Contains(line, []byte("module")) && moduleLine.Match(line), !hasFlow && documentStart.Match(line):
-			return true
-		case !hasFlow:
-			hasFlow = flowLine.Match(line)
-		}
-	}
-	return !hasFlow
 }

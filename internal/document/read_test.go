@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/offline/paste"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -131,7 +132,7 @@ func TestLayoutsKeepTheirLinesWhenRestored(t *testing.T) {
 	for name, layout := range layouts {
 		for encoding, encode := range encodings {
 			t.Run(name+"/"+encoding, func(t *testing.T) {
-				assert.True(t, document.Looks([]byte(encode(layout.text))))
+				assert.Equal(t, paste.Documents, paste.FormatOf([]byte(encode(layout.text))))
 				docs := read(t, encode(layout.text))
 				require.Len(t, docs, 2)
 				for i, doc := range docs {
@@ -229,24 +230,6 @@ func TestEveryMistakeIsReportedUpToALimit(t *testing.T) {
 func TestSizeLimit(t *testing.T) {
 	_, err := document.Read("f", make([]byte, document.MaxSize+1))
 	assert.EqualError(t, err, "f: the file is larger than 256 MiB")
-}
-
-func TestLooks(t *testing.T) {
-	for text, want := range map[string]bool{
-		"":                                    true,
-		"# actions=drop\nname: a":             true,
-		"name a\nmodule flows":                true,
-		"naem: [a\n  - actions: drop;":        true,
-		"\t{broken":                           true,
-		"priority=10,ip,actions=drop":         false,
-		"priority = 10, actions = drop":       false,
-		"# name: a\nip actions=drop":          false,
-		"OFPST_FLOW reply (OF1.3) (xid=0x2):": false,
-		"[root@h ~]# ovs-ofctl dump-flows br0\n cookie=0x0, table=0, actions=NORMAL": false,
-		`Datapath: "sw0" (1234)  Pipeline: ingress`:                                  false,
-	} {
-		assert.Equal(t, want, document.Looks([]byte(text)), text)
-	}
 }
 
 func FuzzRead(f *testing.F) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flowpact/flowpact/internal/flowspace"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
@@ -151,8 +150,8 @@ func (p *matchParser) groupMember(at token, name string) fs.Value {
 	if p.table.Datapath != nil {
 		return p.names.Value(name)
 	}
-	if len(name) > flowspace.MaxPortName {
-		p.fail(at, "the group has the port %.60q, and a port's name has at most %d bytes", name, flowspace.MaxPortName)
+	if len(name) > fs.MaxPortName {
+		p.fail(at, "the group has the port %.60q, and a port's name has at most %d bytes", name, fs.MaxPortName)
 	}
 	return fs.PortValue(name)
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/flowpact/flowpact/internal/flowspace"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
@@ -114,10 +113,10 @@ func (s *scanner) portValue(at token) fs.Value {
 			s.fail(at, "datapath %s has no port or group %s%s", s.table.Name, at.text, suggestion(name, slices.Sorted(maps.Keys(ports))))
 		}
 		return s.names.Value(name)
-	case len(name) > flowspace.MaxPortName && s.inPacket:
+	case len(name) > fs.MaxPortName && s.inPacket:
 		return LogicalName(name)
-	case len(name) > flowspace.MaxPortName:
-		s.fail(at, "a port's name has at most %d bytes", flowspace.MaxPortName)
+	case len(name) > fs.MaxPortName:
+		s.fail(at, "a port's name has at most %d bytes", fs.MaxPortName)
 	}
 	return fs.PortValue(name)
 }
@@ -140,7 +139,7 @@ func (s *scanner) constant() constant {
 		s.fail(mask.at, "the mask of %s cannot be %s", c.notation, mask.notation)
 	}
 	if !c.value.AndNot(c.mask).IsZero() {
-		s.fail(c.at, "%s/%s has bits set outside its mask: write %s/%[2]s, or leave the mask out",
+		s.badConstant(c.at, "%s/%s has bits set outside its mask: write %s/%[2]s, or leave the mask out",
 			c.at.text, mask.at.text, format(c.value.And(c.mask), c.notation))
 	}
 	return c
@@ -161,14 +160,16 @@ func (s *scanner) fit(c constant, r reference) fs.Pattern {
 	switch {
 	case r.notation == portName && c.notation != portName:
 		s.fail(c.at, "%s takes a port name in double quotes, not %s", r.name, c.notation)
-	case !sameKind || c.notation == portName && r.notation != portName:
+	case !sameKind || c.notation == portName && r.notation.isAddress():
+		s.badConstant(c.at, "%s takes %s, not %s", r.name, r.notation, c.notation)
+	case c.notation == portName && r.notation != portName:
 		s.fail(c.at, "%s takes %s, not %s", r.name, r.notation, c.notation)
 	case c.notation.isAddress() && c.notation.bits() > r.bits:
-		s.fail(c.at, "%s is too wide for %s, which has %d bits here", c.notation, r.name, r.bits)
+		s.badConstant(c.at, "%s is too wide for %s, which has %d bits here", c.notation, r.name, r.bits)
 	case c.value.Or(c.mask).Len() > r.bits && r.name == "ct_mark" && r.bits == MarkBits:
 		s.fail(c.at, "%s is too wide: rules have the low %d bits of ct_mark, and the controller keeps the rest", c.at, MarkBits)
 	case c.value.Or(c.mask).Len() > r.bits:
-		s.fail(c.at, "%s is too wide for %s, which has %d bits here", c.at, r.name, r.bits)
+		s.badConstant(c.at, "%s is too wide for %s, which has %d bits here", c.at, r.name, r.bits)
 	}
 	if c.masked {
 		return fs.Pattern{Value: c.value, Mask: c.mask}

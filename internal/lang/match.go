@@ -246,7 +246,7 @@ func (p *matchParser) valueFirst(negate, afterNot bool) fs.Match {
 	}
 	high := p.values()
 	if order := low.first.value.Compare(high.first.value); order > 0 && op.text[0] == '<' || order < 0 && op.text[0] == '>' {
-		p.fail(low.at, "the range from %s to %s runs backwards", low.at.text, high.at.text)
+		p.badConstant(low.at, "the range from %s to %s runs backwards", low.at.text, high.at.text)
 	}
 	n := p.compare(r, second.text, high, negate)
 	if negate {

@@ -37,6 +37,8 @@ type Error struct {
 	Message string
 	// Unknown is the symbol, action or set that the language does not have, if that is the cause.
 	Unknown string
+	// BadConstant is set if the syntax is right, and only a value does not suit its field or its mask.
+	BadConstant bool
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("%s, column %d: %s", e.Part, e.Column, e.Message) }

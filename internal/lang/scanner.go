@@ -59,6 +59,11 @@ func (s *scanner) unknown(at token, format string, args ...any) {
 	panic(&Error{Part: s.part, Column: at.offset + 1, Message: fmt.Sprintf(format, args...), Unknown: at.text})
 }
 
+// badConstant fails at a value that OVN would let pass.
+func (s *scanner) badConstant(at token, format string, args ...any) {
+	panic(&Error{Part: s.part, Column: at.offset + 1, Message: fmt.Sprintf(format, args...), BadConstant: true})
+}
+
 func finish(err *error) {
 	switch r := recover().(type) {
 	case nil:

@@ -131,7 +131,7 @@ func (d *Datapath) flushBindings() {
 		return
 	}
 	d.dropped.Add(uint64(len(delta.PutFlows)))
-	d.complaints.Do(func() { d.log.Warn("bindings dropped", "reason", err) })
+	d.logLimit.Do(func() { d.log.Warn("bindings dropped", "reason", err) })
 	for _, flow := range delta.PutFlows {
 		d.bindings.remove(flow.Key())
 		delta.DeleteFlows = append(delta.DeleteFlows, flow.Key()) // It may have been there with another address.

@@ -56,9 +56,9 @@ func (s *stagedBundle) commit() (err error) {
 		return d.explain(err)
 	}
 	if s.transition != nil {
-		d.retiring.Store(&retiring{d.view.Load().chain.Program, d.turn})
+		d.retiring.Store(&retiring{d.view.Load().chain.Program, d.transitions})
 	}
-	d.adopt(s.next)
+	d.switchTo(s.next)
 	d.caughtUp()
 	return nil
 }

@@ -150,6 +150,6 @@ func (d *Datapath) force(chain *policy.Chain, diff *compile.Diff) {
 // impose gives the datapath a chain that the switch has refused. The switch is
 // behind until it takes the chain.
 func (d *Datapath) impose(chain *policy.Chain) {
-	d.adopt(d.prepare(chain, d.view.Load().interfaces, true))
+	d.switchTo(d.prepare(chain, d.view.Load().interfaces, true))
 	d.catchUp()
 }

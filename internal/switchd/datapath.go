@@ -60,25 +60,25 @@ type Datapath struct {
 	retiring atomic.Pointer[retiring]
 
 	// These belong to the goroutine.
-	learnt     *learntSet
-	bindings   *bindings
-	complaints rate.Sometimes
-	retry      *time.Timer
-	backoff    time.Duration
+	learnt   *learntSet
+	bindings *bindings
+	logLimit rate.Sometimes
+	retry    *time.Timer
+	backoff  time.Duration
 	// resumed is set once the switch has been searched for what an earlier connection left, such as stamps.
 	resumed bool
 	stamps  []wire.Flow
-	// turn counts the transitions, the last of which ended at turned.
-	turn   uint32
-	turned time.Time
+	// transitions counts the transitions, the last of which ended at turned.
+	transitions    uint32
+	lastTransition time.Time
 	// sweepFailure is why the last sweep failed, so that it is logged once.
 	sweepFailure string
 
 	expiredMu sync.Mutex
 	expired   []wire.FlowKey
 
-	// turns belongs to the caller of PacketIn.
-	turns                       map[string]uint64
+	// roundRobin belongs to the caller of PacketIn.
+	roundRobin                  map[string]uint64
 	packetIns, dropped, drifted atomic.Uint64
 	sweeping                    atomic.Bool
 }
@@ -86,18 +86,18 @@ type Datapath struct {
 // Start brings a switch up to a chain, in the background, and keeps it there.
 func Start(sw *ofconn.Switch, databases *ovsdb.Directory, known policy.Switch, chain *policy.Chain, grace time.Duration, log *slog.Logger) *Datapath {
 	d := &Datapath{
-		sw: sw, databases: databases, zone: known.Zone, grace: grace, turn: rand.Uint32(), log: log.With("switch", sw.String()),
+		sw: sw, databases: databases, zone: known.Zone, grace: grace, transitions: rand.Uint32(), log: log.With("switch", sw.String()),
 		stopped: make(chan struct{}), readBack: make(chan struct{}), queue: queue{ready: newSignal()},
 		portsChanged: newSignal(), settingsChanged: newSignal(), learntChanged: newSignal(), bindingsPut: newSignal(),
-		bindings: newBindings(), complaints: rate.Sometimes{Interval: time.Minute},
-		learnt: newLearntSet(), retry: time.NewTimer(0), turns: map[string]uint64{},
+		bindings: newBindings(), logLimit: rate.Sometimes{Interval: time.Minute},
+		learnt: newLearntSet(), retry: time.NewTimer(0), roundRobin: map[string]uint64{},
 	}
 	d.retry.Stop()
 	d.life, d.end = context.WithCancel(context.Background())
 	d.behind.Store(&errUnread)
 	// The flows that the switch already holds may send packets before it is read back.
 	d.view.Store(&view{})
-	d.adopt(d.prepare(chain, Interfaces(sw, databases, known.Interfaces), true))
+	d.switchTo(d.prepare(chain, Interfaces(sw, databases, known.Interfaces), true))
 	d.queueChange(0, func() {}, nil) // Jobs wait for the read-back, so the switch is not idle before it.
 	d.EmptyZones(known.Released)
 	go d.run()
@@ -157,7 +157,7 @@ func (d *Datapath) Behind() error {
 
 // catchUp reads the switch back and sends it what differs.
 func (d *Datapath) catchUp() {
-	wanted := d.wantedAfter(d.standing())
+	wanted := d.wantedAfter(d.currentStep())
 	if !d.resumed {
 		wanted.Keep, d.resumed = d.takeOver, true
 	}
@@ -171,8 +171,8 @@ func (d *Datapath) catchUp() {
 	d.caughtUp()
 }
 
-// standing returns the step that changes nothing.
-func (d *Datapath) standing() step { return step{view: d.view.Load(), learnt: d.learnt} }
+// currentStep returns the step that changes nothing.
+func (d *Datapath) currentStep() step { return step{view: d.view.Load(), learnt: d.learnt} }
 
 // sync makes the switch hold what it should after a step, whatever it holds now.
 func (d *Datapath) sync(s step) (ofconn.Counts, error) { return d.sw.Sync(d.life, d.wantedAfter(s)) }

@@ -20,7 +20,7 @@ func (d *Datapath) repair() {
 	if !drift.Unknown {
 		var groups []wire.Group
 		if drift.Groups {
-			groups = d.standing().groups()
+			groups = d.currentStep().groups()
 		}
 		if counts, err := d.sw.Repair(d.life, drift, d.wanted(drift.Flows), groups); err == nil {
 			d.noteDrift(counts, drift.Flows)

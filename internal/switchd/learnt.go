@@ -16,7 +16,7 @@ type learntID struct {
 }
 
 type learntRule struct {
-	lesson
+	learntSpec
 	flows  []wire.Flow
 	groups []wire.Group
 }
@@ -33,7 +33,7 @@ func newLearntSet() *learntSet {
 }
 
 // add compiles a rule that is not in the set, and reports whether it is now.
-func (s *learntSet) add(v *view, id learntID, learnt lesson) bool {
+func (s *learntSet) add(v *view, id learntID, learnt learntSpec) bool {
 	flows, err := v.chain.Program.Learnt(v.binding, id.reactor.txn, learnt.Learnt)
 	if err != nil {
 		id.reactor.log.Warn("learnt rule dropped", "key", id.key, "reason", err)
@@ -82,7 +82,7 @@ func (s *learntSet) flows() (flows []wire.Flow) {
 func (s *learntSet) recompile(v *view) (next *learntSet, lost []learntID) {
 	next = newLearntSet()
 	for id, rule := range s.rules {
-		if v.reactors[id.reactor.txn] == id.reactor && !next.add(v, id, rule.lesson) {
+		if v.reactors[id.reactor.txn] == id.reactor && !next.add(v, id, rule.learntSpec) {
 			lost = append(lost, id)
 		}
 	}

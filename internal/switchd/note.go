@@ -11,11 +11,11 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// A lesson is a learnt rule as its module gave it. The rule's first flow has it in
+// A learntSpec is a learnt rule as its module gave it. The rule's first flow has it in
 // a note, so the switch is all the store that it needs:
 //
 //	format:1 version:4, then key, refines, match, actions and memo, each after its length as a varint
-type lesson struct {
+type learntSpec struct {
 	compile.Learnt
 	memo string
 	// version tells the spec of the reactor that learnt it.
@@ -28,8 +28,8 @@ func versionOf(entry *policy.Entry) version { return version(entry.ReactsAs[:]) 
 
 const noteFormat = 1
 
-// annotate puts a lesson in its first flow, unless that would be too large for the switch.
-func annotate(flows []wire.Flow, key string, l lesson) {
+// annotate puts a learnt rule in its first flow, unless that would be too large for the switch.
+func annotate(flows []wire.Flow, key string, l learntSpec) {
 	if len(flows) == 0 {
 		return
 	}
@@ -43,7 +43,7 @@ func annotate(flows []wire.Flow, key string, l lesson) {
 }
 
 // readNote undoes annotate.
-func readNote(flow wire.Flow) (key string, l lesson, ok bool) {
+func readNote(flow wire.Flow) (key string, l learntSpec, ok bool) {
 	data, _ := flow.Actions.CutNote()
 	if len(data) <= len(l.version) || data[0] != noteFormat {
 		return "", l, false
@@ -60,8 +60,8 @@ func readNote(flow wire.Flow) (key string, l lesson, ok bool) {
 	return key, l, !slices.ContainsFunc(data, func(b byte) bool { return b != 0 })
 }
 
-// asLearnt returns the lesson with what is left of its life.
-func (l lesson) asLearnt(key string, age time.Duration) module.Learnt {
+// asLearnt returns the rule with what is left of its life.
+func (l learntSpec) asLearnt(key string, age time.Duration) module.Learnt {
 	rule := module.Learnt{
 		Key: key, Refines: l.Refines, Match: module.Match(l.Match), Actions: module.Actions(l.Actions), Memo: l.memo,
 		Idle: time.Duration(l.Idle) * time.Second,

@@ -14,7 +14,7 @@ func TestNoteOfTheFirstFormat(t *testing.T) {
 	key, l, ok := readNote(wire.Flow{IdleTimeout: 7, Actions: wire.Note([]byte("\x01abcd\x02h2\x03ask\x03ip4\x05drop;\x02p1"))})
 	require.True(t, ok)
 	require.Equal(t, "h2", key)
-	require.Equal(t, lesson{compile.Learnt{Refines: "ask", Match: "ip4", Actions: "drop;", Idle: 7}, "p1", version([]byte("abcd"))}, l)
+	require.Equal(t, learntSpec{compile.Learnt{Refines: "ask", Match: "ip4", Actions: "drop;", Idle: 7}, "p1", version([]byte("abcd"))}, l)
 }
 
 func FuzzNote(f *testing.F) {

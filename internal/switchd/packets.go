@@ -21,7 +21,7 @@ func (d *Datapath) PacketIn(in wire.PacketIn) {
 func (d *Datapath) dispatch(in wire.PacketIn) bool {
 	v := d.view.Load()
 	program := v.chain.Program
-	if old := d.retiring.Load(); old != nil && compile.Predates(in, old.turn) {
+	if old := d.retiring.Load(); old != nil && compile.Predates(in, old.transition) {
 		program = old.program
 	}
 	call, known := program.Caller(in)
@@ -36,8 +36,8 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 		defer d.bindingsPut.raise()
 		return d.bindings.offer(*call.Binding)
 	case call.Resume != nil:
-		turn := d.turns[call.Turn]
-		d.turns[call.Turn]++
+		turn := d.roundRobin[call.Turn]
+		d.roundRobin[call.Turn]++
 		actions := call.Resume(turn)
 		return eachFrame(in, func(frame []byte) bool {
 			return d.sw.PacketOut(d.life, wire.PacketOut{InPort: in.InPort, Actions: actions, Packet: frame}) == nil

@@ -37,7 +37,7 @@ func (d *Datapath) followPorts() {
 	if d.Behind() == nil {
 		err = d.sw.Apply(d.life, s.delta(&s.local))
 	}
-	d.adopt(s)
+	d.switchTo(s)
 	if err != nil {
 		d.fallBehind(err)
 	}

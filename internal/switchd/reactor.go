@@ -29,35 +29,35 @@ type reactor struct {
 	txn      string
 	log      *slog.Logger
 
-	life    context.Context
-	stop    context.CancelFunc
-	arrived signal
-	calls   chan func()
-	noticed signal
-	// bequeaths is set while the target is a [module.Heir].
-	bequeaths atomic.Bool
+	life     context.Context
+	stop     context.CancelFunc
+	arrived  signal
+	calls    chan func()
+	notified signal
+	// hasHeir is set while the target is a [module.Heir].
+	hasHeir atomic.Bool
 	// target belongs to the goroutine.
 	target module.Reactor
-	// estate is set by the first read-back, and then belongs to the goroutine too.
-	estate *estate
+	// recovered is set by the first read-back, and then belongs to the goroutine too.
+	recovered *recovered
 	// calledAt is when the module's running method was called, if one is.
-	calledAt   atomic.Pointer[time.Time]
-	complaints rate.Sometimes
+	calledAt atomic.Pointer[time.Time]
+	logLimit rate.Sometimes
 
 	mu      sync.Mutex
 	packets *fair.Queue[module.Sender, module.Packet]
-	// Only the goroutine writes term.
-	term *term
+	// Only the goroutine writes generation.
+	generation *generation
 	// keys are those of the rules that the module believes to be installed, with when it learnt them.
-	keys map[string]*term
+	keys map[string]*generation
 	// pending waits for the next flush. A nil rule is to be removed.
-	pending map[string]*lesson
+	pending map[string]*learntSpec
 	// Unlike packets, these are never dropped. As sets, they are bounded.
 	expired, portsDown map[string]bool
 }
 
-// A term is the time in which one version of a transaction reacts.
-type term struct {
+// A generation is the time in which one version of a transaction reacts.
+type generation struct {
 	entry *policy.Entry
 	life  context.Context
 	end   context.CancelFunc
@@ -67,16 +67,16 @@ func newReactor(d *Datapath, txn string) *reactor {
 	return &reactor{
 		datapath: d, txn: txn, log: d.log.With("transaction", txn),
 		packets: fair.NewQueue[module.Sender, module.Packet](packetQueue), arrived: newSignal(),
-		calls: make(chan func()), noticed: newSignal(),
-		keys: map[string]*term{}, pending: map[string]*lesson{},
-		expired: map[string]bool{}, portsDown: map[string]bool{}, complaints: rate.Sometimes{Interval: time.Minute},
+		calls: make(chan func()), notified: newSignal(),
+		keys: map[string]*generation{}, pending: map[string]*learntSpec{},
+		expired: map[string]bool{}, portsDown: map[string]bool{}, logLimit: rate.Sometimes{Interval: time.Minute},
 	}
 }
 
 // launch starts the reactor, which then runs until it or its datapath is stopped.
 func (r *reactor) launch() {
 	r.life, r.stop = context.WithCancel(r.datapath.life)
-	r.noticed.raise()
+	r.notified.raise()
 	go r.run()
 }
 
@@ -95,7 +95,7 @@ func (r *reactor) run() {
 				event = func() { r.target.PacketIn(packet) }
 			}
 		case event = <-r.calls:
-		case <-r.noticed:
+		case <-r.notified:
 		case <-r.life.Done():
 		}
 		v := r.datapath.view.Load()
@@ -110,16 +110,16 @@ func (r *reactor) run() {
 
 // follow makes the target that of an entry, unless it is already.
 func (r *reactor) follow(entry *policy.Entry) {
-	if r.term != nil {
-		if r.term.entry.ReactsAs == entry.ReactsAs {
+	if r.generation != nil {
+		if r.generation.entry.ReactsAs == entry.ReactsAs {
 			return
 		}
-		r.term.end()
+		r.generation.end()
 	}
-	next := &term{entry: entry}
+	next := &generation{entry: entry}
 	next.life, next.end = context.WithCancel(r.life)
 	r.mu.Lock()
-	r.term = next
+	r.generation = next
 	r.mu.Unlock()
 
 	previous := r.target
@@ -128,24 +128,24 @@ func (r *reactor) follow(entry *policy.Entry) {
 		r.target = module.Ignore{}
 	}
 	heir, inherits := r.target.(module.Heir)
-	r.bequeaths.Store(inherits)
+	r.hasHeir.Store(inherits)
 	switch {
 	case previous == nil:
-		r.settleEstate()
+		r.handOverRecovered()
 	case inherits:
 		r.guard(func() { heir.Inherit(previous) })
 	default:
-		r.disinherit()
+		r.forgetEarlierGenerations()
 	}
 }
 
-// disinherit removes what was learnt in earlier terms.
-func (r *reactor) disinherit() {
+// forgetEarlierGenerations removes what was learnt in earlier generations.
+func (r *reactor) forgetEarlierGenerations() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	clear(r.expired)
 	for key, learntIn := range r.keys {
-		if learntIn != r.term {
+		if learntIn != r.generation {
 			delete(r.keys, key)
 			r.pending[key] = nil
 		}
@@ -192,7 +192,7 @@ func (r *reactor) take(notices map[string]bool) (string, bool) {
 // offer reports whether the reactor had room for a packet.
 func (r *reactor) offer(packet module.Packet) bool {
 	if r.hangs() {
-		r.complaints.Do(func() { r.log.Error("module hangs, and gets no packets; its rules stay") })
+		r.logLimit.Do(func() { r.log.Error("module hangs, and gets no packets; its rules stay") })
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -213,7 +213,7 @@ func (r *reactor) tellExpired(key string) {
 	if _, superseded := r.pending[key]; !superseded {
 		delete(r.keys, key)
 		r.expired[key] = true
-		r.noticed.raise()
+		r.notified.raise()
 	}
 }
 
@@ -221,13 +221,13 @@ func (r *reactor) tellPortDown(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.portsDown[name] = true
-	r.noticed.raise()
+	r.notified.raise()
 }
 
-func (r *reactor) takePending() map[string]*lesson {
+func (r *reactor) takePending() map[string]*learntSpec {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	pending := r.pending
-	r.pending = map[string]*lesson{}
+	r.pending = map[string]*learntSpec{}
 	return pending
 }

@@ -11,30 +11,30 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// An estate is what a switch still holds of a reactor from an earlier connection.
-type estate struct {
+// recovered is what a switch still holds of a reactor from an earlier connection.
+type recovered struct {
 	rules []module.Learnt
 	// outdated are the keys of those that were learnt under another spec.
 	outdated []string
-	// term stands for the earlier connection.
-	term *term
+	// generation stands for the earlier connection.
+	generation *generation
 }
 
 // takeOver makes the learnt rules and the bindings that the first read-back has found
 // the datapath's own, and returns their flows and groups.
-func (d *Datapath) takeOver(strays []wire.FlowStats, missing []wire.Flow) ([]wire.Flow, []wire.Group) {
+func (d *Datapath) takeOver(unwanted []wire.FlowStats, missing []wire.Flow) ([]wire.Flow, []wire.Group) {
 	v := d.view.Load()
 	for _, r := range v.reactors {
 		if !slices.ContainsFunc(missing, func(f wire.Flow) bool { return compile.Owns(r.txn, f.Cookie) }) {
-			r.estate = &estate{term: &term{}}
+			r.recovered = &recovered{generation: &generation{}}
 		}
 	}
-	present := make(map[wire.FlowKey]bool, len(strays))
-	for _, held := range strays {
+	present := make(map[wire.FlowKey]bool, len(unwanted))
+	for _, held := range unwanted {
 		present[held.Flow.Key()] = true
 	}
-	slices.SortFunc(strays, func(a, b wire.FlowStats) int { return cmp.Compare(b.Age, a.Age) })
-	for _, held := range strays {
+	slices.SortFunc(unwanted, func(a, b wire.FlowStats) int { return cmp.Compare(b.Age, a.Age) })
+	for _, held := range unwanted {
 		switch flow := held.Flow; {
 		case compile.IsStamp(flow):
 			d.stamps = append(d.stamps, flow)
@@ -62,15 +62,15 @@ func (d *Datapath) takeOverLearnt(v *view, held wire.FlowStats, present map[wire
 			d.learnt.remove(id)
 			continue
 		}
-		if r.estate == nil {
-			r.estate = &estate{term: &term{}}
+		if r.recovered == nil {
+			r.recovered = &recovered{generation: &generation{}}
 		}
 		r.mu.Lock()
-		r.keys[key] = r.estate.term
+		r.keys[key] = r.recovered.generation
 		r.mu.Unlock()
-		r.estate.rules = append(r.estate.rules, l.asLearnt(key, held.Age))
+		r.recovered.rules = append(r.recovered.rules, l.asLearnt(key, held.Age))
 		if l.version != versionOf(v.reacting[r.txn]) {
-			r.estate.outdated = append(r.estate.outdated, key)
+			r.recovered.outdated = append(r.recovered.outdated, key)
 		}
 	}
 }
@@ -90,10 +90,10 @@ func (d *Datapath) unstamp() {
 	}
 }
 
-// settleEstate lets the module say what is still right. One that cannot keeps what it learnt under the same spec.
-func (r *reactor) settleEstate() {
-	e := r.estate
-	if r.estate = nil; e == nil {
+// handOverRecovered lets the module say what is still right. One that cannot keeps what it learnt under the same spec.
+func (r *reactor) handOverRecovered() {
+	e := r.recovered
+	if r.recovered = nil; e == nil {
 		return
 	}
 	if target, recovers := r.target.(module.Recoverer); recovers {
@@ -102,7 +102,7 @@ func (r *reactor) settleEstate() {
 	}
 	for _, key := range e.outdated {
 		r.mu.Lock()
-		if r.keys[key] == e.term { // Otherwise it has been learnt again, or forgotten.
+		if r.keys[key] == e.generation { // Otherwise it has been learnt again, or forgotten.
 			delete(r.keys, key)
 			r.pending[key] = nil
 		}

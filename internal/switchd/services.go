@@ -39,7 +39,7 @@ func (r *reactor) Learn(rule module.Learnt) error {
 	if r.keys[rule.Key] == nil && (len(r.keys) >= module.MaxLearnt || len(r.pending) >= 2*module.MaxLearnt) {
 		return fmt.Errorf("learn %s: the limit is %d learnt rules", rule.Key, module.MaxLearnt)
 	}
-	r.keys[rule.Key], r.pending[rule.Key] = r.term, &lesson{learnt, rule.Memo, versionOf(r.term.entry)}
+	r.keys[rule.Key], r.pending[rule.Key] = r.generation, &learntSpec{learnt, rule.Memo, versionOf(r.generation.entry)}
 	delete(r.expired, rule.Key)
 	r.datapath.learntChanged.raise()
 	return nil
@@ -115,7 +115,7 @@ func (r *reactor) Disconnect(zone string, address netip.Addr) error {
 // After implements [module.Switch].
 func (r *reactor) After(wait time.Duration, call func()) (cancel func()) {
 	r.mu.Lock()
-	wanted, cancel := context.WithCancel(r.term.life)
+	wanted, cancel := context.WithCancel(r.generation.life)
 	r.mu.Unlock()
 	timer := time.AfterFunc(wait, func() {
 		select {

@@ -47,7 +47,7 @@ func (d *Datapath) flushZones(zones []uint16) error {
 }
 
 func (d *Datapath) sweep() error {
-	counts, err := d.sync(d.standing())
+	counts, err := d.sync(d.currentStep())
 	if err != nil {
 		d.fallBehind(err)
 		return d.explain(err)

@@ -12,17 +12,17 @@ const cacheLife = 12 * time.Second
 
 // retiring is the program of the packets that entered before a transition began.
 type retiring struct {
-	program *compile.Program
-	turn    uint32
+	program    *compile.Program
+	transition uint32
 }
 
 // plan returns nil if one bundle is enough for a diff.
 func (d *Datapath) plan(old *view, next step, diff *compile.Diff) *compile.Transition {
 	program := next.view.chain.Program
-	if !old.chain.Program.Straddles(program, diff, time.Since(d.turned) < cacheLife) {
+	if !old.chain.Program.Straddles(program, diff, time.Since(d.lastTransition) < cacheLife) {
 		return nil
 	}
-	return new(program.Transition(diff, next.learnt.flows(), d.turn))
+	return new(program.Transition(diff, next.learnt.flows(), d.transitions))
 }
 
 // finish takes the steps that follow the first of a transition.
@@ -32,7 +32,7 @@ func (d *Datapath) finish(t *compile.Transition) {
 	if err == nil {
 		err = d.conclude(t.End)
 	}
-	d.turn, d.turned = d.turn+1, time.Now()
+	d.transitions, d.lastTransition = d.transitions+1, time.Now()
 	if err != nil {
 		d.fallBehind(err)
 	}

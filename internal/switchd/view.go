@@ -23,7 +23,7 @@ type view struct {
 	reacting map[string]*policy.Entry
 }
 
-// A step leads from the current view to another. Nothing has happened until it is adopted.
+// A step leads from the current view to another. Nothing has happened until switchTo is called.
 type step struct {
 	view   *view
 	learnt *learntSet
@@ -48,7 +48,7 @@ func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interfac
 		}
 		name := entry.Name()
 		r, was := old.reactors[name], old.reacting[name]
-		if r == nil || was.Document.Module != entry.Document.Module || was.ReactsAs != entry.ReactsAs && (!r.bequeaths.Load() || r.hangs()) {
+		if r == nil || was.Document.Module != entry.Document.Module || was.ReactsAs != entry.ReactsAs && (!r.hasHeir.Load() || r.hangs()) {
 			r = newReactor(d, name)
 		}
 		v.reactors[name], v.reacting[name] = r, entry
@@ -89,8 +89,8 @@ func (s step) groups() []wire.Group {
 	return slices.AppendSeq(s.view.chain.Program.Groups(), maps.Values(s.learnt.groups))
 }
 
-// adopt makes a step's view the current one.
-func (d *Datapath) adopt(s step) {
+// switchTo makes a step's view the current one.
+func (d *Datapath) switchTo(s step) {
 	old := d.view.Swap(s.view)
 	d.learnt = s.learnt
 	d.settingsChanged.raise()
@@ -106,7 +106,7 @@ func (d *Datapath) adopt(s step) {
 		if old.reactors[name] != r {
 			r.launch()
 		} else {
-			r.noticed.raise() // It may have an heir to make.
+			r.notified.raise() // It may have an heir to make.
 		}
 	}
 	for _, id := range s.lost {

@@ -31,8 +31,8 @@ spec:
 `, priority, secret)
 }
 
-func (h holder) document(name string) (detail client.TransactionDetail) {
-	require.NoError(h.t, json.Unmarshal([]byte(h.gets(http.StatusOK, "GET /v1/transactions/"+name, "")), &detail))
+func (h holder) router() (detail client.TransactionDetail) {
+	require.NoError(h.t, json.Unmarshal([]byte(h.gets(http.StatusOK, "GET /v1/transactions/edge", "")), &detail))
 	return detail
 }
 
@@ -65,13 +65,13 @@ func TestOnlyWritersSeeASecret(t *testing.T) {
 				}
 			}
 		}
-		require.Equal(t, routerWithSecret(200, `"(redacted)"`), h.document("edge").Document)
+		require.Equal(t, routerWithSecret(200, `"(redacted)"`), h.router().Document)
 		require.Contains(t, h.gets(http.StatusOK, "GET /v1/history/2", ""), "+priority: 200")
 	}
 	require.NotContains(t, c.Log(), "hush")
 
 	team := hold(t, c, client.Token{Name: "team", Role: client.TokenLimited, Priorities: &client.PriorityRange{Min: 200, Max: 299}})
-	require.Equal(t, routerWithSecret(200, "hush-second"), team.document("edge").Document)
+	require.Equal(t, routerWithSecret(200, "hush-second"), team.router().Document)
 	require.Contains(t, team.gets(http.StatusOK, "GET /v1/history/3", ""), "hush-second")
 	require.NotContains(t, team.gets(http.StatusOK, "GET /v1/history/1", ""), "hush", "that revision was beyond its limits")
 
@@ -84,10 +84,10 @@ func TestOnlyWritersSeeASecret(t *testing.T) {
 		}
 	}
 
-	redacted := reader.document("edge").Document
+	redacted := reader.router().Document
 	require.Contains(t, reader.gets(http.StatusOK, apply+"?dry_run=true", redacted), `"unchanged"`)
 	require.Contains(t, team.gets(http.StatusUnprocessableEntity, apply, redacted), `"line":11`)
-	require.Equal(t, routerWithSecret(200, "hush-second"), team.document("edge").Document)
+	require.Equal(t, routerWithSecret(200, "hush-second"), team.router().Document)
 }
 
 func TestOldRevisionThatNoLongerBuildsKeepsItsSecret(t *testing.T) {

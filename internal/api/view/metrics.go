@@ -21,15 +21,15 @@ type collector struct {
 
 	// counts are those of the last scrape, as each takes a pass over all rules.
 	mu     sync.Mutex
-	counts map[weak.Pointer[compile.Program]]compile.Census
+	counts map[weak.Pointer[compile.Program]]compile.FlowCounts
 }
 
 // countFlows sums the flow counts of the connected switches' programs.
-func (c *collector) countFlows(p *policy.Policy) (total compile.Census) {
+func (c *collector) countFlows(p *policy.Policy) (total compile.FlowCounts) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	last := c.counts
-	c.counts = map[weak.Pointer[compile.Program]]compile.Census{}
+	c.counts = map[weak.Pointer[compile.Program]]compile.FlowCounts{}
 	for _, sw := range p.Switches() {
 		d := c.queries.Fleet.Datapath(sw.ID)
 		if d == nil {
@@ -40,11 +40,11 @@ func (c *collector) countFlows(p *policy.Policy) (total compile.Census) {
 		count, known := c.counts[key]
 		if !known {
 			if count, known = last[key]; !known {
-				count = program.Census()
+				count = program.CountFlows()
 			}
 			c.counts[key] = count
 		}
-		total = compile.Census{Flows: total.Flows + count.Flows + d.EdgeFlows(), Shared: total.Shared + count.Shared, Merged: total.Merged + count.Merged}
+		total = compile.FlowCounts{Flows: total.Flows + count.Flows + d.EdgeFlows(), Shared: total.Shared + count.Shared, Merged: total.Merged + count.Merged}
 	}
 	return total
 }

@@ -14,7 +14,7 @@ type Place struct {
 	Undo  bool // the table before a stage, where replies are translated back
 }
 
-// IsInner reports whether the table is off the chain's way, and run only when called.
+// IsInner reports whether the table is outside the order of the chain, and run only when called.
 func (p *Place) IsInner() bool { return p.Stage < 0 }
 
 // A Position is where a rule is listed in its stage, before any promotion.
@@ -60,6 +60,7 @@ type Entry struct {
 	Learns                    bool
 }
 
+// NewEntry returns a rule as it stands in a table, with its number among those of its priority.
 func NewEntry(place *Place, r *Rule, seq uint64) *Entry {
 	return &Entry{
 		Position: Position{r.Priority, seq}, Place: place, Match: r.Match, Actions: r.Actions, Digest: r.Digest(),
@@ -67,6 +68,7 @@ func NewEntry(place *Place, r *Rule, seq uint64) *Entry {
 	}
 }
 
+// Digest covers all that the rule means, and so leaves out its id and spelling.
 func (r *Rule) Digest() uint64 {
 	var flags uint64
 	for i, set := range [...]bool{r.Override, r.Fallback, r.Learns} {
@@ -77,6 +79,7 @@ func (r *Rule) Digest() uint64 {
 	return uint64(r.Match.Digest().Add(r.Actions.Digest()).Add(uint64(r.Priority)).Add(flags))
 }
 
+// Means reports whether a rule has the same meaning as the entry.
 func (e *Entry) Means(r *Rule) bool {
 	return e.Priority == r.Priority && e.override == r.Override && e.Fallback == r.Fallback && e.Learns == r.Learns && e.Quiet == r.Quiet &&
 		e.Actions.Same(r.Actions) && e.Match.Same(r.Match)
@@ -128,6 +131,7 @@ const (
 	AnyEnd     = AnyDrop | AnyForward
 )
 
+// Class returns the class under which the entry is indexed.
 func (e *Entry) Class() fs.Class {
 	switch a := e.Actions; {
 	case a.IsPass():
@@ -152,6 +156,7 @@ func (e *Entry) Overrides() bool {
 	return e.override || e.Actions.End == lang.Branch && e.Actions.Strays
 }
 
+// Ends reports whether packets leave the chain at this rule.
 func (e *Entry) Ends() bool { return e.Actions.End != lang.Next }
 
 // PipelineFields live only while a packet crosses the chain, and start at zero.

@@ -61,6 +61,7 @@ type LogicalTable struct {
 	Stage    int
 }
 
+// Names returns the names of its logical ports and datapaths, if it has any.
 func (h *Header) Names() lang.Names {
 	if h.Logical == nil {
 		return nil
@@ -73,6 +74,7 @@ func (h *Header) RunsLike(other *Header) bool {
 	return h.Priority == other.Priority && slices.Equal(h.After, other.After) && h.Reacts == other.Reacts
 }
 
+// Expects reports whether the transaction is meant to see the edits of another.
 func (h *Header) Expects(name string) bool {
 	return slices.Contains(h.After, name) || slices.Contains(h.After, "*")
 }
@@ -80,7 +82,7 @@ func (h *Header) Expects(name string) bool {
 // A Rule runs its actions on the packets that it matches.
 type Rule struct {
 	ID string
-	// A Stage below zero is off the chain's way: see [lang.LogicalStage]. Its rules
+	// A Stage below zero is outside the order of the chain: see [lang.LogicalStage]. Its rules
 	// are judged only against each other.
 	Stage, Priority, Line  int
 	Match                  fs.Match

@@ -136,6 +136,7 @@ func (t *Table) Unlike(e *Entry) fs.Class {
 // An EditKind is the fields that some rule writes, sets outright, and copies from.
 type EditKind struct{ Written, Fixed, Read fs.Fields }
 
+// KindOf sums up the edits of some actions.
 func KindOf(a *lang.Actions) EditKind {
 	kind := EditKind{Written: a.Written, Fixed: a.Written, Read: a.Edits.Read()}
 	for _, outcome := range a.Outcomes {

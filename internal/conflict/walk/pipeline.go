@@ -19,6 +19,7 @@ type Pipeline struct {
 	Entry  fs.Box
 }
 
+// NewPipeline returns the pipeline of a whole chain, which packets enter with clear registers.
 func NewPipeline(tables []*ruleset.Table) Pipeline {
 	return Pipeline{tables, Entering(ruleset.TestedBy(tables))}
 }

@@ -10,7 +10,7 @@ import (
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
-// A Path is a set of entering packets that go one way: a box, and demands that
+// A Path is a set of entering packets that take the same rules: a box, and demands that
 // no box can express, such as "no earlier rule takes it". Paths are values that
 // share their tails, so a walk can branch without copying.
 type Path struct {
@@ -59,6 +59,7 @@ func (s *Step) OptionOf(e *ruleset.Entry) (option int, met bool) {
 	return 0, false
 }
 
+// Demanding returns the packets of the path that also meet a demand.
 func (p Path) Demanding(d Demand) Path {
 	d.prev = p.Demands
 	p.Demands = &d

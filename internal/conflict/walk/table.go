@@ -23,10 +23,11 @@ type Crossing struct {
 	// Anonymous says that only a rule's actions matter, also to barred. Where rules
 	// outnumber their actions, as routes do gateways, each action then makes one branch.
 	Anonymous bool
-	// OnePath follows only the way that one packet is found to take.
+	// OnePath follows only the path that one packet is found to take.
 	OnePath bool
 }
 
+// Branches reports whether a rule needs a path of its own.
 func (c *Crossing) Branches(e *ruleset.Entry) bool {
 	return e.Actions.Written&c.Live != 0 || e.Actions.Expired != nil || c.Single != nil && c.Single(e)
 }
@@ -53,7 +54,7 @@ func (w *Walker) Through(p Path, c Crossing, then func(Path, *ruleset.Entry, fs.
 		})
 	}
 
-	// Most questions have an answer, and it is quicker to find on a way that some
+	// Most questions have an answer, and it is quicker to find on a path that some
 	// packet is known to take than after proving that none takes another.
 	var tried *ruleset.Entry
 	if c.Table.Rules.Holds(classes) && !c.Table.Rules.Overlapping(c.View.Image(p.Box), classes, func(found *fs.Entry[*ruleset.Entry]) bool { return !c.Branches(found.Item) }) {
@@ -143,13 +144,14 @@ func (w *Walker) Hitting(p Path, t *ruleset.Table, view fs.Edits, e *ruleset.Ent
 	return w.Narrow(p, view, e.Match, func(p Path) bool { return then(p.Demanding(Demand{Table: t, View: view, Hit: e})) })
 }
 
-// Stopping follows the packets whose way ends at one of the wanted rules, however it ends.
+// Stopping follows the packets whose path ends at one of the wanted rules, however it ends.
 func (w *Walker) Stopping(p Path, t *ruleset.Table, view fs.Edits, wanted func(*ruleset.Entry) bool, then func(Path) bool) bool {
 	ends := Demand{Table: t, View: view, Classes: ruleset.AnyEnd, Accept: func(e *ruleset.Entry) bool { return e.Ends() && wanted(e) }}
 	return t.Rules.Holds(ruleset.AnyEnd) && then(p.Demanding(ends)) ||
 		w.EachHit(p, t, view, ruleset.ExpiringEdits, wanted, func(p Path, e *ruleset.Entry) bool { return w.Narrow(p, view, e.Actions.Expired, then) })
 }
 
+// AnyRule accepts every rule.
 func AnyRule(*ruleset.Entry) bool { return true }
 
 // Ending splits the packets that have hit e into those that it drops and those
@@ -173,6 +175,7 @@ func (w *Walker) Ending(p Path, view fs.Edits, e *ruleset.Entry, then func(p Pat
 	}) || w.Narrow(p, view, a.Expired, dropped)
 }
 
+// The values that say where an output leads.
 var (
 	NoLoopback = lang.MustMatch("!flags.loopback")
 	Loop       = fs.PortValue(lang.Loop)

@@ -29,8 +29,8 @@ type chains struct {
 	layout *network.Layout
 }
 
-// lay lays each fabric out once.
-func (c *chains) lay(fabric module.Fabric) *network.Layout {
+// layoutOf lays each fabric out once.
+func (c *chains) layoutOf(fabric module.Fabric) *network.Layout {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.layout == nil || !c.fabric.Same(fabric) {
@@ -41,33 +41,33 @@ func (c *chains) lay(fabric module.Fabric) *network.Layout {
 
 // build makes the transactions of one host.
 func (c *chains) build(here module.Host, fabric module.Fabric) ([]*module.Transaction, error) {
-	w := c.wirings.find(c.topology, here, fabric)
+	w := c.baseChains.find(c.topology, here, fabric)
 	if w == nil {
-		w = c.wire(here, fabric)
-		c.wirings.keep(w)
+		w = c.buildBase(here, fabric)
+		c.baseChains.keep(w)
 	}
 	made := make([]*module.Transaction, steps)
 	for step, t := range w.transactions {
 		made[step] = new(*t)
 		made[step].Rules, made[step].Shadowed = slices.Clip(t.Rules), module.Keep
 	}
-	c.policy.Egress(made[egress], w.guards)
-	c.policy.Ingress(made[ingress], stageFilter, w.guards)
+	c.policy.Egress(made[egress], w.security)
+	c.policy.Ingress(made[ingress], stageFilter, w.security)
 	return made, nil
 }
 
-// wire makes all of a host's transactions but the rules of groups.
-func (c *chains) wire(here module.Host, fabric module.Fabric) *wiring {
-	layout := c.lay(fabric)
+// buildBase makes all of a host's transactions but the rules of groups.
+func (c *chains) buildBase(here module.Host, fabric module.Fabric) *baseChain {
+	layout := c.layoutOf(fabric)
 	routers := router.Place(c.topology, layout, here, fabric)
 	routers.NAT.After, routers.Routing.After = []string{c.places[egress].Name}, []string{module.Any}
 	layer := layout.On(here, routers.Stations, network.NeutronKeys)
 	ports := layer.Ports()
 	first := &module.Transaction{Zones: layer.Zones()}
-	guards := c.policy.Secure(stageFilter, ports, slices.Concat(c.serveDHCP(ports), c.serveMetadata(first, ports))...)
-	first.Rules, guards.Egress = slices.Concat(layer.Classify(stageClassify), guards.Egress), nil
-	sorted := layer.SortedLookup(stageClassify, 0, guards.Classes)
-	return &wiring{topology: c.topology, host: here.ID, fabric: fabric, layout: layout, guards: guards, transactions: [steps]*module.Transaction{
+	security := c.policy.Secure(stageFilter, ports, slices.Concat(c.serveDHCP(ports), c.serveMetadata(first, ports))...)
+	first.Rules, security.Egress = slices.Concat(layer.Classify(stageClassify), security.Egress), nil
+	sorted := layer.SortedLookup(stageClassify, 0, security.Classes)
+	return &baseChain{topology: c.topology, host: here.ID, fabric: fabric, layout: layout, security: security, transactions: [steps]*module.Transaction{
 		egress:   first,
 		nat:      routers.NAT,
 		routing:  routers.Routing,

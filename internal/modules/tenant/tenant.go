@@ -30,9 +30,9 @@ var defaultPlaces = [steps]Place{
 
 // A Builder makes the transactions of one topology after another.
 type Builder struct {
-	places   [steps]Place
-	metadata Metadata
-	wirings  wirings
+	places     [steps]Place
+	metadata   Metadata
+	baseChains baseChains
 }
 
 // New returns a builder.

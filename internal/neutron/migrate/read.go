@@ -85,8 +85,6 @@ type fileError struct {
 	message string
 }
 
-func (e *fileError) Error() string { return e.message }
-
 func tooMany(line int) *fileError {
 	return &fileError{line, fmt.Sprintf("the file has more than %d rows", maxRows)}
 }

@@ -8,7 +8,6 @@ const (
 	instructionMeter = 6
 
 	flowAdd          = 0
-	flowModifyStrict = 2
 	flowDeleteStrict = 4
 
 	flowFlagReportRemoval = 1
@@ -21,23 +20,14 @@ const (
 // hands on its packet and byte counters.
 type AddFlow Flow
 
-// ModifyFlow changes only the Meter, Actions and Goto of the flow with the same
-// key, if there is one. Its cookie and its age stay as they are.
-type ModifyFlow Flow
-
 // DeleteFlow deletes the flow with this key, if there is one.
 type DeleteFlow FlowKey
 
 func (m AddFlow) String() string    { return "add flow " + Flow(m).String() }
-func (m ModifyFlow) String() string { return "modify flow " + Flow(m).String() }
 func (m DeleteFlow) String() string { return "delete flow " + FlowKey(m).String() }
 
 func (m AddFlow) encode(b []byte, xid uint32) []byte {
 	return Flow(m).appendMod(b, xid, flowAdd)
-}
-
-func (m ModifyFlow) encode(b []byte, xid uint32) []byte {
-	return Flow(m).appendMod(b, xid, flowModifyStrict)
 }
 
 func (m DeleteFlow) encode(b []byte, xid uint32) []byte {

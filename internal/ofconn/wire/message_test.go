@@ -68,10 +68,6 @@ func TestOpenVSwitchDecodesEveryMessage(t *testing.T) {
 				"send_flow_rem actions=set_field:0x5->reg1,output:2,goto_table:4",
 		},
 		{
-			ModifyFlow{Priority: 10, Actions: Output(2)},
-			"OFPT_FLOW_MOD (OF1.3) (xid=0x2a): MOD_STRICT priority=10 actions=output:2",
-		},
-		{
 			DeleteFlow(flow.Key()),
 			"OFPT_FLOW_MOD (OF1.3) (xid=0x2a): DEL_STRICT table:3 priority=10,tcp,tp_dst=80 actions=drop",
 		},

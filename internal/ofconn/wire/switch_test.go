@@ -165,12 +165,6 @@ func TestForeignFlowsCanBeDeleted(t *testing.T) {
 	assert.Empty(t, s.Flows())
 }
 
-func TestModifyKeepsTheCookie(t *testing.T) {
-	s := dialSwitch(t)
-	s.exchange(AddFlow{Priority: 5, Cookie: 7, Actions: Output(1)}, ModifyFlow{Priority: 5, Cookie: 8, Actions: Output(2)})
-	assert.Equal(t, []string{"cookie=0x7, priority=5 actions=output:2"}, s.Flows())
-}
-
 func TestTheLargestFlowAndGroupFitInABundleAndADump(t *testing.T) {
 	flow := Flow{Match: NewMatch(ipv4, is(IPv4Src, 1))}
 	for id := uint32(1); flow.Size()+16 <= MaxSize; id++ {

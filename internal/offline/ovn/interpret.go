@@ -94,14 +94,17 @@ func inPiece(err error, piece string) error {
 	return err
 }
 
-// takenByOVN matches our refusals of comparisons that OVN lets pass, such as with 10.0.0.1/24.
-var takenByOVN = regexp.MustCompile(`outside its mask|runs backwards|takes an? .* address, not|too wide for (arp.op|ct_state|.* bits here)`)
+// takenByOVN reports whether we refuse a comparison that OVN lets pass, such as one with 10.0.0.1/24.
+func takenByOVN(err error) bool {
+	mistake, ok := errors.AsType[*lang.Error](err)
+	return ok && mistake.BadConstant
+}
 
 // match takes text apart until each piece is either understood or one opaque test.
 func (in *interpreter) match(text string, depth int) (fs.Match, error) {
 	m, err := in.parser.LogicalMatch(in.at, text)
 	name := unknownName(err)
-	if name == "" && (err == nil || !takenByOVN.MatchString(err.Error())) {
+	if name == "" && !takenByOVN(err) {
 		return m, inPiece(err, text)
 	}
 	all, either := split(text, "&&"), split(text, "||")

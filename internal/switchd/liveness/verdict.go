@@ -14,8 +14,8 @@ const (
 	recent = 2
 )
 
-// signs are what one round showed of a switch.
-type signs struct {
+// observations are what one round showed of a switch.
+type observations struct {
 	// answered: it replied to the controller. ready: it held its flows as well.
 	answered, ready bool
 	// asked: another switch is known to have sent it a probe.
@@ -24,7 +24,7 @@ type signs struct {
 	heard bool
 }
 
-// A record sums up the signs of a gateway.
+// A record sums up the observations of a gateway.
 type record struct {
 	dead bool
 	// These count the rounds since the last sign of their kind; missed counts only
@@ -34,18 +34,18 @@ type record struct {
 	good int
 }
 
-// judge takes a round's signs into the records of the gateways.
-func judge(records map[uint64]*record, round map[uint64]signs) {
-	// reachable gateways show that the tunnels work, and stranded ones that they may not.
-	var reachable, stranded int
+// judge takes a round's observations into the records of the gateways.
+func judge(records map[uint64]*record, round map[uint64]observations) {
+	// Gateways that are reachable show that the tunnels work, and those that lose probes that they may not.
+	var reachable, losing int
 	for id, r := range records {
 		r.note(round[id])
 		reachable += count(r.unheard < recent)
-		stranded += count(r.stranded())
+		losing += count(r.losesProbes())
 	}
 	for id, r := range records {
 		othersReachable := reachable > count(r.unheard < recent)
-		othersStranded := stranded > count(r.stranded())
+		othersLosing := losing > count(r.losesProbes())
 		switch {
 		case r.dead:
 			// Until it is ready it has the flows of an active gateway, and must get no traffic.
@@ -58,7 +58,7 @@ func judge(records map[uint64]*record, round map[uint64]signs) {
 		case r.missed < deadAfter:
 		case r.silent >= deadAfter:
 			// It cannot be told to stand down, so it is spared if the fault may be the tunnels'.
-			r.dead, r.good = othersReachable || !othersStranded, 0
+			r.dead, r.good = othersReachable || !othersLosing, 0
 		default:
 			// It is cut off only if another would do better.
 			r.dead, r.good = othersReachable, 0
@@ -66,7 +66,7 @@ func judge(records map[uint64]*record, round map[uint64]signs) {
 	}
 }
 
-func (r *record) note(s signs) {
+func (r *record) note(s observations) {
 	r.silent, r.unheard, r.missed = r.silent+1, r.unheard+1, r.missed+count(s.asked)
 	if s.answered {
 		r.silent = 0
@@ -76,8 +76,8 @@ func (r *record) note(s signs) {
 	}
 }
 
-// stranded reports whether the gateway runs, and yet its probes are lost.
-func (r *record) stranded() bool { return r.silent < recent && r.missed >= recent }
+// losesProbes reports whether the gateway runs, and yet its probes are lost.
+func (r *record) losesProbes() bool { return r.silent < recent && r.missed >= recent }
 
 func count(condition bool) int {
 	if condition {

@@ -7,18 +7,18 @@ import (
 )
 
 var (
-	healthy  = signs{answered: true, ready: true, asked: true, heard: true}
-	gone     = signs{asked: true}
-	orphaned = signs{asked: true, heard: true}
-	stranded = signs{answered: true, ready: true, asked: true}
-	alone    = signs{answered: true, ready: true}
-	stale    = signs{answered: true, asked: true, heard: true}
+	healthy  = observations{answered: true, ready: true, asked: true, heard: true}
+	gone     = observations{asked: true}
+	orphaned = observations{asked: true, heard: true}
+	stranded = observations{answered: true, ready: true, asked: true}
+	alone    = observations{answered: true, ready: true}
+	stale    = observations{answered: true, asked: true, heard: true}
 )
 
 func TestVerdicts(t *testing.T) {
 	type phase struct {
 		rounds        int
-		first, second signs
+		first, second observations
 		dead          [2]bool
 	}
 	const long = 50
@@ -29,7 +29,7 @@ func TestVerdicts(t *testing.T) {
 		"both killed":                  {{deadAfter, gone, gone, [2]bool{true, true}}},
 		"cut off from the tunnels":     {{deadAfter, stranded, healthy, [2]bool{true, false}}, {long, stranded, healthy, [2]bool{true, false}}},
 		"only lost the controller":     {{long, orphaned, healthy, [2]bool{}}},
-		"nobody is there to ask":       {{long, signs{}, signs{}, [2]bool{}}},
+		"nobody is there to ask":       {{long, observations{}, observations{}, [2]bool{}}},
 		"all tunnels fail":             {{long, stranded, stranded, [2]bool{}}},
 		"all tunnels fail, one away":   {{long, gone, stranded, [2]bool{}}},
 		"tunnels fail a round apart":   {{1, stranded, healthy, [2]bool{}}, {long, stranded, stranded, [2]bool{}}},
@@ -43,7 +43,7 @@ func TestVerdicts(t *testing.T) {
 			records := map[uint64]*record{1: {}, 2: {}}
 			for i, p := range phases {
 				for range p.rounds {
-					judge(records, map[uint64]signs{1: p.first, 2: p.second})
+					judge(records, map[uint64]observations{1: p.first, 2: p.second})
 				}
 				require.Equal(t, p.dead, [2]bool{records[1].dead, records[2].dead}, "after phase %d", i+1)
 			}

@@ -40,7 +40,7 @@ type Watcher struct {
 
 	mu      sync.Mutex
 	records map[uint64]*record
-	round   map[uint64]signs
+	round   map[uint64]observations
 	// waiting holds the connections that owe an answer. They are asked nothing more.
 	waiting map[*ofconn.Switch]bool
 	// turn moves on the choice of probers.
@@ -49,7 +49,7 @@ type Watcher struct {
 
 // New returns a watcher that has yet to run.
 func New(log *slog.Logger) *Watcher {
-	return &Watcher{log: log, records: map[uint64]*record{}, round: map[uint64]signs{}, waiting: map[*ofconn.Switch]bool{}}
+	return &Watcher{log: log, records: map[uint64]*record{}, round: map[uint64]observations{}, waiting: map[*ofconn.Switch]bool{}}
 }
 
 // Verdicts says of each gateway that is being watched whether it is dead.
@@ -69,13 +69,13 @@ func (w *Watcher) PacketIn(from uint64, in wire.PacketIn) bool {
 	if ok {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.saw(gateway, func(s *signs) { s.heard = true })
-		w.saw(from, func(s *signs) { s.heard = true })
+		w.saw(gateway, func(s *observations) { s.heard = true })
+		w.saw(from, func(s *observations) { s.heard = true })
 	}
 	return ok
 }
 
-func (w *Watcher) saw(id uint64, note func(*signs)) {
+func (w *Watcher) saw(id uint64, note func(*observations)) {
 	if w.records[id] != nil {
 		s := w.round[id]
 		note(&s)
@@ -116,7 +116,7 @@ func (w *Watcher) endRound(hosts []Host) {
 		wasDead[h.ID] = records[h.ID].dead
 	}
 	judge(records, w.round)
-	w.records, w.round = records, map[uint64]signs{}
+	w.records, w.round = records, map[uint64]observations{}
 
 	for _, h := range gateways {
 		switch r := records[h.ID]; {
@@ -188,8 +188,8 @@ func (w *Watcher) ask(ctx context.Context, h Host, gateways []Host) {
 	if err != nil {
 		return
 	}
-	w.saw(h.ID, func(s *signs) { s.answered, s.ready = true, h.Ready })
+	w.saw(h.ID, func(s *observations) { s.answered, s.ready = true, h.Ready })
 	for _, gateway := range asked {
-		w.saw(gateway.ID, func(s *signs) { s.asked = true })
+		w.saw(gateway.ID, func(s *observations) { s.asked = true })
 	}
 }

@@ -22,7 +22,7 @@ const (
 	// little of a switch's time. It stands for minRest at least.
 	minRest    = 500 * time.Millisecond
 	restFactor = 10
-	// keptFor is how long a switch's shelf outlasts its last reader.
+	// keptFor is how long a switch's cache outlasts its last reader.
 	keptFor = time.Minute
 )
 
@@ -31,12 +31,12 @@ type Inventory struct {
 	policy func() *policy.Policy
 	fleet  *fleet.Fleet
 
-	mu      sync.Mutex
-	shelves map[string]*shelf
+	mu     sync.Mutex
+	caches map[string]*cache
 }
 
-// A shelf holds what is known of one switch, or of a chain that none runs.
-type shelf struct {
+// A cache holds what is known of one switch, or of a chain that none runs.
+type cache struct {
 	expiry *time.Timer
 
 	mu      sync.Mutex
@@ -49,7 +49,7 @@ type shelf struct {
 
 // New returns an inventory of a fleet's switches.
 func New(live func() *policy.Policy, switches *fleet.Fleet) *Inventory {
-	return &Inventory{policy: live, fleet: switches, shelves: map[string]*shelf{}}
+	return &Inventory{policy: live, fleet: switches, caches: map[string]*cache{}}
 }
 
 // A view is a chain with the traffic of one switch.
@@ -60,26 +60,26 @@ type view struct {
 	traffic *traffic
 }
 
-func (inv *Inventory) look(ctx context.Context, p *policy.Policy, selector string) (view, error) {
+func (inv *Inventory) viewOf(ctx context.Context, p *policy.Policy, selector string) (view, error) {
 	switches, _ := p.FindSwitches(selector) // FindChain has the same to say of a wrong name.
 	if len(switches) == 0 {
 		chain, err := p.FindChain(selector)
 		if err != nil {
 			return view{}, err
 		}
-		s := inv.shelf(chain.Name())
+		s := inv.cacheOf(chain.Name())
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.stock(p, chain, selector)
+		s.refresh(p, chain, selector)
 		return view{listing: s.listing, traffic: &traffic{}}, nil
 	}
 
 	sw := switches[max(0, slices.IndexFunc(switches, func(sw policy.Switch) bool { return inv.fleet.Datapath(sw.ID) != nil }))]
 	id := policy.FormatID(sw.ID)
-	s := inv.shelf(id)
+	s := inv.cacheOf(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stock(p, p.ChainOf(sw), id)
+	s.refresh(p, p.ChainOf(sw), id)
 	if start := time.Now(); start.After(s.due) || inv.fleet.Datapath(sw.ID) == nil {
 		// A reader who types on gives up each request, and the next would start over.
 		switch tables, err := inv.fleet.Tables(context.WithoutCancel(ctx), sw.ID); {
@@ -95,24 +95,24 @@ func (inv *Inventory) look(ctx context.Context, p *policy.Policy, selector strin
 	return view{id, s.listing, s.traffic}, nil
 }
 
-func (inv *Inventory) shelf(name string) *shelf {
+func (inv *Inventory) cacheOf(name string) *cache {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	s := inv.shelves[name]
+	s := inv.caches[name]
 	if s == nil {
-		s = &shelf{expiry: time.AfterFunc(keptFor, func() {
+		s = &cache{expiry: time.AfterFunc(keptFor, func() {
 			inv.mu.Lock()
 			defer inv.mu.Unlock()
-			delete(inv.shelves, name)
+			delete(inv.caches, name)
 		})}
-		inv.shelves[name] = s
+		inv.caches[name] = s
 	}
 	s.expiry.Reset(keptFor)
 	return s
 }
 
-// stock lists the chain anew if it has changed. With links, so may its findings have.
-func (s *shelf) stock(p *policy.Policy, chain *policy.Chain, selector string) {
+// refresh lists the chain anew if it has changed. With links, so may its findings have.
+func (s *cache) refresh(p *policy.Policy, chain *policy.Chain, selector string) {
 	var paths []conflict.Finding
 	node := p.FindNode(selector)
 	if node != nil {

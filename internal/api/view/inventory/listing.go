@@ -12,7 +12,7 @@ import (
 // A listing is a chain's rules laid out for paging and search. It never changes.
 type listing struct {
 	program *compile.Program
-	census  compile.Census
+	counts  compile.FlowCounts
 	rules   []*rule
 	byName  map[string]*rule
 	// findings are the errors and warnings, in that order.
@@ -36,7 +36,7 @@ type rule struct {
 // list takes a few passes over all rules. The paths are the findings over links that stand on this switch.
 func list(program *compile.Program, paths []conflict.Finding) *listing {
 	chain := program.Chain()
-	l := &listing{program: program, census: program.Census(), byName: map[string]*rule{}}
+	l := &listing{program: program, counts: program.CountFlows(), byName: map[string]*rule{}}
 	for _, txn := range chain.Transactions() {
 		for written := range chain.Rules(txn.Name) {
 			r := &rule{Ref: conflict.Ref{Txn: txn, Rule: written}, at: len(l.rules)}

@@ -19,14 +19,14 @@ const (
 
 // Chain describes the chain of a switch.
 func (inv *Inventory) Chain(ctx context.Context, onSwitch string) (*client.Chain, error) {
-	v, err := inv.look(ctx, inv.policy(), onSwitch)
+	v, err := inv.viewOf(ctx, inv.policy(), onSwitch)
 	if err != nil {
 		return nil, err
 	}
 	headers := v.program.Chain().Transactions()
 	shown := min(len(v.findings), maxFindings)
 	chain := &client.Chain{
-		Switch: v.id, Counted: v.traffic.read, Flows: v.census.Flows + v.traffic.edgeFlows, FlowsSaved: v.census.Shared + v.census.Merged,
+		Switch: v.id, Counted: v.traffic.read, Flows: v.counts.Flows + v.traffic.edgeFlows, FlowsSaved: v.counts.Shared + v.counts.Merged,
 		Transactions: make([]client.ChainTransaction, len(headers)),
 		Findings:     report.Findings(v.findings[:shown]), MoreFindings: len(v.findings) - shown,
 	}
@@ -67,7 +67,7 @@ func (inv *Inventory) Rules(ctx context.Context, filter client.RuleFilter) (*cli
 			return nil, err
 		}
 	}
-	v, err := inv.look(ctx, p, filter.Switch)
+	v, err := inv.viewOf(ctx, p, filter.Switch)
 	if err != nil {
 		return nil, err
 	}

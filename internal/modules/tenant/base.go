@@ -12,25 +12,25 @@ import (
 	"github.com/flowpact/flowpact/module/topology"
 )
 
-// A wiring is a host's transactions without the rules of groups. It is most of
+// A baseChain is a host's transactions without the rules of groups. It is most of
 // their text, and the most frequent changes leave it as it is.
-type wiring struct {
+type baseChain struct {
 	topology     *topology.Topology
 	fabric       module.Fabric
 	layout       *network.Layout
 	host         string
 	transactions [steps]*module.Transaction
-	guards       *secgroup.PortSecurity
+	security     *secgroup.PortSecurity
 }
 
-// wirings holds the latest wiring of each host.
-type wirings struct {
+// baseChains holds the latest base chain of each host.
+type baseChains struct {
 	mu     sync.Mutex
-	byHost map[string]*wiring
+	byHost map[string]*baseChain
 }
 
-// find returns a wiring that is right for a topology, or nil.
-func (ws *wirings) find(t *topology.Topology, here module.Host, fabric module.Fabric) *wiring {
+// find returns a base chain that is right for a topology, or nil.
+func (ws *baseChains) find(t *topology.Topology, here module.Host, fabric module.Fabric) *baseChain {
 	ws.mu.Lock()
 	w := ws.byHost[here.ID]
 	ws.mu.Unlock()
@@ -40,21 +40,21 @@ func (ws *wirings) find(t *topology.Topology, here module.Host, fabric module.Fa
 	return w
 }
 
-func (ws *wirings) keep(w *wiring) {
+func (ws *baseChains) keep(w *baseChain) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if ws.byHost == nil {
-		ws.byHost = map[string]*wiring{}
+		ws.byHost = map[string]*baseChain{}
 	}
 	if w.host != "" {
-		maps.DeleteFunc(ws.byHost, func(host string, old *wiring) bool { return host != "" && !old.fabric.Same(w.fabric) })
+		maps.DeleteFunc(ws.byHost, func(host string, old *baseChain) bool { return host != "" && !old.fabric.Same(w.fabric) })
 	}
 	ws.byHost[w.host] = w
 }
 
-// fits reports whether t differs from the wiring's topology only in the rules of
+// fits reports whether t differs from the base chain's topology only in the rules of
 // groups, and in the groups of ports that are not here.
-func (w *wiring) fits(t *topology.Topology, here module.Host) bool {
+func (w *baseChain) fits(t *topology.Topology, here module.Host) bool {
 	old := w.topology
 	if len(old.Ports) != len(t.Ports) {
 		return false
