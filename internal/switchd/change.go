@@ -1,6 +1,7 @@
 package switchd
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/flowpact/flowpact/client"
@@ -42,8 +43,6 @@ func (p *Phase) end(err error) {
 	close(p.done)
 }
 
-func (p *Phase) abandon() { p.end(ofconn.ErrDisconnected) }
-
 // Done is closed once the phase is over.
 func (p *Phase) Done() <-chan struct{} { return p.done }
 
@@ -69,8 +68,8 @@ func (d *Datapath) Begin(before, after *policy.Chain, diff *compile.Diff) *Chang
 		phase.done = make(chan struct{})
 	}
 	d.queueChange(len(diff.Flows), c.run, func() {
-		c.Staged.abandon()
-		c.Committed.abandon()
+		c.abandon(&c.Staged)
+		c.abandon(&c.Committed)
 	})
 	return c
 }
@@ -93,6 +92,9 @@ func (c *Change) run() {
 	}
 }
 
+// abandon ends a phase that will never run, with the reason for which the connection ended.
+func (c *Change) abandon(p *Phase) { p.end(cmp.Or(c.datapath.sw.Err(), ofconn.ErrDisconnected)) }
+
 // Decide has the staged change committed or discarded.
 func (c *Change) Decide(commit bool) { c.decision <- commit }
 
@@ -108,7 +110,7 @@ func (c *Change) Keep() {
 			err = d.explain(d.Behind())
 		}
 		c.Ended.end(err)
-	}, c.Ended.abandon)
+	}, func() { c.abandon(&c.Ended) })
 }
 
 // Undo takes the change back, if the switch has made it.
@@ -118,7 +120,7 @@ func (c *Change) Undo() {
 			c.datapath.force(c.before, c.diff.Reversed())
 		}
 		c.Ended.end(nil)
-	}, c.Ended.abandon)
+	}, func() { c.abandon(&c.Ended) })
 }
 
 // Wait waits until a change that is kept has ended or the switch has stalled, and counts its flows.
