@@ -26,31 +26,42 @@ const (
 	firstPortMeter = 1 << 16
 )
 
-// policePort returns the actions that pass a step's packet through the meter of its port.
-// That meter ends all that follows it in the datapath, even from inside a clone. So a
-// step after which the packet goes on has only the switch's, which is part of the call.
-func policePort(script lang.Script, step *lang.Step, kind uint32) wire.Actions {
+// policed returns the actions that send a step's packet to the controller by way of its meters.
+//
+// A flow's meter ends all that follows it in the datapath, even from inside a clone. So a step after
+// which the packet goes on has only the switch's meter, as a part of the call. The two forms are never
+// mixed: on the kernel datapath, Open vSwitch 3.1 loops for ever on an edited ARP packet that meets both.
+func policed(sl *slot, step *lang.Step, kind uint32, userdata []byte) wire.Actions {
+	script := sl.Does.Script
 	for len(script) > 0 && script[len(script)-1].Op == lang.OpDrop {
 		script = script[:len(script)-1]
 	}
 	if len(script) == 0 || step != &script[len(script)-1] {
-		return ""
+		if sl.meter != 0 {
+			return wire.Controller(userdata)
+		}
+		return wire.MeteredController(userdata, kind)
 	}
 	return wire.Push(regArgument, 0, 32) +
 		wire.Set(regArgument, wire.Uint(uint64(kind-1)<<portMeterBits)) + wire.Move(wire.InPort16, 0, regArgument, 0, portMeterBits) +
-		wire.Resubmit(tablePolice) + wire.Pop(regArgument, 0, 32)
+		wire.Resubmit(tablePolice) + wire.Pop(regArgument, 0, 32) + wire.Controller(userdata)
 }
 
-// police adds the flows that lead to the meter of each kind of action and group of ports.
+// police adds the flows that lead to the meter of each kind of action and group of ports, and on to that of the kind.
 func (l *flowList) police(n needs) {
 	if n&needReplies == 0 {
 		return
 	}
-	for bucket := range uint32(meterKinds * portMeters) {
-		*l = append(*l, wire.Flow{
-			Table: tablePolice, Priority: 1, Meter: firstPortMeter + bucket,
-			Match: wire.NewMatch(wire.Exact(regArgument, wire.Uint(uint64(bucket)))),
-		})
+	add := func(key, meter uint32, actions wire.Actions) {
+		l.add(tablePolice, 1, actions, 0, wire.Exact(regArgument, wire.Uint(uint64(key))))
+		(*l)[len(*l)-1].Meter = meter
+	}
+	for kind := range uint32(meterKinds) {
+		wholeSwitch := meterKinds*portMeters + kind
+		add(wholeSwitch, 1+kind, "")
+		for bucket := kind * portMeters; bucket < (kind+1)*portMeters; bucket++ {
+			add(bucket, firstPortMeter+bucket, wire.Set(regArgument, wire.Uint(uint64(wholeSwitch)))+wire.Resubmit(tablePolice))
+		}
 	}
 }
 
