@@ -89,7 +89,8 @@ const (
 )
 
 // A Choice is one of several values. Its share of the connections follows its
-// weight, which is at least 1.
+// weight. At 0 it keeps its connections and gets no new one. A connection whose
+// value is no longer among the choices is given another.
 type Choice[V any] struct {
 	Value  V
 	Weight int
@@ -114,7 +115,6 @@ func Balance(method Method, backends ...Choice[Endpoint]) Actions {
 }
 
 // Select assigns a value that is chosen once for each connection, and goes on.
-// The connection keeps it even when the choices change.
 func (f Field[V]) Select(method Method, choices ...Choice[V]) Actions {
 	return Actions(string(f) + " = ct_select(" + choose(method, choices, constant[V]) + ");")
 }

@@ -117,9 +117,11 @@ type MACTable struct {
 // counts, in the order of the chain; other packets are in the switch's own zone.
 type Zone struct {
 	// Name may repeat: it is the zone's identity on a switch.
-	Name   string
-	Match  Match
-	Origin Path
+	Name  string
+	Match Match
+	// Fallback takes only the packets that no later transaction has a zone for.
+	Fallback bool
+	Origin   Path
 }
 
 // Any in [Transaction.After] expects the edits of every earlier transaction.

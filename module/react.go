@@ -98,7 +98,7 @@ type Switch interface {
 	// Send puts a frame out of a port, past the chain.
 	Send(port string, frame []byte) error
 	// SendTracked is Send for an IP packet whose connection is to count as
-	// admitted in the switch's own zone, so that stateful filters pass its replies.
+	// admitted, so that stateful filters pass its replies.
 	SendTracked(port string, frame []byte) error
 	// SendTunnel is Send for a flow-based tunnel port.
 	SendTunnel(port string, tunnelID uint32, to netip.Addr, frame []byte) error

@@ -35,6 +35,7 @@ type Binding struct {
 	// Their packets come in by the bond.
 	Absorbed []switchport.Interface
 
+	zone  uint16
 	ports map[fs.Value]*boundPort
 	// inPorts maps each interface's number to the port that its packets come in by.
 	inPorts map[uint32]*boundPort
@@ -51,7 +52,7 @@ type boundPort struct {
 
 // Bind returns the binding of a program to a switch.
 func (p *Program) Bind(sw Switch) *Binding {
-	b := &Binding{ports: map[fs.Value]*boundPort{}, inPorts: map[uint32]*boundPort{}}
+	b := &Binding{zone: sw.Zone, ports: map[fs.Value]*boundPort{}, inPorts: map[uint32]*boundPort{}}
 	ports, spareID := switchport.Ports(sw.Interfaces), uint32(firstPortID+MaxPorts)
 	for _, name := range slices.Sorted(maps.Keys(ports)) {
 		value := fs.PortValue(name)

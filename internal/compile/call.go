@@ -17,6 +17,7 @@ const (
 	callModule = iota
 	callForTurn
 	callToCopy
+	callStale
 )
 
 func call(serial, why uint32) wire.Actions { return wire.Controller(callData(serial, why)) }
@@ -37,8 +38,7 @@ func callForStep(sl *slot, step *lang.Step, p protocol, meter uint32) wire.Actio
 		place++
 	}
 	data := binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(nil, sl.serial), place)
-	return policePort(sl.Does.Script, step, meter) +
-		wire.MeteredController(append(binary.BigEndian.AppendUint16(data, uint16(p.ethType)), byte(p.ipProto), byte(step.Op)), meter)
+	return policed(sl, step, meter, append(binary.BigEndian.AppendUint16(data, uint16(p.ethType)), byte(p.ipProto), byte(step.Op)))
 }
 
 const (
@@ -47,7 +47,7 @@ const (
 )
 
 func callsController(a *lang.Actions) bool {
-	return a.Notify || a.End == lang.Controller || a.Choice != nil && a.Choice.RoundRobin || copyPasses(a) > 0 ||
+	return a.Notify || a.End == lang.Controller || a.Choice != nil || copyPasses(a) > 0 ||
 		a.Script.Has(lang.OpNotify, lang.OpController, lang.OpMake, lang.OpDHCP, lang.OpBind)
 }
 
@@ -63,8 +63,10 @@ type Call struct {
 	Answer func() (wire.PacketOut, bool)
 	// Binding is the flow that put_arp or put_nd asks for. It has no timeout.
 	Binding *wire.Flow
-	// Resume is set for the first packet of a round-robin connection, and for a packet that has
-	// recirculated too often to be copied. It takes the number of earlier calls with the same
+	// Flush is a connection whose choice its rule no longer has. It must go before the packet is resumed.
+	Flush *wire.FlushConnections
+	// Resume is set for the first packet of a round-robin connection, for that of a flushed one,
+	// and for a packet that has recirculated too often to be copied. It takes the number of earlier calls with the same
 	// Turn, and returns the actions of the packet-out that continues the packet.
 	Resume func(n uint64) wire.Actions
 	Turn   string
@@ -86,6 +88,9 @@ func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
 		return Call{}, false
 	}
 	data := binary.BigEndian.Uint32(in.Userdata)
+	if data>>serialBits == callStale {
+		data |= uint32(wire.Lookup(in.Metadata, regChoice).Lo) & (1<<serialBits - 1)
+	}
 	sl, ok := p.callers.Get(&slot{serial: data & (1<<serialBits - 1)})
 	if !ok {
 		return Call{}, false
@@ -111,11 +116,15 @@ func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
 	if choice == nil {
 		return Call{}, false
 	}
+	if data>>serialBits == callStale {
+		p.chooseAgain(&c, sl, in)
+		return c, c.Flush != nil
+	}
 	options := choice.Options
 	if len(in.Userdata) == narrowedCallSize {
 		options = optionSet(in.Userdata[4:]).only(options)
 	}
-	if !slices.ContainsFunc(options, func(o lang.Option) bool { return o.Weight > 0 }) {
+	if !slices.ContainsFunc(options, lang.Option.IsOffered) {
 		return Call{}, false
 	}
 	c.Turn = fmt.Sprint(sl.serial)

@@ -3,6 +3,7 @@ package compile
 import (
 	"iter"
 	"net/netip"
+	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
@@ -15,8 +16,11 @@ const (
 	priorityPick         = 1 + iota // a new connection
 	priorityNarrowed                // the same, while a learnt rule leaves it fewer options
 	priorityPicked                  // one that is back from the controller
+	priorityWithdrawn               // one that has selected a value
 	priorityKept                    // one that has its option
 	prioritySecondChoice            // a packet that has met a choice before
+	priorityStale                   // one that has just been translated
+	priorityCurrent                 // the same, to an option that its rule has
 )
 
 var noAddress netip.Addr
@@ -25,7 +29,7 @@ var noAddress netip.Addr
 // address needs no helper: conntrack keeps an old connection's address by itself.
 func (enc *encoder) choose(sl *slot) instructions {
 	if c := sl.Does.Choice; enc.isInline(sl) {
-		return instructions{actions: enc.take(c, c.Options[0])}
+		return instructions{actions: enc.take(sl, c.Options[0])}
 	}
 	return instructions{actions: wire.Set(regChoice, wire.Uint(uint64(sl.serial))), next: tableChoose}
 }
@@ -43,18 +47,31 @@ func (enc *encoder) mark(c *lang.Choice) uint64 {
 	return uint64(enc.tag) << markTagAt
 }
 
-// take gives the connection an option, and goes on to the next table.
-func (enc *encoder) take(c *lang.Choice, o lang.Option) wire.Actions {
-	before, stored := load(regFlags, flagTranslated, flagTranslated|flagPicked), load(wire.CTMark, enc.mark(c), markChoice)
+// take gives the connection an option, and goes on.
+func (enc *encoder) take(sl *slot, o lang.Option) wire.Actions {
+	c := sl.Does.Choice
+	stored := load(wire.CTMark, enc.mark(c), markChoice)
 	if c.Kind == lang.Select {
-		width := 0
-		for _, s := range c.Target {
-			width += s.Bits
-		}
-		stored += wire.Load(wire.CTLabel, wire.Value(o.Value), wire.Ones(0, width))
-		return before + enc.edits(c.Edits(o), protocol{}) + commit(enc.number+1, stored)
+		label := selection(c, o)
+		return chosen + enc.edits(c.Edits(o), protocol{}) + commit(enc.number+1, stored+wire.Load(wire.CTLabel, label.Value, label.Mask))
 	}
-	return before + commit(enc.number+1, translation(c, o)+stored)
+	return translate(sl, translation(c, o)+stored)
+}
+
+var chosen = load(regFlags, flagTranslated, flagTranslated|flagPicked)
+
+// selection is where a connection stores the value that it has selected.
+func selection(c *lang.Choice, o lang.Option) wire.Term {
+	width := 0
+	for _, s := range c.Target {
+		width += s.Bits
+	}
+	return wire.Term{Field: wire.CTLabel, Value: wire.Value(o.Value), Mask: wire.Ones(0, width)}
+}
+
+// translate commits a translation, and has the result checked. An old connection keeps its own whatever the action says.
+func translate(sl *slot, actions wire.Actions) wire.Actions {
+	return chosen + wire.Set(regChoice, wire.Uint(choiceMade|uint64(sl.serial))) + commit(tableChoose, actions)
 }
 
 func translation(c *lang.Choice, o lang.Option) wire.Actions {
@@ -100,22 +117,6 @@ func (enc *encoder) portByPort(sl *slot) iter.Seq[*slot] {
 	}
 }
 
-// keep gives a packet the option that its connection already has, whether or not that is still on offer.
-func (enc *encoder) keep(c *lang.Choice) wire.Actions {
-	actions := load(regFlags, flagTranslated, flagTranslated|flagPicked)
-	if c.Kind != lang.Select {
-		// Until a connection has had a reply, the kernel translates it only for a commit that
-		// names a kind of NAT. The option counts only if the connection has just expired.
-		return actions + commit(enc.number+1, translation(c, c.Options[0]))
-	}
-	at := 0
-	for _, s := range c.Target {
-		actions += wire.Move(wire.CTLabel, at, protocol{}.field(s.Field), s.Offset, s.Bits)
-		at += s.Bits
-	}
-	return actions + wire.Resubmit(enc.number+1)
-}
-
 func (enc *encoder) choiceFlows(sl *slot) (flows []wire.Flow) {
 	c := sl.Does.Choice
 	if c == nil || enc.isInline(sl) {
@@ -127,7 +128,16 @@ func (enc *encoder) choiceFlows(sl *slot) (flows []wire.Flow) {
 			m := wire.NewMatch(append(terms, family, bits(regChoice, serial, 1<<serialBits-1))...)
 			flows = append(flows, enc.flow(sl, tableChoose, priority, m, instructions{actions: actions}))
 		}
-		add(priorityKept, enc.keep(c), bits(wire.CTMark, enc.mark(c), markChoice))
+		if own := bits(wire.CTMark, enc.mark(c), markChoice); c.Kind == lang.Select {
+			add(priorityWithdrawn, callToFlush, own, bits(regNetwork, 0, wasFlushed))
+			for _, o := range slices.CompactFunc(slices.Clone(c.Options), func(a, b lang.Option) bool { return a.Value == b.Value }) {
+				add(priorityKept, chosen+enc.edits(c.Edits(o), protocol{})+wire.Resubmit(enc.number+1), own, selection(c, o))
+			}
+		} else {
+			// Until a connection has had a reply, the kernel translates it only for a commit that
+			// names a kind of NAT. The option counts only if the connection has just expired.
+			add(priorityKept, translate(sl, translation(c, c.Options[slices.IndexFunc(c.Options, lang.Option.IsOffered)])), own)
+		}
 		switch {
 		case c.First != 0:
 			for _, number := range []uint64{fs.ProtoTCP, fs.ProtoUDP, fs.ProtoSCTP} {
@@ -135,18 +145,18 @@ func (enc *encoder) choiceFlows(sl *slot) (flows []wire.Flow) {
 					continue
 				}
 				for port := int(c.First); port <= int(c.Last); port++ {
-					add(priorityPick, enc.take(c, shifted(c, port)),
+					add(priorityPick, enc.take(sl, shifted(c, port)),
 						wire.Exact(wire.IPProto, wire.Uint(number)), wire.Exact(protocol{ipProto: number}.field(fs.DstPort), wire.Uint(uint64(port))))
 				}
 			}
 		case len(c.Options) == 1:
-			add(priorityPick, enc.take(c, c.Options[0]))
+			add(priorityPick, enc.take(sl, c.Options[0]))
 		case !c.RoundRobin:
 			add(priorityPick, wire.ToGroup(sl.serial))
 		default:
 			add(priorityPick, call(sl.serial, callForTurn))
 			for i, o := range c.Options {
-				add(priorityPicked, enc.take(c, o), bits(regFlags, flagPicked, flagPicked), bits(regChoice, uint64(i)<<serialBits, 0xff<<serialBits))
+				add(priorityPicked, enc.take(sl, o), bits(regFlags, flagPicked, flagPicked), bits(regChoice, uint64(i)<<serialBits, 0xff<<serialBits))
 			}
 		}
 	}
@@ -178,16 +188,21 @@ func (enc *encoder) group(sl *slot) *wire.Group {
 		g.Buckets = append(g.Buckets, wire.Bucket{Weight: 1, Actions: enc.edits(edits, protocol{}) + wire.Resubmit(enc.number+1)})
 	}
 	if step.Op == lang.OpSelect {
+		g.Buckets = evenOut(g.Buckets)
 		return g
 	}
 	for _, o := range step.Choice.Options {
+		if !o.IsOffered() {
+			continue
+		}
 		bucket := wire.Bucket{Weight: o.Weight}
 		if step.Op == lang.OpChoose {
-			bucket.Actions = enc.take(step.Choice, o)
+			bucket.Actions = enc.take(sl, o)
 		} else {
 			bucket.Actions = enc.logicalCT(step, true, translation(step.Choice, o))
 		}
 		g.Buckets = append(g.Buckets, bucket)
 	}
+	g.Buckets = evenOut(g.Buckets)
 	return g
 }

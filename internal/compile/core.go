@@ -38,10 +38,23 @@ var (
 	admit       = commit(0, load(wire.CTMark, markAdmitted, markAdmitted))
 )
 
-// Admit returns the actions that commit a packet's connection as the chain does
-// when it forwards one.
-func Admit(zone uint16) wire.Actions {
-	return wire.CT(wire.CTSpec{Commit: true, Zone: zone, Actions: load(wire.CTMark, markAdmitted, markAdmitted)})
+// Admit returns the actions that commit the connection of a packet-out as the chain does when
+// it forwards one. They use the zone in which the reply is tracked when it comes in by a port.
+func (p *Program) Admit(b *Binding, port string) (actions wire.Actions) {
+	if to := b.port(port); to != nil {
+		actions = wire.Set(regInPort, wire.Uint(uint64(to.id)))
+	}
+	return actions + useZones(b.zone) + p.selectZones() + admit
+}
+
+// selectZones runs the zone stages backwards, so that the first in the chain has the last word.
+func (p *Program) selectZones() (actions wire.Actions) {
+	for _, s := range p.stages {
+		if s.Stage == lang.ZoneStage {
+			actions = wire.Resubmit(s.number) + actions
+		}
+	}
+	return actions
 }
 
 // A flowList gathers flows of the core.
@@ -88,11 +101,7 @@ func (p *Program) coreFlows() (l flowList) {
 	for from, to := range p.connectors {
 		l.add(from, priorityMiss, "", to)
 	}
-	var zones wire.Actions
 	for _, s := range p.stages {
-		if s.Stage == lang.ZoneStage {
-			zones = wire.Resubmit(s.number) + zones // the first in the chain has the last word
-		}
 		if s.IsInner() {
 			continue
 		}
@@ -103,8 +112,9 @@ func (p *Program) coreFlows() (l flowList) {
 			l[first+i].Cookie = s.cookie
 		}
 	}
-	l.entry(p.needs, zones)
+	l.entry(p.needs, p.selectZones())
 	l.pickUp(p.needs)
+	l.stale(p.needs)
 	l.exit(p.needs)
 	l.loop(p.needs)
 	l.police(p.needs)
@@ -210,16 +220,23 @@ func (l *flowList) exit(n needs) {
 
 	// An ICMP error belongs to another connection, and has no say in its fate.
 	forward := state(0, wire.CTStateReply|wire.CTStateRelated|wire.CTStateInvalid)
-	var always wire.Actions
+	var tunnelID wire.Actions
 	if n&needTunnel != 0 {
-		always = wire.Move(regNetwork, 0, wire.TunID, 0, tunnelIDBits)
+		tunnelID = wire.Move(regNetwork, 0, wire.TunID, 0, tunnelIDBits)
 	}
+	always := tunnelID
 	if n&needCommits != 0 {
 		always += wire.Resubmit(tableMark)
 		l.addIP(tableAdmit, 1, commit(0, "")+always, 0, state(wire.CTStateNew, 0), bits(regFlags, flagCommit, flagCommit))
 	}
 	if always != "" {
 		l.add(tableAdmit, priorityMiss, always, 0)
+	}
+	if n&needCopies != 0 && n&(needCommits|needAdmission) != 0 {
+		// Only the packet itself decides what becomes of its connection.
+		copied := bits(regNetwork, isCopy, isCopy)
+		l.add(tableAdmit, 3, tunnelID, 0, copied)
+		l.add(tableDeny, 2, "", 0, copied)
 	}
 	if n&needAdmission != 0 {
 		l.addIP(tableAdmit, 2, admit+always, 0, forward, bits(wire.CTMark, 0, markAdmitted))

@@ -72,6 +72,9 @@ func (enc *encoder) encode(sl *slot) (out encoded) {
 	encodeProduct := func(p *product) bool { //nolint:unparam // an iterator's yield
 		in := enc.instructions(piece, p.protocol)
 		in.meter = sl.meter
+		if enc.Stage == lang.ZoneStage && sl.Fallback {
+			p.common = append(p.common, wire.Exact(regArgument, wire.Value{})) // No later transaction has selected a zone.
+		}
 		emit := func(m wire.Match) { out.flows = append(out.flows, enc.flow(sl, enc.number, sl.priority, m, in)) }
 		if _, conjoined := p.size(); !conjoined || conjunctions == maxConjunctions {
 			p.each(emit)
@@ -95,7 +98,7 @@ func (enc *encoder) encode(sl *slot) (out encoded) {
 		out.dropRepeats()
 	}
 	out.flows = append(splitByDepth(sl, out.flows), enc.markFlows(sl)...)
-	out.flows = append(out.flows, enc.choiceFlows(sl)...)
+	out.flows = slices.Concat(out.flows, enc.choiceFlows(sl), enc.currentFlows(sl))
 	return out
 }
 

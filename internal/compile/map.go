@@ -57,6 +57,8 @@ const (
 	networkBits  = 32
 
 	serialBits = 24
+	// choiceMade is above the serial in regChoice once the packet has been translated.
+	choiceMade = 0xff << serialBits
 )
 
 // The bits of regNetwork above networkBits stay with a packet through the loop and logical datapaths.
@@ -65,10 +67,12 @@ const (
 	// From passesAt up, one bit is set for each of its first maxNesting recirculations.
 	passesAt = networkBits + 1
 
+	wasFlushed = 1 << 59 // the controller has just flushed its connection
+	isCopy     = 1 << 60 // a rule's clone made it
 	// The rest are the stamp of a [Transition].
 	stampAt    = passesAt + maxNesting
-	stampBits  = 1<<64 - 1<<stampAt
-	stampCount = stampSeen - 1<<stampAt
+	stampBits  = (1<<64 - 1<<stampAt) &^ (isCopy | wasFlushed)
+	stampCount = wasFlushed - 1<<stampAt
 	stampSeen  = 1 << 61 // the packet has been through the flows that stamp
 	stampEven  = 1 << 62 // and above it the bit of odd turns
 

@@ -41,7 +41,7 @@ func (p *Program) narrow(refined *conflict.Entry, l Learnt) (flows []wire.Flow, 
 	var set optionSet
 	var left []lang.Option
 	for i, o := range c.Options {
-		if slices.ContainsFunc(offered, func(other lang.Option) bool { return other.Value == o.Value && other.Port == o.Port }) {
+		if o.IsOffered() && slices.ContainsFunc(offered, func(other lang.Option) bool { return other.Value == o.Value && other.Port == o.Port }) {
 			set[i/8] |= 1 << (i % 8)
 			left = append(left, o)
 		}
@@ -60,14 +60,15 @@ func (p *Program) narrow(refined *conflict.Entry, l Learnt) (flows []wire.Flow, 
 	switch {
 	case len(left) == 0:
 	case len(left) == 1:
-		pick = enc.take(c, left[0])
+		pick = enc.take(sl, left[0])
 	case c.RoundRobin:
 		pick = wire.Controller(append(callData(sl.serial, callForTurn), set[:]...))
 	default:
 		g := wire.Group{ID: groupNarrowed | sl.serial}
 		for _, o := range left {
-			g.Buckets = append(g.Buckets, wire.Bucket{Weight: o.Weight, Actions: enc.take(c, o)})
+			g.Buckets = append(g.Buckets, wire.Bucket{Weight: o.Weight, Actions: enc.take(sl, o)})
 		}
+		g.Buckets = evenOut(g.Buckets)
 		pick, groups = wire.ToGroup(g.ID), []wire.Group{g}
 	}
 	for _, family := range families(sl.Match) {

@@ -26,6 +26,7 @@ const (
 	needReplies // from the controller
 	needMACBindings
 	needLoop
+	needCopies        // a rule of the chain has a clone
 	needInnerTracking // a logical datapath recirculates
 	numNeeds          = iota
 
@@ -58,6 +59,7 @@ func needsOf(s conflict.Settled) (n needs) {
 	when(slices.Contains(namesIn(s), loopPort), needTunnel|needLoop)
 	when(a.Tracks || s.Match.Fields()&lang.ConnectionFields != 0, needTracking)
 	when(a.Commit != nil, needCommits)
+	when(a.Script.Has(lang.OpClone), needCopies)
 	for _, b := range s.Match {
 		when(!b.Get(fs.CtMark).Known().Mask.And(admittedBit).IsZero(), needAdmission)
 	}

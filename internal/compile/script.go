@@ -74,7 +74,10 @@ func (enc *scriptEncoder) step(step *lang.Step, last bool) (actions wire.Actions
 	case lang.OpSelect:
 		return wire.ToGroup(sl.serial)
 	case lang.OpClone:
-		return wire.Clone(enc.run(step.Body))
+		if !enc.IsInner() {
+			actions = load(regNetwork, isCopy, isCopy)
+		}
+		return wire.Clone(actions + enc.run(step.Body))
 	case lang.OpMake:
 		return callForStep(sl, step, enc.protocol, meterMade)
 	case lang.OpDHCP:

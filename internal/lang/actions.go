@@ -94,7 +94,7 @@ const (
 	Select
 )
 
-// A Choice picks one option for a connection, which then keeps it.
+// A Choice picks one option for a connection, which keeps it for as long as the choice has it.
 type Choice struct {
 	Kind       Translation
 	Options    []Option
@@ -112,6 +112,9 @@ type Option struct {
 	Port   uint16 // 0: unchanged
 	Weight uint16
 }
+
+// IsOffered reports whether new connections may take the option. One of weight 0 only keeps those that it has.
+func (o Option) IsOffered() bool { return o.Weight > 0 }
 
 // Fields returns the address and port that a DNAT or SNAT rewrites.
 func (c *Choice) Fields() (address, port fs.Field) {

@@ -185,7 +185,7 @@ func (p *actionParser) options(at token, c *Choice, option func() Option) {
 		}
 		o := option()
 		if o.Weight = 1; p.accept("=") {
-			o.Weight = uint16(p.number(1, 0xffff, "a weight"))
+			o.Weight = uint16(p.number(0, 0xffff, "a weight"))
 		}
 		c.Options = append(c.Options, o)
 	}
@@ -200,6 +200,9 @@ func (p *actionParser) options(at token, c *Choice, option func() Option) {
 		}
 	}
 	p.expect(")")
+	if !slices.ContainsFunc(c.Options, Option.IsOffered) {
+		p.fail(at, "%s needs an option whose weight is above 0", at.text)
+	}
 	if len(c.Options) == 1 {
 		c.Options[0].Weight = 1
 	}

@@ -27,11 +27,16 @@ func (s *Switch) FlushAddress(ctx context.Context, address netip.Addr, zones ...
 	for _, zone := range zones {
 		for _, reply := range []bool{false, true} {
 			flushes = append(flushes,
-				wire.FlushAddress{Zone: zone, Address: address, Reply: reply},
-				wire.FlushAddress{Zone: zone, Address: address, Reply: reply, Destination: true})
+				wire.FlushConnections{Zone: zone, Reply: reply, Src: address},
+				wire.FlushConnections{Zone: zone, Reply: reply, Dst: address})
 		}
 	}
 	return s.flush(ctx, flushes)
+}
+
+// FlushConnection is for one connection, and does not wait. The switch flushes it before it takes a later packet-out.
+func (s *Switch) FlushConnection(ctx context.Context, connection wire.FlushConnections) error {
+	return s.conn.send(ctx, wire.Append(nil, s.conn.reserve(1).first, connection))
 }
 
 func (s *Switch) flush(ctx context.Context, flushes []wire.Outgoing) error {

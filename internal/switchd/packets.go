@@ -28,6 +28,11 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 	if !known {
 		return false // Its rule has gone since.
 	}
+	if call.Flush != nil {
+		if flushed := d.sw.FlushConnection(d.life, *call.Flush) == nil; !flushed || call.Resume == nil {
+			return flushed
+		}
+	}
 	switch {
 	case call.Answer != nil:
 		out, made := call.Answer()

@@ -70,7 +70,8 @@ func (r *reactor) Send(port string, frame []byte) error { return r.sendOut(port,
 
 // SendTracked implements [module.Switch].
 func (r *reactor) SendTracked(port string, frame []byte) error {
-	return r.sendOut(port, compile.Admit(r.datapath.zone), frame)
+	v := r.datapath.view.Load()
+	return r.sendOut(port, v.chain.Program.Admit(v.binding, port), frame)
 }
 
 // SendTunnel implements [module.Switch].

@@ -171,7 +171,7 @@ func (b *builder) addZones(t *conflict.Transaction, parser *lang.Parser, zones [
 	for _, z := range zones {
 		seen[z.Name]++
 		rule := &conflict.Rule{
-			ID: fmt.Sprintf("zone:%s:%d", z.Name, seen[z.Name]), Stage: lang.ZoneStage, Line: b.spec.Line(z.Origin), Quiet: true,
+			ID: fmt.Sprintf("zone:%s:%d", z.Name, seen[z.Name]), Stage: lang.ZoneStage, Line: b.spec.Line(z.Origin), Quiet: true, Fallback: z.Fallback,
 			MatchText: string(z.Match), ActionsText: "track in zone " + strconv.Quote(z.Name),
 			Actions: lang.Scripted(lang.Script{{Op: lang.OpUseZone, Zone: lang.NamedZone(z.Name)}}),
 		}

@@ -6,6 +6,8 @@ package firewall
 
 import (
 	"errors"
+	"net/netip"
+	"slices"
 	"strconv"
 
 	"github.com/flowpact/flowpact/module"
@@ -22,7 +24,44 @@ func build(spec Spec) (*module.Transaction, error) {
 			Match: match, Actions: module.Drop,
 		})
 	}
+	t.On = func(here module.Host, fabric module.Fabric) (*module.Transaction, error) {
+		return skipJudged(t, fromPeers(spec, here, fabric)), nil
+	}
 	return t, err
+}
+
+// fromPeers matches what comes by a tunnel from another switch that runs this firewall. It was judged there, as it
+// was sent, and may have been translated since. A list that names the tunnel's port is meant to judge it again.
+func fromPeers(spec Spec, here module.Host, fabric module.Fabric) module.Match {
+	tunnel := here.Tunnel.Port
+	if tunnel == "" || slices.ContainsFunc(spec.Rules, func(r Rule) bool { return slices.Contains(r.InPort, tunnel) }) {
+		return module.Never
+	}
+	var peers []netip.Addr
+	for _, host := range fabric.Hosts {
+		if host.Tunnel.Address.IsValid() {
+			peers = append(peers, host.Tunnel.Address) // With this host's own among them, all hosts get the same rules.
+		}
+	}
+	return module.And(module.InPort.Is(tunnel), module.TunnelSrc.Is(peers...))
+}
+
+// skipJudged returns t with some packets let through both of its stages.
+func skipJudged(t *module.Transaction, judged module.Match) *module.Transaction {
+	if judged == module.Never {
+		return t
+	}
+	variant := *t
+	variant.Rules = nil
+	for stage, id := range [...]string{stageValidity: "default:peers-valid", stageList: "default:peers"} {
+		if slices.ContainsFunc(t.Rules, func(r module.Rule) bool { return r.Stage == stage }) {
+			variant.Rules = append(variant.Rules, module.Rule{
+				ID: id, Stage: stage, Origin: "default", Quiet: true, Fallback: true, Match: judged, Actions: module.Next,
+			})
+		}
+	}
+	variant.Rules = append(variant.Rules, t.Rules...)
+	return &variant
 }
 
 // tunnelled is MPLS and PPPoE sessions, which carry IP to the hosts that are set up for them.
@@ -44,8 +83,7 @@ func opaque(spec Spec) module.Match {
 	return module.And(module.InPort.Is(ports...), module.StackedTags)
 }
 
-// Invalid packets go in a stage of their own, since link control must escape
-// that drop and still meet the list.
+// The first stage drops invalid packets, and applies to link control the rules that name ICMPv6.
 const (
 	stageValidity = iota
 	stageList
@@ -77,6 +115,11 @@ func Build(spec Spec) (*module.Transaction, error) {
 	if spec.Stateful == nil || *spec.Stateful {
 		l.rules = statefulRules()
 	}
+	if spec.Default != Allow || slices.ContainsFunc(spec.Rules, func(r Rule) bool { return r.Action != Allow && r.mayBeLinkControl() }) {
+		l.rules = append(l.rules, module.Rule{
+			ID: idLinkControl, Stage: stageList, Origin: "default", Quiet: true, Match: linkControl, Actions: module.Next,
+		})
+	}
 	var errs []error
 	for i := range spec.Rules {
 		rule, at := &spec.Rules[i], module.Path("rules").Index(i)
@@ -87,7 +130,12 @@ func Build(spec Spec) (*module.Transaction, error) {
 		l.add(rule, at)
 	}
 	if spec.Default != Allow {
-		l.rules = append(l.rules, defaultRules(spec.Default)...)
+		l.rules = append(l.rules, module.Rule{
+			ID: idDefault, Stage: stageList, Origin: "default", Override: true, Match: module.IP, Actions: spec.Default.refusal(),
+		})
+	}
+	if slices.ContainsFunc(l.linkRules, func(r module.Rule) bool { return r.Actions == module.Drop }) {
+		l.rules = append(l.linkRules, l.rules...)
 	}
 	return &module.Transaction{Rules: l.rules, Sets: members, Shadowed: module.Keep}, errors.Join(errs...)
 }
@@ -117,21 +165,12 @@ func (a Action) refusal() module.Actions {
 		module.TunnelDst.Copy(module.TunnelSrc), module.OutPort.Copy(module.InPort), module.Loopback.Set(1), module.Output)
 }
 
-func defaultRules(action Action) []module.Rule {
-	const origin = "default"
-	return []module.Rule{{
-		ID: idLinkControl, Stage: stageList, Origin: origin, Quiet: true,
-		Match: linkControl, Actions: module.Next,
-	}, {
-		ID: idDefault, Stage: stageList, Origin: origin, Override: true,
-		Match: module.IP, Actions: action.refusal(),
-	}}
-}
-
 // A list turns the spec's rules into a transaction's, in order.
 type list struct {
 	sets  addressSets
 	rules []module.Rule
+	// linkRules are what the rules that name ICMPv6 do to link control.
+	linkRules []module.Rule
 	// ids counts the uses of each default id.
 	ids map[string]int
 	// fragments holds the matches whose later fragments are denied already.
@@ -163,6 +202,14 @@ func (l *list) add(r *Rule, at module.Path) {
 	}
 	l.rules = append(l.rules, rule)
 
+	if r.namesICMP6() && v6 != module.Never {
+		link := rule
+		link.ID, link.Stage, link.Match = rule.ID+":link-control", stageValidity, module.And(inPort, v6, linkControl)
+		if link.Quiet, link.Fallback = true, true; r.Action != Allow {
+			link.Actions = module.Drop
+		}
+		l.linkRules = append(l.linkRules, link)
+	}
 	if r.Action != Allow && r.hasPorts() {
 		// A later fragment shows no ports, and in IPv6 not even its protocol.
 		// It gets a rule of its own, as otherwise the deny could never be reported as shadowed.

@@ -78,6 +78,14 @@ func (p Peer) String() string {
 
 func (r *Rule) hasPorts() bool { return r.Ports != nil || r.SourcePorts != nil }
 
+// namesICMP6 reports whether the rule is meant for neighbour discovery too. One for "icmp" is not: that is how people block ping.
+func (r *Rule) namesICMP6() bool { return slices.Contains(r.Protocol, module.ICMP6) }
+
+// mayBeLinkControl reports whether the rule's protocols include ICMPv6.
+func (r *Rule) mayBeLinkControl() bool {
+	return r.Protocol == nil || r.namesICMP6() || slices.Contains(r.Protocol, module.ICMP)
+}
+
 func (r *Rule) validate(at module.Path, sets addressSets) error {
 	var errs []error
 	filled := func(key string, empty bool) {

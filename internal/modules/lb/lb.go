@@ -1,12 +1,13 @@
 // Package lb spreads the connections to a virtual address over backends.
 //
 // It only chooses: a router or a switch later in the chain delivers the packet.
-// The choice is kept with the connection, so it outlives a change of the list.
+// The choice is kept with the connection, for as long as its backend is listed.
 package lb
 
 import (
 	"errors"
 	"net/netip"
+	"slices"
 
 	"github.com/flowpact/flowpact/module"
 )
@@ -62,13 +63,12 @@ func (s *Service) rules(at module.Path) []module.Rule {
 	}
 	rule.Match = module.And(module.FamilyOf(s.VIP.Addr).Dst().Is(s.VIP.Addr), service)
 
-	if active := s.active(); len(active) > 0 {
-		rule.Actions = s.choose(active)
+	rule.Actions = s.choose(s.Backends)
+	if len(s.active()) > 0 {
 		return []module.Rule{rule}
 	}
 	// Every backend is draining: open connections still need the rule that
 	// recalls their choice, and new ones must not reach it.
-	rule.Actions = s.choose(s.Backends)
 	opening := module.CTNew
 	if s.Mode == Direct && s.Protocol == module.TCP {
 		opening = module.And(opening, tcpSYN.Is(1)) // The kernel calls every packet new until the connection has had a reply.
@@ -93,7 +93,10 @@ func (s *Service) choose(backends []Backend) module.Actions {
 func choices[V any](backends []Backend, value func(Backend) V) []module.Choice[V] {
 	list := make([]module.Choice[V], len(backends))
 	for i, b := range backends {
-		list[i] = module.Choice[V]{Value: value(b), Weight: max(b.weight(), 1)}
+		list[i] = module.Choice[V]{Value: value(b), Weight: b.weight()}
+	}
+	if !slices.ContainsFunc(backends, func(b Backend) bool { return b.weight() > 0 }) {
+		list[0].Weight = 1 // A choice must offer something, though no new connection gets to it.
 	}
 	return list
 }

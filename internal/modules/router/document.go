@@ -75,7 +75,7 @@ func (d *document) readInterfaces(spec Spec) error {
 	if g := spec.Gateway; g != nil {
 		const at = module.Path("gateway")
 		var err error
-		d.gateway, err = d.addInterface(Interface{Name: gatewayName, Address: g.Address, MAC: g.MAC}, at)
+		d.gateway, err = d.addInterface(Interface{Name: gatewayName, Address: g.Address, MAC: g.MAC, VirtualIPs: g.VirtualIPs}, at)
 		d.uplink, d.snat = g.Uplink, g.SNAT == nil || *g.SNAT
 		if other := d.byPort[module.PortName(g.Uplink)]; other != nil {
 			err = at.Key("uplink").Errorf("port %q belongs to interface %s already", g.Uplink, other.name)
@@ -102,12 +102,6 @@ func (d *document) readInterface(in Interface, at module.Path) error {
 			errs = append(errs, at.Key("ports").Index(i).Errorf("port %q belongs to interface %s already", port, other.name))
 		}
 		d.byPort[port] = l
-	}
-	for i, vip := range in.VirtualIPs {
-		if !isHost(vip.Addr) || l.answersFor(vip.Addr) {
-			errs = append(errs, at.Key("virtual_ips").Index(i).Errorf("%v is not a further host address", vip))
-		}
-		l.virtual = append(l.virtual, vip.Addr)
 	}
 	if in.Advertise {
 		l.advert = &advert{autonomous: filter(l.prefixes(module.IPv6), func(p netip.Prefix) bool { return p.Bits() == slaacBits })}
@@ -138,6 +132,12 @@ func (d *document) addInterface(in Interface, at module.Path) (*iface, error) {
 		errs = append(errs, d.addAddress(l, address.Prefix, at.Key("address").Index(i)))
 	}
 	l.addLinkLocal()
+	for i, vip := range in.VirtualIPs {
+		if !isHost(vip.Addr) || l.answersFor(vip.Addr) {
+			errs = append(errs, at.Key("virtual_ips").Index(i).Errorf("%v is not a further host address", vip))
+		}
+		l.virtual = append(l.virtual, vip.Addr)
+	}
 	return l, errors.Join(errs...)
 }
 

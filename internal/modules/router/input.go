@@ -10,9 +10,12 @@ import (
 const (
 	arpRequest, arpReply = 1, 2
 	routerSolicitation   = 133
+	neighborSolicitation = 135
 	linkOnlyTTL          = 255
 	replyTTL             = 64
 )
+
+const rarp module.Match = "eth.type == 0x8035"
 
 // The rules of an interface that send packets to the reactor.
 const (
@@ -22,6 +25,7 @@ const (
 	idSolicitation    = "nd-solicitation"
 	idAdvertisement   = "nd-advertisement"
 	idNDAnnouncement  = "nd-announcement"
+	idPresence        = "presence"
 	idRouterWanted    = "router-solicitation"
 )
 
@@ -54,6 +58,7 @@ func (r *instance) inputRules() []module.Rule {
 		}
 		r.answerARP(l, p)
 		p.answerDiscovery(l)
+		p.watchMoves(l)
 		if r.isRouting {
 			r.admit(l, p, own)
 		}
@@ -139,6 +144,19 @@ func (p *localInterface) answerDiscovery(l *ruleList) {
 	}
 }
 
+// watchMoves tells the reactor of the other frames by which a host shows where it is: the RARP
+// of a hypervisor that has migrated it, and what IPv6 sends when a link comes up. A tenant's ports are found by their interfaces.
+func (p *localInterface) watchMoves(l *ruleList) {
+	if p.viaChain != nil {
+		return
+	}
+	signs := rarp
+	if len(only(module.IPv6, p.addresses)) > 0 {
+		signs = module.Or(rarp, module.And(module.ICMP6Type.Is(routerSolicitation, neighborSolicitation), module.TTL.Is(linkOnlyTTL)))
+	}
+	l.addQuiet(idPresence, module.And(p.arrived, module.Multicast, signs), module.Notify, module.Next)
+}
+
 // admit handles the rest of the frames that are sent to the router on an interface.
 func (r *instance) admit(l *ruleList, p *localInterface, own []netip.Addr) {
 	addressed := p.addressed()
@@ -147,6 +165,8 @@ func (r *instance) admit(l *ruleList, p *localInterface, own []netip.Addr) {
 			l.addQuiet(o.id, module.And(addressed, o.match), module.Controller)
 		}
 	}
+	// This comes before SNAT, which would hide the source, and before any answer.
+	l.addQuiet("martian", module.And(addressed, among(module.Family.Src, martians)), module.Drop)
 	own = slices.Concat(own, filter(p.addresses, linkLocal.Contains))
 	for _, family := range families {
 		if len(only(family, p.addresses)) == 0 {

@@ -56,17 +56,31 @@ func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transac
 		t.Status = r.status()
 	}
 	if d.gateway != nil {
-		for _, p := range r.local {
-			match := module.And(p.arrived, module.Or(module.EthDst.Is(p.macs()...), module.EthSrc.Is(p.macs()...)))
-			t.Zones = append(t.Zones, module.Zone{Name: r.zone(), Match: match, Origin: p.origin})
-		}
-		if exits := c.exits(); exits != module.Never {
-			t.Zones = append(t.Zones, module.Zone{Name: r.zone(), Match: exits, Origin: "interfaces"})
-		}
+		t.Zones = c.zones(r)
 	}
 	t.React, t.ReactKey = react([]*instance{r})
 	t.ReactKey += d.serviceSpecs
 	return t, err
+}
+
+// zones keeps the router's connections apart from those of others that have the same addresses. A reply need not cross
+// the router as its request did, so the zone has all packets from or to an inside subnet, by whatever port they come.
+func (c *portMap) zones(r *instance) (zones []module.Zone) {
+	var subnets []netip.Prefix
+	for _, l := range c.ifaces {
+		if l != c.gateway {
+			subnets = slices.Concat(subnets, l.prefixes(module.IPv4), l.prefixes(module.IPv6))
+		}
+	}
+	inside := module.Or(among(module.Family.Src, subnets), among(module.Family.Dst, subnets))
+	for _, p := range r.local {
+		match := module.And(p.arrived, module.Or(module.EthDst.Is(p.macs()...), module.EthSrc.Is(p.macs()...), inside))
+		zones = append(zones, module.Zone{Name: r.zone(), Match: match, Origin: p.origin})
+	}
+	if exits := c.exits(); exits != module.Never {
+		zones = append(zones, module.Zone{Name: r.zone(), Match: exits, Origin: "interfaces"})
+	}
+	return append(zones, module.Zone{Name: r.zone(), Match: inside, Fallback: true, Origin: "interfaces"})
 }
 
 func (d *document) mapPorts(here module.Host, fabric module.Fabric) *portMap {

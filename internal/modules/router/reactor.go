@@ -67,7 +67,7 @@ func newReactor(sw module.Switch, instances []*instance) *reactor {
 			on := func(id string, handle func(*localInterface, module.Packet)) {
 				x.handlers[p.name+":"+id] = func(packet module.Packet) { handle(p, packet) }
 			}
-			for _, id := range []string{idARPReply, idARPAnnouncement, idSolicitation, idAdvertisement, idNDAnnouncement} {
+			for _, id := range []string{idARPReply, idARPAnnouncement, idSolicitation, idAdvertisement, idNDAnnouncement, idPresence} {
 				on(id, a.receive)
 			}
 			for _, c := range p.claims {
@@ -154,6 +154,7 @@ func (f floatingIP) keptBy(next floatingIP) bool {
 
 // receive takes in ARP and neighbour discovery.
 func (a *agent) receive(p *localInterface, packet module.Packet) {
+	a.locate(p, packet)
 	m, ok := frames.ParseNeighbor(packet.Frame)
 	if !ok || slices.Contains(p.macs(), m.MAC) {
 		return
@@ -172,6 +173,13 @@ func (a *agent) receive(p *localInterface, packet module.Packet) {
 	a.resolver.confirm(host{p.name, m.Addr}, location{m.MAC, from}, packet.Time)
 }
 
+// locate has the neighbours with a frame's source MAC follow it to the port that the frame came in by.
+func (a *agent) locate(p *localInterface, packet module.Packet) {
+	if p.viaChain == nil && len(packet.Frame) >= ethernetHeader {
+		a.resolver.move(p.name, location{module.MAC(packet.Frame[6:12]), a.replyPort(packet)}, packet.Time)
+	}
+}
+
 // relay passes a neighbour's answer on to the router's other hosts, since any of them may have asked.
 func (a *agent) relay(p *localInterface, packet module.Packet) {
 	i := slices.IndexFunc(p.tunnelKeys, func(e tunnelKey) bool { return e.port == "" || string(e.port) == packet.InPort })
@@ -187,6 +195,7 @@ func (a *agent) relay(p *localInterface, packet module.Packet) {
 }
 
 func (a *agent) advertise(p *localInterface, packet module.Packet) {
+	a.locate(p, packet)
 	if p.advert != nil && a.answering.Allow(packet.Sender(), packet.Time) {
 		send(a.sw, p.routerAdvertisement(), a.replyPort(packet))
 	}

@@ -38,7 +38,7 @@ func (x *reactor) Recover(rules []module.Learnt) {
 	}
 }
 
-// recover takes a rule's neighbour back, if it can still be where it was.
+// recover takes a rule's neighbour back, if it can still be where it was. It is asked for again a lifetime later.
 func (r *resolver) recover(rule module.Learnt, now time.Time) bool {
 	via := r.lookups[rule.Refines]
 	address, err := netip.ParseAddr(strings.TrimPrefix(rule.Key, via.id+" "))
@@ -46,15 +46,16 @@ func (r *resolver) recover(rule module.Learnt, now time.Time) bool {
 	if err != nil || !located || at.port != via.on.uplink && !slices.Contains(via.on.flood, at.outPort) {
 		return false
 	}
-	h, confirmed := host{via.on.name, address}, now.Add(min(rule.Life-r.lifetime, 0))
+	h := host{via.on.name, address}
 	n := r.neighbors[h]
 	if n == nil {
 		r.makeRoom()
-		n = &neighbor{location: at, confirmed: confirmed, learnt: map[string]time.Time{}}
-		r.neighbors[h] = n
+		n = &neighbor{confirmed: now, learnt: map[string]time.Time{}}
+		r.place(h, n, at)
+		r.expireLater(h, n, now)
 	}
 	if n.location == at {
-		n.learnt[via.id] = confirmed
+		n.learnt[via.id] = now
 	}
 	return n.location == at
 }

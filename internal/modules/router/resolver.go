@@ -28,8 +28,11 @@ const (
 	installTime = time.Second
 )
 
-// A resolver finds one router's neighbours on one switch. It has no timer: packets
-// carry the time, and a sender that retries makes it ask again.
+// A resolver finds one router's neighbours on one switch. Packets carry the time,
+// and a sender that retries makes it ask again.
+//
+// The resolver itself removes a neighbour's rules at the end of its lifetime. The switch removes only those
+// that are idle, so routing goes on while the controller is away.
 type resolver struct {
 	sw       module.Switch
 	lifetime time.Duration
@@ -37,39 +40,6 @@ type resolver struct {
 	// lookups holds the rules that send packets here to be delivered, by id.
 	lookups map[string]lookup
 	*neighborTable
-}
-
-// A neighborTable is what a resolver knows. It names interfaces and rules, so that it can outlive a change.
-type neighborTable struct {
-	neighbors map[host]*neighbor
-	pending   map[host]*resolution
-	// Each of these is shared among the ports that need neighbours.
-	open, heldBytes *fair.Pool[module.Sender]
-	soliciting      *fair.Rate[module.Sender]
-	swept           time.Time
-}
-
-// A host includes its interface, as link-local addresses repeat.
-type host struct {
-	iface   string
-	address netip.Addr
-}
-
-// A location is where a neighbour is.
-type location struct {
-	mac module.MAC
-	outPort
-}
-
-func (at location) deliver() module.Actions { return module.Do(module.EthDst.Set(at.mac), at.output()) }
-
-type neighbor struct {
-	location
-	confirmed time.Time
-	// staleSince is when it was first needed after its lifetime, or zero.
-	staleSince time.Time
-	// learnt tells, by the id of a lookup, when its rule for the neighbour was last sent.
-	learnt map[string]time.Time
 }
 
 // A resolution waits for its answer.
@@ -88,7 +58,7 @@ type heldPacket struct {
 
 func newResolver(sw module.Switch, router *instance) *resolver {
 	r := &resolver{sw, router.lifetime, map[string]*localInterface{}, map[string]lookup{}, &neighborTable{
-		neighbors: map[host]*neighbor{}, pending: map[host]*resolution{},
+		neighbors: map[host]*neighbor{}, byMAC: map[module.MAC]map[host]bool{}, pending: map[host]*resolution{},
 		open: fair.NewPool[module.Sender](maxPending), heldBytes: fair.NewPool[module.Sender](maxHeldBytes),
 		soliciting: fair.NewRate[module.Sender](solicitationsPerSecond),
 	}}
@@ -110,6 +80,10 @@ func (r *resolver) inherit(previous *resolver) {
 		maps.DeleteFunc(n.learnt, func(id string, _ time.Time) bool { return r.lookups[id].on == nil })
 	}
 	r.neighborTable = previous.neighborTable
+	now := time.Now()
+	for h, n := range r.neighbors {
+		r.expireLater(h, n, now) // Timers end with the reactor that set them.
+	}
 }
 
 func (r *resolver) portDown(name module.PortName) {
@@ -193,10 +167,10 @@ func (r *resolver) confirm(h host, at location, now time.Time) {
 	if n == nil {
 		r.makeRoom()
 		n = &neighbor{location: at, learnt: map[string]time.Time{}}
-		r.neighbors[h] = n
 	}
 	changed := n.location != at || !n.staleSince.IsZero()
-	n.location, n.confirmed, n.staleSince = at, now, time.Time{}
+	r.place(h, n, at)
+	n.confirmed, n.staleSince = now, time.Time{}
 	for id, sent := range n.learnt {
 		if changed || now.Sub(sent) >= r.lifetime/2 {
 			r.learn(h, n, r.lookups[id], now)
@@ -223,10 +197,6 @@ func (r *resolver) forward(h host, n *neighbor, via lookup, frame []byte, now ti
 }
 
 func (r *resolver) learn(h host, n *neighbor, via lookup, now time.Time) {
-	until := n.confirmed.Add(r.lifetime)
-	if !n.staleSince.IsZero() {
-		until = n.staleSince.Add(holdTime)
-	}
 	field := via.subnet.family().Dst()
 	if via.byNextHop {
 		field = via.subnet.family().NextHop()
@@ -235,22 +205,51 @@ func (r *resolver) learn(h host, n *neighbor, via lookup, now time.Time) {
 	err := r.sw.Learn(module.Learnt{
 		Key: via.key(h), Refines: via.id,
 		Match: field.Is(h.address), Actions: n.deliver(), Memo: n.memo(),
-		Life: max(until.Sub(now).Round(time.Second), time.Second),
+		Idle: r.lifetime,
 	})
 	if err != nil {
 		r.sw.Log().Warn("cannot learn a neighbour", "address", h.address, "error", err)
+	}
+	r.expireLater(h, n, now)
+}
+
+// expireLater removes a neighbour's rules once it is due to be asked for again, so that its next packet comes here.
+func (r *resolver) expireLater(h host, n *neighbor, now time.Time) {
+	until := n.confirmed.Add(r.lifetime)
+	if !n.staleSince.IsZero() {
+		until = n.staleSince.Add(holdTime)
+	}
+	if n.keep != nil {
+		n.keep()
+	}
+	n.keep = r.sw.After(until.Sub(now), func() { r.forgetRules(h) })
+}
+
+// move follows the neighbours that have a MAC to another port.
+func (r *resolver) move(iface string, to location, now time.Time) {
+	for h := range r.byMAC[to.mac] {
+		if n := r.neighbors[h]; h.iface == iface && n.location != to {
+			r.confirm(h, to, now)
+		}
 	}
 }
 
 func (via lookup) key(h host) string { return via.id + " " + h.address.String() }
 
 func (r *resolver) forget(h host) {
+	if n := r.neighbors[h]; n != nil && n.keep != nil {
+		n.keep()
+	}
+	r.forgetRules(h)
+	r.remove(h)
+}
+
+func (r *resolver) forgetRules(h host) {
 	for _, via := range r.ifaces[h.iface].lookups() {
 		if via.subnet.prefix.Contains(h.address) {
 			r.sw.Forget(via.key(h))
 		}
 	}
-	delete(r.neighbors, h)
 }
 
 // makeRoom evicts some neighbour from a full table. It is asked for again when needed.
@@ -281,7 +280,9 @@ func (r *resolver) sweep(now time.Time) {
 		}
 		return over
 	})
-	maps.DeleteFunc(r.neighbors, func(_ host, n *neighbor) bool {
-		return now.Sub(n.confirmed) >= 2*r.lifetime+holdTime && now.Sub(n.staleSince) >= 2*holdTime
-	})
+	for h, n := range r.neighbors {
+		if now.Sub(n.confirmed) >= 2*r.lifetime+holdTime && now.Sub(n.staleSince) >= 2*holdTime {
+			r.forget(h)
+		}
+	}
 }

@@ -71,7 +71,8 @@ func TestHeldPacketsAreBounded(t *testing.T) {
 	b.now = b.now.Add(time.Second)
 	assert.Equal(t, asks, b.route("10.0.0.1"))
 	assert.Equal(t, 64, b.answer())
-	assert.Equal(t, time.Minute, b.Learnt[serverKey].Life)
+	assert.Equal(t, time.Minute, b.Learnt[serverKey].Idle)
+	assert.Zero(t, b.Learnt[serverKey].Life, "the rule would not outlast an outage of the controller")
 }
 
 func TestOldPacketsAreNotSent(t *testing.T) {
@@ -132,15 +133,16 @@ func TestANeighbourIsUsedWhileItIsAskedForAgain(t *testing.T) {
 	b.answer()
 	expire := func(after time.Duration) {
 		b.now = b.now.Add(after)
-		b.Expire(serverKey)
+		b.Advance(after - time.Millisecond)
+		require.Contains(t, b.Learnt, serverKey)
+		b.Advance(time.Millisecond)
+		require.Empty(t, b.Learnt)
 	}
 
 	expire(time.Minute)
 	assert.Equal(t, asksAndDelivers, b.route("10.0.0.1"))
 	assert.Equal(t, delivers, b.route("10.0.0.1"))
-	assert.Equal(t, 3*time.Second, b.Learnt[serverKey].Life)
 	b.answer()
-	assert.Equal(t, time.Minute, b.Learnt[serverKey].Life)
 
 	expire(time.Minute)
 	assert.Equal(t, asksAndDelivers, b.route("10.0.0.1"))

@@ -26,6 +26,12 @@ var unroutable = []netip.Prefix{
 	netip.MustParsePrefix("fe80::/10"), netip.MustParsePrefix("ff00::/8"),
 }
 
+// martians holds the sources that no host can have: zero, loopback, multicast and broadcast.
+var martians = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("224.0.0.0/4"),
+	netip.MustParsePrefix("255.255.255.255/32"), netip.MustParsePrefix("::/127"), netip.MustParsePrefix("ff00::/8"),
+}
+
 // hasNextHop matches the packets to which a route or an earlier transaction has given a next hop.
 var hasNextHop = module.UseNextHop.Is(1)
 

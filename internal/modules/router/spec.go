@@ -41,6 +41,8 @@ type Gateway struct {
 	Uplink  string              `json:"uplink" required:"true"`
 	Address []module.HostPrefix `json:"address" required:"true"`
 	MAC     *module.MAC         `json:"mac"`
+	// VirtualIPs are answered for outside, as an interface's are.
+	VirtualIPs []module.Addr `json:"virtual_ips"`
 	// SNAT is true if absent.
 	SNAT *bool `json:"snat"`
 }

@@ -10,27 +10,39 @@ func (m FlushZone) encode(b []byte, xid uint32) []byte {
 	return be.AppendUint16(b, uint16(m))
 }
 
-// FlushAddress makes the connection tracker forget the connections of a zone
-// whose packets have an address in one place.
-type FlushAddress struct {
-	Zone    uint16
-	Address netip.Addr
-	// Reply and Destination pick the place: without them it is the client's source.
-	Reply, Destination bool
+// FlushConnections makes the connection tracker forget those connections of a zone that fit a tuple. What is
+// zero in the tuple fits anything. The switch searches its whole table, unless it is given all of a request's tuple.
+type FlushConnections struct {
+	Zone uint16
+	// Reply says that the tuple is that of the replies.
+	Reply            bool
+	Protocol         uint8
+	Src, Dst         netip.Addr
+	SrcPort, DstPort uint16
 }
 
-func (m FlushAddress) encode(b []byte, xid uint32) []byte {
-	const zoneProperty, addressSize = 2, 4 + 16
-	var direction, end uint16
+func (m FlushConnections) encode(b []byte, xid uint32) []byte {
+	const zoneProperty, firstPortProperty = 2, 2
+	var tuple []byte
+	for property, address := range []netip.Addr{m.Src, m.Dst} {
+		if bytes := address.As16(); address.IsValid() {
+			tuple = appendZeros(append(be.AppendUint16(be.AppendUint16(tuple, uint16(property)), 4+16), bytes[:]...), 4)
+		}
+	}
+	for i, port := range []uint16{m.SrcPort, m.DstPort} {
+		if port != 0 {
+			tuple = appendShortProperty(tuple, uint16(firstPortProperty+i), port)
+		}
+	}
+	var direction uint16
 	if m.Reply {
 		direction = 1
 	}
-	if m.Destination {
-		end = 1
-	}
-	address := m.Address.As16()
-	b = appendZeros(appendExperimenterHeader(b, xid, experimenterNicira, nxFlushTuple), 8) // any protocol
-	b = appendZeros(be.AppendUint16(be.AppendUint16(b, direction), uint16(8+padded(addressSize))), 4)
-	b = appendZeros(append(be.AppendUint16(be.AppendUint16(b, end), addressSize), address[:]...), 4)
-	return appendZeros(be.AppendUint16(be.AppendUint16(be.AppendUint16(b, zoneProperty), 6), m.Zone), 2)
+	b = appendZeros(append(appendExperimenterHeader(b, xid, experimenterNicira, nxFlushTuple), m.Protocol), 7)
+	b = appendZeros(be.AppendUint16(be.AppendUint16(b, direction), uint16(8+len(tuple))), 4)
+	return appendShortProperty(append(b, tuple...), zoneProperty, m.Zone)
+}
+
+func appendShortProperty(b []byte, property, value uint16) []byte {
+	return appendZeros(be.AppendUint16(be.AppendUint16(be.AppendUint16(b, property), 6), value), 2)
 }

@@ -72,6 +72,13 @@ const (
 	NDTarget
 	NDSLL
 	NDTLL
+	CTProto // of the first packet of a tracked packet's connection, like the rest
+	CTIPv4Src
+	CTIPv4Dst
+	CTIPv6Src
+	CTIPv6Dst
+	CTSrcPort
+	CTDstPort
 
 	fieldEnd
 )
@@ -183,6 +190,13 @@ var fields = withRegisters([fieldEnd]fieldInfo{
 	CTZone:     {"ct_zone", 16, 2, classNX | 106, classNX | 106, 0, asDecimal},
 	CTMark:     {"ct_mark", 32, 4, classNX | 107, classNX | 107, maskable | writable, asHex},
 	CTLabel:    {"ct_label", 128, 16, classNX | 108, classNX | 108, maskable | writable, asHex},
+	CTProto:    {"ct_nw_proto", 8, 1, classNX | 119, classNX | 119, 0, asDecimal},
+	CTIPv4Src:  {"ct_nw_src", 32, 4, classNX | 120, classNX | 120, maskable, asIP},
+	CTIPv4Dst:  {"ct_nw_dst", 32, 4, classNX | 121, classNX | 121, maskable, asIP},
+	CTIPv6Src:  {"ct_ipv6_src", 128, 16, classNX | 122, classNX | 122, maskable, asIP},
+	CTIPv6Dst:  {"ct_ipv6_dst", 128, 16, classNX | 123, classNX | 123, maskable, asIP},
+	CTSrcPort:  {"ct_tp_src", 16, 2, classNX | 124, classNX | 124, maskable, asDecimal},
+	CTDstPort:  {"ct_tp_dst", 16, 2, classNX | 125, classNX | 125, maskable, asDecimal},
 	EthSrc:     {"eth_src", 48, 6, classBasic | 4, classOF | 2, maskable | writable, asMAC},
 	EthDst:     {"eth_dst", 48, 6, classBasic | 3, classOF | 1, maskable | writable, asMAC},
 	EthType:    {"eth_type", 16, 2, classBasic | 5, classOF | 3, 0, asHex},

@@ -85,12 +85,12 @@ func TestOpenVSwitchDecodesEveryMessage(t *testing.T) {
 		{DeleteMeter(3), "OFPT_METER_MOD (OF1.3) (xid=0x2a): DEL meter=3 bands="},
 		{FlushZone(9), "NXT_CT_FLUSH_ZONE (OF1.3) (xid=0x2a): zone_id=9"},
 		{
-			FlushAddress{Zone: 9, Address: backend4},
+			FlushConnections{Zone: 9, Src: backend4},
 			"NXT_CT_FLUSH (OF1.3) (xid=0x2a): zone=9 'ct_nw_src=10.0.1.2,ct_nw_dst=::,ct_tp_src=0,ct_tp_dst=0,ct_nw_proto=0' " +
 				"'ct_nw_src=::,ct_nw_dst=::,ct_tp_src=0,ct_tp_dst=0'",
 		},
 		{
-			FlushAddress{Zone: 9, Address: backend6, Reply: true, Destination: true},
+			FlushConnections{Zone: 9, Reply: true, Dst: backend6},
 			"NXT_CT_FLUSH (OF1.3) (xid=0x2a): zone=9 'ct_ipv6_src=::,ct_ipv6_dst=::,ct_tp_src=0,ct_tp_dst=0,ct_nw_proto=0' " +
 				"'ct_ipv6_src=::,ct_ipv6_dst=fd00::2,ct_tp_src=0,ct_tp_dst=0'",
 		},

@@ -1,0 +1,135 @@
+package traffic_test
+
+import (
+	"net"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/flowpact/flowpact/internal/testing/netlab"
+)
+
+// A report is the site of the public bug reports that testdata re-creates. Each file starts with its steps.
+type report struct {
+	*site
+	c1, s1, s2, wan *netlab.Host
+	text            string
+}
+
+func reproduce(t *testing.T, file string) *report {
+	t.Helper()
+	text, err := os.ReadFile("testdata/" + file)
+	require.NoError(t, err)
+	s := newSite(t)
+	r := &report{s, s.host("c1", 0, 1), s.host("s1", 1, 1), s.host("s2", 1, 2), nil, string(text)}
+	r.wan = s.sw.Host("wan", "wan", netlab.HostOptions{Addresses: []string{"192.0.2.1/24"}})
+	r.apply()
+	return r
+}
+
+// apply applies the file, with some pairs of texts replaced.
+func (r *report) apply(replacements ...string) {
+	r.controller.Apply(strings.NewReplacer(replacements...).Replace(r.text))
+	r.sw.Appctl("revalidator/wait")
+}
+
+// silence is how long a test waits for a packet that must not come.
+const silence = 300 * time.Millisecond
+
+func serverAt(t *testing.T, from *netlab.Host, address string) string {
+	t.Helper()
+	greeting, err := from.Ask("tcp", address, netlab.Patience)
+	require.NoError(t, err, "%s to %s", from.Name, address)
+	return greeting.Server
+}
+
+func assertSilent(t *testing.T, from net.Conn, to net.PacketConn) {
+	t.Helper()
+	_, _ = from.Write([]byte("unwanted")) // It may report an ICMP error about an earlier one.
+	require.NoError(t, to.SetDeadline(time.Now().Add(silence)))
+	_, source, err := to.ReadFrom(make([]byte, 100))
+	assert.ErrorIs(t, err, os.ErrDeadlineExceeded, "a datagram came from %v", source)
+}
+
+func TestAClientOnTheBackendsSubnetUsesAVIP(t *testing.T) {
+	r := reproduce(t, "02-client-on-backend-subnet.yaml")
+	r.s1.Serve("tcp", 80)
+	assert.Equal(t, "s1", serverAt(t, r.s2, "10.0.9.9:80"))
+	assert.Equal(t, "s1", serverAt(t, r.s2, "10.0.9.8:8080"))
+}
+
+func TestAStreamLeavesARemovedBackend(t *testing.T) {
+	r := reproduce(t, "03-udp-sticks-to-removed-backend.yaml")
+	s1, s2 := r.s1.ListenUDP(":53"), r.s2.ListenUDP(":53")
+	balanced, forwarded := dialUDP(t, r.c1, "10.0.9.9:53"), dialUDP(t, r.c1, "10.0.9.8:53")
+	deliver(t, balanced, s1, []byte("balanced"))
+	deliver(t, forwarded, s1, []byte("forwarded"))
+
+	r.apply("backends: 10.0.1.1", "backends: [{address: 10.0.1.1, weight: 0}, 10.0.1.2]")
+	deliver(t, balanced, s1, []byte("draining"))
+	deliver(t, dialUDP(t, r.c1, "10.0.9.9:53"), s2, []byte("new"))
+
+	r.apply("10.0.1.1}", "10.0.1.2}")
+	deliver(t, balanced, s2, []byte("balanced again"))
+	deliver(t, forwarded, s2, []byte("forwarded again"))
+
+	r.apply("to: 10.0.1.1}", "to: 10.0.1.2, to_ports: 5353}")
+	deliver(t, forwarded, r.s2.ListenUDP(":5353"), []byte("to another port"))
+	r.apply("10.0.1.1}", "10.0.1.2}")
+	deliver(t, forwarded, s2, []byte("and back"))
+}
+
+func TestAStreamLeavesARemovedDirectBackend(t *testing.T) {
+	r := reproduce(t, "03-udp-sticks-to-removed-backend.yaml")
+	r.s1.IP("address add 10.0.9.9/32 dev lo")
+	r.s2.IP("address add 10.0.9.9/32 dev lo")
+	s1, s2, stream := r.s1.ListenUDP(":53"), r.s2.ListenUDP(":53"), dialUDP(t, r.c1, "10.0.9.9:53")
+	r.apply("backends: 10.0.1.1", "mode: direct, backends: 10.0.1.1")
+	deliver(t, stream, s1, []byte("first"))
+	r.apply("backends: 10.0.1.1", "mode: direct, backends: [{address: 10.0.1.1, weight: 0}, 10.0.1.2]")
+	deliver(t, stream, s1, []byte("draining"))
+	r.apply("backends: 10.0.1.1", "mode: direct, backends: 10.0.1.2")
+	deliver(t, stream, s2, []byte("moved"))
+}
+
+func TestAStreamFollowsItsServiceAsItGoesAndComes(t *testing.T) {
+	r := reproduce(t, "04-deleted-forward-stays-open.yaml")
+	r.wan.IP("address add 10.0.9.9/32 dev lo", "address add 10.0.9.8/32 dev lo")
+	s1, outside := r.s1.ListenUDP(":53"), r.wan.ListenUDP(":53")
+	streams := []net.Conn{dialUDP(t, r.c1, "10.0.9.9:53"), dialUDP(t, r.c1, "10.0.9.8:53")}
+	reach := func(server net.PacketConn, seenAs string) {
+		t.Helper()
+		for _, stream := range streams {
+			assert.Equal(t, seenAs, deliver(t, stream, server, []byte(seenAs)).String())
+		}
+	}
+	reach(s1, "10.0.0.1")
+	r.controller.Delete("balancer", "forward")
+	r.sw.Appctl("revalidator/wait")
+	reach(outside, "192.0.2.2")
+	r.apply("192.0.2.2/24", "192.0.2.3/24", "10.0.9.", "10.0.8.")
+	reach(outside, "192.0.2.3")
+	r.apply()
+	reach(s1, "10.0.0.1")
+}
+
+func TestADenyByAddressSparesNeighbourDiscovery(t *testing.T) {
+	r := reproduce(t, "08-address-deny-breaks-ipv6-nd.yaml")
+	r.s1.Serve("tcp", 80)
+	r.c1.Serve("tcp", 80)
+	assert.Equal(t, "s1", serverAt(t, r.c1, "10.0.1.1:80"))
+	assert.Equal(t, "s1", serverAt(t, r.c1, "[fd01::1]:80"))
+	_, err := r.s1.Ask("tcp", "[fd00::1]:80", silence)
+	assert.ErrorContains(t, err, "timeout")
+}
+
+func TestAGatewayAnswersForAVIP(t *testing.T) {
+	r := reproduce(t, "10-vip-on-gateway-subnet.yaml")
+	r.s1.Serve("tcp", 80)
+	r.apply("uplink: wan", "uplink: wan, virtual_ips: 192.0.2.9")
+	assert.Equal(t, "s1", serverAt(t, r.wan, "192.0.2.9:80"))
+}

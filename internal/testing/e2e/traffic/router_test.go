@@ -1,0 +1,66 @@
+package traffic_test
+
+import (
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/flowpact/flowpact/internal/testing/netlab"
+)
+
+func raw(name string, priority int, rules string) document {
+	return document{name, fmt.Sprintf("{name: %s, module: flows, priority: %d, rules: [%s]}", name, priority, rules)}
+}
+
+func TestAMirrorChangesNothingForTheOriginal(t *testing.T) {
+	s := newSite(t)
+	c, wan := s.host("c", 0, 1), s.host("wan", 2, 1)
+	s.host("mon", 3, 1)
+	s.run(raw("mirror", 400, `{match: ip, actions: 'clone { outport = "mon"; output; }; next;'}`),
+		doc("firewall", 300, "default: deny, rules: {action: allow, in_port: c, protocol: udp, ports: 514}"), router("s1", masquerade))
+
+	assert.Equal(t, "10.0.2.254", deliver(t, dialUDP(t, c, "10.0.2.1:514"), wan.ListenUDP(":514"), []byte("out")).String())
+
+	s1 := s.host("s1", 1, 1)
+	request, server := c.ListenUDP(":4000"), s1.ListenUDP(":53")
+	_, err := request.WriteTo([]byte("denied"), &net.UDPAddr{IP: net.IPv4(10, 0, 1, 1), Port: 53})
+	require.NoError(t, err)
+	for range 2 {
+		_, err = server.WriteTo([]byte("reply"), &net.UDPAddr{IP: net.IPv4(10, 0, 0, 1), Port: 4000})
+		require.NoError(t, err)
+		require.NoError(t, request.SetDeadline(time.Now().Add(silence)))
+		_, _, err = request.ReadFrom(make([]byte, 100))
+		require.ErrorContains(t, err, "timeout", "the reply to a denied packet has passed")
+	}
+}
+
+func TestRoutingGoesOnWhileTheControllerIsAway(t *testing.T) {
+	s := newSite(t)
+	c, s1 := s.host("c", 0, 1), s.host("s1", 1, 1)
+	s.run(router("s1", isolated+", neighbor_lifetime: 2"))
+	stream, server := dialUDP(t, c, "10.0.1.1:514"), s1.ListenUDP(":514")
+	deliver(t, stream, server, []byte("first"))
+	s.controller.WaitForLearnt("router", 1)
+	s.controller.Stop()
+	for end := time.Now().Add(5 * time.Second); time.Now().Before(end); <-time.After(50 * time.Millisecond) {
+		deliver(t, stream, server, []byte("later"))
+	}
+}
+
+func TestMartianSourcesAreNotRouted(t *testing.T) {
+	s := newSite(t)
+	c, s1 := s.host("c", 0, 1), s.host("s1", 1, 1)
+	s.run(router("s1", isolated))
+	deliver(t, dialUDP(t, c, "10.0.1.1:514"), s1.ListenUDP(":514"), []byte("first"))
+	s.controller.WaitForLearnt("router", 1)
+	mac := strings.Fields(c.IP("neighbour show 10.0.0.254"))[4]
+	for source, routed := range map[string]bool{"10.0.0.1": true, "127.0.0.1": false, "0.0.0.0": false, "224.0.0.5": false} {
+		trace := s.sw.Appctl("ofproto/trace", netlab.Bridge, "in_port=c,udp,nw_ttl=9,nw_dst=10.0.1.1,dl_dst="+mac+",nw_src="+source)
+		assert.Equal(t, routed, !strings.Contains(trace, "Datapath actions: drop"), source)
+	}
+}
