@@ -232,3 +232,6 @@ type Overlap struct {
 	SameActions bool   `json:"same_actions"`
 	Witness     string `json:"witness"`
 }
+
+// EgressPipeline is the Pipeline of a rule, a step or a table in the chain's second half. Those of a logical datapath have a table number too.
+const EgressPipeline = "egress"

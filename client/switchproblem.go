@@ -19,4 +19,6 @@ const (
 	InBand SwitchProblemKind = "in-band"
 	// AmbiguousPort means that it is unclear which port some rules are about.
 	AmbiguousPort SwitchProblemKind = "ambiguous-port"
+	// UnswitchedPort is a port that the chain cannot switch frames for.
+	UnswitchedPort SwitchProblemKind = "unswitched-port"
 )

@@ -32,16 +32,6 @@ type MulticastGroup struct {
 	Origin Path
 }
 
-// A Pipeline is one half of a [Datapath].
-type Pipeline string
-
-const (
-	// Ingress decides where a packet goes.
-	Ingress Pipeline = "ingress"
-	// Egress runs once for each port that it goes to.
-	Egress Pipeline = "egress"
-)
-
 // MaxLogicalTable is the last table of a [Pipeline]. The first is 0.
 const MaxLogicalTable = 32
 

@@ -20,6 +20,9 @@ const (
 	StackedTags Match = "eth.type == {0x8100, 0x88a8}"
 	Multicast   Match = "eth.mcast" // broadcast included
 
+	// Switched holds in [Egress] for a frame whose ports were chosen by [Normal].
+	Switched Match = "flags.switched"
+
 	Fragment      Match = "ip.is_frag"
 	LaterFragment Match = "ip.later_frag"
 

@@ -140,11 +140,24 @@ const (
 	Reject Shadowed = "reject"
 )
 
+// A Pipeline is one half of the chain, or of a [Datapath].
+type Pipeline string
+
+const (
+	// Ingress decides where a packet goes.
+	Ingress Pipeline = "ingress"
+	// Egress runs once for each port that it goes to. In the chain it starts with clear registers,
+	// sees [OutPort] and the final headers, and lets out a packet that no rule drops.
+	Egress Pipeline = "egress"
+)
+
 // A Rule runs its actions on the packets that it matches.
 type Rule struct {
 	// ID is unique in the transaction. The default is the rule's position, from 1.
 	ID string
-	// Stage selects the table: a packet crosses the stages in rising order.
+	// Pipeline is the half of the chain that the rule is in. The default is [Ingress].
+	Pipeline Pipeline
+	// Stage selects the table of that half: a packet crosses the stages in rising order.
 	Stage int
 	// Priority orders a stage, highest first; equal ones stay as listed.
 	Priority int

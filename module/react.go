@@ -73,6 +73,8 @@ type Packet struct {
 	// TunnelID and TunnelSrc are tun.id and tun.src. Without one, TunnelSrc is not valid.
 	TunnelID  uint32
 	TunnelSrc netip.Addr
+	// Connection is what tracking found, as [Switch.Forward] needs it.
+	Connection uint64
 	// Time is when the controller received it.
 	Time time.Time
 }
@@ -102,6 +104,9 @@ type Switch interface {
 	SendTracked(port string, frame []byte) error
 	// SendTunnel is Send for a flow-based tunnel port.
 	SendTunnel(port string, tunnelID uint32, to netip.Addr, frame []byte) error
+	// Forward sends a packet on that a rule gave to the reactor, by way of [Egress]. Its Frame
+	// may have been edited. The tunnel's id and end are for a flow-based tunnel port.
+	Forward(packet Packet, port string, tunnelID uint32, to netip.Addr) error
 	// Reenter puts a frame into the chain, by [Loop].
 	Reenter(tunnelID uint32, frame []byte) error
 	// Disconnect forgets the connections of a [Zone] that have an address at either

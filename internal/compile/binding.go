@@ -8,6 +8,7 @@ import (
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/switchport"
+	"github.com/flowpact/flowpact/module"
 )
 
 // Switch is what a program needs to know of one switch.
@@ -20,6 +21,8 @@ type Switch struct {
 	Zone uint16
 	// Zones gives the first zone of such a pair for each key of [Program.Zones].
 	Zones map[string]uint16
+	// MACTable is as the chain asks for it.
+	MACTable module.MACTable
 }
 
 // A Binding ties the names in a program to the ports of one switch. It never changes.
@@ -34,6 +37,10 @@ type Binding struct {
 	// Absorbed lists the members that rules name although they name the bond too.
 	// Their packets come in by the bond.
 	Absorbed []switchport.Interface
+	// Blind says that the flows switch frames themselves, and know nothing of the bridge's VLANs and bonds.
+	Blind bool
+	// Unswitched lists the interfaces that those flows leave out, as they cannot stack tags.
+	Unswitched []switchport.Interface
 
 	zone  uint16
 	ports map[fs.Value]*boundPort
@@ -76,7 +83,7 @@ func (p *Program) Bind(sw Switch) *Binding {
 	slices.Sort(b.Missing)
 	b.findInPorts(sw.Interfaces)
 	if len(p.stages) > 0 {
-		b.Flows = slices.Concat(p.zoneFlows(sw), b.ingressFlows(sw, guarded), b.deliveryFlows(), b.bondFlows(sw.Interfaces))
+		b.Flows = slices.Concat(p.zoneFlows(sw), b.ingressFlows(sw, guarded), b.deliveryFlows(), b.bondFlows(sw.Interfaces, p.needs), p.switchingFlows(b, sw))
 	}
 	return b
 }

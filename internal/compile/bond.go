@@ -36,18 +36,18 @@ func (p *boundPort) output() wire.Actions {
 	return wire.OutputFirstLive(p.numbers())
 }
 
-// markBackup raises flagBackup on a packet that the bond's active member gets as well.
+// markBackup sets isBackup on a packet that the bond's active member gets as well.
 // Without LACP the far end floods to every member, and sends our own floods back.
 func (p *boundPort) markBackup() wire.Actions {
 	if !p.isBond() || p.members[0].Bond.LACP {
 		return ""
 	}
-	return raise(flagBackup) + wire.LoadFirstLive(regArgument, p.numbers()) + wire.Resubmit(tableBonds) + wire.Set(regArgument, wire.Value{})
+	return load(regNetwork, isBackup, isBackup) + wire.LoadFirstLive(regArgument, p.numbers()) + wire.Resubmit(tableBonds) + wire.Set(regArgument, wire.Value{})
 }
 
 var unicast = bits(wire.EthDst, 0, 1<<40)
 
-func (b *Binding) bondFlows(interfaces []switchport.Interface) (l flowList) {
+func (b *Binding) bondFlows(interfaces []switchport.Interface, n needs) (l flowList) {
 	var floodBonds wire.Actions
 	for _, value := range slices.SortedFunc(maps.Keys(b.ports), fs.Value.Compare) {
 		port := b.ports[value]
@@ -57,7 +57,7 @@ func (b *Binding) bondFlows(interfaces []switchport.Interface) (l flowList) {
 		floodBonds += toBondTable(port.id)
 		l.add(tableBonds, 1, port.output(), 0, toPort(port.id))
 		for _, member := range port.members {
-			from, accept := inPort(member.Number), load(regFlags, 0, flagBackup)
+			from, accept := inPort(member.Number), load(regNetwork, 0, isBackup)
 			l.add(tableBonds, 2, "", 0, toPort(port.id), from)
 			l.add(tableBonds, 2, accept, 0, toPort(0), from, wire.Exact(regArgument, wire.Uint(uint64(member.Number))))
 			if member.Bond.Balanced { // The far end knows each of our addresses behind one member.
@@ -68,7 +68,10 @@ func (b *Binding) bondFlows(interfaces []switchport.Interface) (l flowList) {
 	if floodBonds == "" {
 		return nil
 	}
-	l.add(tableDeliver, priorityBackup, "", 0, bits(regFlags, flagBackup, flagBackup))
+	l.add(tableDeliver, priorityBackup, "", 0, bits(regNetwork, isBackup, isBackup))
+	if n&needEgress != 0 {
+		return l // That has its own flood.
+	}
 	return append(l, floodFlows(interfaces, floodBonds)...)
 }
 

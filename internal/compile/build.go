@@ -122,18 +122,28 @@ func (b *build) run(touched []conflict.Touch) error {
 			}
 		}
 	}
+	stages := withConnectors(b.next.stages)
+	if len(stages) > MaxStages+1 {
+		return tooManyStages(b.next.chain, stages[len(stages)-1].firstEntry())
+	}
 	if err := b.account(); err != nil {
 		return err
 	}
 	if err := b.numberMeters(); err != nil {
 		return err
 	}
-	stages := b.next.stages
-	if i := slices.IndexFunc(stages, func(s *stage) bool { return s.IsInner() }); i >= 0 {
-		stages = slices.Insert(slices.Clone(stages), i, newStage(conflict.Place{})) // for the chain's last connector
-	}
 	numberTables(stages)
 	return b.tagStages()
+}
+
+// withConnectors puts an empty stage where each half of the chain needs a table for its last connector.
+func withConnectors(stages []*stage) []*stage {
+	for _, follows := range []func(*stage) bool{(*stage).IsInner, func(s *stage) bool { return s.Egress }} {
+		if i := slices.IndexFunc(stages, follows); i >= 0 {
+			stages = slices.Insert(slices.Clone(stages), i, newStage(conflict.Place{}))
+		}
+	}
+	return stages
 }
 
 func (s *stage) firstEntry() *conflict.Entry {

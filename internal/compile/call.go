@@ -56,6 +56,8 @@ type Call struct {
 	Rule      conflict.Ref
 	Registers [lang.RuleRegisters]uint32
 	TunnelID  uint32
+	// Connection is what tracking found, for [Program.Forward].
+	Connection uint64
 	// Looped says that the packet came in by [lang.Loop].
 	Looped bool
 	// Answer is set if an action asks the controller to build a packet from this one, such as an
@@ -95,7 +97,7 @@ func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
 	if !ok {
 		return Call{}, false
 	}
-	c := Call{Rule: p.chain.Ref(sl.Entry), Looped: wire.Lookup(in.Metadata, regInPort).Lo == noPort}
+	c := Call{Rule: p.chain.Ref(sl.Entry), Connection: connectionOf(in), Looped: wire.Lookup(in.Metadata, regInPort).Lo == noPort}
 	for i := range c.Registers {
 		c.Registers[i] = uint32(wire.Lookup(in.Metadata, wire.Reg(i)).Lo)
 	}

@@ -81,16 +81,23 @@ func (n needs) denyTable() uint8 {
 // connectors yields each table that stands between stages, and where it leads.
 func (p *Program) connectors(yield func(from, to uint8) bool) {
 	from := uint8(tableChain)
+	end := p.needs.denyTable()
 	for _, s := range p.stages {
 		if s.IsInner() {
 			break
+		}
+		if s.Egress && end != tableDeliver {
+			if !yield(from, end) {
+				return
+			}
+			from, end = s.number, tableDeliver
 		}
 		if from != s.number && !yield(from, s.number) {
 			return
 		}
 		from = s.number + 1
 	}
-	yield(from, p.needs.denyTable())
+	yield(from, end)
 }
 
 // coreFlows returns the flows that no single rule owns.
@@ -116,6 +123,7 @@ func (p *Program) coreFlows() (l flowList) {
 	l.pickUp(p.needs)
 	l.stale(p.needs)
 	l.exit(p.needs)
+	l.egress(p)
 	l.loop(p.needs)
 	l.police(p.needs)
 	return l
@@ -224,22 +232,25 @@ func (l *flowList) exit(n needs) {
 	if n&needTunnel != 0 {
 		tunnelID = wire.Move(regNetwork, 0, wire.TunID, 0, tunnelIDBits)
 	}
-	always := tunnelID
+	always, first := tunnelID, wire.Actions("")
+	if n&needEgressState != 0 {
+		first = saveState // A packet that goes to the controller meets egress afterwards, and a commit forgets the state.
+	}
 	if n&needCommits != 0 {
 		always += wire.Resubmit(tableMark)
-		l.addIP(tableAdmit, 1, commit(0, "")+always, 0, state(wire.CTStateNew, 0), bits(regFlags, flagCommit, flagCommit))
+		l.addIP(tableAdmit, 1, first+commit(0, "")+always, 0, state(wire.CTStateNew, 0), bits(regFlags, flagCommit, flagCommit))
 	}
-	if always != "" {
-		l.add(tableAdmit, priorityMiss, always, 0)
+	if first+always != "" {
+		l.add(tableAdmit, priorityMiss, first+always, 0)
 	}
 	if n&needCopies != 0 && n&(needCommits|needAdmission) != 0 {
 		// Only the packet itself decides what becomes of its connection.
 		copied := bits(regNetwork, isCopy, isCopy)
-		l.add(tableAdmit, 3, tunnelID, 0, copied)
+		l.add(tableAdmit, 3, first+tunnelID, 0, copied)
 		l.add(tableDeny, 2, "", 0, copied)
 	}
 	if n&needAdmission != 0 {
-		l.addIP(tableAdmit, 2, admit+always, 0, forward, bits(wire.CTMark, 0, markAdmitted))
+		l.addIP(tableAdmit, 2, first+admit+always, 0, forward, bits(wire.CTMark, 0, markAdmitted))
 		l.addIP(tableDeny, 1, commit(0, load(wire.CTMark, 0, markAdmitted)), 0, forward, bits(wire.CTMark, markAdmitted, markAdmitted))
 		l.add(tableDeny, priorityMiss, "", 0)
 	}
@@ -250,22 +261,22 @@ func (l *flowList) loop(n needs) {
 	if n&needTunnel == 0 {
 		return
 	}
-	fresh := wire.CTClear()
+	fresh := wire.CTClear() + load(regNetwork, 0, stateSaved)
 	for _, f := range []wire.Field{wire.XXReg0, wire.XXReg1, wire.XXReg2, wire.XXReg3, wire.TunSrc, wire.TunDst} {
 		fresh += wire.Set(f, wire.Value{})
 	}
 	reenter, toLoop := wire.Resubmit(tableAdmit)+wire.Clone(fresh+enter), wire.Exact(regOutPort, wire.Uint(noPort))
 	back := bits(regFlags, lang.FlagLoopback, lang.FlagLoopback)
-	l.add(tableDeliver, 6, reenter, 0, toLoop, back)
-	l.add(tableDeliver, 5, "", 0, toLoop, wire.Exact(regInPort, wire.Uint(noPort)))
-	l.add(tableDeliver, 3, reenter, 0, toLoop)
+	l.add(tableDeliver, priorityLoop+3, reenter, 0, toLoop, back)
+	l.add(tableDeliver, priorityLoop+2, "", 0, toLoop, wire.Exact(regInPort, wire.Uint(noPort)))
+	l.add(tableDeliver, priorityLoop, reenter, 0, toLoop)
 	if n&(needCommits|needAdmission) != 0 {
 		// After a commit the switch takes the packet for untracked and skips ct_clear, while the
 		// datapath keeps its connection for the next pass. A clone shields it, if it holds a ct itself.
 		reenter = wire.Clone(wire.Resubmit(tableAdmit)+track(0, "")) +
 			wire.Move(regNetwork, 0, wire.TunID, 0, tunnelIDBits) + wire.Clone(fresh+enter)
-		l.addIP(tableDeliver, 7, reenter, 0, toLoop, back)
-		l.addIP(tableDeliver, 4, reenter, 0, toLoop)
+		l.addIP(tableDeliver, priorityLoop+4, reenter, 0, toLoop, back)
+		l.addIP(tableDeliver, priorityLoop+1, reenter, 0, toLoop)
 	}
 }
 

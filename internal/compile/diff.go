@@ -70,7 +70,8 @@ func (b *build) diff() (*Diff, error) {
 	d.Layout = b.layoutChanges()
 	d.Meters = b.meterChanges()
 	d.EdgeChanged = (len(b.old.stages) == 0) != (len(b.next.stages) == 0) || len(b.changedPorts) > 0 ||
-		(b.old.needs^b.next.needs)&(needMACBindings|needTunnel) != 0
+		(b.old.needs^b.next.needs)&(needMACBindings|needTunnel|needEgress|needNormal|needFlood) != 0 ||
+		slices.ContainsFunc(b.stages, (*stageBuild).regroupsPorts)
 	moved := !slices.EqualFunc(b.old.stages, b.next.stages, func(s, t *stage) bool { return s.Place == t.Place && s.number == t.number })
 
 	// The flows of all of a stage's rules change with its table number.

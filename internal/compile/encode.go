@@ -33,10 +33,10 @@ type instructions struct {
 }
 
 // encodingNeeds are the needs of the chain that show in the flows of every rule.
-const encodingNeeds = needAdmission | needSecondZone
+const encodingNeeds = needAdmission | needSecondZone | needEgress
 
 func (p *Program) encoder(s *stage) *encoder {
-	return &encoder{matcher{p.ports.id}, s, p, p.needs & encodingNeeds, map[actionsKey]instructions{}}
+	return &encoder{matcher{p.ports.id, s.Egress}, s, p, p.needs & encodingNeeds, map[actionsKey]instructions{}}
 }
 
 // encoded is what one rule puts in the switch.
@@ -138,11 +138,11 @@ func (enc *encoder) instructions(sl *slot, p protocol) instructions {
 	case lang.Next:
 		in.next = enc.number + 1
 	case lang.Output:
-		in.next = tableDeliver
+		in.actions, in.next = in.actions+enc.markAnswer(a.Edits), tableDeliver
 	case lang.Flood:
 		in.actions, in.next = in.actions+toAllPorts, tableDeliver
 	case lang.Normal:
-		in.actions += normal
+		in.actions += enc.normal()
 	case lang.Controller:
 		in.actions += wire.Resubmit(tableAdmit) + call(sl.serial, callModule)
 	case lang.Drop:
@@ -160,9 +160,6 @@ func (enc *encoder) instructions(sl *slot, p protocol) instructions {
 }
 
 var toAllPorts = wire.Set(regOutPort, wire.Uint(uint64(wire.PortFlood&0xffff)))
-
-// normal does not go by tableDeliver: the bridge judges the input port itself, with its VLAN and its bond.
-var normal = wire.Resubmit(tableAdmit) + wire.Output(wire.PortNormal)
 
 // deferCommit notes a rule's commit, for when the packet leaves the chain.
 func deferCommit(sl *slot) wire.Actions {

@@ -20,6 +20,8 @@ import (
 //	p VALUE-OF-NAME         port id:4
 //	s TXN 0 STAGE:8         table:1 tag:1
 //	r TXN 0 STAGE:8 RULE:8  serial:4 priority:2, and meter:2 if it has one
+//
+// STAGE has bit 62 set in the egress half.
 
 // A LayoutEntry sets one key of the stored layout, or deletes it if Value is nil.
 type LayoutEntry struct {
@@ -29,7 +31,11 @@ type LayoutEntry struct {
 
 func placeKey(kind byte, p *conflict.Place) []byte {
 	key := append(make([]byte, 0, len(p.Txn)+18), kind)
-	return binary.BigEndian.AppendUint64(append(append(key, p.Txn...), 0), uint64(p.Stage))
+	stage := uint64(p.Stage)
+	if p.Egress {
+		stage |= 1 << 62
+	}
+	return binary.BigEndian.AppendUint64(append(append(key, p.Txn...), 0), stage)
 }
 
 func (s *stage) entry() LayoutEntry {

@@ -20,9 +20,9 @@ const (
 	tableChoose      = 245
 	tableDeny        = 246
 	tableDeliver     = 247
-	tableAdmit       = 248 // a subroutine
-	tableMark        = 249 // a subroutine
-	tableMACBindings = 250 // a subroutine
+	tableAdmit       = 248              // a subroutine
+	tableMark        = 249              // a subroutine
+	tableMACBindings = wire.LearntTable // a subroutine, which has the addresses that switching learns too
 	tablePickUp      = 251
 	tablePolice      = 252 // a subroutine
 	tableBonds       = 253 // a subroutine
@@ -49,6 +49,8 @@ const (
 	// A logical datapath makes no choice and defers no commit, so it has other uses for two of them.
 	regArgument = regChoice // of a subroutine
 	regPortZone = regMark
+	// regSavedMark is ct_mark as egress sees it.
+	regSavedMark = regChoice
 
 	// regNetwork holds a logical datapath's id, or in the chain the tunnel id: the
 	// switch does not keep that across a recirculation unless the tunnel has a destination.
@@ -67,12 +69,18 @@ const (
 	// From passesAt up, one bit is set for each of its first maxNesting recirculations.
 	passesAt = networkBits + 1
 
+	isBackup   = 1 << 46 // it is a second copy, from a member of a bond that is not the active one
+	stateSaved = 1 << 47 // the state that egress is to see is at stateAt already
+	stateAt    = 48      // eight bits of connection state, for egress
+	inEgress   = 1 << 56
+	isFlooded  = 1 << 57 // it stands for the copies to all ports of a class
 	wasFlushed = 1 << 59 // the controller has just flushed its connection
 	isCopy     = 1 << 60 // a rule's clone made it
+
 	// The rest are the stamp of a [Transition].
 	stampAt    = passesAt + maxNesting
-	stampBits  = (1<<64 - 1<<stampAt) &^ (isCopy | wasFlushed)
-	stampCount = wasFlushed - 1<<stampAt
+	stampBits  = stampCount | (1<<64 - stampSeen)
+	stampCount = isBackup - 1<<stampAt
 	stampSeen  = 1 << 61 // the packet has been through the flows that stamp
 	stampEven  = 1 << 62 // and above it the bit of odd turns
 
@@ -95,8 +103,6 @@ const (
 	flagSecondZone                   // the zone in use is the second
 	flagPicked                       // the controller has picked an option
 
-	flagBackup = 1 << 3 // the packet is a second copy, from a member of a bond that is not the active one
-
 	mirrorProtoAt   = 8
 	mirrorEthTypeAt = 16
 )
@@ -118,10 +124,19 @@ const (
 	priorityUndo = 0xffff
 )
 
-// These lie above the core's other flows in tableDeliver.
+// These lie above the flows of ports in tableDeliver.
 const (
-	priorityBondFlood = 0x100 + iota
-	priorityBackup
+	priorityEgress  = 0x10 + iota // into the second half, or out of it with a tag to change or copies to make
+	priorityNowhere               // the ends of switching
+	priorityAnyVLAN
+	priorityFlood
+	prioritySwitch
+	priorityReserved
+
+	priorityLoop = 0x20 // and four above it
+
+	priorityBondFlood = 0x100
+	priorityBackup    = 0x101
 )
 
 // cookieOf returns the high half of the cookie of a transaction's flows. The low half is a rule's serial.

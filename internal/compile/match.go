@@ -5,6 +5,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
 
@@ -144,6 +145,8 @@ func (p *product) each(yield func(wire.Match)) {
 type matcher struct {
 	// portID returns the value of a port in the port registers, or 0 if no packet can have it.
 	portID func(name fs.Value) uint32
+	// egress has connection state and marks matched on their saved copies.
+	egress bool
 }
 
 const listFields fs.Fields = 1<<fs.InPort | 1<<fs.OutPort | 1<<fs.IP4Src | 1<<fs.IP4Dst | 1<<fs.IP6Src | 1<<fs.IP6Dst
@@ -204,7 +207,7 @@ func (m matcher) product(b fs.Box) (*product, bool) {
 	}
 	for _, t := range b {
 		// One value is by far the most common case.
-		if v, ok := t.Set.Single(); ok && p.field(t.Field).Bits() == t.Field.Width() && t.Field != fs.VlanTCI && t.Field != fs.CtState {
+		if v, ok := t.Set.Single(); ok && p.field(t.Field).Bits() == t.Field.Width() && t.Field != fs.VlanTCI && t.Field != fs.CtState && t.Field != fs.CtMark {
 			p.common = append(p.common, wire.Exact(p.field(t.Field), wire.Value(v)))
 			continue
 		}
@@ -231,7 +234,7 @@ func (m matcher) terms(p protocol, t fs.Term) (terms []wire.Term) {
 	}
 	switch f := t.Field; {
 	case isPort(f):
-		names, except := listedPorts(t.Set)
+		names, except := lang.ListedPorts(t.Set)
 		var ids []uint64
 		whole := wire.Ones(0, networkBits) // Above that, regNetwork has the stamp.
 		for _, name := range names {
@@ -251,6 +254,10 @@ func (m matcher) terms(p protocol, t fs.Term) (terms []wire.Term) {
 		masked(regFlags, f.Patterns(t.Set), mirrorEthTypeAt)
 	case f == fs.IPProto && isMirrored(t.Set, f):
 		masked(regFlags, f.Patterns(t.Set), mirrorProtoAt)
+	case f == fs.CtMark && m.egress:
+		masked(regSavedMark, f.Patterns(t.Set), 0)
+	case f == fs.CtState && m.egress:
+		masked(regNetwork, f.Patterns(t.Set), stateAt)
 	case f == fs.CtState:
 		for _, p := range f.Patterns(t.Set) {
 			terms = append(terms, state(p.Value.Lo, p.Mask.Lo))

@@ -164,7 +164,7 @@ func TestAConnectionKeepsItsChoice(t *testing.T) {
 			"p1 syn CLIENT:2 > FRONT:80 => p2 CLIENT:2 > SPARE:82",
 			"p1 syn CLIENT:3 > FRONT:80 => p2 CLIENT:3 > SERVER:81",
 			"p1 syn CLIENT:4 > FRONT:80 => p2 CLIENT:4 > SERVER:81")
-		for i, action := range []string{"ct_lb(SERVER:83, SERVER:83)", "ct_dnat(SERVER:83)"} {
+		for i, action := range []string{"ct_lb(SERVER:83, SERVER:83, SPARE:82=0)", "ct_lb(SERVER:83, SPARE:82=0; round_robin)"} {
 			r.Apply(f.spell(dnat(200, "FRONT", action))...)
 			r.play(action, f,
 				"p2 synack SPARE:82 > CLIENT:2 => p1 FRONT:80 > CLIENT:2",

@@ -26,7 +26,11 @@ const (
 	needReplies // from the controller
 	needMACBindings
 	needLoop
-	needCopies        // a rule of the chain has a clone
+	needCopies // a rule of the chain has a clone
+	needEgress
+	needEgressState // an egress rule tests the connection
+	needNormal
+	needFlood
 	needInnerTracking // a logical datapath recirculates
 	numNeeds          = iota
 
@@ -58,6 +62,12 @@ func needsOf(s conflict.Settled) (n needs) {
 	when(s.Match.Fields()&tunnelFields != 0, needTunnel)
 	when(slices.Contains(namesIn(s), loopPort), needTunnel|needLoop)
 	when(a.Tracks || s.Match.Fields()&lang.ConnectionFields != 0, needTracking)
+	if s.Place != nil && s.Place.Egress {
+		n |= needEgress
+		when(s.Match.Fields()&lang.ConnectionFields != 0, needEgressState)
+	}
+	when(a.End == lang.Normal || a.Script.Has(lang.OpNormal), needNormal)
+	when(a.End == lang.Flood || a.Script.Has(lang.OpFlood), needFlood)
 	when(a.Commit != nil, needCommits)
 	when(a.Script.Has(lang.OpClone), needCopies)
 	for _, b := range s.Match {

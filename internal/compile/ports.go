@@ -40,20 +40,6 @@ func newPortTable() portTable {
 	return portTable{uses: cow.New(func(a, b portUse) bool { return a.name.Less(b.name) })}
 }
 
-// listedPorts returns the ports in s or, if it is all but a few, those.
-func listedPorts(s fs.Set) (names []fs.Value, except bool) {
-	if except = s.Has(fs.Ones(128)); except {
-		s = fs.InPort.Domain().Minus(s)[0]
-	}
-	spans, _ := s.Spans()
-	for _, span := range spans {
-		for v := span.Lo; !span.Hi.Less(v); v = v.Next() {
-			names = append(names, v)
-		}
-	}
-	return names, except
-}
-
 func isPort(f fs.Field) bool { return f == fs.InPort || f == fs.OutPort || f == fs.Datapath }
 
 var loopPort = fs.PortValue(lang.Loop)
@@ -74,7 +60,7 @@ func namesIn(s conflict.Settled) (names []fs.Value) {
 	for _, b := range s.Match {
 		for _, t := range b {
 			if isPort(t.Field) {
-				listed, _ := listedPorts(t.Set)
+				listed, _ := lang.ListedPorts(t.Set)
 				names = append(names, listed...)
 			}
 		}

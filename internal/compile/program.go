@@ -160,9 +160,10 @@ func (p *Program) Groups() (groups []wire.Group) {
 type TableInfo struct {
 	Number uint8
 	// Txn and Stage are set for the table of a transaction, and Role for the others.
-	Txn   string
-	Stage int
-	Role  string
+	Txn    string
+	Stage  int
+	Egress bool
+	Role   string
 }
 
 // Tables returns the tables that may have flows, in order.
@@ -178,7 +179,7 @@ func (p *Program) Tables() []TableInfo {
 		tables = append(tables, TableInfo{Number: from, Role: "link"})
 	}
 	for _, s := range p.stages {
-		tables = append(tables, TableInfo{Number: s.number, Txn: s.Txn, Stage: s.Stage})
+		tables = append(tables, TableInfo{Number: s.number, Txn: s.Txn, Stage: s.Stage, Egress: s.Egress})
 	}
 	slices.SortFunc(tables, func(a, b TableInfo) int { return int(a.Number) - int(b.Number) })
 	return tables

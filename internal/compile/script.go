@@ -28,7 +28,13 @@ func (p protocol) isIP() bool { return p.ethType == fs.EthIP4 || p.ethType == fs
 
 func (enc *scriptEncoder) run(script lang.Script) (actions wire.Actions) {
 	for i := range script {
-		actions += enc.step(&script[i], i == len(script)-1)
+		step := enc.step(&script[i], i == len(script)-1)
+		if script[i].Op == lang.OpOutput && i > 0 {
+			if answer := enc.markAnswer(script[i-1].Edits); answer != "" {
+				step = wire.Clone(answer + step)
+			}
+		}
+		actions += step
 	}
 	return actions
 }
@@ -53,7 +59,7 @@ func (enc *scriptEncoder) step(step *lang.Step, last bool) (actions wire.Actions
 	case lang.OpFlood:
 		return wire.Clone(toAllPorts + wire.Resubmit(tableDeliver))
 	case lang.OpNormal:
-		return leave(normal)
+		return leave(enc.normal())
 	case lang.OpController:
 		return leave(wire.Resubmit(tableAdmit) + call(sl.serial, callModule))
 	case lang.OpNotify:
@@ -98,7 +104,7 @@ func (enc *scriptEncoder) step(step *lang.Step, last bool) (actions wire.Actions
 func (enc *encoder) table(stage int) (number uint8) {
 	for _, s := range enc.program.stages {
 		switch {
-		case s.Txn != enc.Txn || s.IsInner() != (stage < 0):
+		case s.Txn != enc.Txn || s.Egress || s.IsInner() != (stage < 0):
 		case s.Stage == stage || s.Stage > stage && stage >= 0:
 			return s.number
 		case stage >= 0:

@@ -10,8 +10,8 @@ import (
 	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
-// A point is a place on a packet's path through the tables. A stage has three: its
-// undo flows, its rules, and what follows the hash or the second zone of a choice.
+// A point is a place on a packet's path through the tables. A stage has four: its undo flows,
+// its rules, what follows the hash or the second zone of a choice, and the check of a translation.
 type point int
 
 const (
@@ -94,6 +94,10 @@ func (r *extent) cover(old, next *Program, d *Diff) {
 	renamesPorts := false
 	for _, c := range d.Flows {
 		renamesPorts = renamesPorts || cmp.Or(c.Old, c.New).Table == tableIngress
+		if f := cmp.Or(c.Old, c.New); f.Table == tableChoose && f.Priority == priorityCurrent && (c.Old == nil || c.New == nil) &&
+			next.callers.Has(&slot{serial: uint32(f.Cookie)}) {
+			continue // While its rule stays, a packet that misses it only chooses again.
+		}
 		if c.Old != nil {
 			r.coverFlow(old, c.Old, c, true)
 		}
@@ -119,7 +123,7 @@ func (r *extent) coverFlow(p *Program, f *wire.Flow, c FlowChange, goes bool) {
 	switch f.Table {
 	case tableIngress, tableTrack, tableSecondZone, tableZones, tableMACBindings, tablePickUp:
 	case tableDeliver, tableMark:
-		if goes {
+		if goes || f.Table == tableDeliver && f.Priority == priorityEgress {
 			r.touch(f.Table, atExit)
 		}
 	case tableDeny, tableAdmit:
@@ -131,6 +135,9 @@ func (r *extent) coverFlow(p *Program, f *wire.Flow, c FlowChange, goes bool) {
 			}
 			if r.touch(s.number, atRules(s.number)); goes {
 				r.touch(s.number, atRules(s.number)+1)
+			}
+			if goes && f.Priority == priorityCurrent {
+				r.touch(s.number, atRules(s.number)+2)
 			}
 		}
 	default:

@@ -86,7 +86,7 @@ func (c *Chain) firstChoice() Place {
 func (a *admission) region() fs.Match {
 	const few = 64
 	region := fs.Match{}
-	entry := walk.Entering(ruleset.TestedBy(a.old.pipeline.Tables) | ruleset.TestedBy(a.next.pipeline.Tables))
+	entry := a.next.entering(ruleset.TestedBy(a.old.pipeline.Tables) | ruleset.TestedBy(a.next.pipeline.Tables))
 	add := func(c *Chain, recs []*record) {
 		for _, rec := range recs {
 			a.Halt.Check()

@@ -24,7 +24,7 @@ func (c *Chain) Admit(change Change) (*Chain, Verdict) {
 // settle makes the chain that follows from a change, with the facts about its rules.
 func (c *Chain) settle(change Change) *admission {
 	a := newAdmission(c, c.fork())
-	a.take(change)
+	a.take(a.settleEgress(change))
 	a.applyDeltas()
 	a.budget = newBudget(a.next.size())
 
@@ -41,6 +41,7 @@ func (c *Chain) settle(change Change) *admission {
 	}
 	a.judgeChain()
 	a.judgeExpectations()
+	a.judgeEvasions()
 	a.judgeTranslations()
 	a.deltas = all
 	a.noteTouched()
@@ -73,6 +74,9 @@ type admission struct {
 	walker
 	budget
 	bounds Bounds
+	// egress is the work on the second half, and egressChange its part of the change. It is nil if that is empty.
+	egress       *admission
+	egressChange Change
 
 	gone    []*transaction
 	deltas  []*delta

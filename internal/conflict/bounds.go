@@ -32,7 +32,7 @@ func (a *admission) judgeBounds() (findings []Finding) {
 		return nil
 	}
 	a.budget = newBudget(a.next.size())
-	for _, t := range a.next.Tables() {
+	for _, t := range a.next.tablesWith(nil) {
 		if a.bounds.Outside[t.Txn] {
 			continue
 		}
@@ -132,7 +132,7 @@ func (a *admission) sharedState(t *Table, e *Entry) (breach, bool) {
 	if t.IsInner() && !zone || marks == 0 && !zone { // A datapath's connections are its own.
 		return breach{}, false
 	}
-	for _, other := range a.next.Tables() {
+	for _, other := range a.next.tablesWith(nil) {
 		if !a.bounds.Outside[other.Txn] || zone != (other.Stage == lang.ZoneStage) || !zone && (other.IsInner() || other.Tested&marks == 0) {
 			continue
 		}

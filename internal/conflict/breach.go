@@ -201,7 +201,7 @@ func (pr *probe) mayBreach() bool {
 func (pr *probe) ask(c *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
 	t, e := pr.table, pr.rule
 	live := ruleset.TestedBy(c.pipeline.Tables) | ruleset.TestedBy(pr.upstream) | destinations | nextHopFields | 1<<fs.Flags
-	from := within(c.pipeline.Origins(e.Match, t.Index), s).Intersect(fs.Match{walk.Entering(live)})
+	from := within(c.pipeline.Origins(e.Match, t.Index), s).Intersect(fs.Match{c.entering(live)})
 	return pr.FirstPath(from, avoid, func(start walk.Path, goal func(walk.Path) bool) {
 		pr.Across(start, c.pipeline.Tables[:t.Index], nil, live, func(p walk.Path, view fs.Edits) bool {
 			return pr.Hitting(p, t, view, e, func(p walk.Path) bool {

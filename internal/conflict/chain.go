@@ -30,6 +30,13 @@ type Chain struct {
 	// open is the first table that packets may reach by paths that the engine does not follow.
 	open int
 
+	// egress is the second half, which is judged as a chain of its own. It has only the transactions
+	// with egress rules, and its own egress is nil. egressChanged says that it is not base's.
+	egress        *Chain
+	egressChanged bool
+	// evaded holds, by transaction, the proof of a packet that the first half rewrites away from an egress rule.
+	evaded map[string]proof
+
 	twice   proof // of a connection that meets two choices, and so needs a second zone
 	tooDeep proof // of a packet that needs too many recirculations
 
@@ -75,11 +82,11 @@ type ruleKey struct {
 }
 
 // New returns the empty chain, which drops every packet.
-func New() *Chain { return &Chain{version: new(version)} }
+func New() *Chain { return &Chain{version: new(version), egress: &Chain{version: new(version)}} }
 
 // fork returns a copy whose transactions and tables may be changed.
 func (c *Chain) fork() *Chain {
-	next := &Chain{twice: c.twice, tooDeep: c.tooDeep, version: new(version), base: c.version}
+	next := &Chain{egress: c.egress, evaded: c.evaded, twice: c.twice, tooDeep: c.tooDeep, version: new(version), base: c.version}
 	for _, old := range c.txns {
 		txn := &transaction{Header: old.Header, byID: cow.Clone(old.byID), expectations: slices.Clone(old.expectations)}
 		for i, x := range txn.expectations {
@@ -206,7 +213,10 @@ func (c *Chain) size() (rules int) {
 
 // Ref returns the rule that an entry of this chain stands for.
 func (c *Chain) Ref(e *Entry) Ref {
-	t := c.byPlace[Place{Txn: e.Place.Txn, Stage: e.Place.Stage}]
+	if e.Place.Egress && c.egress != nil {
+		return c.egress.Ref(e)
+	}
+	t := c.byPlace[Place{Txn: e.Place.Txn, Stage: e.Place.Stage, Egress: e.Place.Egress}]
 	return Ref{Txn: t.txn.Header, Rule: t.recordAt(e.Position).rule}
 }
 
@@ -229,19 +239,27 @@ func (c *Chain) Transactions() []*Header {
 	return headers
 }
 
-// Rules yields a transaction's rules by stage, then by priority, then as listed.
+// Rules yields a transaction's rules by half and stage, then by priority, then as listed.
 func (c *Chain) Rules(name string) iter.Seq[*Rule] {
 	return func(yield func(*Rule) bool) {
-		if txn := c.transaction(name); txn != nil {
-			txn.records(func(_ *Table, rec *record) bool { return yield(rec.rule) })
+		for _, half := range c.halves() {
+			if txn := half.transaction(name); txn != nil {
+				for _, rec := range txn.records {
+					if !yield(rec.rule) {
+						return
+					}
+				}
+			}
 		}
 	}
 }
 
 // Find returns the entry of the rule with an id, or nil.
 func (c *Chain) Find(txn, id string) *Entry {
-	if _, rec := c.transaction(txn).find(id); rec != nil {
-		return rec.Entry
+	for _, half := range c.halves() {
+		if _, rec := half.transaction(txn).find(id); rec != nil {
+			return rec.Entry
+		}
 	}
 	return nil
 }
@@ -250,7 +268,12 @@ func (c *Chain) Find(txn, id string) *Entry {
 type RuleChange struct{ Old, New Ref }
 
 // Changed returns how the rules differ from those of the chain that admitted this one.
-func (c *Chain) Changed() []RuleChange { return c.changed }
+func (c *Chain) Changed() []RuleChange {
+	if c.egressChanged {
+		return slices.Concat(c.changed, c.egress.changed)
+	}
+	return c.changed
+}
 
 // Follows reports whether c came straight from base.Admit.
 func (c *Chain) Follows(base *Chain) bool { return c.base == base.version }
@@ -262,12 +285,20 @@ type Touch struct{ Old, New *Entry }
 
 // Touched returns all that a compiler needs to look at, given the chain that
 // admitted this one.
-func (c *Chain) Touched() []Touch { return c.touched }
+func (c *Chain) Touched() []Touch {
+	if c.egressChanged {
+		return slices.Concat(c.touched, c.egress.touched)
+	}
+	return c.touched
+}
 
 // Tables returns the stages of all transactions, in the order that a packet crosses them,
 // and then those below zero.
-func (c *Chain) Tables() []*Table {
-	tables := slices.DeleteFunc(slices.Clone(c.tables), func(t *Table) bool { return t.Undo })
+func (c *Chain) Tables() []*Table { return c.tablesWith(c.egress.tables) }
+
+// tablesWith is [Chain.Tables] with some others in place of those of the second half.
+func (c *Chain) tablesWith(egress []*Table) []*Table {
+	tables := slices.DeleteFunc(slices.Concat(c.tables, egress), func(t *Table) bool { return t.Undo })
 	for _, txn := range c.txns {
 		tables = append(tables, txn.inner...)
 	}

@@ -35,7 +35,28 @@ type Shift struct {
 
 // Compare finds up to limit classes of packets that two chains treat differently:
 // in how or where they end, or in the headers that they leave with.
+//
+// A class of the egress half is shown whether or not the first half sends such packets to that port.
 func Compare(before, after *Chain, limit int) Traffic {
+	traffic := compareHalves(before, after, limit, nil)
+	if before.egress != after.egress && !traffic.More {
+		var unswitched fs.Match
+		if !before.switches() && !after.switches() {
+			unswitched = notSwitched
+		}
+		second := compareHalves(before.egress, after.egress.Until(after.halt), limit-len(traffic.Shifts), unswitched)
+		traffic = Traffic{append(traffic.Shifts, second.Shifts...), second.More, traffic.Undecided || second.Undecided}
+	}
+	return traffic
+}
+
+var notSwitched = lang.MustMatch("!flags.switched")
+
+// leaves stands for the end of the egress half.
+var leaves = &Entry{Actions: &lang.Actions{End: lang.Output}}
+
+// compareHalves compares the packets in s, in the same half of two chains.
+func compareHalves(before, after *Chain, limit int, s scope) Traffic {
 	c := comparison{before: before, after: after, limit: limit, seen: map[[2]Ref]bool{}}
 	c.walker = after.walker(newBudget(before.size() + after.size()).perRule)
 	region := fs.Everything()
@@ -55,7 +76,7 @@ func Compare(before, after *Chain, limit int) Traffic {
 	c.tail = after.pipeline.Tables[len(head)+len(now):]
 	tested := ruleset.TestedBy(before.pipeline.Tables) | ruleset.TestedBy(after.pipeline.Tables)
 	live := tested | ruleset.HeaderFields
-	for _, b := range region.Intersect(fs.Match{walk.Entering(tested)}) {
+	for _, b := range within(region, s).Intersect(fs.Match{after.entering(tested)}) {
 		if len(old)+len(now) == 0 || c.Across(walk.Path{Box: b}, head, nil, live, func(p walk.Path, view fs.Edits) bool {
 			return c.Leaving(p, old, view, live, true, func(p walk.Path, was walk.Exit) bool {
 				return c.Solve(p) && c.Leaving(p, now, view, live, was.Forwarded || was.Onward, func(p walk.Path, is walk.Exit) bool {
@@ -100,7 +121,12 @@ func (c *comparison) finish(p walk.Path, was, now walk.Exit) bool {
 		if !e.Onward {
 			return then(p, e)
 		}
-		return c.Solve(p) && c.Leaving(p, c.tail, e.AllEdits, ruleset.HeaderFields, dropsToo, then)
+		return c.Solve(p) && c.Leaving(p, c.tail, e.AllEdits, ruleset.HeaderFields, dropsToo, func(p walk.Path, e walk.Exit) bool {
+			if e.Onward && c.after.isEgress() {
+				e = walk.Exit{Rule: leaves, AllEdits: e.AllEdits, Forwarded: true}
+			}
+			return then(p, e)
+		})
 	}
 	return onward(p, was, now.Forwarded || now.Onward, func(p walk.Path, was walk.Exit) bool {
 		return onward(p, now, was.Forwarded, func(p walk.Path, now walk.Exit) bool {
@@ -189,7 +215,7 @@ func (c *Chain) describe(p *fs.Packet, e walk.Exit, taken *walk.Step) (string, R
 		text = "taken by " + c.Ref(e.Rule).String()
 	case e.Rule.Actions.End == lang.Flood && left[fs.Flags].Lo&lang.FlagLoopback != 0:
 		text += ", to the input port too,"
-	case e.Rule.Actions.End != lang.Output:
+	case e.Rule.Actions.End != lang.Output, left[fs.OutPort].IsZero():
 	case walk.Outport(e.AllEdits) == walk.InputPort:
 		text += " to the input port"
 	default:
@@ -207,7 +233,27 @@ func (c *Chain) describe(p *fs.Packet, e walk.Exit, taken *walk.Step) (string, R
 	if changes != nil {
 		text += " with " + wording.List(changes)
 	}
+	if e.Rule == leaves {
+		return text, Ref{}
+	}
+	if by := c.egressDropper(*p, e); by.Rule != nil {
+		text += ", where " + by.String() + " drops it"
+	}
 	return strings.TrimSuffix(text, ","), c.Ref(e.Rule)
+}
+
+// egressDropper returns the egress rule, if any, that drops a packet which the first half outputs.
+func (c *Chain) egressDropper(p fs.Packet, e walk.Exit) Ref {
+	if c.isEgress() || e.Rule.Actions.End != lang.Output {
+		return Ref{}
+	}
+	for entry := range c.egressEntries(e) {
+		e.AllEdits.Then(entry).Apply(&p)
+		if by := c.egress.dropper(p, nil); by.Rule != nil && !by.Rule.Actions.Forwards() {
+			return by
+		}
+	}
+	return Ref{}
 }
 
 // dropper returns the rule at which a dropped packet ends, given the options that it took.

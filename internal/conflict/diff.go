@@ -27,7 +27,7 @@ type delta struct {
 func (a *admission) delta(txn *transaction, stage int, undo bool) *delta {
 	t := txn.table(stage, undo)
 	if t == nil {
-		t = newTable(txn, Place{Txn: txn.Name, Stage: stage, Undo: undo})
+		t = newTable(txn, Place{Txn: txn.Name, Stage: stage, Egress: a.next.isEgress(), Undo: undo})
 		txn.add(t)
 	}
 	if a.deltaOf[t] == nil {

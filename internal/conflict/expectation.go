@@ -75,9 +75,9 @@ func (w *walker) breaking(x *Expectation) question {
 	port := fs.PortValue(x.Port)
 	return func(c *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
 		avoid = slices.Concat(avoid, x.exempt())
-		from := within(x.Match.Intersect(fs.Match{walk.Entering(ruleset.TestedBy(c.pipeline.Tables) | x.Match.Fields())}), s)
+		from := within(x.Match.Intersect(fs.Match{walk.Entering(c.tested() | x.Match.Fields())}), s)
 		return w.FirstPath(from, avoid, func(start walk.Path, goal func(walk.Path) bool) {
-			w.Leaving(start, c.pipeline.Tables, nil, 0, x.Port != "", func(p walk.Path, e walk.Exit) bool {
+			w.delivering(c, start, x.Port != "", func(p walk.Path, e walk.Exit) bool {
 				if !e.Forwarded {
 					return x.Port != "" && goal(p)
 				}
@@ -100,7 +100,7 @@ func (w *walker) breaking(x *Expectation) question {
 }
 
 func (a *admission) judgeExpectations() {
-	s, changed := a.changedRegion()
+	s, changed := a.changedDelivery()
 	for _, txn := range a.next.txns {
 		for i := range txn.expectations {
 			x := &txn.expectations[i]

@@ -37,7 +37,9 @@ type Overlap struct {
 // Explain reports on the rule with an id.
 func (c *Chain) Explain(txn, id string) (Explanation, bool) {
 	t, rec := c.transaction(txn).find(id)
-	if rec == nil {
+	if rec == nil && !c.isEgress() {
+		return c.egress.Until(c.halt).Explain(txn, id)
+	} else if rec == nil {
 		return Explanation{}, false
 	}
 	x := Explanation{Rule: c.Ref(rec.Entry), Installed: rec.installed(), ServedBy: c.refs(c.servers(t, rec))}
@@ -50,7 +52,7 @@ func (c *Chain) Explain(txn, id string) (Explanation, bool) {
 	}
 
 	const listed = 200
-	for _, other := range c.Tables() {
+	for _, other := range c.tablesWith(nil) {
 		if other != t && (t.IsInner() || other.IsInner()) {
 			continue
 		}
@@ -77,6 +79,9 @@ func (c *Chain) Explain(txn, id string) (Explanation, bool) {
 // those rules. Its flows have one reference more than that.
 func (c *Chain) Sharers() map[Ref][]Ref {
 	sharers := map[Ref][]Ref{}
+	if !c.isEgress() {
+		sharers = c.egress.Until(c.halt).Sharers()
+	}
 	for _, txn := range c.txns {
 		for t, rec := range txn.records {
 			c.halt.Check()

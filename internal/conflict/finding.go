@@ -88,6 +88,12 @@ func (c *Chain) Findings() []Finding {
 			findings = c.appendUnmet(findings, txn, &txn.expectations[i], txn.expectations[i].broken)
 		}
 	}
+	if !c.isEgress() {
+		findings = append(findings, c.egress.Until(c.halt).Findings()...)
+		for _, txn := range c.egress.txns {
+			findings = c.appendEvasion(findings, txn, c.evaded[txn.Name])
+		}
+	}
 	return bySeverity(c.appendLimit(findings))
 }
 

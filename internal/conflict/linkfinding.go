@@ -77,7 +77,7 @@ func (v *linkWalk) proveLoop() bool {
 }
 
 func (v *linkWalk) gaveUp() {
-	t := v.start.Chain.Tables()[0]
+	t := v.start.Chain.tablesWith(nil)[0]
 	first, _ := t.records.Min()
 	v.findings = append(v.findings, Finding{
 		Severity: Warning, Kind: Undecided, Resolution: Kept, Rule: Ref{Txn: t.txn.Header, Rule: first.rule},

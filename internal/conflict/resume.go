@@ -16,8 +16,10 @@ func (c *Chain) Resume(change Change, ahead *Chain, catchUp Change) (*Chain, Ver
 	next.base, next.region, next.changed = c.version, fs.Everything(), nil
 	// The deltas below cannot tell what the change adds: each rule of the others is there twice, as two entries.
 	direct := newAdmission(c, c.fork())
-	direct.take(change)
+	direct.take(direct.settleEgress(change))
 	a := newAdmission(c, next)
+	a.egress, a.egressChange = direct.egress, direct.egressChange
+	next.egress, next.egressChanged = direct.next.egress, direct.next.egressChanged
 	a.budget, a.adds = newBudget(next.size()), direct.adds
 	for _, txn := range next.txns {
 		compareExpectations(c.transaction(txn.Name), txn)
@@ -25,7 +27,7 @@ func (c *Chain) Resume(change Change, ahead *Chain, catchUp Change) (*Chain, Ver
 			a.compareTables(c.byPlace[*t.Place], t)
 		}
 	}
-	for _, t := range c.Tables() {
+	for _, t := range c.tablesWith(nil) {
 		if next.byPlace[*t.Place] == nil {
 			a.compareTables(t, newTable(t.txn, *t.Place))
 		}

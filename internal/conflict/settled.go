@@ -59,8 +59,8 @@ func (rec *record) installed() bool {
 // [Shared], [Merged] or [Dormant].
 func (c *Chain) LeftOut() iter.Seq2[*Entry, Resolution] {
 	return func(yield func(*Entry, Resolution) bool) {
-		for _, txn := range c.txns {
-			for _, rec := range txn.records {
+		for _, t := range c.Tables() {
+			for rec := range t.all() {
 				if !rec.installed() && !yield(rec.Entry, rec.whyLeftOut()) {
 					return
 				}

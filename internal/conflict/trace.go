@@ -17,7 +17,7 @@ func (n *Node) traced() *trace.Switch {
 			return made[n]
 		}
 		c := n.Chain
-		sw := &trace.Switch{Name: n.Name, Tables: c.pipeline.Tables, Ref: c.Ref, Links: map[string]trace.Link{}, Halt: c.halt}
+		sw := &trace.Switch{Name: n.Name, Tables: c.pipeline.Tables, Egress: c.egress.pipeline.Tables, EgressPorts: c.egress.outports(), Ref: c.Ref, Links: map[string]trace.Link{}, Halt: c.halt}
 		made[n] = sw
 		for _, txn := range c.txns {
 			traced := trace.Transaction{Header: txn.Header, Tables: txn.indexes}

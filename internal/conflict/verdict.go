@@ -44,6 +44,7 @@ func (a *admission) verdict(change Change) Verdict {
 			a.reportExpectation(&r.Verdict, txn, &txn.expectations[i], submitted[txn.Name])
 		}
 	}
+	a.reportEgress(&r.Verdict, submitted)
 	if ask := a.recirculatingTooOften(); a.next.tooDeep.packet != "" && (a.old.tooDeep.packet == "" || a.worsensRegion(ask, ask)) {
 		r.Findings = a.next.appendLimit(r.Findings)
 		r.Accepted = r.Accepted && !a.refusesFor(a.next.tooDeep.by[0].Place.Txn)
@@ -180,7 +181,7 @@ func (a *admission) reportExpectation(r *Verdict, txn *transaction, x *expectati
 	outside := a.bounds.Outside[txn.Name] && !a.bounds.Delegated[txn.Name]
 	if now.packet != "" && !brought && (a.adds || outside) {
 		ask, asked := a.breaking(x.Expectation), a.breaking(x.before.Expectation)
-		if x.fresh && a.worsens(nil, ask, asked) || !x.fresh && a.worsensRegion(ask, asked) {
+		if x.fresh && a.worsens(nil, ask, asked) || !x.fresh && a.worsensDelivery(ask, asked) {
 			brought, now.packet = true, a.Packet.Pack()
 		}
 	}

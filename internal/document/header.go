@@ -37,13 +37,14 @@ type (
 		Revision *uint64 `json:"revision"`
 	}
 	ruleKeys struct {
-		ID       string         `json:"id"`
-		Stage    int32          `json:"stage" minimum:"0"`
-		Priority int32          `json:"priority"`
-		Match    module.Match   `json:"match" required:"true"`
-		Actions  module.Actions `json:"actions" required:"true"`
-		Override bool           `json:"override"`
-		Fallback bool           `json:"fallback"`
+		ID       string          `json:"id"`
+		Pipeline module.Pipeline `json:"pipeline" enum:"ingress,egress"`
+		Stage    int32           `json:"stage" minimum:"0"`
+		Priority int32           `json:"priority"`
+		Match    module.Match    `json:"match" required:"true"`
+		Actions  module.Actions  `json:"actions" required:"true"`
+		Override bool            `json:"override"`
+		Fallback bool            `json:"fallback"`
 	}
 	expectKeys struct {
 		ID     string `json:"id"`
@@ -164,8 +165,8 @@ func decodeRules(items []node, before int, r *report) ([]module.Rule, []int32) {
 		r.decodeStruct(&items[i], target, f)
 		lines[i] = items[i].line
 		rules[i] = module.Rule{
-			ID:    ids.claim(cmp.Or(keys.ID, strconv.Itoa(before+i+1)), &items[i], r),
-			Stage: int(keys.Stage), Priority: int(keys.Priority),
+			ID:       ids.claim(cmp.Or(keys.ID, strconv.Itoa(before+i+1)), &items[i], r),
+			Pipeline: keys.Pipeline, Stage: int(keys.Stage), Priority: int(keys.Priority),
 			Match: keys.Match, Actions: keys.Actions,
 			Override: keys.Override, Fallback: keys.Fallback,
 			Origin: rulesPath.Index(i),

@@ -210,7 +210,7 @@ func defineLogicalSymbols() {
 	for name, s := range symbols {
 		own := *s
 		switch {
-		case s.access == packetOnly, name == "ct.admitted", name == "flags.nexthop", tunnelFields.Has(s.slice.Field):
+		case s.access == packetOnly, name == "ct.admitted", name == "flags.nexthop", name == "flags.switched", tunnelFields.Has(s.slice.Field):
 			continue
 		case s.slice.Field == fs.CtState:
 			own.needs, own.requires = "flags.tracked", tracked

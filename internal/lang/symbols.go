@@ -13,7 +13,8 @@ import (
 const (
 	FlagLoopback = 1 << iota
 	FlagNextHop
-	FlagTracked // in a logical datapath
+	FlagTracked  // in a logical datapath
+	FlagSwitched // in the chain's egress half
 )
 
 // The ct_mark field: rules have the low bits, and the core keeps the rest.
@@ -121,6 +122,7 @@ var headers = append([]*symbol{
 	whole("ct.tp.dst", fs.CtDstPort, decimal, packetOnly, "ip"),
 	part("flags.loopback", fs.Flags, 0, 1, decimal, writable, "1"),
 	part("flags.nexthop", fs.Flags, 1, 1, decimal, writable, "1"),
+	part("flags.switched", fs.Flags, 3, 1, decimal, readOnly, "1"),
 	part("flags.tracked", fs.Flags, 2, 1, decimal, packetOnly, "1"),
 	{name: "bound.mac", slice: boundMAC, notation: macAddress, access: packetOnly, needs: "1"},
 }, registers()...)

@@ -114,11 +114,11 @@ func TestAllowWithPortsAdmitsOnlyTheFirstFragment(t *testing.T) {
 }
 
 func TestDefaultDenySparesARPAndNeighbourDiscovery(t *testing.T) {
-	r := newRig(t, l2Doc, firewallDoc(`default: deny, rules: {action: deny, from: "fd00::2"}`))
+	r := newRig(t, l2Doc, firewallDoc(`default: deny, rules: [{action: deny, from: "fd00::1"}, {action: deny, from: "fd00::2", protocol: icmp6}]`))
 	others := []string{"h2", "rs1", "rs2"}
 	assert.Equal(t, others, ovstest.Ports(r.Send("h1", ovstest.ARPRequest(h1.Host, h2.IP))))
 	assert.Equal(t, others, ovstest.Ports(r.Send("h1", solicitation(h1.v6(), h2.v6().IP))))
-	assert.Empty(t, r.Send("h2", solicitation(h2.v6(), h1.v6().IP)), "a listed rule denies it")
+	assert.Empty(t, r.Send("h2", solicitation(h2.v6(), h1.v6().IP)), "a rule that names ICMPv6 denies it")
 	assert.Empty(t, r.Send("h1", ovstest.ICMP(h1.v6().Host, h2.v6().Host, 128, 0)))
 }
 

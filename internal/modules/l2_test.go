@@ -73,12 +73,22 @@ func TestL2SizesTheBridgesTable(t *testing.T) {
 	assert.Equal(t, before, r.lab.Vsctl("get", "Bridge", "br0", "other_config", "external_ids"))
 }
 
+func TestL2ForwardsAsTheBridgeDid(t *testing.T) { compareWithTheBridge(t, false) }
+
+func TestL2ForwardsAsTheBridgeDidThroughEgress(t *testing.T) { compareWithTheBridge(t, true) }
+
 // Two bridges are set up alike. One has no controller, and the other a stateful firewall above l2.
-func TestL2ForwardsAsTheBridgeDid(t *testing.T) {
+// With an egress rule, the chain switches by flows of its own.
+func compareWithTheBridge(t *testing.T, egress bool) {
+	t.Helper()
 	t.Parallel()
 	settings := [][]string{
 		{"tag=10"}, {"tag=10"}, {"tag=20"}, {"trunks=10,20"}, {}, {"tag=10", "vlan_mode=native-untagged"},
 		{"tag=20", "vlan_mode=native-tagged", "trunks=20,30"}, {"tag=30", "vlan_mode=dot1q-tunnel"}, {"tag=10", "protected=true"},
+	}
+	firewall := "default: allow"
+	if egress {
+		settings[7], firewall = []string{"vlan_mode=access"}, firewall+", rules: {action: deny, out_port: [p2, p5, bond0], protocol: tcp}"
 	}
 	ports := []string{"m1", "m2"}
 	labs, bridges := [2]*ovstest.Lab{ovstest.Start(t), ovstest.Start(t)}, [2]*ovstest.Bridge{}
@@ -99,7 +109,7 @@ func TestL2ForwardsAsTheBridgeDid(t *testing.T) {
 	bridges[0].Ofctl("add-flow", "actions=normal")
 	c := e2e.Start(t).Follow(labs[1])
 	c.Attach(bridges[1])
-	c.Apply(l2Doc, doc("fw", "firewall", 300, "default: allow"))
+	c.Apply(l2Doc, doc("fw", "firewall", 300, firewall))
 
 	random := rand.New(rand.NewPCG(1, 2))
 	stations := []ovstest.Host{h1.Host, h2.Host, rs1.Host, rs2.Host}
@@ -125,10 +135,22 @@ func TestL2ForwardsAsTheBridgeDid(t *testing.T) {
 		require.Greater(t, min(delivered, dropped), 10)
 	}
 	compare()
-	c.Stop()
+	if !egress {
+		c.Stop()
+	}
 	add([]string{"tag=20"})
 	for _, lab := range labs {
 		lab.Vsctl("set", "Port", "p2", "tag=20")
+	}
+	if egress {
+		ovstest.WaitFor(t, "the flows of the new VLANs", func() bool {
+			return strings.Count(bridges[1].Ofctl("dump-flows", "table=247"), "load:0x1014->") == 3
+		})
+		// The bridge has forgotten what it learnt on the port whose tag changed.
+		bridges[1].Ofctl("del-flows", "table=250")
+		labs[0].Appctl("fdb/flush")
+		c.Restart()
+		require.Zero(t, c.Metric("flowpact_flow_mods_total"))
 	}
 	compare()
 }

@@ -50,9 +50,9 @@ func TestConnectionKeepsItsBackend(t *testing.T) {
 			reply(chosen[port], port, synAck)
 		}
 		for i, list := range []struct{ backends, takesNew string }{
-			{"10.0.1.2", "rs2"},
+			{"{address: 10.0.1.1, weight: 0}, 10.0.1.2", "rs2"},
 			{"10.0.1.1, {address: 10.0.1.2, weight: 0}", "rs1"},
-			{"{address: 10.0.1.1, weight: 0}", ""},
+			{"{address: 10.0.1.1, weight: 0}, {address: 10.0.1.2, weight: 0}", ""},
 		} {
 			r.apply(lbDoc(200, method, mode, list.backends))
 			for port, server := range chosen {
@@ -64,6 +64,10 @@ func TestConnectionKeepsItsBackend(t *testing.T) {
 			} else {
 				assert.Equal(t, list.takesNew, r.balanced(port, syn))
 			}
+		}
+		r.apply(lbDoc(200, method, mode, "10.0.1.2"))
+		for port := range chosen {
+			assert.Equal(t, "rs2", r.balanced(port, ack), "its backend has been removed")
 		}
 	})
 }

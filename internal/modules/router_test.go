@@ -82,7 +82,7 @@ func TestRouterResolvesNeighbours(t *testing.T) {
 		require.Equal(t, []string{tt.neighbor.port}, ovstest.Ports(held))
 		assert.EqualValues(t, tt.neighbor.MAC, held[0].Frame[:6])
 
-		r.waitFor("hard_timeout", i+1)
+		r.waitFor("idle_timeout", i+1)
 		assert.Equal(t, held, r.Send("h1", udp(tt.from, tt.to)), "the switch does the same by itself")
 	}
 }
@@ -91,14 +91,14 @@ func TestRouterFollowsANeighbour(t *testing.T) {
 	r := newRig(t, routerDoc(""))
 	r.SendAndWait("h1", udp(h1, rs1.IP), 2)
 	r.SendAndWait("rs1", answer(rs1), 1)
-	r.waitFor("hard_timeout", 1)
+	r.waitFor("idle_timeout", 1)
 
 	r.Send("rs2", ovstest.ARPRequest(ovstest.Host{MAC: rs2.MAC, IP: rs1.IP}, rs1.IP))
 	r.waitFor(rs2.MAC.String(), 1)
 	assert.Equal(t, "rs2: 10.0.0.1 > 10.0.1.1", r.send(h1, udp(h1, rs1.IP)))
 
 	r.DelPort("rs2")
-	r.waitFor("hard_timeout", 0)
+	r.waitFor("idle_timeout", 0)
 	assert.Equal(t, "rs1: ARP", summary(r.SendAndWait("h1", udp(h1, rs1.IP), 1)))
 }
 
@@ -106,8 +106,8 @@ func TestANeighbourOutlivesItsFlow(t *testing.T) {
 	r := newRig(t, routerDoc("neighbor_lifetime: 2s"))
 	r.SendAndWait("h1", udp(h1, rs1.IP), 2)
 	r.SendAndWait("rs1", answer(rs1), 1)
-	r.waitFor("hard_timeout", 1)
-	r.waitFor("hard_timeout", 0)
+	r.waitFor("idle_timeout", 1)
+	r.waitFor("idle_timeout", 0)
 	assert.Equal(t, "rs1: ARP; rs1: 10.0.0.1 > 10.0.1.1; rs2: ARP", summary(byPort(r.SendAndWait("h1", udp(h1, rs1.IP), 3))))
 }
 

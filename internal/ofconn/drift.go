@@ -2,6 +2,7 @@ package ofconn
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
@@ -32,6 +33,7 @@ func (m *monitor) note(report wire.Incoming) {
 	defer m.mu.Unlock()
 	switch report := report.(type) {
 	case wire.FlowUpdates:
+		report.Keys = slices.DeleteFunc(report.Keys, wire.FlowKey.IsLearnt)
 		if len(report.Keys) == 0 || m.paused || m.drift.Unknown {
 			return
 		}

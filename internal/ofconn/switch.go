@@ -208,7 +208,9 @@ func (s *Switch) FlowStats(ctx context.Context) ([]wire.FlowStats, error) {
 func (s *Switch) readFlows(ctx context.Context, each func(wire.FlowStats)) error {
 	err := request(ctx, s.conn, func(reply wire.FlowsReply) {
 		for _, flow := range reply.Flows {
-			each(flow)
+			if !flow.Flow.Key().IsLearnt() {
+				each(flow)
+			}
 		}
 	}, wire.FlowsRequest{})
 	if err != nil {

@@ -37,10 +37,11 @@ func (t Tables) interfaces(bridge Bridge) (interfaces []switchport.Interface) {
 	const local16, local32 = 0xfffe, 0xfffffffe
 	for _, row := range bridge.Ports {
 		port := t.Ports[row]
-		bond := t.bond(port)
+		bond, switching := t.bond(port), port.switching()
+		switching.ForwardsReserved = bridge.OtherConfig["forward-bpdu"] == "true"
 		for _, row := range port.Interfaces {
 			from := t.Interfaces[row]
-			i := switchport.Interface{Number: uint32(from.Number.One()), Name: from.Name, ID: from.ExternalIDs["iface-id"], Bond: bond}
+			i := switchport.Interface{Number: uint32(from.Number.One()), Name: from.Name, ID: from.ExternalIDs["iface-id"], Bond: bond, Switching: switching}
 			i.Active = bond.Name != "" && from.MAC.One() == port.ActiveMember.One()
 			if i.Number == local16 {
 				i.Number = local32
@@ -52,6 +53,18 @@ func (t Tables) interfaces(bridge Bridge) (interfaces []switchport.Interface) {
 	}
 	slices.SortFunc(interfaces, func(a, b switchport.Interface) int { return cmp.Compare(a.Number, b.Number) })
 	return interfaces
+}
+
+// switching reads the VLAN columns as ovs-vswitchd does.
+func (p Port) switching() switchport.Switching {
+	trunk := switchport.Switching{Trunks: switchport.ListVLANs(p.Trunks)}
+	switch mode := p.VLANMode.One(); {
+	case mode == "access", mode == "dot1q-tunnel", mode == "" && len(p.Tag) > 0:
+		return switchport.Switching{Native: p.Tag.One(), Access: true, Stacks: mode == "dot1q-tunnel"}
+	case mode == "native-tagged", mode == "native-untagged":
+		trunk.Native, trunk.TagsNative = p.Tag.One(), mode == "native-tagged"
+	}
+	return trunk
 }
 
 // bond returns the zero Bond for a port of one interface, unless that has another name than the port.

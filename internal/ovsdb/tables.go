@@ -51,6 +51,9 @@ type Port struct {
 	Name       string      `json:"name"`
 	Interfaces Set[UUID]   `json:"interfaces"`
 	BondMode   Set[string] `json:"bond_mode"`
+	VLANMode   Set[string] `json:"vlan_mode"`
+	Tag        Set[uint16] `json:"tag"`
+	Trunks     Set[uint16] `json:"trunks"`
 	// ActiveMember is the MAC address of a bond's active member.
 	ActiveMember Set[string] `json:"bond_active_slave"`
 }

@@ -27,7 +27,9 @@ func (u UUID) MarshalJSON() ([]byte, error) {
 func (u *UUID) UnmarshalJSON(text []byte) error { return untag(text, "uuid", (*string)(u)) }
 
 // An Atom is the value of a simple column, or a member of a set.
-type Atom interface{ ~string | ~int | ~bool }
+type Atom interface {
+	~string | ~int | ~uint16 | ~bool
+}
 
 // A Set is the value of a column that may have several values, or none.
 type Set[T Atom] []T

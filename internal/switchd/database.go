@@ -85,6 +85,14 @@ func (d *Datapath) Problems() (problems []client.SwitchProblem) {
 		}
 	}
 	binding := d.view.Load().binding
+	if binding.Blind {
+		add(client.SeverityWarning, client.NoDatabase, "let the controller read the switch's database",
+			"egress rules make the chain do its own switching, and that floods as if no port had a VLAN tag or a bond")
+	}
+	for _, i := range binding.Unswitched {
+		add(client.SeverityError, client.UnswitchedPort, "send its frames with rules of their own, or remove the egress rules",
+			"egress rules make the chain do its own switching, and that leaves out %q, whose vlan_mode is dot1q-tunnel", i.Name)
+	}
 	for _, i := range binding.Closed {
 		add(client.SeverityError, client.AmbiguousPort, "write the port's whole name in the documents, and let the controller read the switch's database",
 			"port %d (%q) lets nothing in, as rules name a missing port whose first %d bytes are the same", i.Number, i.Name, switchport.MaxOpenFlowName)

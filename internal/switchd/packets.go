@@ -55,7 +55,7 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 	}
 	packet := module.Packet{
 		Rule: call.Rule.Rule.ID, InPort: port, Registers: call.Registers, Time: time.Now(),
-		TunnelID: call.TunnelID,
+		TunnelID: call.TunnelID, Connection: call.Connection,
 	}
 	if from := uint32(wire.Lookup(in.Metadata, wire.TunSrc).Lo); from != 0 {
 		packet.TunnelSrc, _ = netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, from))

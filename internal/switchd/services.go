@@ -9,6 +9,9 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/gopacket/gopacket"
+	"github.com/gopacket/gopacket/layers"
+
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
@@ -76,10 +79,38 @@ func (r *reactor) SendTracked(port string, frame []byte) error {
 
 // SendTunnel implements [module.Switch].
 func (r *reactor) SendTunnel(port string, tunnelID uint32, to netip.Addr, frame []byte) error {
-	if !to.Is4() {
-		return fmt.Errorf("the end of a tunnel must be an IPv4 address, not %v", to)
+	edits, err := tunnelTo(tunnelID, to)
+	if err != nil {
+		return err
 	}
-	return r.sendOut(port, wire.Set(wire.TunID, wire.Uint(uint64(tunnelID)))+wire.Set(wire.TunDst, wire.IP(to)), frame)
+	return r.sendOut(port, edits, frame)
+}
+
+func tunnelTo(tunnelID uint32, to netip.Addr) (wire.Actions, error) {
+	if !to.Is4() {
+		return "", fmt.Errorf("the end of a tunnel must be an IPv4 address, not %v", to)
+	}
+	return wire.Set(wire.TunID, wire.Uint(uint64(tunnelID))) + wire.Set(wire.TunDst, wire.IP(to)), nil
+}
+
+// Forward implements [module.Switch].
+func (r *reactor) Forward(p module.Packet, port string, tunnelID uint32, to netip.Addr) (err error) {
+	if module.PortName(port) == module.Loop {
+		return r.Reenter(tunnelID, p.Frame)
+	}
+	var edits wire.Actions
+	if to.IsValid() {
+		if edits, err = tunnelTo(tunnelID, to); err != nil {
+			return err
+		}
+	}
+	v := r.datapath.view.Load()
+	isIP := gopacket.NewPacket(p.Frame, layers.LayerTypeEthernet, gopacket.DecodeOptions{Lazy: true, NoCopy: true}).NetworkLayer() != nil
+	output, present := v.chain.Program.Forward(v.binding, p.InPort, port, p.Connection, tunnelID, isIP)
+	if !present {
+		return fmt.Errorf("the switch has no port %q", port)
+	}
+	return r.send(edits+output, p.Frame)
 }
 
 // Reenter implements [module.Switch].

@@ -54,7 +54,7 @@ func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interfac
 		v.reactors[name], v.reacting[name] = r, entry
 		rebind = rebind || was != entry // Its tables may have moved.
 	}
-	rebind = rebind || !maps.Equal(old.chain.Zones, chain.Zones) || old.chain.Tunnel != chain.Tunnel
+	rebind = rebind || !maps.Equal(old.chain.Zones, chain.Zones) || old.chain.Tunnel != chain.Tunnel || old.chain.MACTable() != chain.MACTable()
 	s := step{view: v, learnt: d.learnt}
 	if len(d.bindings.held) > 0 {
 		s.unbound = d.bindings.outdated(chain.Program.Keeps(old.chain.Program))
@@ -63,7 +63,7 @@ func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interfac
 		return s
 	}
 
-	v.binding = chain.Program.Bind(compile.Switch{ID: d.sw.ID(), Interfaces: interfaces, Zone: d.zone, Zones: chain.Zones})
+	v.binding = chain.Program.Bind(compile.Switch{ID: d.sw.ID(), Interfaces: interfaces, Zone: d.zone, Zones: chain.Zones, MACTable: chain.MACTable()})
 	v.edge = slices.Concat(v.binding.Flows, liveness.Flows(chain.Tunnel))
 	s.learnt, s.lost = d.learnt.recompile(v)
 	s.local = *compile.Sum(

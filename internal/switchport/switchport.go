@@ -19,6 +19,10 @@ type Interface struct {
 	// Bond is the bond that it is a member of, if any.
 	Bond Bond `json:"bond,omitzero"`
 
+	// Switching is how the bridge's own switching treats it.
+	Switching Switching `json:"switching,omitzero"`
+	// Described says that the database describes it now.
+	Described bool `json:"-"`
 	// Up says that it has a link, and Active that it is the active member of its bond.
 	Up     bool `json:"-"`
 	Active bool `json:"-"`
@@ -47,7 +51,7 @@ func Describe(reported, known []Interface, current bool) []Interface {
 	described := make([]Interface, 0, len(reported))
 	for _, port := range reported {
 		if whole, found := Find(known, port.Number); found && OpenFlowName(whole.Name) == port.Name {
-			whole.Up = port.Up
+			whole.Up, whole.Described = port.Up, current
 			described = append(described, whole)
 		} else if !current {
 			port.MaybeCut = len(port.Name) == MaxOpenFlowName
@@ -69,8 +73,8 @@ func Find(interfaces []Interface, number uint32) (Interface, bool) {
 // WorthKeeping returns what must be stored, because OpenFlow could not tell it again.
 func WorthKeeping(interfaces []Interface) (kept []Interface) {
 	for _, i := range interfaces {
-		if len(i.Name) > MaxOpenFlowName || i.ID != "" || i.Bond.Name != "" {
-			i.Up, i.Active = false, false
+		if len(i.Name) > MaxOpenFlowName || i.ID != "" || i.Bond.Name != "" || i.Switching != (Switching{}) {
+			i.Up, i.Active, i.Described = false, false, false
 			kept = append(kept, i)
 		}
 	}

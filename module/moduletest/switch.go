@@ -103,6 +103,11 @@ func (s *Switch) SendTunnel(port string, tunnelID uint32, to netip.Addr, frame [
 	return nil
 }
 
+// Forward implements [module.Switch].
+func (s *Switch) Forward(packet module.Packet, port string, tunnelID uint32, to netip.Addr) error {
+	return s.SendTunnel(port, tunnelID, to, packet.Frame)
+}
+
 // Reenter implements [module.Switch].
 func (s *Switch) Reenter(tunnelID uint32, frame []byte) error {
 	return s.SendTunnel(string(module.Loop), tunnelID, netip.Addr{}, frame)

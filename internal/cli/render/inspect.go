@@ -21,6 +21,8 @@ func (p Printer) Explanation(e *client.Explanation) {
 	stage := fmt.Sprint("stage ", rule.Stage)
 	if rule.Table != nil {
 		stage = fmt.Sprint(rule.Pipeline, " table ", *rule.Table)
+	} else if rule.Pipeline == client.EgressPipeline {
+		stage = "egress " + stage
 	} else if rule.Pipeline != "" {
 		stage = "stage " + rule.Pipeline
 	}

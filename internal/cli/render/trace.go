@@ -88,6 +88,8 @@ func stageOf(step client.Step) string {
 	switch {
 	case step.Table != nil:
 		return fmt.Sprintf("%2d %s", *step.Table, step.StageName)
+	case step.Pipeline == client.EgressPipeline:
+		return fmt.Sprintf("%s, egress stage %d", step.Transaction, step.Stage)
 	case step.Pipeline != "":
 		return "   " + step.Pipeline
 	}
@@ -106,7 +108,7 @@ func (p Printer) section(steps []client.Step) {
 		case step.Table != nil:
 			rows = append(rows, []string{stage, fmt.Sprintf("%s (%s), priority %d", rule.Name, place(*rule), rule.Priority)})
 			remark(p.ruleText(*rule))
-		case rule != nil && step.Pipeline != "":
+		case rule != nil && step.Pipeline != "" && step.Pipeline != client.EgressPipeline:
 			rows = append(rows, []string{stage, p.ruleText(*rule)})
 		case rule != nil:
 			rows = append(rows, []string{stage, fmt.Sprintf("%s (%s)", rule.Name, place(*rule))})

@@ -9,9 +9,10 @@ import (
 
 // A Place names a table in every version of a chain.
 type Place struct {
-	Txn   string
-	Stage int
-	Undo  bool // the table before a stage, where replies are translated back
+	Txn    string
+	Stage  int
+	Egress bool // it is in the chain's second half
+	Undo   bool // the table before a stage, where replies are translated back
 }
 
 // IsInner reports whether the table is outside the order of the chain, and run only when called.

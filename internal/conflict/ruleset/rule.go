@@ -89,6 +89,8 @@ type Rule struct {
 	Actions                *lang.Actions
 	MatchText, ActionsText string
 
+	// Egress puts the rule in the chain's second half.
+	Egress             bool
 	Override, Fallback bool
 	// Quiet keeps all but errors out of the findings, and so the search for anything else is spared.
 	Quiet bool

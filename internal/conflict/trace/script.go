@@ -37,6 +37,9 @@ func (v *visit) run(c *inFlight, script lang.Script) {
 		if step.Op == lang.OpEdit && !v.edit(c, step.Edits) {
 			return
 		}
+		if step.Op == lang.OpEdit {
+			c.isAnswer = lang.SendsBack(step.Edits)
+		}
 		v.show(c)
 		v.runLogical(c, step)
 		v.runStep(c, step)
@@ -71,10 +74,10 @@ func (v *visit) runStep(c *inFlight, step *lang.Step) {
 	case lang.OpOutput:
 		v.output(c)
 	case lang.OpFlood:
-		v.flood(c)
+		v.flood(c, false)
 	case lang.OpNormal:
 		c.packet[fs.Flags].Lo &^= lang.FlagLoopback
-		v.flood(c)
+		v.flood(c, true)
 	case lang.OpController:
 		v.finish(c, lang.Controller, "")
 	case lang.OpChoose:

@@ -17,6 +17,9 @@ type Switch struct {
 	Transactions []Transaction
 	// Tables are in the order that a packet crosses them.
 	Tables []*ruleset.Table
+	// Egress has the tables of the second half, and EgressPorts the ports that they tell from others.
+	Egress      []*ruleset.Table
+	EgressPorts []fs.Value
 	// Ref returns the rule that an entry stands for.
 	Ref func(*ruleset.Entry) ruleset.Ref
 	// Links are by the name of the port at this end.
@@ -65,6 +68,7 @@ type Hop struct {
 	Switch string
 	Txn    *ruleset.Header
 	Stage  int
+	Egress bool
 	Rule   *ruleset.Rule // nil if none matched
 	Edits  []string
 	Note   string

@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
@@ -37,6 +36,8 @@ type inFlight struct {
 	hops     []Hop
 	depth    int
 	arrivals []arrival
+	// isAnswer says that the rule which it has hit sends it back.
+	isAnswer bool
 }
 
 func (c *inFlight) copy() *inFlight {
@@ -111,7 +112,7 @@ func (tr *tracer) visit(c *inFlight, t *ruleset.Table, hit *ruleset.Entry) {
 		step.Note = "unless it is over the meter's rate"
 	}
 	outer, paths := c.hops, len(tr.paths)
-	c.hops = append(slices.Clone(outer), step)
+	c.hops, c.isAnswer = append(slices.Clone(outer), step), false
 	v := visit{tracer: tr, table: t, from: c.packet}
 	if v.run(c, hit.Actions.Steps()); len(tr.paths) == paths {
 		v.show(c)
@@ -127,10 +128,8 @@ func (tr *tracer) output(c *inFlight) {
 		tr.finish(c, lang.Drop, "output with no outport")
 	case port == c.inPort && c.packet[fs.Flags].Lo&lang.FlagLoopback == 0:
 		tr.finish(c, lang.Drop, "output to the input port, without flags.loopback")
-	case tr.Links[fs.PortName(port)].To != nil:
-		tr.overLink(c, tr.Links[fs.PortName(port)])
 	case port != walk.Loop:
-		tr.finish(c, lang.Output, "")
+		tr.leave(c)
 	case c.depth >= maxDepth:
 		tr.finish(c, lang.Drop, "it goes round in a loop")
 	default:
@@ -138,15 +137,6 @@ func (tr *tracer) output(c *inFlight) {
 		again.note("and it enters the chain again")
 		again.depth += maxDepth / 8 // each pass takes several
 		tr.follow(again, 0)
-	}
-}
-
-func (tr *tracer) flood(c *inFlight) {
-	tr.finish(c, lang.Flood, "")
-	for _, port := range slices.Sorted(maps.Keys(tr.Links)) {
-		if fs.PortValue(port) != c.inPort || c.packet[fs.Flags].Lo&lang.FlagLoopback != 0 {
-			tr.overLink(c, tr.Links[port])
-		}
 	}
 }
 

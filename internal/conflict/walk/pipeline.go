@@ -21,8 +21,15 @@ type Pipeline struct {
 
 // NewPipeline returns the pipeline of a whole chain, which packets enter with clear registers.
 func NewPipeline(tables []*ruleset.Table) Pipeline {
-	return Pipeline{tables, Entering(ruleset.TestedBy(tables))}
+	tested := ruleset.TestedBy(tables)
+	if len(tables) > 0 && tables[0].Egress {
+		tested &^= SetByIngress
+	}
+	return Pipeline{tables, Entering(tested)}
 }
+
+// SetByIngress holds the fields that may have any value as a packet enters the egress half.
+const SetByIngress fs.Fields = 1<<fs.OutPort | 1<<fs.Flags | 1<<fs.CtState
 
 var untranslated = fs.Masked(fs.Pattern{Mask: fs.V(fs.CtSNAT | fs.CtDNAT)}, 8).Intersect(fs.CtState.Domain())
 

@@ -167,7 +167,7 @@ func (w *Walker) Ending(p Path, view fs.Edits, e *ruleset.Entry, then func(p Pat
 		return w.Narrow(p, view, a.Expired, dropped)
 	}
 	return w.Narrow(p, view, a.Survives, func(p Path) bool {
-		if a.End != lang.Output {
+		if a.End != lang.Output || e.Place.Egress {
 			return forwarded(p)
 		}
 		unsent := undelivered(view.Then(a.Edits))

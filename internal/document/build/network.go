@@ -47,7 +47,9 @@ func (b *builder) addDatapaths(t *conflict.Transaction, parser *lang.Parser, sub
 	n := &network{builder: b, Network: t.Logical, txn: t, parser: parser, ports: map[string]*port{}}
 	gate := 0
 	for _, r := range t.Rules {
-		gate = max(gate, r.Stage+1)
+		if !r.Egress {
+			gate = max(gate, r.Stage+1)
+		}
 	}
 	datapaths := n.declare(submitted)
 	for _, d := range datapaths {

@@ -111,13 +111,16 @@ func (b *builder) rules(parser *lang.Parser, submitted []module.Rule, known []*c
 			b.halt.Check()
 			from := &submitted[i]
 			rule := &conflict.Rule{
-				ID: from.ID, Stage: from.Stage, Priority: from.Priority, MatchText: string(from.Match), ActionsText: string(from.Actions),
+				ID: from.ID, Egress: from.Pipeline == module.Egress, Stage: from.Stage, Priority: from.Priority, MatchText: string(from.Match), ActionsText: string(from.Actions),
 				Override: from.Override, Fallback: from.Fallback, Quiet: from.Quiet, Learns: from.Learns,
 			}
 			if known[i] != nil {
 				rule.Match, rule.Actions = known[i].Match, known[i].Actions
 			} else {
 				rule.Match, rule.Actions, errs[i] = parser.Rule(rule.MatchText, rule.ActionsText)
+			}
+			if rule.Egress && errs[i] == nil {
+				errs[i] = rule.Actions.CheckEgress()
 			}
 			rules[i] = rule
 		}
@@ -131,6 +134,9 @@ func (b *builder) rules(parser *lang.Parser, submitted []module.Rule, known []*c
 		b.claimID(rule, from.Origin)
 		if rule.Stage < 0 {
 			b.blame(from.Origin, 0, "rule %s has a negative stage", rule.ID)
+		}
+		if !rule.Egress && cmp.Or(from.Pipeline, module.Ingress) != module.Ingress {
+			b.blame(from.Origin, 0, `rule %s: a pipeline is "ingress" or "egress"`, rule.ID)
 		}
 		if errs[i] != nil {
 			b.blameRule(rule, from.Origin, errs[i])

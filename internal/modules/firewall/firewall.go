@@ -18,6 +18,9 @@ func Module() module.Module { return module.New("firewall", build) }
 
 func build(spec Spec) (*module.Transaction, error) {
 	t, err := Build(spec)
+	if err == nil {
+		t.Rules = splitAtPorts(spec, t.Rules)
+	}
 	if match := opaque(spec); match != module.Never {
 		t.Rules = append(t.Rules, module.Rule{
 			ID: "default:opaque", Stage: stageList, Origin: "default", Quiet: true, Fallback: true, Override: true,
@@ -25,7 +28,7 @@ func build(spec Spec) (*module.Transaction, error) {
 		})
 	}
 	t.On = func(here module.Host, fabric module.Fabric) (*module.Transaction, error) {
-		return skipJudged(t, fromPeers(spec, here, fabric)), nil
+		return skipJudged(t, fromPeers(spec, here, fabric), toTunnel(spec, here)), nil
 	}
 	return t, err
 }
@@ -46,19 +49,25 @@ func fromPeers(spec Spec, here module.Host, fabric module.Fabric) module.Match {
 	return module.And(module.InPort.Is(tunnel), module.TunnelSrc.Is(peers...))
 }
 
-// skipJudged returns t with some packets let through both of its stages.
-func skipJudged(t *module.Transaction, judged module.Match) *module.Transaction {
+// skipJudged returns t with some packets let through the stages of the first half, and some through those of the second.
+func skipJudged(t *module.Transaction, judged, judgedLater module.Match) *module.Transaction {
 	if judged == module.Never {
 		return t
 	}
 	variant := *t
 	variant.Rules = nil
 	for stage, id := range [...]string{stageValidity: "default:peers-valid", stageList: "default:peers"} {
-		if slices.ContainsFunc(t.Rules, func(r module.Rule) bool { return r.Stage == stage }) {
+		if slices.ContainsFunc(t.Rules, func(r module.Rule) bool { return r.Stage == stage && r.Pipeline != module.Egress }) {
 			variant.Rules = append(variant.Rules, module.Rule{
 				ID: id, Stage: stage, Origin: "default", Quiet: true, Fallback: true, Match: judged, Actions: module.Next,
 			})
 		}
+	}
+	if judgedLater != module.Never {
+		variant.Rules = append(variant.Rules, module.Rule{
+			ID: "default:to-peers", Pipeline: module.Egress, Stage: stageList, Origin: "default", Quiet: true, Fallback: true,
+			Match: judgedLater, Actions: module.Next,
+		})
 	}
 	variant.Rules = append(variant.Rules, t.Rules...)
 	return &variant
@@ -216,7 +225,7 @@ func (l *list) add(r *Rule, at module.Path) {
 		rule.Match = module.And(inPort, module.LaterFragment, module.Or(module.And(v4, protocols(r)), v6))
 		rule.ID, rule.Actions, rule.Quiet, rule.Fallback = rule.ID+":fragments", module.Drop, true, true
 		if !l.fragments[rule.Match] {
-			l.fragments[rule.Match] = true
+			l.fragments[rule.Match] = r.OutPort == nil
 			l.rules = append(l.rules, rule)
 		}
 	}

@@ -34,6 +34,7 @@ spec:
 		rules = append(rules, rule.ID+"  "+string(rule.Match))
 	}
 	assert.Equal(t, []string{
+		"link-control  (icmp6.type == {133, 134, 135, 136} && ip.ttl == 255) || (icmp6.type == {130, 131, 132, 143} && ip.ttl == 1)",
 		"allow-from-mixed-to-10.0.9.9  ip4.src == $mixed && ip4.dst == 10.0.9.9",
 		"deny-tcp-from-mixed-port-22  (ip4.src == $mixed || ip6.src == $mixed) && tcp.dst == 22",
 		"deny-tcp-from-mixed-port-22:fragments  ip.later_frag && ((ip4.src == $mixed && tcp) || ip6.src == $mixed)",

@@ -37,6 +37,7 @@ type Rule struct {
 	ID          string             `json:"id"`
 	Action      Action             `json:"action" required:"true" enum:"allow,deny,reject"`
 	InPort      []module.PortName  `json:"in_port"`
+	OutPort     []module.PortName  `json:"out_port"`
 	From        []Peer             `json:"from"`
 	To          []Peer             `json:"to"`
 	Protocol    []module.Protocol  `json:"protocol"`
@@ -94,6 +95,7 @@ func (r *Rule) validate(at module.Path, sets addressSets) error {
 		}
 	}
 	filled("in_port", isEmpty(r.InPort))
+	filled("out_port", isEmpty(r.OutPort))
 	filled("from", isEmpty(r.From))
 	filled("to", isEmpty(r.To))
 	filled("protocol", isEmpty(r.Protocol))
@@ -103,6 +105,9 @@ func (r *Rule) validate(at module.Path, sets addressSets) error {
 	portless := func(p module.Protocol) bool { return !p.HasPorts() }
 	if r.hasPorts() && (r.Protocol == nil || slices.ContainsFunc(r.Protocol, portless)) {
 		errs = append(errs, at.Key("protocol").Errorf("a rule with ports needs the protocol tcp, udp or sctp"))
+	}
+	if r.OutPort != nil && r.Action == Reject {
+		errs = append(errs, at.Key("action").Errorf(`a packet that is about to leave cannot be answered; with "out_port", use deny`))
 	}
 	if slices.Contains(reservedIDs, r.ID) {
 		errs = append(errs, at.Key("id").Errorf("the firewall has a rule %q of its own; choose another id", r.ID))
@@ -125,7 +130,7 @@ func isSet(p Peer) bool { return p.set != "" }
 
 // defaultID spells out the rule, so that it keeps its id when others come and go.
 func (r *Rule) defaultID() string {
-	id := string(r.Action) + words("-", r.Protocol) + words("-in-", r.InPort) +
+	id := string(r.Action) + words("-", r.Protocol) + words("-in-", r.InPort) + words("-out-", r.OutPort) +
 		words("-from-", r.From) + words("-sport-", r.SourcePorts) + words("-to-", r.To) + words("-port-", r.Ports)
 	const longest = 72
 	if len(id) > longest {

@@ -78,7 +78,7 @@ func TestRoutersLeaveNothingBehind(t *testing.T) {
 		}
 		ovstest.WaitFor(t, "each router to learn its upstream", func() bool {
 			lab.Appctl("netdev-dummy/receive", answers...)
-			return strings.Count(bridge.Ofctl("dump-flows"), "hard_timeout") == atOnce
+			return strings.Count(bridge.Ofctl("dump-flows"), "idle_timeout") == atOnce
 		})
 		if first == 0 {
 			for i, kind := range state() {

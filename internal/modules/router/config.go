@@ -40,6 +40,7 @@ type iface struct {
 	name    string
 	origin  module.Path
 	mac     module.MAC
+	vlan    vlan
 	subnets []subnet
 	// addresses are the router's own; with IPv6, one of them is link-local.
 	addresses []netip.Addr

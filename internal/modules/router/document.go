@@ -26,7 +26,7 @@ type document struct {
 	shared bool
 	// ports holds those of each interface but the gateway's, which is on uplink.
 	ports     map[*iface][]module.PortName
-	byPort    map[module.PortName]*iface
+	byPort    map[taggedPort]*iface
 	uplink    string
 	neighbors []staticNeighbor
 	// serviceSpecs is the services' parts, as text.
@@ -47,7 +47,7 @@ func readDocument(spec Spec) (*document, error) {
 			kind:     kindOf(strings.HasPrefix(spec.Type, "distributed"), strings.HasSuffix(spec.Type, "ha")),
 			lifetime: cmp.Or(time.Duration(spec.NeighborLifetime), defaultNeighborLifetime),
 		},
-		shared: spec.Type != "", ports: map[*iface][]module.PortName{}, byPort: map[module.PortName]*iface{},
+		shared: spec.Type != "", ports: map[*iface][]module.PortName{}, byPort: map[taggedPort]*iface{},
 	}
 	if err := d.readInterfaces(spec); err != nil {
 		return nil, err // the rest would only repeat it
@@ -75,9 +75,9 @@ func (d *document) readInterfaces(spec Spec) error {
 	if g := spec.Gateway; g != nil {
 		const at = module.Path("gateway")
 		var err error
-		d.gateway, err = d.addInterface(Interface{Name: gatewayName, Address: g.Address, MAC: g.MAC, VirtualIPs: g.VirtualIPs}, at)
+		d.gateway, err = d.addInterface(Interface{Name: gatewayName, Address: g.Address, MAC: g.MAC, VLAN: g.VLAN, VirtualIPs: g.VirtualIPs}, at)
 		d.uplink, d.snat = g.Uplink, g.SNAT == nil || *g.SNAT
-		if other := d.byPort[module.PortName(g.Uplink)]; other != nil {
+		if other := d.byPort[taggedPort{module.PortName(g.Uplink), vlan(g.VLAN)}]; other != nil {
 			err = at.Key("uplink").Errorf("port %q belongs to interface %s already", g.Uplink, other.name)
 		} else if invalid := new(module.PortName).UnmarshalText([]byte(g.Uplink)); invalid != nil {
 			err = at.Key("uplink").Errorf("%w", invalid)
@@ -98,10 +98,10 @@ func (d *document) readInterface(in Interface, at module.Path) error {
 	errs := []error{err}
 	d.ports[l] = in.Ports
 	for i, port := range in.Ports {
-		if other := d.byPort[port]; other != nil {
+		if other := d.byPort[taggedPort{port, l.vlan}]; other != nil {
 			errs = append(errs, at.Key("ports").Index(i).Errorf("port %q belongs to interface %s already", port, other.name))
 		}
-		d.byPort[port] = l
+		d.byPort[taggedPort{port, l.vlan}] = l
 	}
 	if in.Advertise {
 		l.advert = &advert{autonomous: filter(l.prefixes(module.IPv6), func(p netip.Prefix) bool { return p.Bits() == slaacBits })}
@@ -119,7 +119,7 @@ func (d *document) addInterface(in Interface, at module.Path) (*iface, error) {
 	if in.Name == "" || d.named(in.Name) != nil {
 		return nil, at.Key("name").Errorf("each interface needs a name of its own, found %q", in.Name)
 	}
-	l := &iface{name: in.Name, origin: at, mac: derivedMAC(in.Name, in.Address[0].Addr())}
+	l := &iface{name: in.Name, origin: at, vlan: vlan(in.VLAN), mac: derivedMAC(in.Name, in.Address[0].Addr())}
 	d.ifaces = append(d.ifaces, l)
 
 	var errs []error
@@ -237,8 +237,8 @@ func (d *document) resolveNeighbor(in Neighbor, at module.Path) (staticNeighbor,
 	n := staticNeighbor{address: in.Address.Addr, mac: in.MAC, port: in.Port, origin: at}
 	ifaces := d.ifaces
 	if linkLocal.Contains(n.address) {
-		if ifaces = []*iface{d.interfaceOf(in.Port)}; ifaces[0] == nil {
-			return n, at.Key("port").Errorf("a link-local neighbour needs the port of an interface")
+		if ifaces = filter(ifaces, func(l *iface) bool { return d.hasPort(l, in.Port) }); len(ifaces) != 1 {
+			return n, at.Key("port").Errorf("a link-local neighbour needs the port of one interface")
 		}
 	}
 	s, err := neighborSubnet(ifaces, n.address, at.Key("address"))
@@ -252,18 +252,15 @@ func (d *document) resolveNeighbor(in Neighbor, at module.Path) (staticNeighbor,
 		return n, at.Errorf(`interface %s has several ports: say which with "port"`, n.iface.name)
 	case n.port == "" && len(ports) == 1:
 		n.port = ports[0]
-	case n.port != "" && d.interfaceOf(n.port) != n.iface:
+	case n.port != "" && !d.hasPort(n.iface, n.port):
 		return n, at.Key("port").Errorf("%q is not a port of interface %s", n.port, n.iface.name)
 	}
 	return n, nil
 }
 
-// interfaceOf returns the interface of a port or of the uplink, or nil.
-func (d *document) interfaceOf(port module.PortName) *iface {
-	if string(port) == d.uplink {
-		return d.gateway
-	}
-	return d.byPort[port]
+// hasPort reports whether a port is one of an interface's, or the gateway's uplink.
+func (d *document) hasPort(l *iface, port module.PortName) bool {
+	return d.byPort[taggedPort{port, l.vlan}] == l || l == d.gateway && string(port) == d.uplink
 }
 
 // neighborSubnet finds the subnet in which address is another host.

@@ -55,7 +55,7 @@ func (d *document) readFloatingIP(in FloatingIP, at module.Path, taken map[netip
 		return notInside(at.Key("to"), f.Fixed)
 	case taken[f.Fixed] != "":
 		return at.Key("to").Errorf("%s has %v already", taken[f.Fixed], f.Fixed)
-	case in.Port != "" && (!f.Fixed.IsValid() || d.byPort[in.Port] == nil):
+	case in.Port != "" && (!f.Fixed.IsValid() || !slices.ContainsFunc(d.ifaces, func(l *iface) bool { return d.byPort[taggedPort{in.Port, l.vlan}] == l })):
 		return at.Key("port").Errorf(`%q is not the port of an interface that leads to "to"`, in.Port)
 	}
 	if taken[f.Address] = at; f.Fixed.IsValid() {

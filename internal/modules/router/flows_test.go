@@ -38,7 +38,7 @@ func timelessFlows(sw *netlab.Switch) []string {
 			line = "table=0, " + regexp.MustCompile(`cookie=\w+, `).ReplaceAllString(strings.TrimSpace(line), "")
 		}
 		found := flowLine.FindStringSubmatch(line)
-		if strings.Contains(line, "hard_timeout") || strings.HasPrefix(found[2], " actions=goto_table:") {
+		if strings.Contains(line, "idle_timeout") || strings.HasPrefix(found[2], " actions=goto_table:") {
 			continue
 		}
 		table, _ := strconv.Atoi(found[1])

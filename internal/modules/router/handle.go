@@ -124,6 +124,9 @@ func (h *handle) AddFilter(t *module.Transaction, interfaces ...string) error {
 		if rule.Actions != module.Next && rule.Actions != module.Drop {
 			return fmt.Errorf("filter rule %s must drop or pass, not %q", rule.ID, rule.Actions)
 		}
+		if rule.Pipeline == module.Egress {
+			return fmt.Errorf("filter rule %s cannot be in the egress half", rule.ID)
+		}
 		stages = append(stages, rule.Stage)
 	}
 	slices.Sort(stages)

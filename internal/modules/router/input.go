@@ -90,7 +90,7 @@ func (r *instance) handOver(l *ruleList, id string, p *localInterface, match mod
 		} else if e.port == "" {
 			l.addQuiet(id, module.And(p.arrived, match), to.output())
 		} else {
-			l.addQuiet(id+":"+string(e.port), module.And(module.InPort.Is(e.port), module.Not(module.Tagged), match), to.output())
+			l.addQuiet(id+":"+string(e.port), module.And(module.InPort.Is(e.port), p.vlan.match(), match), to.output())
 		}
 	}
 }

@@ -46,6 +46,8 @@ type attachment struct {
 	// choose makes it the interface to go out on, and chosen then matches.
 	choose module.Actions
 	chosen module.Match
+	// retag gives a routed frame the interface's VLAN.
+	retag module.Actions
 	// tunnelKeys divides the frames of this host's own ports by the key that a tunnel gives them.
 	tunnelKeys []tunnelKey
 	// flood reaches everyone on the interface.
@@ -68,6 +70,13 @@ type outPort struct {
 	port module.PortName
 	key  uint32
 	host netip.Addr
+	// vlan is that of the interface. A routed frame has it already.
+	vlan vlan
+}
+
+// reaches reports whether a port is one that the interface's neighbours can be behind.
+func (p *localInterface) reaches(w outPort) bool {
+	return w.port == p.uplink && w.vlan == p.vlan || slices.Contains(p.flood, w)
 }
 
 func (w outPort) output() module.Actions {
@@ -83,7 +92,7 @@ func (w outPort) output() module.Actions {
 
 // tunnel returns the port from here to another host, and whether both have a tunnel.
 func tunnel(here, there module.Host, key uint32) (outPort, bool) {
-	return outPort{here.Tunnel.Port, key, there.Tunnel.Address}, here.Tunnel.Port != "" && there.Tunnel.Address.IsValid()
+	return outPort{port: here.Tunnel.Port, key: key, host: there.Tunnel.Address}, here.Tunnel.Port != "" && there.Tunnel.Address.IsValid()
 }
 
 // on returns the instance of a host. It calls attach for each interface that the host has.

@@ -49,7 +49,7 @@ func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transac
 	err := r.notify()
 
 	t := &module.Transaction{
-		Rules: slices.Concat(skipExpiring(r.translateRules()), c.exitRules(), r.rules(), c.neighborRules(r)),
+		Rules: slices.Concat(skipExpiring(r.translateRules()), c.exitRules(), r.rules(), c.neighborRules(r), c.segmentRules()),
 		Sets:  r.sets, Status: r.failures, After: []string{module.Any}, Shadowed: module.Keep,
 	}
 	if d.shared {
@@ -90,7 +90,9 @@ func (d *document) mapPorts(here module.Host, fabric module.Fabric) *portMap {
 	for _, l := range d.ifaces {
 		c.numbers[l] = 1 + numbers.take(l.name)
 		for _, port := range d.ports[l] {
-			c.keys[port] = network.DocumentKeys.First + keys.take(string(port))
+			if c.keys[port] == 0 { // A frame keeps its tag in a tunnel, so a trunk needs one key.
+				c.keys[port] = network.DocumentKeys.First + keys.take(string(port))
+			}
 		}
 	}
 	return c
@@ -99,7 +101,7 @@ func (d *document) mapPorts(here module.Host, fabric module.Fabric) *portMap {
 func (c *portMap) site() site {
 	populated := map[string]bool{}
 	for port := range c.byPort {
-		if host, plugged := c.fabric.Locate(port); plugged {
+		if host, plugged := c.fabric.Locate(port.name); plugged {
 			populated[host.ID] = true
 		}
 	}
@@ -129,11 +131,15 @@ func (c *portMap) portTo(port module.PortName) outPort {
 
 func (c *portMap) attach(l *iface) attachment {
 	w := attachment{choose: outInterface.Set(c.numbers[l]), chosen: outInterface.Is(c.numbers[l])}
+	if slices.ContainsFunc(c.ifaces, func(other *iface) bool { return other.vlan != 0 }) {
+		w.retag = l.vlan.set()
+	}
 	var local []module.PortName
 	var remote []uint32
 	remotePort := c.here.Tunnel.Port
 	for _, port := range c.ports[l] {
 		to := c.portTo(port)
+		to.vlan = l.vlan
 		if w.flood = append(w.flood, to); to.port == port {
 			local, w.tunnelKeys = append(local, port), append(w.tunnelKeys, tunnelKey{port, c.keys[port]})
 		} else {
@@ -142,12 +148,12 @@ func (c *portMap) attach(l *iface) attachment {
 	}
 	if l == c.gateway {
 		name, state := uplinkOf(c.here, c.uplink)
-		local, w.flood, w.uplink, w.since = []module.PortName{name}, []outPort{{port: name}}, name, state.Since
+		local, w.flood, w.uplink, w.since = []module.PortName{name}, []outPort{{port: name, vlan: l.vlan}}, name, state.Since
 		if c.floating != nil {
 			remotePort, remote = module.Loop, []uint32{c.hairpin}
 		}
 	}
-	w.arrived = module.And(module.Not(module.Tagged),
+	w.arrived = module.And(l.vlan.match(),
 		module.Or(module.InPort.Is(local...), module.And(module.InPort.Is(remotePort), module.TunnelID.Is(remote...))))
 	return w
 }
@@ -160,7 +166,7 @@ func (c *portMap) eachLocalPort(f func(*iface, module.PortName, module.Match)) {
 	for _, l := range c.ifaces {
 		for _, port := range c.ports[l] {
 			if c.portTo(port).port == port {
-				f(l, port, module.And(module.InPort.Is(c.here.Tunnel.Port), module.TunnelID.Is(c.keys[port])))
+				f(l, port, module.And(module.InPort.Is(c.here.Tunnel.Port), module.TunnelID.Is(c.keys[port]), c.tagOn(l, port)))
 			}
 		}
 	}

@@ -32,7 +32,7 @@ func (r *instance) print(hash io.Writer) {
 		line(host.ID, host.Tunnel)
 	}
 	for _, p := range r.local {
-		line(p.name, p.claims, p.tunnelKeys, p.flood, p.uplink, p.since, p.advert)
+		line(p.name, p.vlan, p.claims, p.tunnelKeys, p.flood, p.uplink, p.since, p.advert)
 		for _, s := range p.subnets {
 			line(s.prefix, s.own)
 		}
@@ -89,6 +89,7 @@ func newReactor(sw module.Switch, instances []*instance) *reactor {
 
 func (x *reactor) PacketIn(p module.Packet) {
 	if handle := x.handlers[p.Rule]; handle != nil {
+		p.Frame = untag(p.Frame) // Its rule tells its interface, and so its VLAN.
 		handle(p)
 	}
 }
@@ -159,7 +160,7 @@ func (a *agent) receive(p *localInterface, packet module.Packet) {
 	if !ok || slices.Contains(p.macs(), m.MAC) {
 		return
 	}
-	from := a.replyPort(packet)
+	from := a.replyPort(p, packet)
 	if c, ours := p.claimOf(m.Target); ours && m.Target.Is6() { // The switch answers ARP by itself.
 		send(a.sw, m.Answer(c.mac, true), from)
 	}
@@ -176,7 +177,7 @@ func (a *agent) receive(p *localInterface, packet module.Packet) {
 // locate has the neighbours with a frame's source MAC follow it to the port that the frame came in by.
 func (a *agent) locate(p *localInterface, packet module.Packet) {
 	if p.viaChain == nil && len(packet.Frame) >= ethernetHeader {
-		a.resolver.move(p.name, location{module.MAC(packet.Frame[6:12]), a.replyPort(packet)}, packet.Time)
+		a.resolver.move(p.name, location{module.MAC(packet.Frame[6:12]), a.replyPort(p, packet)}, packet.Time)
 	}
 }
 
@@ -189,6 +190,7 @@ func (a *agent) relay(p *localInterface, packet module.Packet) {
 	frame := readdress(packet.Frame, p.mac)
 	for _, other := range a.routers() {
 		if to, reachable := tunnel(a.here, other, p.tunnelKeys[i].key); reachable && other.ID != a.here.ID {
+			to.vlan = p.vlan
 			send(a.sw, frame, to)
 		}
 	}
@@ -197,7 +199,7 @@ func (a *agent) relay(p *localInterface, packet module.Packet) {
 func (a *agent) advertise(p *localInterface, packet module.Packet) {
 	a.locate(p, packet)
 	if p.advert != nil && a.answering.Allow(packet.Sender(), packet.Time) {
-		send(a.sw, p.routerAdvertisement(), a.replyPort(packet))
+		send(a.sw, p.routerAdvertisement(), a.replyPort(p, packet))
 	}
 }
 
@@ -207,7 +209,7 @@ func (a *agent) serve(o opening, p *localInterface, packet module.Packet) {
 			a.sw.Log().Error("service panicked", "rule", packet.Rule, "panic", cause)
 		}
 	}()
-	back := a.replyPort(packet)
+	back := a.replyPort(p, packet)
 	o.serve(module.Request{
 		Interface: a.describe(p.iface), Frame: packet.Frame,
 		Reply: func(frame []byte) error { return back.send(a.sw, frame) },
@@ -215,19 +217,19 @@ func (a *agent) serve(o opening, p *localInterface, packet module.Packet) {
 }
 
 // replyPort returns the port by which an answer reaches the sender of a packet.
-func (a *agent) replyPort(p module.Packet) outPort {
-	switch port := module.PortName(p.InPort); port {
+func (a *agent) replyPort(on *localInterface, p module.Packet) outPort {
+	back := outPort{port: module.PortName(p.InPort), vlan: on.vlan}
+	switch back.port {
 	case module.Loop:
-		return outPort{port: port, key: p.TunnelID}
+		back.key = p.TunnelID
 	case a.here.Tunnel.Port:
-		return outPort{port, p.TunnelID, p.TunnelSrc}
-	default:
-		return outPort{port: port}
+		back.key, back.host = p.TunnelID, p.TunnelSrc
 	}
+	return back
 }
 
 func (w outPort) send(sw module.Switch, frame []byte) error {
-	switch {
+	switch frame = w.tag(frame); {
 	case w.port == module.Loop:
 		return sw.Reenter(w.key, frame)
 	case w.host.IsValid():

@@ -3,7 +3,6 @@ package router
 import (
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
@@ -43,7 +42,7 @@ func (r *resolver) recover(rule module.Learnt, now time.Time) bool {
 	via := r.lookups[rule.Refines]
 	address, err := netip.ParseAddr(strings.TrimPrefix(rule.Key, via.id+" "))
 	at, located := locationIn(rule.Memo)
-	if err != nil || !located || at.port != via.on.uplink && !slices.Contains(via.on.flood, at.outPort) {
+	if at.vlan = via.on.vlan; err != nil || !located || !via.on.reaches(at.outPort) {
 		return false
 	}
 	h := host{via.on.name, address}

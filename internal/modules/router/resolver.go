@@ -51,9 +51,7 @@ type resolution struct {
 
 type heldPacket struct {
 	lookup lookup
-	frame  []byte
-	since  time.Time
-	sender module.Sender
+	module.Packet
 }
 
 func newResolver(sw module.Switch, router *instance) *resolver {
@@ -74,7 +72,7 @@ func newResolver(sw module.Switch, router *instance) *resolver {
 // inherit keeps the neighbours that are still where they were.
 func (r *resolver) inherit(previous *resolver) {
 	for h, n := range previous.neighbors {
-		if p := r.ifaces[h.iface]; p == nil || n.port != p.uplink && !slices.Contains(p.flood, n.outPort) {
+		if p := r.ifaces[h.iface]; p == nil || !p.reaches(n.outPort) {
 			previous.forget(h)
 		}
 		maps.DeleteFunc(n.learnt, func(id string, _ time.Time) bool { return r.lookups[id].on == nil })
@@ -111,7 +109,7 @@ func (r *resolver) route(via lookup, p module.Packet) {
 		n = nil
 	}
 	if n == nil {
-		r.hold(h, heldPacket{via, p.Frame, p.Time, p.Sender()})
+		r.hold(h, heldPacket{via, p})
 		return
 	}
 	// Past its lifetime a neighbour is asked for again, and meanwhile still
@@ -121,24 +119,24 @@ func (r *resolver) route(via lookup, p module.Packet) {
 		clear(n.learnt)
 		r.solicit(via, h.address, p.Sender(), p.Time)
 	}
-	r.forward(h, n, via, p.Frame, p.Time)
+	r.forward(h, n, via, p, p.Time)
 }
 
 func (r *resolver) hold(h host, p heldPacket) {
 	q := r.pending[h]
 	if q == nil {
-		if !r.open.Take(p.sender, 1) {
+		if !r.open.Take(p.Sender(), 1) {
 			return
 		}
-		q = &resolution{opener: p.sender}
+		q = &resolution{opener: p.Sender()}
 		r.pending[h] = q
 	}
-	if len(q.held) < maxHeldPackets && r.heldBytes.Take(p.sender, len(p.frame)) {
-		p.frame = slices.Clone(p.frame)
+	if len(q.held) < maxHeldPackets && r.heldBytes.Take(p.Sender(), len(p.Frame)) {
+		p.Frame = slices.Clone(p.Frame)
 		q.held = append(q.held, p)
 	}
-	if p.since.Sub(q.asked) >= solicitInterval && r.solicit(p.lookup, h.address, p.sender, p.since) {
-		q.asked = p.since
+	if p.Time.Sub(q.asked) >= solicitInterval && r.solicit(p.lookup, h.address, p.Sender(), p.Time) {
+		q.asked = p.Time
 	}
 }
 
@@ -180,20 +178,23 @@ func (r *resolver) confirm(h host, at location, now time.Time) {
 		delete(r.pending, h)
 		r.open.Give(q.opener, 1)
 		for _, p := range q.held {
-			r.heldBytes.Give(p.sender, len(p.frame))
-			if via, stays := r.lookups[p.lookup.id]; stays && now.Sub(p.since) < holdTime {
-				r.forward(h, n, via, p.frame, now)
+			r.heldBytes.Give(p.Sender(), len(p.Frame))
+			if via, stays := r.lookups[p.lookup.id]; stays && now.Sub(p.Time) < holdTime {
+				r.forward(h, n, via, p.Packet, now)
 			}
 		}
 	}
 }
 
 // forward sends one packet on, and lets the switch send those that follow.
-func (r *resolver) forward(h host, n *neighbor, via lookup, frame []byte, now time.Time) {
+func (r *resolver) forward(h host, n *neighbor, via lookup, p module.Packet, now time.Time) {
 	if now.Sub(n.learnt[via.id]) >= installTime {
 		r.learn(h, n, via, now)
 	}
-	send(r.sw, readdress(frame, n.mac), n.outPort)
+	p.Frame = n.tag(readdress(p.Frame, n.mac))
+	if err := r.sw.Forward(p, string(n.port), n.key, n.host); err != nil {
+		r.sw.Log().Debug("cannot forward a packet", "port", n.port, "error", err)
+	}
 }
 
 func (r *resolver) learn(h host, n *neighbor, via lookup, now time.Time) {
@@ -270,8 +271,8 @@ func (r *resolver) sweep(now time.Time) {
 	}
 	r.swept = now
 	maps.DeleteFunc(r.pending, func(_ host, q *resolution) bool {
-		for len(q.held) > 0 && now.Sub(q.held[0].since) >= holdTime {
-			r.heldBytes.Give(q.held[0].sender, len(q.held[0].frame))
+		for len(q.held) > 0 && now.Sub(q.held[0].Time) >= holdTime {
+			r.heldBytes.Give(q.held[0].Sender(), len(q.held[0].Frame))
 			q.held = slices.Delete(q.held, 0, 1)
 		}
 		over := len(q.held) == 0 && now.Sub(q.asked) >= holdTime

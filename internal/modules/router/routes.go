@@ -168,7 +168,7 @@ func (r *instance) nextHopRules() []module.Rule {
 
 // leave routes a packet to the interface, which may be the one that it came in on.
 func (p *localInterface) leave() module.Actions {
-	return module.Do(module.DecrementTTL, module.EthSrc.Set(p.mac), p.choose, module.Loopback.Set(1))
+	return module.Do(module.DecrementTTL, module.EthSrc.Set(p.mac), p.choose, p.retag, module.Loopback.Set(1))
 }
 
 // toward matches routed packets by their neighbour: their next hop, or else their destination.

@@ -28,6 +28,8 @@ type Interface struct {
 	// MAC is derived from the name and the first address if absent.
 	MAC   *module.MAC       `json:"mac"`
 	Ports []module.PortName `json:"ports" required:"true"`
+	// VLAN is the tag of its frames. Interfaces with different ones may share a port.
+	VLAN uint16 `json:"vlan" minimum:"1" maximum:"4094"`
 	// VirtualIPs are answered for in ARP and neighbour discovery, so that their
 	// traffic comes to the chain.
 	VirtualIPs []module.Addr `json:"virtual_ips"`
@@ -41,6 +43,7 @@ type Gateway struct {
 	Uplink  string              `json:"uplink" required:"true"`
 	Address []module.HostPrefix `json:"address" required:"true"`
 	MAC     *module.MAC         `json:"mac"`
+	VLAN    uint16              `json:"vlan" minimum:"1" maximum:"4094"`
 	// VirtualIPs are answered for outside, as an interface's are.
 	VirtualIPs []module.Addr `json:"virtual_ips"`
 	// SNAT is true if absent.

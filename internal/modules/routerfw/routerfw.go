@@ -38,6 +38,9 @@ func observe(spec Spec) (module.Observer, error) {
 		if rule.InPort != nil {
 			errs = append(errs, at.Key("in_port").Errorf(`a router's packets may come by a tunnel; use "interfaces" or "from"`))
 		}
+		if rule.OutPort != nil {
+			errs = append(errs, at.Key("out_port").Errorf(`a router filters before it has chosen a port; use "interfaces" or "to"`))
+		}
 		if rule.Action != firewall.Allow && rule.Action != firewall.Deny {
 			errs = append(errs, at.Key("action").Errorf("a router's firewall can only allow or deny"))
 		}

@@ -32,8 +32,10 @@ type filter struct {
 	*Policy
 	direction
 	classes
-	into  *module.Transaction
-	stage int
+	into *module.Transaction
+	// pipeline and stage are where the next rule goes.
+	pipeline module.Pipeline
+	stage    int
 }
 
 func (p *Policy) filter(t *module.Transaction, d direction, stage int, of classes) *filter {
@@ -85,7 +87,7 @@ func (f *filter) checkSenders(trusted module.Match) {
 	if len(f.all) == 0 {
 		return
 	}
-	f.selectBySender()
+	f.selectBy(module.InPort)
 	f.stage++
 	f.checkSources(trusted)
 	f.stage++
@@ -100,13 +102,14 @@ func (f *filter) checkReceivers() {
 	f.applyGroups()
 }
 
-func (f *filter) selectBySender() {
+// selectBy finds the class of the port in a field.
+func (f *filter) selectBy(port module.Field[module.PortName]) {
 	for _, p := range f.all {
 		names := make([]module.PortName, len(p.ports))
 		for i, port := range p.ports {
 			names[i] = port.Interface
 		}
-		f.addQuiet(p.id(), module.InPort.Is(names...), module.Do(f.class.Set(p.number), module.Next))
+		f.addQuiet(p.id(), port.Is(names...), module.Do(f.class.Set(p.number), module.Next))
 	}
 }
 
@@ -139,7 +142,7 @@ func (f *filter) allow(members module.Match, r topology.SecurityRule) {
 	add := func(id string, peers module.Match) {
 		if match := module.And(members, peers, service(r)); match != module.Never {
 			f.into.Rules = append(f.into.Rules, module.Rule{
-				ID: id, Stage: f.stage, Origin: f.origins[r.ID], Match: match, Actions: module.Next,
+				ID: id, Pipeline: f.pipeline, Stage: f.stage, Origin: f.origins[r.ID], Match: match, Actions: module.Next,
 			})
 		}
 	}
@@ -220,7 +223,7 @@ func (f *filter) deny(id string, match module.Match) { f.addQuiet(id, match, mod
 func (f *filter) addQuiet(id string, match module.Match, actions module.Actions) {
 	if match != module.Never {
 		f.into.Rules = append(f.into.Rules, module.Rule{
-			ID: f.name + ":" + id, Stage: f.stage, Origin: f.origins[""], Match: match, Actions: actions,
+			ID: f.name + ":" + id, Pipeline: f.pipeline, Stage: f.stage, Origin: f.origins[""], Match: match, Actions: actions,
 			Quiet: true, Override: actions == module.Drop,
 		})
 	}

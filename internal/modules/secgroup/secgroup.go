@@ -2,12 +2,11 @@
 // in, and keeps them from sending as anyone else.
 //
 // It only drops or passes. A [Policy] serves modules that deliver frames
-// themselves; the module "secgroup" works ahead of any switch or router.
+// themselves; the module "secgroup" checks senders ahead of any switch
+// or router, and receivers in the chain's egress half.
 package secgroup
 
 import (
-	"net/netip"
-
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/topology"
 )
@@ -16,9 +15,10 @@ import (
 func Module() module.Module { return module.New("secgroup", build) }
 
 const (
-	stageEgress  = 0
-	stageIngress = 3
+	stageSenders = 0
 	stageLeave   = 5
+	// stageReceivers is in the chain's egress half.
+	stageReceivers = 0
 )
 
 // translatedReply matches the replies whose source an earlier transaction has translated back.
@@ -42,51 +42,30 @@ func build(spec Spec) (*module.Transaction, error) {
 	}
 
 	classes := policy.classesOf(ports)
-	out, trusted := policy.filter(t, outbound, stageEgress, classes), module.Never
+	out, trusted := policy.filter(t, outbound, stageSenders, classes), module.Never
 	if out.stateful {
 		trusted = translatedReply
 	}
 	out.checkSenders(trusted)
 	out.applyGroups()
-	in := policy.filter(t, inbound, stageIngress, classes)
-	in.selectByDestination()
-	in.deny("opaque", module.And(module.StackedTags, "eth.mcast")) // It may be for any port's address.
+	out.leave(stageSenders, stageLeave)
+
+	in := policy.filter(t, inbound, stageReceivers, classes)
+	in.pipeline = module.Egress
+	in.selectBy(module.OutPort)
 	in.stage++
 	in.checkReceivers()
-
-	// Other documents, and Neutron, keep their classes in the same registers.
-	clearClass := func(id string, stage int, actions ...module.Actions) {
-		t.Rules = append(t.Rules, module.Rule{
-			ID: id, Stage: stage, Origin: "ports", Quiet: true, Fallback: true,
-			Match: module.Always, Actions: module.Do(append(actions, module.Next)...),
-		})
-	}
-	clearClass("egress:other-ports", stageEgress, outbound.class.Set(0))
-	clearClass("ingress:other-ports", stageIngress, inbound.class.Set(0))
-	clearClass("leave", stageLeave, outbound.class.Set(0), inbound.class.Set(0))
+	in.leave(stageReceivers, in.stage+1)
 	return t, nil
 }
 
-// selectByDestination finds the port before anything has chosen an output: by the
-// frame's MAC, or else by the address, since a router may yet set that MAC.
-func (f *filter) selectByDestination() {
-	for _, p := range f.all {
-		var macs []module.MAC
-		for _, port := range p.ports {
-			for _, id := range identitiesOf(port) {
-				macs = append(macs, id.mac)
-			}
-		}
-		f.addQuiet(p.id(), module.EthDst.Is(macs...), module.Do(f.class.Set(p.number), module.Next))
-	}
-	for _, p := range f.all {
-		var addresses []netip.Prefix
-		for _, port := range p.ports {
-			addresses = append(addresses, f.addressesOf(port)...)
-		}
-		f.addQuiet(p.id()+":routed", module.Or(
-			module.In(module.IP4Dst, ofFamily(module.IPv4, addresses)...),
-			module.In(module.IP6Dst, ofFamily(module.IPv6, addresses)...),
-		), module.Do(f.class.Set(p.number), module.Next))
+// leave clears the class of other ports in the stage that finds it, and of all in a last stage.
+// Other documents, and Neutron, keep their classes in the same registers.
+func (f *filter) leave(first, last int) {
+	for i, id := range []string{"other-ports", "leave"} {
+		f.into.Rules = append(f.into.Rules, module.Rule{
+			ID: f.name + ":" + id, Pipeline: f.pipeline, Stage: []int{first, last}[i], Origin: "ports", Quiet: true, Fallback: true,
+			Match: module.Always, Actions: module.Do(f.class.Set(0), module.Next),
+		})
 	}
 }

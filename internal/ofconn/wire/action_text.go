@@ -95,6 +95,8 @@ func niciraActionText(d *decoder) string {
 		return natText(d)
 	case nxNote:
 		return "note:" + strings.ReplaceAll(fmt.Sprintf("% x", d.takeAll()), " ", ".")
+	case nxLearn:
+		return learnText(d)
 	case nxCTClear:
 		return "ct_clear"
 	case nxController:

@@ -19,6 +19,10 @@ func prerequisites(f Field) []Term {
 	switch f {
 	case IPProto, IPDSCP, IPECN, IPTTL, IPFrag, IPv4Src, IPv4Dst, CTMark, CTLabel:
 		return []Term{ipv4}
+	case CTProto, CTIPv4Src, CTIPv4Dst, CTSrcPort, CTDstPort:
+		return []Term{ipv4, is(CTState, CTStateTracked|CTStateNew)}
+	case CTIPv6Src, CTIPv6Dst:
+		return []Term{ipv6, is(CTState, CTStateTracked|CTStateNew)}
 	case IPv6Src, IPv6Dst, IPv6Label:
 		return []Term{ipv6}
 	case ARPOp, ARPSPA, ARPTPA, ARPSHA, ARPTHA:

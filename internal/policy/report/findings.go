@@ -124,7 +124,7 @@ func Findings(list []conflict.Finding) []client.Finding {
 // Rule words a rule.
 func Rule(ref conflict.Ref) client.Rule {
 	txn, r := ref.Txn, ref.Rule
-	pipeline, table := pipelineOf(r.Stage)
+	pipeline, table := pipelineOf(r.Stage, r.Egress)
 	return client.Rule{
 		Name: ref.String(), Module: txn.Module, File: txn.File, Line: cmp.Or(r.Line, txn.Line),
 		TransactionPriority: txn.Priority, Stage: max(r.Stage, 0), Priority: r.Priority, Pipeline: pipeline, Table: table,

@@ -54,12 +54,15 @@ func step(s trace.Hop) client.Step {
 		Switch: s.Switch, Transaction: s.Txn.Name, Stage: max(s.Stage, 0), Edits: s.Edits, Note: s.Note,
 		Rule: optionalRule(conflict.Ref{Txn: s.Txn, Rule: s.Rule}), Datapath: s.Datapath, StageName: s.StageName,
 	}
-	out.Pipeline, out.Table = pipelineOf(s.Stage)
+	out.Pipeline, out.Table = pipelineOf(s.Stage, s.Egress)
 	return out
 }
 
-// pipelineOf describes a stage that is off the chain's way.
-func pipelineOf(stage int) (string, *int) {
+// pipelineOf describes a stage that is not in the chain's first half.
+func pipelineOf(stage int, egress bool) (string, *int) {
+	if egress {
+		return client.EgressPipeline, nil
+	}
 	if stage >= 0 {
 		return "", nil
 	}
@@ -125,8 +128,8 @@ func overlap(o conflict.Overlap) client.Overlap {
 }
 
 // Table words the table of a stage, without its counts.
-func Table(number uint8, stage int) client.Table {
+func Table(number uint8, stage int, egress bool) client.Table {
 	table := client.Table{Number: number, Stage: max(stage, 0)}
-	table.Pipeline, table.LogicalTable = pipelineOf(stage)
+	table.Pipeline, table.LogicalTable = pipelineOf(stage, egress)
 	return table
 }

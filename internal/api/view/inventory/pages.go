@@ -51,7 +51,7 @@ func (inv *Inventory) Chain(ctx context.Context, onSwitch string) (*client.Chain
 	}
 	for _, info := range v.program.Tables() {
 		if txn := byName[info.Txn]; txn != nil {
-			table, counted := report.Table(info.Number, info.Stage), v.traffic.tables[info.Number]
+			table, counted := report.Table(info.Number, info.Stage, info.Egress), v.traffic.tables[info.Number]
 			table.Flows, table.Packets, table.Hits, table.Drops = v.flowsIn[info.Number], counted.packets, counted.hits, counted.drops
 			txn.Tables = append(txn.Tables, table)
 		}

@@ -7,6 +7,7 @@
  * @property {string} file
  * @property {number} line
  * @property {number} [transaction_priority]
+ * @property {string} [pipeline]
  * @property {number} [stage]
  * @property {number} [priority]
  * @property {string} [match]

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gopacket/gopacket/layers"
@@ -169,6 +171,7 @@ func TestCrashInTheMiddleOfAnUpdate(t *testing.T) {
 	}
 	s.apply(version(1)...)
 	plain, answered := len(s.Flows()), make(chan error)
+	unstamped := len(slices.DeleteFunc(s.Flows(), func(flow string) bool { return !strings.Contains(flow, "metadata") }))
 	go func() {
 		_, err := s.client.Apply(t.Context(), e2e.Change(version(2)...))
 		answered <- err
@@ -181,7 +184,7 @@ func TestCrashInTheMiddleOfAnUpdate(t *testing.T) {
 
 	s.start()
 	require.Len(t, s.Flows(), plain)
-	s.waitFor("metadata", 0)
+	s.waitFor("metadata", unstamped)
 	sent := s.Send("p1", ovstest.UDP(h1, vip, 1000, 1000, nil))
 	require.EqualValues(t, 2<<2, sent[0].Packet().NetworkLayer().(*layers.IPv4).TOS)
 }

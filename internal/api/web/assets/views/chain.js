@@ -100,7 +100,7 @@ function tableLine(table, busiest) {
   const bar = (/** @type {string} */ part, /** @type {number} */ packets) => svg("rect", { class: part, height: "100%", width: `${(100 * packets) / busiest}%` });
   const traffic = `${count(table.packets, "packet")}: ${number(table.hits)} hit a rule, of which ${number(table.drops)} were dropped`;
   return h("li", "",
-    h("span", "", `table ${table.number} `, h("span", "muted", table.pipeline ? `${table.pipeline} ${table.logical_table ?? ""}` : `stage ${table.stage}`)),
+    h("span", "", `table ${table.number} `, h("span", "muted", table.pipeline ? `${table.pipeline} ${table.logical_table ?? (table.pipeline === "egress" ? `stage ${table.stage}` : "")}` : `stage ${table.stage}`)),
     h("span", "figure", count(table.flows, "flow")),
     busiest > 0 && [
       svg("svg", { class: "traffic", role: "img" }, svg("title", {}, traffic), bar("misses", table.packets), bar("hits", table.hits), bar("drops", table.drops)),

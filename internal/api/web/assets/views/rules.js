@@ -56,7 +56,7 @@ export const rules = {
 function row(live, onSwitch, counted) {
   const { rule } = live;
   return h("tr", { "data-key": rule.name, class: rule.quiet && "muted" },
-    h("td", "", h("span", "name", rule.name), h("p", "muted small", joined([place(rule), !!rule.stage && `stage ${rule.stage}`, rule.quiet && "plumbing"], " · "))),
+    h("td", "", h("span", "name", rule.name), h("p", "muted small", joined([place(rule), rule.pipeline === "egress" && "egress", !!rule.stage && `stage ${rule.stage}`, rule.quiet && "plumbing"], " · "))),
     h("td", "", h("code", "", brief(rule.match ?? "")), h("code", "does", brief(rule.actions ?? "")),
       live.findings?.map((finding) => h("p", `remark ${finding.severity}`, `${finding.severity}: ${finding.message}`))),
     h("td", "",

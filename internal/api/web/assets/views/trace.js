@@ -78,7 +78,8 @@ function drawing({ packet: entered, ways }, onSwitch) {
  */
 function stop(step, previous, onSwitch) {
   const { rule } = step;
-  const stage = step.pipeline ? [step.datapath, step.pipeline, step.table, step.stage_name].filter((part) => part !== undefined).join(" ") : `stage ${step.stage}`;
+  const parts = step.datapath || step.table !== undefined ? [step.datapath, step.pipeline, step.table, step.stage_name] : [step.pipeline, "stage", step.stage];
+  const stage = parts.filter((part) => part !== undefined).join(" ");
   return [
     step.switch && step.switch !== previous?.switch && h("li", "stop hop", badge(`switch ${step.switch}`, "note")),
     h("li", `stop step ${rule ? "" : "missed"}`,

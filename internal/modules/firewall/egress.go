@@ -1,0 +1,70 @@
+package firewall
+
+import (
+	"slices"
+
+	"github.com/flowpact/flowpact/module"
+)
+
+// splitAtPorts divides a list's rules between the halves of the chain, so that a packet passes both only if
+// the first rule that fits it allows it.
+//
+// Only the second half knows the port that a packet leaves by. So the first leaves out the denies that name one,
+// and takes the allows that name one for granted. The second has all that can matter from the first such rule on.
+func splitAtPorts(spec Spec, rules []module.Rule) []module.Rule {
+	byOrigin, last, firstAllow := map[module.Path]int{}, -1, len(spec.Rules)+1
+	for i, r := range spec.Rules {
+		if byOrigin[module.Path("rules").Index(i)] = i; r.OutPort != nil {
+			if last = i; r.Action == Allow {
+				firstAllow = min(firstAllow, i)
+			}
+		}
+	}
+	if last < 0 {
+		return rules
+	}
+	if firstAllow <= last {
+		last = len(spec.Rules)
+	}
+	var first, second []module.Rule
+	for _, rule := range rules {
+		at, listed := byOrigin[rule.Origin]
+		if rule.ID == idDefault {
+			at = len(spec.Rules)
+		} else if !listed {
+			at = -1
+		}
+		early, late := rule, rule
+		late.Pipeline, late.Fallback = module.Egress, rule.Fallback || at < 0
+		namesPort := listed && spec.Rules[at].OutPort != nil
+		if namesPort {
+			late.Match = module.And(module.OutPort.Is(spec.Rules[at].OutPort...), rule.Match)
+		}
+		allows := rule.Actions == module.Next
+		if !allows {
+			late.Actions = module.Drop
+		}
+		// Of a rule's two forms, the one that decides has its id and its findings.
+		if namesPort || at >= firstAllow {
+			early.ID, early.Quiet, early.Fallback = rule.ID+":ingress", true, rule.Fallback || allows
+		} else {
+			late.ID, late.Quiet = rule.ID+":egress", true
+		}
+		if allows || !namesPort {
+			first = append(first, early)
+		}
+		if at <= last && (allows || namesPort || at >= firstAllow) {
+			second = append(second, late)
+		}
+	}
+	return append(first, second...)
+}
+
+// toTunnel matches what leaves by a host's tunnel for a port of another, where a list with out_port judges it.
+func toTunnel(spec Spec, here module.Host) module.Match {
+	names := func(r Rule) bool { return slices.Contains(r.OutPort, here.Tunnel.Port) }
+	if !slices.ContainsFunc(spec.Rules, func(r Rule) bool { return r.OutPort != nil }) || slices.ContainsFunc(spec.Rules, names) {
+		return module.Never
+	}
+	return module.OutPort.Is(here.Tunnel.Port)
+}
