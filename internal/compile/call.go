@@ -205,27 +205,3 @@ func (p protocol) after(kind packet.Kind) protocol {
 		return protocol{ethType: fs.EthIP6, ipProto: fs.ProtoICMP6}
 	}
 }
-
-// turn returns the index of the option that gets the n-th connection. Each round serves every
-// option that has weight left, so that a heavy option does not get all of its turns in a row.
-func turn(options []lang.Option, n uint64) int {
-	var total uint64
-	for _, o := range options {
-		total += uint64(o.Weight)
-	}
-	n %= total
-	for served := uint16(0); ; {
-		var waiting []int
-		lightest := uint16(0xffff)
-		for i, o := range options {
-			if o.Weight > served {
-				waiting, lightest = append(waiting, i), min(lightest, o.Weight)
-			}
-		}
-		turns := uint64(lightest-served) * uint64(len(waiting))
-		if n < turns {
-			return waiting[n%uint64(len(waiting))]
-		}
-		n, served = n-turns, lightest
-	}
-}

@@ -13,14 +13,17 @@ import (
 
 // Priorities in tableChoose.
 const (
-	priorityPick         = 1 + iota // a new connection
-	priorityNarrowed                // the same, while a learnt rule leaves it fewer options
-	priorityPicked                  // one that is back from the controller
-	priorityWithdrawn               // one that has selected a value
-	priorityKept                    // one that has its option
-	prioritySecondChoice            // a packet that has met a choice before
-	priorityStale                   // one that has just been translated
-	priorityCurrent                 // the same, to an option that its rule has
+	priorityPick     = 1 + iota // a new connection
+	priorityNarrowed            // the same, while a learnt rule leaves it fewer options
+	priorityAsking              // one that is to ask the controller for its turn
+	priorityAskingNarrowed
+	priorityPicked       // one that is back from the controller
+	priorityWithdrawn    // one that has selected a value
+	priorityKept         // one that has its option
+	prioritySecondChoice // a packet that has met a choice before
+	priorityStale        // one that has just been translated
+	priorityCurrent      // the same, to an option that its rule has
+	priorityToItself     // and that is its own source
 )
 
 var noAddress netip.Addr
@@ -154,7 +157,8 @@ func (enc *encoder) choiceFlows(sl *slot) (flows []wire.Flow) {
 		case !c.RoundRobin:
 			add(priorityPick, wire.ToGroup(sl.serial))
 		default:
-			add(priorityPick, call(sl.serial, callForTurn))
+			add(priorityPick, wire.ToGroup(sl.serial))
+			add(priorityAsking, call(sl.serial, callForTurn), asking)
 			for i, o := range c.Options {
 				add(priorityPicked, enc.take(sl, o), bits(regFlags, flagPicked, flagPicked), bits(regChoice, uint64(i)<<serialBits, 0xff<<serialBits))
 			}
@@ -165,7 +169,7 @@ func (enc *encoder) choiceFlows(sl *slot) (flows []wire.Flow) {
 
 // hashing returns the one step of some actions that needs a group, or nil.
 func hashing(a *lang.Actions) *lang.Step {
-	hashes := func(c *lang.Choice) bool { return c != nil && len(c.Options) > 1 && !c.RoundRobin }
+	hashes := func(c *lang.Choice) bool { return c != nil && len(c.Options) > 1 }
 	if hashes(a.Choice) {
 		return &lang.Step{Op: lang.OpChoose, Choice: a.Choice}
 	}
@@ -181,7 +185,7 @@ func hashing(a *lang.Actions) *lang.Step {
 func (enc *encoder) group(sl *slot) *wire.Group {
 	step := hashing(sl.Does)
 	if step == nil {
-		return nil
+		return enc.copyingGroup(sl)
 	}
 	g := &wire.Group{ID: sl.serial}
 	for _, edits := range step.Copies {
@@ -189,6 +193,10 @@ func (enc *encoder) group(sl *slot) *wire.Group {
 	}
 	if step.Op == lang.OpSelect {
 		g.Buckets = evenOut(g.Buckets)
+		return g
+	}
+	if step.Choice.RoundRobin {
+		g.Buckets = enc.inTurn(sl, step.Choice.Options)
 		return g
 	}
 	for _, o := range step.Choice.Options {

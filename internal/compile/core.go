@@ -29,6 +29,10 @@ func track(table uint8, actions wire.Actions) wire.Actions {
 	return wire.CT(wire.CTSpec{ZoneField: regZones, Table: table, Actions: actions})
 }
 
+func trackSecond(table uint8, actions wire.Actions) wire.Actions {
+	return wire.CT(wire.CTSpec{ZoneField: regZones, ZoneOffset: 16, Table: table, Actions: actions})
+}
+
 func commit(table uint8, actions wire.Actions) wire.Actions {
 	return wire.CT(wire.CTSpec{Commit: true, ZoneField: regZones, Table: table, Actions: actions})
 }
@@ -165,9 +169,7 @@ func (l *flowList) entry(n needs, zones wire.Actions) {
 	}
 	l.add(tableTrack, priorityMiss, forAll, tableChain)
 
-	second := func(table uint8, actions wire.Actions) wire.Actions {
-		return wire.CT(wire.CTSpec{ZoneField: regZones, ZoneOffset: 16, Table: table, Actions: actions})
-	}
+	l.hairpin(n, forIP)
 	trackAll := func(actions wire.Actions) {
 		l.addIP(tableTrack, 1, actions, 0)
 		l.addIP(tableTrack, 2, load(regNetwork, wasFragment, wasFragment)+actions, 0, bits(wire.IPFrag, wire.FragAny, wire.FragAny))
@@ -175,9 +177,9 @@ func (l *flowList) entry(n needs, zones wire.Actions) {
 	switch {
 	case n&needSecondZone != 0:
 		// The first zone cannot recognise a reply until the second has translated it back.
-		trackAll(forIP + second(tableSecondZone, ""))
+		trackAll(forIP + trackSecond(tableSecondZone, ""))
 		l.addIP(tableSecondZone, 1, track(tableChain, ""), 0)
-		l.addIP(tableSecondZone, 2, second(0, existingNAT)+track(tableChain, ""), 0, state(wire.CTStateReply, 0))
+		l.addIP(tableSecondZone, 2, trackSecond(0, existingNAT)+track(tableChain, ""), 0, state(wire.CTStateReply, 0))
 		if n&needAdmission != 0 {
 			l.add(tableSecondZone, 3, "", 0, state(wire.CTStateReply, 0), bits(wire.CTMark, 0, markAdmitted))
 		}
@@ -261,7 +263,7 @@ func (l *flowList) loop(n needs) {
 	if n&needTunnel == 0 {
 		return
 	}
-	fresh := wire.CTClear() + load(regNetwork, 0, stateSaved)
+	fresh := wire.CTClear() + load(regNetwork, 0, stateSaved|isHairpin)
 	for _, f := range []wire.Field{wire.XXReg0, wire.XXReg1, wire.XXReg2, wire.XXReg3, wire.TunSrc, wire.TunDst} {
 		fresh += wire.Set(f, wire.Value{})
 	}

@@ -78,6 +78,7 @@ func (b *build) diff() (*Diff, error) {
 	for _, s := range b.stages {
 		if was := s.was; was != nil && s.slots.Len() > 0 &&
 			(was.number != s.number || moved && was.needs()&needTables != 0 ||
+				was.needs()&needEach != 0 && b.old.hashesAfter(was) != b.next.hashesAfter(s.stage) ||
 				was.tag != s.tag && was.tag != 0 && s.tag != 0 || (b.old.needs^b.next.needs)&encodingNeeds != 0) {
 			s.removed, s.added = slices.Collect(cow.All(was.slots)), slices.Collect(cow.All(s.slots))
 		}

@@ -61,6 +61,8 @@ const (
 	serialBits = 24
 	// choiceMade is above the serial in regChoice once the packet has been translated.
 	choiceMade = 0xff << serialBits
+	// choiceAsked is there while the packet is on its way to the controller.
+	choiceAsked = 0xfe << serialBits
 )
 
 // The bits of regNetwork above networkBits stay with a packet through the loop and logical datapaths.
@@ -74,6 +76,7 @@ const (
 	stateAt    = 48      // eight bits of connection state, for egress
 	inEgress   = 1 << 56
 	isFlooded  = 1 << 57 // it stands for the copies to all ports of a class
+	isHairpin  = 1 << 58 // its destination has been translated to its source
 	wasFlushed = 1 << 59 // the controller has just flushed its connection
 	isCopy     = 1 << 60 // a rule's clone made it
 
@@ -122,6 +125,9 @@ const (
 	lowestRule   = 1
 	highestRule  = 0xfffe
 	priorityUndo = 0xffff
+
+	// priorityHairpin is above the core's other flows in tableTrack and tableAdmit.
+	priorityHairpin = 4
 )
 
 // These lie above the flows of ports in tableDeliver.
@@ -131,7 +137,7 @@ const (
 	priorityAnyVLAN
 	priorityFlood
 	prioritySwitch
-	priorityReserved
+	priorityException
 
 	priorityLoop = 0x20 // and four above it
 

@@ -56,13 +56,15 @@ func (p *Program) narrow(refined *conflict.Entry, l Learnt) (flows []wire.Flow, 
 	}
 
 	enc := p.encoder(s)
-	var pick wire.Actions
+	var pick, ask wire.Actions
 	switch {
 	case len(left) == 0:
 	case len(left) == 1:
 		pick = enc.take(sl, left[0])
 	case c.RoundRobin:
-		pick = wire.Controller(append(callData(sl.serial, callForTurn), set[:]...))
+		ask = wire.Controller(append(callData(sl.serial, callForTurn), set[:]...))
+		groups = []wire.Group{{ID: groupNarrowed | sl.serial, Buckets: enc.inTurn(sl, left)}}
+		pick = wire.ToGroup(groups[0].ID)
 	default:
 		g := wire.Group{ID: groupNarrowed | sl.serial}
 		for _, o := range left {
@@ -72,10 +74,15 @@ func (p *Program) narrow(refined *conflict.Entry, l Learnt) (flows []wire.Flow, 
 		pick, groups = wire.ToGroup(g.ID), []wire.Group{g}
 	}
 	for _, family := range families(sl.Match) {
-		m := wire.NewMatch(family, bits(regChoice, uint64(sl.serial), 1<<serialBits-1))
-		f := enc.flow(sl, tableChoose, priorityNarrowed, m, instructions{actions: pick})
-		f.IdleTimeout, f.HardTimeout = l.Idle, l.Hard
-		flows = append(flows, f)
+		add := func(priority uint16, actions wire.Actions, terms ...wire.Term) {
+			m := wire.NewMatch(append(terms, family, bits(regChoice, uint64(sl.serial), 1<<serialBits-1))...)
+			f := enc.flow(sl, tableChoose, priority, m, instructions{actions: actions})
+			f.IdleTimeout, f.HardTimeout = l.Idle, l.Hard
+			flows = append(flows, f)
+		}
+		if add(priorityNarrowed, pick); ask != "" {
+			add(priorityAskingNarrowed, ask, asking)
+		}
 	}
 	return flows, groups, nil
 }

@@ -18,9 +18,11 @@ const (
 	needMirror // of eth.type and ip.proto, where they can be masked
 	needTag
 	needSelect
+	needDNAT
 	needUndo4
 	needUndo6
 	needGroup
+	needEach
 	needTunnel  // or the loop
 	needTables  // a flow names the table of another stage
 	needReplies // from the controller
@@ -52,6 +54,7 @@ func needsOf(s conflict.Settled) (n needs) {
 	when(a.Script.Has(lang.OpMake, lang.OpDHCP, lang.OpBind), needReplies)
 	when(a.Script.Has(lang.OpLookUp, lang.OpBind), needMACBindings)
 	when(hashing(a) != nil, needGroup)
+	when(a.Script.Has(lang.OpEach), needEach)
 	for _, b := range s.Match {
 		when(isMirrored(b.Get(fs.EthType), fs.EthType) || isMirrored(b.Get(fs.IPProto), fs.IPProto), needMirror)
 	}
@@ -80,6 +83,7 @@ func needsOf(s conflict.Settled) (n needs) {
 	if c := a.Choice; c != nil {
 		n |= needTag
 		when(c.Kind == lang.Select, needSelect)
+		when(c.Kind == lang.DNAT, needDNAT)
 		when(c.Kind != lang.Select && !c.IPv6, needUndo4)
 		when(c.Kind != lang.Select && c.IPv6, needUndo6)
 	}

@@ -143,7 +143,7 @@ func (p *Program) stageFlows(s *stage, yield func(Owned) bool) bool {
 // Groups returns every group.
 func (p *Program) Groups() (groups []wire.Group) {
 	for _, s := range p.stages {
-		if s.needs()&needGroup == 0 {
+		if s.needs()&(needGroup|needEach) == 0 {
 			continue
 		}
 		enc := p.encoder(s)

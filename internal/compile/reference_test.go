@@ -62,6 +62,7 @@ func TestEveryNameMeetsTheSwitch(t *testing.T) {
 	for _, c := range stageCases {
 		matched, edited = matched+" "+c.second, edited+" "+c.first
 	}
+	matched += " " + switchedOnly
 	words := regexp.MustCompile(`[a-z][\w.]*`)
 	for row := range strings.Lines(reference(t, "## Fields", "## Actions")) {
 		if !strings.HasPrefix(row, "| `") || strings.HasPrefix(row, "| `reg0`") {
@@ -73,4 +74,16 @@ func TestEveryNameMeetsTheSwitch(t *testing.T) {
 			assert.Subset(t, words.FindAllString(edited, -1), names)
 		}
 	}
+}
+
+const switchedOnly = "flags.switched"
+
+func TestEgressTellsSwitchedFrames(t *testing.T) {
+	r := newRig(t)
+	r.run(flows("ways", 100, "udp.dst == 1 => normal;", "1 => flood;") +
+		"- {pipeline: egress, match: '" + switchedOnly + ` && outport == "p2"', actions: drop;}`)
+	from, to := ovstest.NewHost("02:00:00:00:00:01", "10.0.0.1"), ovstest.NewHost("02:00:00:00:00:02", "10.0.0.2")
+	switched, flooded := ovstest.Ports(r.Send("p1", ovstest.UDP(from, to, 9, 1, nil))), ovstest.Ports(r.Send("p1", ovstest.UDP(from, to, 9, 2, nil)))
+	assert.Contains(t, flooded, "p2")
+	assert.Equal(t, slices.DeleteFunc(flooded, func(port string) bool { return port == "p2" }), switched)
 }

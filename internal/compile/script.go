@@ -73,6 +73,9 @@ func (enc *scriptEncoder) step(step *lang.Step, last bool) (actions wire.Actions
 		}
 		return choose.actions
 	case lang.OpEach:
+		if step == enc.copyingStep(sl) {
+			return wire.ToGroup(sl.serial)
+		}
 		for _, edits := range step.Copies {
 			actions += wire.Clone(enc.edits(edits, enc.protocol) + enc.goTo(enc.number+1))
 		}

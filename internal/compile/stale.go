@@ -34,19 +34,24 @@ func (enc *encoder) currentFlows(sl *slot) []wire.Flow {
 		return nil
 	}
 	var out encoded
-	goOn := instructions{actions: load(regNetwork, 0, wasFlushed) + wire.Resubmit(enc.number+1)}
-	add := func(terms ...wire.Term) {
+	add := func(priority uint16, flags uint64, terms ...wire.Term) {
+		goOn := instructions{actions: load(regNetwork, flags, flags|wasFlushed) + wire.Resubmit(enc.number+1)}
 		m := wire.NewMatch(append(terms, wire.Exact(regChoice, wire.Uint(choiceMade|uint64(sl.serial))), bits(regFlags, 0, flagPicked))...)
-		out.flows = append(out.flows, enc.flow(sl, tableChoose, priorityCurrent, m, goOn))
+		out.flows = append(out.flows, enc.flow(sl, tableChoose, priority, m, goOn))
 	}
 	results, portless := translations(sl)
 	enc.products(conflict.Settled{Entry: &conflict.Entry{Match: results}, Does: sl.Does}, func(p *product) bool {
-		p.each(func(m wire.Match) { add(m.Terms()...) })
+		p.each(func(m wire.Match) { add(priorityCurrent, 0, m.Terms()...) })
 		return true
 	})
 	if portless {
 		// An ICMP error need not come from its connection's address.
-		add(state(wire.CTStateRelated, 0))
+		add(priorityCurrent, 0, state(wire.CTStateRelated, 0))
+	}
+	for _, o := range c.Options {
+		if c.Kind == lang.DNAT && sl.Match.Overlaps(fromOption(c, o)) {
+			add(priorityToItself, isHairpin, toItself(c, o)...)
+		}
 	}
 	out.dropRepeats()
 	return out.flows

@@ -94,7 +94,7 @@ func (r *extent) cover(old, next *Program, d *Diff) {
 	renamesPorts := false
 	for _, c := range d.Flows {
 		renamesPorts = renamesPorts || cmp.Or(c.Old, c.New).Table == tableIngress
-		if f := cmp.Or(c.Old, c.New); f.Table == tableChoose && f.Priority == priorityCurrent && (c.Old == nil || c.New == nil) &&
+		if f := cmp.Or(c.Old, c.New); f.Table == tableChoose && f.Priority >= priorityCurrent && (c.Old == nil || c.New == nil) &&
 			next.callers.Has(&slot{serial: uint32(f.Cookie)}) {
 			continue // While its rule stays, a packet that misses it only chooses again.
 		}
@@ -136,7 +136,7 @@ func (r *extent) coverFlow(p *Program, f *wire.Flow, c FlowChange, goes bool) {
 			if r.touch(s.number, atRules(s.number)); goes {
 				r.touch(s.number, atRules(s.number)+1)
 			}
-			if goes && f.Priority == priorityCurrent {
+			if goes && f.Priority >= priorityCurrent {
 				r.touch(s.number, atRules(s.number)+2)
 			}
 		}
@@ -173,7 +173,7 @@ func (p *Program) pointOf(s *stage) point {
 // groupRules visits the rules with some serials, among those of the stages that have groups.
 func (p *Program) groupRules(serials map[uint32]bool, visit func(*stage, *slot)) {
 	for _, s := range p.stages {
-		if len(serials) == 0 || s.needs()&needGroup == 0 {
+		if len(serials) == 0 || s.needs()&(needGroup|needEach) == 0 {
 			continue
 		}
 		for sl := range cow.All(s.slots) {

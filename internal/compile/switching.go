@@ -75,9 +75,7 @@ func (p *Program) switchingFlows(b *Binding, sw Switch) flowList {
 		s.flood(s.ports, priorityFlood, toPort(toFlood), 0, bits(regFlags, 0, lang.FlagSwitched))
 	}
 	if p.needs&needNormal != 0 {
-		b.Blind = len(sw.Interfaces) > 0 && !slices.ContainsFunc(sw.Interfaces, func(i switchport.Interface) bool {
-			return i.Described || i.Switching != switchport.Switching{}
-		})
+		b.Blind = len(sw.Interfaces) > 0 && !slices.ContainsFunc(sw.Interfaces, func(i switchport.Interface) bool { return i.Described })
 		s.normal(sw.MACTable)
 	}
 	return s.flowList
@@ -85,7 +83,7 @@ func (p *Program) switchingFlows(b *Binding, sw Switch) flowList {
 
 func inVLAN(vlan uint16) wire.Term {
 	if vlan == 0 {
-		return bits(wire.VLANTCI, 0, wire.VLANPresent)
+		return bits(wire.VLANTCI, 0, 0x0fff) // It may have a tag with a priority alone.
 	}
 	return bits(wire.VLANTCI, uint64(vlan)|wire.VLANPresent, 0x1fff)
 }
@@ -109,12 +107,12 @@ func (s *switcher) normal(table module.MACTable) {
 	s.add(tableDeliver, prioritySwitch, lookUp, 0, toPort(toNormal), wire.Exact(wire.InPort16, wire.Uint(noPort)))
 	if len(s.ports) > 0 && !s.ports[0].members[0].Switching.ForwardsReserved {
 		for _, destination := range reserved {
-			s.add(tableDeliver, priorityReserved, "", 0, toPort(toNormal), destination)
+			s.add(tableDeliver, priorityException, "", 0, toPort(toNormal), destination)
 		}
 	}
 
 	var trunks []*boundPort
-	members := map[uint16][]*boundPort{}
+	members := map[uint16][]*boundPort{0: nil}
 	for _, port := range s.ports {
 		mode := port.members[0].Switching
 		if mode.Stacks {
@@ -131,6 +129,9 @@ func (s *switcher) normal(table module.MACTable) {
 	}
 	for _, vlan := range slices.Sorted(maps.Keys(members)) {
 		ports := slices.Concat(slices.DeleteFunc(members[vlan], hasAllVLANs), trunks)
+		if vlan == 0 {
+			ports = slices.DeleteFunc(ports, func(port *boundPort) bool { return port.members[0].Switching.Native != 0 })
+		}
 		s.flood(ports, priorityFlood, unknown, vlan, switched, inVLAN(vlan))
 	}
 	s.flood(trunks, priorityAnyVLAN, unknown, 0, switched)
@@ -143,18 +144,21 @@ func vlansOf(mode switchport.Switching) []uint16 {
 // switchPort adds the flows that give a port's frames their VLAN, and that send it the frames for what was learnt on it.
 func (s *switcher) switchPort(port *boundPort, then wire.Actions) {
 	mode := port.members[0].Switching
-	vlans, native := vlansOf(mode), untag
+	vlans, native := vlansOf(mode), wire.Actions("")
 	if mode.Native != 0 {
 		native = load(wire.VLANTCI, uint64(mode.Native)|wire.VLANPresent, 0x1fff)
 	}
 	for _, member := range port.members {
 		from, learnt := inPort(member.Number), toPort(toLearnt|member.Number&0xffff)
 		if mode.HasAll() || slices.Contains(vlans, mode.Native) {
-			s.add(tableDeliver, prioritySwitch, native+then, 0, toPort(toNormal), from, bits(wire.VLANTCI, 0, 0x0fff))
+			s.add(tableDeliver, prioritySwitch, native+then, 0, toPort(toNormal), from, inVLAN(0))
 		}
 		if mode.HasAll() {
 			s.add(tableDeliver, priorityFlood, then, 0, toPort(toNormal), from)
 			s.add(tableDeliver, prioritySwitch, deliverTo(port.id), 0, learnt)
+			if mode.Native != 0 {
+				s.add(tableDeliver, priorityException, deliverTo(toLearnt), 0, learnt, inVLAN(0))
+			}
 			continue
 		}
 		for _, vlan := range vlans {
@@ -164,15 +168,15 @@ func (s *switcher) switchPort(port *boundPort, then wire.Actions) {
 			s.add(tableDeliver, prioritySwitch, deliverTo(port.id), 0, learnt, inVLAN(vlan))
 		}
 	}
-	if leavesUntagged(port, mode.Native) {
-		s.add(tableDeliver, priorityEgress, untag+wire.Resubmit(tableDeliver), 0,
+	if leavesUntagged(port, mode.Native) && !s.Blind {
+		s.add(tableDeliver, priorityEgress, untag+load(regFlags, 0, lang.FlagSwitched)+wire.Resubmit(tableDeliver), 0,
 			toPort(port.id), switched, inVLAN(mode.Native), bits(regNetwork, inEgress, inEgress|isFlooded))
 	}
 }
 
 func leavesUntagged(port *boundPort, vlan uint16) bool {
 	mode := port.members[0].Switching
-	return vlan != 0 && mode.Native == vlan && !mode.TagsNative
+	return (vlan != 0 || mode.Access) && mode.Native == vlan && !mode.TagsNative
 }
 
 func hasAllVLANs(port *boundPort) bool { return port.members[0].Switching.HasAll() }

@@ -32,7 +32,7 @@ func (p *Program) Transition(d *Diff, learnt []wire.Flow, turn uint32) Transitio
 		}
 		t.Retire.Groups = append(t.Retire.Groups, c)
 		if c.New != nil {
-			standIn := &wire.Group{ID: c.New.ID | groupStandIn, Buckets: c.New.Buckets}
+			standIn := &wire.Group{ID: c.New.ID | groupStandIn, Buckets: c.New.Buckets, All: c.New.All}
 			standIns[c.New.ID] = standIn.ID
 			t.Begin.Groups, t.End.Groups = append(t.Begin.Groups, GroupChange{New: standIn}), append(t.End.Groups, GroupChange{Old: standIn})
 		}

@@ -60,21 +60,35 @@ var (
 	answers = lang.MustMatch("(ct.rpl || ct.rel) && ct.admitted")
 )
 
-func (x *Expectation) exempt() fs.Match {
+// Any router drops the packets from addresses that no host has. An output is not expected of those unless the match names a source.
+var martians = lang.MustMatch("ip4.src == {0.0.0.0/8, 127.0.0.0/8, 224.0.0.0/4, 255.255.255.255} || ip6.src == {::/127, ff00::/8}")
+
+func (x *Expectation) exempt(c *Chain) fs.Match {
 	switch {
 	case x.Match.Fields()&lang.ConnectionFields != 0:
 		return nil
 	case x.Port == "":
 		return answers
 	}
+	if x.Match.Fields()&(1<<fs.IP4Src|1<<fs.IP6Src) == 0 && c.dropsMartians() {
+		return slices.Concat(invalid, martians)
+	}
 	return invalid
+}
+
+// dropsMartians reports whether a module's plumbing drops packets for their martian source alone.
+func (c *Chain) dropsMartians() bool {
+	s := c.walker(ruleWork)
+	return slices.ContainsFunc(c.tables, func(t *Table) bool {
+		return !t.Rules.Overlapping(martians[0], ruleset.AnyDrop, func(e *fs.Entry[*Entry]) bool { return !e.Item.Quiet || !s.Covers(martians, e.Item.Match) })
+	})
 }
 
 // breaking asks for a packet that does not do what x expects.
 func (w *walker) breaking(x *Expectation) question {
 	port := fs.PortValue(x.Port)
 	return func(c *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
-		avoid = slices.Concat(avoid, x.exempt())
+		avoid = slices.Concat(avoid, x.exempt(c))
 		from := within(x.Match.Intersect(fs.Match{walk.Entering(c.tested() | x.Match.Fields())}), s)
 		return w.FirstPath(from, avoid, func(start walk.Path, goal func(walk.Path) bool) {
 			w.delivering(c, start, x.Port != "", func(p walk.Path, e walk.Exit) bool {
@@ -128,7 +142,7 @@ func (a *admission) mayBranch(x *Expectation) (found bool) {
 			alike := func(hit *Entry) bool { return hit.Actions.Same(does) }
 			from := x.Match.Intersect(fs.Match{walk.Entering(ruleset.TestedBy(c.pipeline.Tables) | x.Match.Fields())})
 			decided := a.decide(func() {
-				_, found = a.FirstPath(from, x.exempt(), func(start walk.Path, goal func(walk.Path) bool) {
+				_, found = a.FirstPath(from, x.exempt(c), func(start walk.Path, goal func(walk.Path) bool) {
 					a.Across(start, c.pipeline.Tables[:t.Index], nil, t.Tested, func(p walk.Path, view fs.Edits) bool {
 						return goal(p.Demanding(walk.Demand{Table: t.Table, View: view, Classes: count.Class, Accept: alike}))
 					})

@@ -99,14 +99,14 @@ func TestDeadBackendsGetNoNewConnection(t *testing.T) {
 	})
 
 	require.NoError(t, listeners[0].Close())
-	logged("connection refused", 2, 2)
+	logged("connection refused", 2, 3) // The round robin takes two flows.
 	require.Len(t, reached(plenty), 4)
 	require.Equal(t, "rs1", askName(t, open["rs132"]), "an open connection keeps its backend")
 	require.Equal(t, "rs1", askName(t, open["rs1128"]))
 
 	report := c.Apply(balancer(", {vip: 10.0.9.8, port: 80, backends: 10.0.1.1}"))
 	require.Equal(t, revision+1, report.Revision, "health makes no revision")
-	c.WaitForLearnt("web", 3)
+	c.WaitForLearnt("web", 4)
 	sw.Appctl("revalidator/wait")
 	require.Len(t, reached(plenty), 4, "a change does not revive it")
 	_, err := client.Dial("tcp", "10.0.9.8:80", 200*time.Millisecond)
@@ -114,8 +114,8 @@ func TestDeadBackendsGetNoNewConnection(t *testing.T) {
 
 	sw.Unplug(backends[1])
 	serveName(backends[0])
-	logged("alive again", 3, 2)
-	logged("no answer", 2, 2)
+	logged("alive again", 3, 3)
+	logged("no answer", 2, 3)
 	conns := reached(plenty)
 	assert.Len(t, conns, 4)
 	assert.Contains(t, conns, "rs132")

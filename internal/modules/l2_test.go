@@ -119,7 +119,11 @@ func compareWithTheBridge(t *testing.T, egress bool) {
 		t.Helper()
 		var delivered, dropped int
 		for range 100 {
-			frame := ovstest.UDP(stations[random.IntN(len(stations))], targets[random.IntN(len(targets))], 1000, 2000, nil)
+			from, to := random.IntN(len(stations)), random.IntN(len(targets))
+			if egress && from == to {
+				continue // A flow that a frame teaches is too late for that frame itself.
+			}
+			frame := ovstest.UDP(stations[from], targets[to], 1000, 2000, nil)
 			if tag := []uint32{0, 0, 0, 10, 20, 30, 5 << 13}[random.IntN(7)]; tag != 0 {
 				frame = tagged(frame, dot1Q|tag)
 			}
@@ -144,7 +148,7 @@ func compareWithTheBridge(t *testing.T, egress bool) {
 	}
 	if egress {
 		ovstest.WaitFor(t, "the flows of the new VLANs", func() bool {
-			return strings.Count(bridges[1].Ofctl("dump-flows", "table=247"), "load:0x1014->") == 3
+			return strings.Count(bridges[1].Ofctl("dump-flows", "table=247"), "load:0x1014->") == 4
 		})
 		// The bridge has forgotten what it learnt on the port whose tag changed.
 		bridges[1].Ofctl("del-flows", "table=250")

@@ -106,3 +106,18 @@ func TestDirectModeOverL2(t *testing.T) {
 	assert.Equal(t, "rs2: 10.0.0.2:1000 > 10.0.9.9:80", r.tcp(h2, 1000, vip, 80, syn))
 	assert.Zero(t, r.count("nat"), "nothing is translated, either way")
 }
+
+func TestRoundRobinHashesWhileTheControllerIsAway(t *testing.T) {
+	r := newRig(t, routerDoc(fixedNeighbors()), lbDoc(200, "round-robin", "nat", "10.0.1.1, 10.0.1.2"))
+	r.controller.Stop()
+	port := uint16(1000)
+	ovstest.WaitFor(t, "the switch to miss its controller", func() bool {
+		port++
+		return r.tcp(h2, port, vip, 80, syn) != ""
+	})
+	shares := map[string]int{}
+	for port := range uint16(40) {
+		shares[r.balanced(5000+port, syn)]++
+	}
+	assert.Greater(t, min(shares["rs1"], shares["rs2"]), 10)
+}

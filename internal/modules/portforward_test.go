@@ -114,9 +114,9 @@ func TestARangeCostsItsMasksUnlessShifted(t *testing.T) {
 	r := newRig(t, routerDoc(fixedNeighbors()))
 	// Each sum is the flows that translate, and those that check the result.
 	for forwarding, want := range map[string]int{
-		"ports: 1024-3071":                    2 + 2,
-		"ports: 1024-3071, to_ports: 80":      2 + 1,
-		"ports: 1000-1099, to_ports: 100-199": 100 + 5,
+		"ports: 1024-3071":                    2 + 3,
+		"ports: 1024-3071, to_ports: 80":      2 + 2,
+		"ports: 1000-1099, to_ports: 100-199": 100 + 6,
 	} {
 		report := r.controller.Apply(forwardDoc("{to: 10.0.1.1, " + forwarding + "}"))
 		assert.Equal(t, 1, report.Rules)

@@ -2,6 +2,7 @@ package modules_test
 
 import (
 	"net/netip"
+	"slices"
 	"testing"
 
 	"github.com/gopacket/gopacket/layers"
@@ -43,7 +44,7 @@ func TestRouterAnswersForItself(t *testing.T) {
 		assert.Equal(t, []ovstest.Output{{Port: "h1", Frame: ovstest.ARPReply(own, h1.Host)}},
 			r.Send("h1", ovstest.ARPRequest(h1.Host, own.IP)))
 	}
-	assert.Len(t, r.Send("h1", ovstest.ARPRequest(h1.Host, h2.IP)), 3, "l2 floods the rest")
+	assert.Equal(t, []string{"h2"}, ovstest.Ports(r.Send("h1", ovstest.ARPRequest(h1.Host, h2.IP))), "l2 floods the rest within the interface")
 
 	for _, tt := range []struct {
 		from           host
@@ -152,4 +153,16 @@ func TestEqualCostRoutesShareConnections(t *testing.T) {
 			used[outputs[0].Port] = true
 		}
 	}
+}
+
+func TestRouterFollowsAHostByItsRARP(t *testing.T) {
+	r := newRig(t, routerDoc(""))
+	r.SendAndWait("h1", udp(h1, rs1.IP), 2)
+	r.SendAndWait("rs1", answer(rs1), 1)
+	r.waitFor("idle_timeout", 1)
+
+	rarp := ovstest.ARPRequest(rs1.Host, rs1.IP)
+	rarp[12], rarp[13], rarp[21] = 0x80, 0x35, 3
+	r.Send("rs2", rarp)
+	ovstest.WaitFor(t, "the packets to follow", func() bool { return slices.Equal([]string{"rs2"}, ovstest.Ports(r.Send("h1", udp(h1, rs1.IP)))) })
 }

@@ -190,7 +190,9 @@ func TestLargeCommitThatIsCutShortLeavesNothing(t *testing.T) {
 
 func TestFullEtcdKeepsTheOldState(t *testing.T) {
 	t.Parallel()
-	db := inEtcd(t, dial(t, etcdtest.Start(t, etcdtest.Options{Flags: []string{"--quota-backend-bytes", "1500000"}}).URL()))()
+	// The quota counts only what etcd has written out, which it otherwise does ten times a second.
+	flags := []string{"--quota-backend-bytes", "1500000", "--backend-batch-limit", "1"}
+	db := inEtcd(t, dial(t, etcdtest.Start(t, etcdtest.Options{Flags: flags}).URL()))()
 	require.NoError(t, db.Commit(t.Context(), change(1, "fw", []byte("old"))))
 	before := load(t, db)
 	require.ErrorIs(t, db.Commit(t.Context(), large(2)), ErrFull)

@@ -68,8 +68,12 @@ func (d *Datapath) Problems() (problems []client.SwitchProblem) {
 	add := func(severity client.Severity, kind client.SwitchProblemKind, advice, format string, args ...any) {
 		problems = append(problems, client.SwitchProblem{Severity: severity, Kind: kind, Message: fmt.Sprintf(format, args...), Advice: advice})
 	}
+	binding := d.view.Load().binding
 	if bridge, err := d.databases.Switch(d.sw.ID()); err != nil {
 		unknown := "bonds, iface-ids and long port names are unknown, or as they were last seen"
+		if binding.Blind {
+			unknown += ", and floods, which must cross egress rules, go out as if no port had a VLAN tag"
+		}
 		if d.sw.MayBeInBand() {
 			unknown += ", and in-band control may let packets around the chain"
 		}
@@ -83,11 +87,6 @@ func (d *Datapath) Problems() (problems []client.SwitchProblem) {
 					strings.ToLower(string(remote.Table)), remote.Row),
 				"in-band control for %s lets any host's TCP to or from that address and port around the chain", remote.Target)
 		}
-	}
-	binding := d.view.Load().binding
-	if binding.Blind {
-		add(client.SeverityWarning, client.NoDatabase, "let the controller read the switch's database",
-			"egress rules make the chain do its own switching, and that floods as if no port had a VLAN tag or a bond")
 	}
 	for _, i := range binding.Unswitched {
 		add(client.SeverityError, client.UnswitchedPort, "send its frames with rules of their own, or remove the egress rules",

@@ -2,6 +2,7 @@ package switchport
 
 import (
 	"encoding/json"
+	"slices"
 )
 
 // Switching is a port's part in the bridge's VLANs. The zero Switching is a trunk of all of them.
@@ -19,13 +20,13 @@ type Switching struct {
 	ForwardsReserved bool `json:"forwards_reserved,omitempty"`
 }
 
-// HasAll reports whether the port is in every VLAN.
+// HasAll reports whether the port is in every VLAN. VLAN 0 is an exception: a port with another native VLAN is never in it.
 func (s Switching) HasAll() bool { return !s.Access && s.Trunks == "" }
 
 // Listed returns the VLANs that the port has been given by number, perhaps one of them twice.
 func (s Switching) Listed() []uint16 {
 	if s.Native != 0 || s.Access {
-		return append(s.Trunks.all(), s.Native)
+		return append(slices.DeleteFunc(s.Trunks.all(), func(vlan uint16) bool { return vlan == 0 }), s.Native)
 	}
 	return s.Trunks.all()
 }

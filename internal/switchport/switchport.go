@@ -21,8 +21,8 @@ type Interface struct {
 
 	// Switching is how the bridge's own switching treats it.
 	Switching Switching `json:"switching,omitzero"`
-	// Described says that the database describes it now.
-	Described bool `json:"-"`
+	// Described says that the database has described it.
+	Described bool `json:"described,omitempty"`
 	// Up says that it has a link, and Active that it is the active member of its bond.
 	Up     bool `json:"-"`
 	Active bool `json:"-"`
@@ -51,7 +51,7 @@ func Describe(reported, known []Interface, current bool) []Interface {
 	described := make([]Interface, 0, len(reported))
 	for _, port := range reported {
 		if whole, found := Find(known, port.Number); found && OpenFlowName(whole.Name) == port.Name {
-			whole.Up, whole.Described = port.Up, current
+			whole.Up, whole.Described = port.Up, whole.Described || current
 			described = append(described, whole)
 		} else if !current {
 			port.MaybeCut = len(port.Name) == MaxOpenFlowName
@@ -70,11 +70,15 @@ func Find(interfaces []Interface, number uint32) (Interface, bool) {
 	return interfaces[at], true
 }
 
-// WorthKeeping returns what must be stored, because OpenFlow could not tell it again.
+// ownPort is the number of the bridge's own port.
+const ownPort = 0xfffffffe
+
+// WorthKeeping returns what must be stored, because OpenFlow could not tell it again. The
+// bridge's own port is among it to show that the others are known to be plain.
 func WorthKeeping(interfaces []Interface) (kept []Interface) {
 	for _, i := range interfaces {
-		if len(i.Name) > MaxOpenFlowName || i.ID != "" || i.Bond.Name != "" || i.Switching != (Switching{}) {
-			i.Up, i.Active, i.Described = false, false, false
+		if len(i.Name) > MaxOpenFlowName || i.ID != "" || i.Bond.Name != "" || i.Switching != (Switching{}) || i.Described && i.Number == ownPort {
+			i.Up, i.Active = false, false
 			kept = append(kept, i)
 		}
 	}

@@ -3,6 +3,7 @@ package trace
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 
@@ -86,12 +87,15 @@ func (n *Switch) Trace(packet string) (Trace, error) {
 	for _, txn := range n.Transactions {
 		understood = txn.Names().Spell(understood)
 	}
-	return Trace{understood, n.Paths(p)}, nil
+	anySource := !strings.Contains(packet, "ip4.src") && !strings.Contains(packet, "ip6.src")
+	return Trace{understood, n.paths(p, anySource)}, nil
 }
 
 // Paths follows a packet from where it comes in, which may be a logical port or datapath.
-func (n *Switch) Paths(p fs.Packet) []Path {
-	tr := tracer{Switch: n, given: p, left: maxVisits, halt: n.Halt}
+func (n *Switch) Paths(p fs.Packet) []Path { return n.paths(p, false) }
+
+func (n *Switch) paths(p fs.Packet, anySource bool) []Path {
+	tr := tracer{Switch: n, given: p, anySource: anySource, left: maxVisits, halt: n.Halt}
 	logical := func(name fs.Value) fs.Value {
 		if lang.IsSwitchPort(name) {
 			return lang.LogicalName(fs.PortName(name))

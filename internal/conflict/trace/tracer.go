@@ -24,9 +24,11 @@ const (
 type tracer struct {
 	*Switch           // the switch that the packet is on
 	given   fs.Packet // it says what tracking finds
-	paths   []Path
-	left    int
-	halt    halt.Signal
+	// anySource says that its source address was left out.
+	anySource bool
+	paths     []Path
+	left      int
+	halt      halt.Signal
 }
 
 // An inFlight is a packet, or a copy of one, with the hops that it has taken.
@@ -50,7 +52,7 @@ func (c *inFlight) copy() *inFlight {
 func (tr *tracer) follow(c *inFlight, at int) {
 	defer func(steps []Hop) { c.hops = steps }(c.hops)
 	for _, t := range tr.Tables[at:] {
-		if hit := t.First(&c.packet); hit != nil {
+		if hit := tr.first(t, &c.packet); hit != nil {
 			tr.visit(c, t, hit)
 			return
 		}
@@ -59,6 +61,20 @@ func (tr *tracer) follow(c *inFlight, at int) {
 		}
 	}
 	tr.finish(c, lang.Drop, "end of the chain")
+}
+
+// first returns the rule that takes a packet. A source that was left out stands for any host's, so
+// plumbing does not drop the packet for having none.
+func (tr *tracer) first(t *ruleset.Table, p *fs.Packet) *ruleset.Entry {
+	hit := t.First(p)
+	if hit == nil || !tr.anySource || !hit.Quiet || hit.Actions.End != lang.Drop || !p[fs.IP4Src].Or(p[fs.IP6Src]).IsZero() {
+		return hit
+	}
+	fromAHost := *p
+	if fromAHost[fs.IP4Src], fromAHost[fs.IP6Src] = fs.V(0xc0000201), (fs.Value{Hi: 0x20010db8 << 32, Lo: 1}); hit.Match.Has(&fromAHost) {
+		return hit
+	}
+	return t.First(&fromAHost)
 }
 
 // call runs one of a transaction's stages. In the chain, a stage that it lacks stands for the next.

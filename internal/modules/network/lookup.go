@@ -10,60 +10,50 @@ import (
 	"github.com/flowpact/flowpact/module/topology"
 )
 
-// LookupStages is how many stages [Layer.Lookup] takes.
-const LookupStages = 2
+// SortStages and LookupStages are how many stages the two results of [Layer.Lookup] take, from stage 0.
+const SortStages, LookupStages = 3, 2
 
-// maxCopies is the most that a host makes of one frame. Each takes four of the 4,096
-// lookups that Open vSwitch allows, and a frame that needs more is dropped whole.
-const maxCopies = 960
+// Open vSwitch allows 4,096 table lookups between two recirculations, and drops a frame whole that needs more.
+// A copy takes four, and more in a chain with egress rules. So a broadcast is made in batches of batchSize
+// copies, each of which is recirculated. A frame for an unknown MAC goes to at most maxCopies ports.
+const batchSize, maxCopies = 256, 960
 
-// Lookup sends a frame to the port or the host that has its destination MAC, and
-// makes the copies of a broadcast. It takes [LookupStages] stages, from the one given.
+const (
+	// batch numbers the parts of a broadcast, from 1.
+	batch module.Field[uint32] = "reg2[0..15]"
+	// unused takes the result of a hash, which is made only for its recirculation.
+	unused module.Field[uint32] = "reg2[16]"
+)
+
+// Lookup sends a frame to the port or the host that has its destination MAC, and makes the copies of a
+// broadcast. It leaves room for a filter between its two parts. The first sets [topology.Receivers], with a
+// copy for each class that a frame goes to, so a filter runs once for a class however many ports it has.
+// A port of no class is in class 0.
 //
 // A frame goes back out of the port that it came in by, or from one tunnel into
 // another, only with [module.Loopback], which a router sets on what it routes.
-func (y *Layer) Lookup(stage int) []module.Rule {
-	return y.SortedLookup(0, stage, nil).Lookup
-}
-
-// Sorted is the result of [Layer.SortedLookup].
-type Sorted struct {
-	Sort, Lookup []module.Rule
-	// Status names the networks with too many ports for a broadcast.
-	Status []string
-}
-
-// SortedLookup is [Layer.Lookup] for ports that are in classes, with room for a filter
-// between its two parts. The first is one stage that sets [topology.Receivers], with a
-// copy for each class that a frame goes to. A port of no class is in class 0.
-//
-// So a filter runs once for a class, however many ports it has, and the engine
-// has as few paths to follow.
-func (y *Layer) SortedLookup(sortStage, stage int, classes map[module.PortName]uint32) Sorted {
+func (y *Layer) Lookup(classes map[module.PortName]uint32) (sort, deliver []module.Rule) {
 	l := lookup{
-		sort: ruleList{stage: sortStage}, ports: ruleList{stage: stage}, copies: ruleList{stage: stage + 1},
+		batches: ruleList{stage: 0}, recirculate: ruleList{stage: 1}, sort: ruleList{stage: 2},
+		ports: ruleList{stage: 0}, copies: ruleList{stage: 1},
 		classes: classes, tunnel: y.here.Tunnel.Port,
 	}
-	var status []string
 	for _, l.segment = range y.segments {
 		l.noRelay()
 		l.known()
-		if left := l.broadcast(); left > 0 {
-			status = append(status, fmt.Sprintf("network %s has too many ports on %s: of its broadcasts, %d get only the questions for their own addresses",
-				l.ID, y.here.Name, left))
-		}
+		l.broadcast()
 		l.unknown()
 		l.copies.add(l.ID+":copies", l.on(), module.Output)
 	}
-	return Sorted{l.sort.rules, slices.Concat(l.ports.rules, l.copies.rules), status}
+	return slices.Concat(l.batches.rules, l.recirculate.rules, l.sort.rules), slices.Concat(l.ports.rules, l.copies.rules)
 }
 
 // A lookup gathers the rules of one segment after another.
 type lookup struct {
 	*segment
-	sort, ports, copies ruleList
-	classes             map[module.PortName]uint32
-	tunnel              module.PortName
+	batches, recirculate, sort, ports, copies ruleList
+	classes                                   map[module.PortName]uint32
+	tunnel                                    module.PortName
 }
 
 func (l *lookup) to(macs ...module.MAC) module.Match {
@@ -97,36 +87,34 @@ func (l *lookup) known() {
 	}
 }
 
-// broadcast adds the rules that flood a segment. It returns how many ports it leaves out. Those can still be found by ARP
-// and neighbour discovery, which no filter stops.
-func (l *lookup) broadcast() (left int) {
-	match := module.And(l.on(), module.Multicast)
-	to := outputs{peers: l.everyone.peers}
+// broadcast adds the rules that flood a segment.
+func (l *lookup) broadcast() {
+	id, match := l.ID+":broadcast", module.And(l.on(), module.Multicast)
+	var ports []module.PortName
 	if l.uplink != "" {
-		to.ports = []module.PortName{l.uplink}
+		ports = append(ports, l.uplink)
 	}
-	room, classes := maxCopies-2*len(to.peers), map[uint32]bool{}
 	for _, p := range l.segment.ports {
-		classes[l.classes[p.Interface]] = true
-		if len(to.ports)+len(classes) < room {
-			to.ports = append(to.ports, p.Interface)
-			continue
-		}
-		left++
-		var questions []module.Match
-		for _, address := range p.Addresses {
-			if address.Is4() {
-				questions = append(questions, module.ARPTargetIP.Is(address))
-			} else {
-				questions = append(questions, module.And(module.NeighborSolicitation, module.NDTarget.Is(address)))
-			}
-		}
-		asked := module.And(match, module.Or(questions...))
-		l.sort.add(p.ID+":asked", asked, module.Next)
-		l.ports.add(p.ID+":asked", asked, module.OutputTo(p.Interface))
+		ports = append(ports, p.Interface)
 	}
-	l.copyTo(l.ID+":broadcast", match, to)
-	return left
+	if len(ports)+2*len(l.everyone.peers) <= batchSize {
+		l.copyTo(id, match, outputs{ports, l.everyone.peers})
+		return
+	}
+	var numbers []uint32
+	add := func(to outputs) {
+		number := uint32(len(numbers) + 1)
+		numbers = append(numbers, number)
+		l.copyTo(fmt.Sprint(id, ":", number), module.And(match, batch.Is(number)), to)
+	}
+	for peers := range slices.Chunk(l.everyone.peers, batchSize) {
+		add(outputs{peers: peers})
+	}
+	for ports := range slices.Chunk(ports, batchSize) {
+		add(outputs{ports: ports})
+	}
+	l.batches.add(id+":batches", match, each(batch, numbers))
+	l.recirculate.add(id+":recirculate", match, unused.Spread(0, 1))
 }
 
 func classID(id string, class uint32) string { return fmt.Sprintf("%s:class-%08x", id, class) }

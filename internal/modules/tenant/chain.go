@@ -11,7 +11,7 @@ import (
 	"github.com/flowpact/flowpact/module/topology"
 )
 
-// The stages of the egress and ingress transactions.
+// The stages of the egress transaction.
 const (
 	stageClassify = 0
 	stageFilter   = 1
@@ -52,7 +52,7 @@ func (c *chains) build(here module.Host, fabric module.Fabric) ([]*module.Transa
 		made[step].Rules, made[step].Shadowed = slices.Clip(t.Rules), module.Keep
 	}
 	c.policy.Egress(made[egress], w.security)
-	c.policy.Ingress(made[ingress], stageFilter, w.security)
+	c.policy.Ingress(made[ingress], network.SortStages, w.security)
 	return made, nil
 }
 
@@ -66,12 +66,12 @@ func (c *chains) buildBase(here module.Host, fabric module.Fabric) *baseChain {
 	first := &module.Transaction{Zones: layer.Zones()}
 	security := c.policy.Secure(stageFilter, ports, slices.Concat(c.serveDHCP(ports), c.serveMetadata(first, ports))...)
 	first.Rules, security.Egress = slices.Concat(layer.Classify(stageClassify), security.Egress), nil
-	sorted := layer.SortedLookup(stageClassify, 0, security.Classes)
+	sort, deliver := layer.Lookup(security.Classes)
 	return &baseChain{topology: c.topology, host: here.ID, fabric: fabric, layout: layout, security: security, transactions: [steps]*module.Transaction{
 		egress:   first,
 		nat:      routers.NAT,
 		routing:  routers.Routing,
-		ingress:  {After: []string{module.Any}, Rules: sorted.Sort},
-		delivery: {After: []string{module.Any}, Rules: slices.Concat(sorted.Lookup, layer.Deliver(network.LookupStages)), Status: sorted.Status},
+		ingress:  {After: []string{module.Any}, Rules: sort},
+		delivery: {After: []string{module.Any}, Rules: slices.Concat(deliver, layer.Deliver(network.LookupStages))},
 	}}
 }

@@ -1,6 +1,7 @@
 package tenant_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -125,4 +126,28 @@ func TestPhysicalNetworkIsOnItsUplink(t *testing.T) {
 	check("physnet", "eth1")
 	c.controller.Apply(`{name: br0, module: switch, spec: {uplinks: {physnet: eth1}}}`)
 	check("eth1", "physnet")
+}
+
+func TestABroadcastReachesEveryPortOfALargeNetwork(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t, tenant.Settings{})
+	names := make([]string, 2000)
+	for i := range names {
+		names[i] = fmt.Sprint("vm", i)
+	}
+	h := c.host("br0", names...)
+	for i := 0; i < 20; i += 2 {
+		c.group(fmt.Sprint("group", i), allow(module.UDP, 5353, ""))
+		c.group(fmt.Sprint("group", i+1))
+	}
+	var sender machine
+	for i, name := range names {
+		m := c.add(name, "red", fmt.Sprintf("10.0.%d.%d", i/250, i%250+1), fmt.Sprint("group", i%20))
+		if i == 0 {
+			sender = m
+		}
+	}
+	c.apply()
+	assert.Len(t, h.send(sender, ovstest.ARPRequest(sender.Host, addr("10.0.9.9"))), len(names)-1)
+	assert.Len(t, h.udp(sender, everyone, 5353), len(names)/2-1)
 }

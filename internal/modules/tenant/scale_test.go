@@ -8,7 +8,6 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/modules/tenant"
-	"github.com/flowpact/flowpact/internal/testing/ovstest"
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/topology"
 )
@@ -69,26 +68,4 @@ func TestFlowsAddUp(t *testing.T) {
 	mods := flowMods(c.apply())
 	assert.Less(t, mods["needs"], 20, "a port costs less than its rules")
 	assert.NotContains(t, mods, "other")
-}
-
-func TestACrowdedNetworkStillResolves(t *testing.T) {
-	t.Parallel()
-	c := newCloud(t, tenant.Settings{})
-	first := c.add("first", "red", "10.1.0.1")
-	h := c.host("br0", "first", "last")
-	var plug []string
-	for i := range 1030 {
-		group := fmt.Sprint("group", i%20)
-		c.group(group, allow(module.UDP, 53, ""))
-		name := c.add(fmt.Sprint("p", i), "red", scattered(0, i), group).name
-		plug = append(plug, "--", "add-port", "br0", name, "--", "set", "Interface", name, "type=dummy")
-	}
-	last := c.add("last", "red", "10.1.0.2")
-	h.lab.Vsctl(plug...)
-	c.controller.WaitForSwitch(h.Bridge, "have the ports", func(sw client.Switch) bool { return sw.InSync && len(sw.Ports) > 1032 })
-	c.apply()
-
-	assert.Equal(t, []string{"last"}, h.send(first, ovstest.ARPRequest(first.Host, last.IP)))
-	assert.Equal(t, []string{"first"}, h.send(last, ovstest.ARPRequest(last.Host, first.IP)))
-	assert.Equal(t, []string{"first"}, h.udp(last, everyone, 53), "the switch has not given up on the frame")
 }

@@ -7,6 +7,7 @@ const (
 	groupModify = 1
 	groupDelete = 2
 
+	groupTypeAll    = 0
 	groupTypeSelect = 1
 )
 
@@ -37,11 +38,19 @@ func (m DeleteGroup) encode(b []byte, xid uint32) []byte {
 
 func (g Group) appendMod(b []byte, xid uint32, command uint16) []byte {
 	b = be.AppendUint16(appendHeader(b, typeGroupMod, xid), command)
-	b = be.AppendUint32(append(b, groupTypeSelect, 0), g.ID)
+	kind := byte(groupTypeSelect)
+	if g.All {
+		kind = groupTypeAll
+	}
+	b = be.AppendUint32(append(b, kind, 0), g.ID)
 	for _, bucket := range g.Buckets {
 		b = be.AppendUint16(b, uint16(bucketSize+len(bucket.Actions)))
 		b = be.AppendUint16(b, bucket.Weight)
-		b = be.AppendUint32(b, PortAny) // the bucket is live whatever the state of any port
+		watched := PortAny
+		if bucket.WatchesController {
+			watched = PortController
+		}
+		b = be.AppendUint32(b, watched)
 		b = be.AppendUint32(b, anyGroup)
 		b = append(appendZeros(b, 4), bucket.Actions...)
 	}
@@ -64,21 +73,22 @@ type GroupsReply struct {
 // GroupDescription is a group as the switch holds it.
 type GroupDescription struct {
 	Group Group
-	// Foreign says that the group is not a select group, or watches ports or groups.
+	// Foreign says that the group is of another type than a [Group], or watches other ports or groups.
 	Foreign bool
 }
 
 func (d *decoder) groupDescription() (desc GroupDescription) {
 	r := d.record()
-	desc.Foreign = r.uint8() != groupTypeSelect
+	kind := r.uint8()
+	desc.Foreign, desc.Group.All = kind != groupTypeSelect && kind != groupTypeAll, kind == groupTypeAll
 	r.skip(1)
 	desc.Group.ID = r.uint32()
 	for r.more() {
 		bucket := r.record()
 		weight, watchPort, watchGroup := bucket.uint16(), bucket.uint32(), bucket.uint32()
 		bucket.skip(4)
-		desc.Foreign = desc.Foreign || watchPort != PortAny || watchGroup != anyGroup
-		desc.Group.Buckets = append(desc.Group.Buckets, Bucket{weight, Actions(bucket.takeAll())})
+		desc.Foreign = desc.Foreign || watchPort != PortAny && watchPort != PortController || watchGroup != anyGroup
+		desc.Group.Buckets = append(desc.Group.Buckets, Bucket{weight, Actions(bucket.takeAll()), watchPort == PortController})
 	}
 	return desc
 }

@@ -19,7 +19,9 @@ func prerequisites(f Field) []Term {
 	switch f {
 	case IPProto, IPDSCP, IPECN, IPTTL, IPFrag, IPv4Src, IPv4Dst, CTMark, CTLabel:
 		return []Term{ipv4}
-	case CTProto, CTIPv4Src, CTIPv4Dst, CTSrcPort, CTDstPort:
+	case CTSrcPort, CTDstPort:
+		return append(prerequisites(CTProto), is(CTProto, 6))
+	case CTProto, CTIPv4Src, CTIPv4Dst:
 		return []Term{ipv4, is(CTState, CTStateTracked|CTStateNew)}
 	case CTIPv6Src, CTIPv6Dst:
 		return []Term{ipv6, is(CTState, CTStateTracked|CTStateNew)}

@@ -129,7 +129,7 @@ func TestChangeOnOneSideIsOneBundle(t *testing.T) {
 	}{
 		{[]string{front("10.1.0.2")}, 1, 2},
 		{[]string{back("10.2.0.2")}, 1, 2},
-		{[]string{backends("10.0.0.2, 10.0.0.3, 10.0.0.4")}, 1, 0},
+		{[]string{backends("10.0.0.2, 10.0.0.3, 10.0.0.4")}, 1, 2},
 		// Each changed flow takes three, and the stamp four.
 		{[]string{front("10.1.0.3"), back("10.2.0.3")}, 3, 4*3 + 4},
 	} {

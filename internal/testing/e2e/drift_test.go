@@ -56,7 +56,7 @@ func TestDriftIsPutRightWithoutASweep(t *testing.T) {
 	}{
 		{[]string{"add-flow", "priority=60000,actions=drop"}, 1},
 		{[]string{"add-flow", "table=9,mpls,mpls_label=5,actions=drop"}, 1},
-		{[]string{"del-flows", "table=245,ip,nw_dst=10.0.0.2"}, 1},
+		{[]string{"del-flows", "table=245,ip,nw_src=10.0.0.2"}, 1},
 		{[]string{"mod-flows", "table=247,reg15=0x10000,actions=drop"}, 1},
 		{[]string{"del-flows", "ip,nw_src=10.1.0.3"}, 1},
 		{[]string{"del-flows", "dl_dst=" + h1.MAC.String()}, 1},

@@ -55,6 +55,22 @@ func assertSilent(t *testing.T, from net.Conn, to net.PacketConn) {
 	assert.ErrorIs(t, err, os.ErrDeadlineExceeded, "a datagram came from %v", source)
 }
 
+func TestABackendCallsItsOwnVIP(t *testing.T) {
+	r := reproduce(t, "01-backend-calls-own-vip.yaml")
+	r.s1.Serve("tcp", 80)
+	const ipv6 = `backends: 10.0.1.1}
+  - {vip: "fd09::9", port: 80, backends: "fd01::1"}`
+	// With the gateway, a connection can be translated twice.
+	const gateway = "  gateway: {uplink: wan, address: 192.0.2.2/24}\n  floating_ips: {address: 192.0.2.7, to: 10.0.1.2}\n  interfaces:"
+	for _, more := range [][]string{nil, {"  interfaces:", gateway, "10}", "10}\n---\n" + doc("firewall", 300, "default: deny, rules: {action: allow, protocol: tcp}").text}} {
+		r.apply(append(more, "backends: 10.0.1.1}", ipv6)...)
+		for _, address := range []string{"10.0.9.9:80", "10.0.9.8:8080", "[fd09::9]:80"} {
+			assert.Equal(t, "s1", serverAt(t, r.s1, address))
+			assert.Equal(t, "s1", serverAt(t, r.c1, address))
+		}
+	}
+}
+
 func TestAClientOnTheBackendsSubnetUsesAVIP(t *testing.T) {
 	r := reproduce(t, "02-client-on-backend-subnet.yaml")
 	r.s1.Serve("tcp", 80)

@@ -1,0 +1,240 @@
+package traffic_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/flowpact/flowpact/internal/testing/netlab"
+)
+
+var (
+	modelSeed   = flag.Uint64("model.seed", 1, "the seed of the chains that are compared with the model")
+	modelRounds = flag.Int("model.rounds", 8, "how many chains are compared with the model")
+)
+
+// A policy is a chain of the built-in modules, as the manual describes them.
+type policy struct {
+	outside string
+	// backend and forwardee are hosts, or empty if there is no such document.
+	backend, forwardee string
+	// admitted holds the ports that the group of s1 admits. It is nil if s1 is not secured.
+	admitted []int
+	// fallback is the firewall's default, or empty if there is none.
+	fallback         string
+	list             []listed
+	switched, mirror bool
+}
+
+// A listed is a rule of the firewall. A zero field fits anything.
+type listed struct {
+	action, in, out, protocol string
+	port                      int
+}
+
+// A probe is a request to a host, or to one of the addresses that stand for one.
+type probe struct {
+	from, to, protocol string
+	port               int
+	ipv6               bool
+}
+
+var addresses = map[string][2]string{
+	"c": {"10.0.0.1", "fd00::1"}, "s1": {"10.0.1.1", "fd01::1"}, "s2": {"10.0.1.2", "fd01::2"}, "wan": {"10.0.2.1"},
+	"vip": {"10.0.9.9", "fd09::9"}, "forward": {"10.0.9.8"}, "floating": {"10.0.2.10"},
+}
+
+func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len(among))] }
+
+func drawPolicy(random *rand.Rand) policy {
+	p := policy{
+		outside: pick(random, routed, masquerade, floating), backend: pick(random, "", "s1", "s2", "s2"), forwardee: pick(random, "", "s1", "s2"),
+		admitted: pick(random, nil, []int{}, []int{80}, []int{22, 80}), fallback: pick(random, "", "allow", "allow", "deny"),
+		switched: random.IntN(4) > 0, mirror: random.IntN(3) == 0,
+	}
+	for range 3 {
+		p.list = append(p.list, listed{
+			pick(random, "allow", "allow", "deny"), pick(random, "", "", "c", "wan", "s2"), pick(random, "", "", "s1", "s2", "c"),
+			pick(random, "tcp", "udp", "[tcp, udp]"), pick(random, 0, 22, 80),
+		})
+	}
+	return p
+}
+
+func (p policy) documents(s1 *netlab.Host) []document {
+	all := []document{router("s1, s2", p.outside)}
+	add := func(wanted bool, d document) {
+		if wanted {
+			all = append(all, d)
+		}
+	}
+	var services, forwardings, admitted, rules []string
+	for _, protocol := range []string{"tcp", "udp"} {
+		for family, vip := range addresses["vip"] {
+			services = append(services, fmt.Sprintf("{vip: %q, protocol: %s, port: 80, backends: %q}", vip, protocol, addresses[p.backend][family]))
+		}
+		forwardings = append(forwardings, fmt.Sprintf("{protocol: %s, ports: 22, to: %q}", protocol, addresses[p.forwardee][0]))
+		for _, port := range p.admitted {
+			admitted = append(admitted, fmt.Sprintf("{protocol: %s, ports: %d}", protocol, port))
+		}
+	}
+	for _, r := range p.list {
+		rule := fmt.Sprintf("{action: %s, protocol: %s, in_port: %s, out_port: %s, ports: %d}", r.action, r.protocol, r.in, r.out, r.port)
+		rules = append(rules, strings.NewReplacer("in_port: ,", "", "out_port: ,", "", "ports: 0", "").Replace(rule))
+	}
+	group := secured(s1, strings.Join(admitted, ", "))
+	group.text = strings.Replace(group.text, "priority: 300", "priority: 150", 1)
+	add(p.admitted != nil, group)
+	add(p.mirror, raw("mirror", 400, `{match: ip, actions: 'clone { outport = "mon"; output; }; next;'}`))
+	add(p.fallback != "", doc("firewall", 300, "default: "+p.fallback+", rules: ["+strings.Join(rules, ", ")+"]"))
+	add(p.forwardee != "", doc("portforward", 220, "address: 10.0.9.8, forwardings: ["+strings.Join(forwardings, ", ")+"]"))
+	add(p.backend != "", doc("lb", 200, "services: ["+strings.Join(services, ", ")+"]"))
+	add(p.switched, l2)
+	return all
+}
+
+// server returns the host that answers a probe, or "" if none does.
+func (p policy) server(q probe) string {
+	server := q.to
+	switch q.to {
+	case "vip":
+		server = p.backend
+	case "forward":
+		server = p.forwardee
+	case "floating":
+		if server = ""; p.outside == floating {
+			server = "s1"
+		}
+	}
+	neighbours := q.from != server && strings.HasPrefix(q.from, "s") && strings.HasPrefix(server, "s")
+	if neighbours && !p.switched || server == "s1" && p.admitted != nil && !slices.Contains(p.admitted, q.port) {
+		return ""
+	}
+	verdict := p.fallback
+	for _, r := range slices.Backward(p.list) {
+		if p.fallback != "" && (r.in == "" || r.in == q.from) && (r.out == "" || r.out == server) &&
+			strings.Contains(r.protocol, q.protocol) && (r.port == 0 || r.port == q.port) {
+			verdict = r.action
+		}
+	}
+	if verdict == "deny" {
+		return ""
+	}
+	return server
+}
+
+func allProbes() (probes []probe) {
+	for _, from := range []string{"c", "s1", "s2", "wan"} {
+		for to, address := range addresses {
+			for _, protocol := range []string{"tcp", "udp"} {
+				for _, port := range []int{22, 80} {
+					if to == from || to == "vip" && port != 80 || to == "forward" && port != 22 || to == "floating" && from != "wan" {
+						continue
+					}
+					if probes = append(probes, probe{from, to, protocol, port, false}); address[1] != "" && from != "wan" {
+						probes = append(probes, probe{from, to, protocol, port, true})
+					}
+				}
+			}
+		}
+	}
+	return probes
+}
+
+func (q probe) address() string {
+	host := addresses[q.to][0]
+	if q.ipv6 {
+		host = addresses[q.to][1]
+	}
+	return net.JoinHostPort(host, fmt.Sprint(q.port))
+}
+
+// echoName answers each datagram with itself and the host's name.
+func echoName(h *netlab.Host, port int) {
+	conn := h.ListenUDP(fmt.Sprint(":", port))
+	go func() {
+		datagram := make([]byte, 100)
+		for {
+			size, from, err := conn.ReadFrom(datagram)
+			if err != nil {
+				return
+			}
+			_, _ = conn.WriteTo(append(datagram[:size], h.Name...), from) // The client notices.
+		}
+	}()
+}
+
+// askAgain returns who answers the next datagram of a stream, or "".
+func askAgain(stream net.Conn, question string, timeout time.Duration) string {
+	answer := make([]byte, 100)
+	_ = stream.SetDeadline(time.Now().Add(timeout))
+	for _, err := stream.Write([]byte(question)); err != nil && !os.IsTimeout(err); { // It reports an ICMP error about an earlier one first.
+		_, err = stream.Write([]byte(question))
+	}
+	for {
+		size, err := stream.Read(answer)
+		if name, answers := strings.CutPrefix(string(answer[:size]), question); answers || os.IsTimeout(err) {
+			return name
+		}
+	}
+}
+
+// The UDP streams stay open while the chain changes under them.
+func TestChainsDoWhatTheManualSays(t *testing.T) {
+	s := newSite(t)
+	hosts := map[string]*netlab.Host{"c": s.host("c", 0, 1), "s1": s.host("s1", 1, 1), "s2": s.host("s2", 1, 2), "wan": s.host("wan", 2, 1)}
+	s.host("mon", 3, 1)
+	for _, h := range hosts {
+		for _, port := range []int{22, 80} {
+			h.Serve("tcp", uint16(port))
+			echoName(h, port)
+		}
+	}
+	probes, streams := allProbes(), map[probe]net.Conn{}
+	for _, q := range probes {
+		if q.protocol == "udp" {
+			streams[q] = dialUDP(t, hosts[q.from], q.address())
+		}
+	}
+	random, answered := rand.New(rand.NewPCG(*modelSeed, 0)), 0
+	for round := range *modelRounds {
+		p := drawPolicy(random)
+		documents := p.documents(hosts["s1"])
+		s.run(documents...)
+		for _, h := range hosts {
+			h.IP("neighbour flush all") // A question that the last chain left unanswered must be asked again.
+		}
+		var wg sync.WaitGroup
+		for _, q := range probes {
+			if q.from == "wan" && hosts[q.to] != nil && p.outside != routed {
+				continue // The manual does not say what becomes of the replies to an inside address behind SNAT.
+			}
+			want, timeout := p.server(q), silence
+			if want != "" {
+				timeout, answered = netlab.Patience, answered+1
+			}
+			wg.Go(func() {
+				var got string
+				if q.protocol == "udp" {
+					got = askAgain(streams[q], fmt.Sprint(round, ":"), timeout)
+				} else if greeting, err := hosts[q.from].Ask("tcp", q.address(), timeout); err == nil {
+					got = greeting.Server
+				}
+				assert.Equal(t, want, got, "%+v", q)
+			})
+		}
+		wg.Wait()
+		require.False(t, t.Failed(), "round %d: %v", round, documents)
+	}
+	assert.Greater(t, answered, *modelRounds*len(probes)/8)
+}
