@@ -19,7 +19,9 @@ rules:
 - {id: rest, match: "1", actions: normal;}
 `
 
-func filter(rules string) string { return "\n---\nname: filter\nmodule: flows\npriority: 300\n" + rules }
+func filter(rules string) string {
+	return "\n---\nname: filter\nmodule: flows\npriority: 300\n" + rules
+}
 
 func kinds(findings []conflict.Finding) (all []string) {
 	for _, f := range findings {

@@ -19,11 +19,12 @@ func (p Printer) Standing(txn *client.TransactionDetail) {
 func (p Printer) Explanation(e *client.Explanation) {
 	rule := e.Rule
 	stage := fmt.Sprint("stage ", rule.Stage)
-	if rule.Table != nil {
+	switch {
+	case rule.Table != nil:
 		stage = fmt.Sprint(rule.Pipeline, " table ", *rule.Table)
-	} else if rule.Pipeline == client.EgressPipeline {
+	case rule.Pipeline == client.EgressPipeline:
 		stage = "egress " + stage
-	} else if rule.Pipeline != "" {
+	case rule.Pipeline != "":
 		stage = "stage " + rule.Pipeline
 	}
 	p.Line("%s (%s): module %s, priority %d, %s, rule priority %d",

@@ -10,8 +10,11 @@ import (
 	"github.com/flowpact/flowpact/module/topology"
 )
 
-// SortStages and LookupStages are how many stages the two results of [Layer.Lookup] take, from stage 0.
-const SortStages, LookupStages = 3, 2
+// These are how many stages the two results of [Layer.Lookup] take, from stage 0.
+const (
+	SortStages   = 3
+	LookupStages = 2
+)
 
 // Open vSwitch allows 4,096 table lookups between two recirculations, and drops a frame whole that needs more.
 // A copy takes four, and more in a chain with egress rules. So a broadcast is made in batches of batchSize

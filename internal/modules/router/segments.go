@@ -42,7 +42,7 @@ func (c *portMap) segmentRules() []module.Rule {
 	if drops == nil {
 		return nil
 	}
-	rules := append(l.rules, drops...)
+	rules := slices.Concat(l.rules, drops)
 	for i := range rules {
 		rules[i].Pipeline = module.Egress
 	}

@@ -195,6 +195,7 @@ func TestChainsDoWhatTheManualSays(t *testing.T) {
 	hosts := map[string]*netlab.Host{"c": s.host("c", 0, 1), "s1": s.host("s1", 1, 1), "s2": s.host("s2", 1, 2), "wan": s.host("wan", 2, 1)}
 	s.host("mon", 3, 1)
 	for _, h := range hosts {
+		h.Sysctl("net.ipv4.tcp_max_tw_buckets", "0") // Behind SNAT, one client may get the port that another has just closed.
 		for _, port := range []int{22, 80} {
 			h.Serve("tcp", uint16(port))
 			echoName(h, port)
