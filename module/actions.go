@@ -23,6 +23,8 @@ const (
 	Controller Actions = "controller;"
 	// Notify gives the [Reactor] a copy and goes on with the rule.
 	Notify Actions = "notify;"
+	// DropForged is [Drop] for a packet that is not its sender's own. It does not cut the connection that it claims to belong to.
+	DropForged Actions = "ct_clear; drop;"
 	// DecrementTTL drops a packet whose TTL is 0 or 1.
 	DecrementTTL Actions = "ip.ttl--;"
 )
@@ -77,6 +79,26 @@ func nested(name string, actions []Actions) Actions {
 
 // Meter drops the rule's packets beyond so many a second.
 func Meter(rate, burst uint32) Actions { return Actions(fmt.Sprintf("meter(%d, %d);", rate, burst)) }
+
+// A Helper reads the payload of a connection, so that the second connection which it announces counts as [CTRelated].
+type Helper string
+
+// The helpers.
+const (
+	FTP  Helper = "ftp"
+	TFTP Helper = "tftp"
+)
+
+// Protocol returns that of the connections which the helper reads.
+func (h Helper) Protocol() Protocol {
+	if h == FTP {
+		return TCP
+	}
+	return UDP
+}
+
+// Attach gives a new connection the helper, once the chain has forwarded its packet or a later rule translates it.
+func (h Helper) Attach() Actions { return Actions("ct_commit(alg=" + h + ");") }
 
 // A Method is a way to choose for each new connection.
 type Method string

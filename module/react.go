@@ -129,7 +129,8 @@ type Switch interface {
 //
 // A rule that makes a choice is refined as a whole, with the Match [Always], by
 // the same choice among fewer options, or by a drop if none is left. That
-// concerns only new connections.
+// concerns only new connections. One that ends in [Field.Spread] is refined
+// likewise, by a spread over some of its values.
 type Learnt struct {
 	// Key names the learnt rule within its transaction and switch.
 	Key string

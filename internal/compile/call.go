@@ -133,7 +133,7 @@ func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
 	c.Resume = func(n uint64) wire.Actions {
 		// The packet is tracked again, in case one that came just before it has already made the
 		// choice.
-		return restore(in) + load(regChoice, uint64(turn(options, n))<<serialBits, 0xff<<serialBits) + raise(flagPicked) + track(tableChoose, "")
+		return restore(in) + picked(turn(options, n)) + track(tableChoose, "")
 	}
 	return c, true
 }

@@ -14,10 +14,12 @@ import (
 // Priorities in tableChoose.
 const (
 	priorityPick     = 1 + iota // a new connection
+	priorityHelped              // the same, if it is to have a helper
 	priorityNarrowed            // the same, while a learnt rule leaves it fewer options
 	priorityAsking              // one that is to ask the controller for its turn
 	priorityAskingNarrowed
-	priorityPicked       // one that is back from the controller
+	priorityPicked // one for which the controller or a group has picked an option
+	priorityPickedHelped
 	priorityWithdrawn    // one that has selected a value
 	priorityKept         // one that has its option
 	prioritySecondChoice // a packet that has met a choice before
@@ -39,7 +41,7 @@ func (enc *encoder) choose(sl *slot) instructions {
 
 func (enc *encoder) isInline(sl *slot) bool {
 	c := sl.Does.Choice
-	return len(c.Options) == 1 && !sl.Learns && c.Kind != lang.Select && enc.needs&needSecondZone == 0
+	return len(c.Options) == 1 && !sl.Learns && c.Kind != lang.Select && enc.needs&(needSecondZone|needHelper) == 0
 }
 
 // mark returns what a connection that c has taken has in the core's bits of ct_mark.
@@ -58,7 +60,20 @@ func (enc *encoder) take(sl *slot, o lang.Option) wire.Actions {
 		label := selection(c, o)
 		return chosen + enc.edits(c.Edits(o), protocol{}) + commit(enc.number+1, stored+wire.Load(wire.CTLabel, label.Value, label.Mask))
 	}
-	return translate(sl, translation(c, o)+stored)
+	return translate(sl, 0, translation(c, o)+stored)
+}
+
+// offer is [encoder.take] for a bucket. That cannot test whether the connection is to have a helper, so it may leave the rest to flows.
+func (enc *encoder) offer(sl *slot, o lang.Option) wire.Actions {
+	if c := sl.Does.Choice; len(c.Options) > 1 && enc.helpersFor(sl) != nil {
+		return picked(slices.Index(c.Options, o)) + wire.Resubmit(tableChoose)
+	}
+	return enc.take(sl, o)
+}
+
+// picked notes which option of its rule a connection is to take.
+func picked(option int) wire.Actions {
+	return load(regChoice, uint64(option)<<serialBits, 0xff<<serialBits) + raise(flagPicked)
 }
 
 var chosen = load(regFlags, flagTranslated, flagTranslated|flagPicked)
@@ -73,8 +88,9 @@ func selection(c *lang.Choice, o lang.Option) wire.Term {
 }
 
 // translate commits a translation, and has the result checked. An old connection keeps its own whatever the action says.
-func translate(sl *slot, actions wire.Actions) wire.Actions {
-	return chosen + wire.Set(regChoice, wire.Uint(choiceMade|uint64(sl.serial))) + commit(tableChoose, actions)
+func translate(sl *slot, helper uint16, actions wire.Actions) wire.Actions {
+	return chosen + wire.Set(regChoice, wire.Uint(choiceMade|uint64(sl.serial))) +
+		wire.CT(wire.CTSpec{Commit: true, ZoneField: regZones, Table: tableChoose, Helper: helper, Actions: actions})
 }
 
 func translation(c *lang.Choice, o lang.Option) wire.Actions {
@@ -125,11 +141,17 @@ func (enc *encoder) choiceFlows(sl *slot) (flows []wire.Flow) {
 	if c == nil || enc.isInline(sl) {
 		return nil
 	}
-	serial := uint64(sl.serial)
+	serial, helpers := uint64(sl.serial), enc.helpersFor(sl)
 	for _, family := range families(sl.Match) {
 		add := func(priority uint16, actions wire.Actions, terms ...wire.Term) {
 			m := wire.NewMatch(append(terms, family, bits(regChoice, serial, 1<<serialBits-1))...)
 			flows = append(flows, enc.flow(sl, tableChoose, priority, m, instructions{actions: actions}))
+		}
+		take := func(priority uint16, o lang.Option, helpers []helper, terms ...wire.Term) {
+			add(priority, enc.take(sl, o), terms...)
+			for _, h := range helpers {
+				add(priority+1, translate(sl, h.port, translation(c, o)+load(wire.CTMark, enc.mark(c)|h.mark, markChoice|h.mark)), append(h.wanted(), terms...)...)
+			}
 		}
 		if own := bits(wire.CTMark, enc.mark(c), markChoice); c.Kind == lang.Select {
 			add(priorityWithdrawn, callToFlush, own, bits(regNetwork, 0, wasFlushed))
@@ -139,7 +161,7 @@ func (enc *encoder) choiceFlows(sl *slot) (flows []wire.Flow) {
 		} else {
 			// Until a connection has had a reply, the kernel translates it only for a commit that
 			// names a kind of NAT. The option counts only if the connection has just expired.
-			add(priorityKept, translate(sl, translation(c, c.Options[slices.IndexFunc(c.Options, lang.Option.IsOffered)])), own)
+			add(priorityKept, translate(sl, 0, translation(c, c.Options[slices.IndexFunc(c.Options, lang.Option.IsOffered)])), own)
 		}
 		switch {
 		case c.First != 0:
@@ -147,20 +169,22 @@ func (enc *encoder) choiceFlows(sl *slot) (flows []wire.Flow) {
 				if !sl.Match.Overlaps(fs.Match{{{Field: fs.IPProto, Set: fs.Of(number)}}}) {
 					continue
 				}
+				own := slices.DeleteFunc(slices.Clone(helpers), func(h helper) bool { return h.protocol != number })
 				for port := int(c.First); port <= int(c.Last); port++ {
-					add(priorityPick, enc.take(sl, shifted(c, port)),
+					take(priorityPick, shifted(c, port), own,
 						wire.Exact(wire.IPProto, wire.Uint(number)), wire.Exact(protocol{ipProto: number}.field(fs.DstPort), wire.Uint(uint64(port))))
 				}
 			}
 		case len(c.Options) == 1:
-			add(priorityPick, enc.take(sl, c.Options[0]))
-		case !c.RoundRobin:
-			add(priorityPick, wire.ToGroup(sl.serial))
+			take(priorityPick, c.Options[0], helpers)
 		default:
-			add(priorityPick, wire.ToGroup(sl.serial))
-			add(priorityAsking, call(sl.serial, callForTurn), asking)
+			if add(priorityPick, wire.ToGroup(sl.serial)); c.RoundRobin {
+				add(priorityAsking, call(sl.serial, callForTurn), asking)
+			}
 			for i, o := range c.Options {
-				add(priorityPicked, enc.take(sl, o), bits(regFlags, flagPicked, flagPicked), bits(regChoice, uint64(i)<<serialBits, 0xff<<serialBits))
+				if c.RoundRobin || helpers != nil {
+					take(priorityPicked, o, helpers, bits(regFlags, flagPicked, flagPicked), bits(regChoice, uint64(i)<<serialBits, 0xff<<serialBits))
+				}
 			}
 		}
 	}
@@ -205,7 +229,7 @@ func (enc *encoder) group(sl *slot) *wire.Group {
 		}
 		bucket := wire.Bucket{Weight: o.Weight}
 		if step.Op == lang.OpChoose {
-			bucket.Actions = enc.take(sl, o)
+			bucket.Actions = enc.offer(sl, o)
 		} else {
 			bucket.Actions = enc.logicalCT(step, true, translation(step.Choice, o))
 		}

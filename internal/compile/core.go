@@ -128,6 +128,7 @@ func (p *Program) coreFlows() (l flowList) {
 	l.stale(p.needs)
 	l.exit(p.needs)
 	l.egress(p)
+	l.helpers(p.needs)
 	l.loop(p.needs)
 	l.police(p.needs)
 	return l
@@ -263,7 +264,7 @@ func (l *flowList) loop(n needs) {
 	if n&needTunnel == 0 {
 		return
 	}
-	fresh := wire.CTClear() + load(regNetwork, 0, stateSaved|isHairpin)
+	fresh := wire.CTClear() + load(regNetwork, 0, stateSaved|isHairpin|helperBits)
 	for _, f := range []wire.Field{wire.XXReg0, wire.XXReg1, wire.XXReg2, wire.XXReg3, wire.TunSrc, wire.TunDst} {
 		fresh += wire.Set(f, wire.Value{})
 	}

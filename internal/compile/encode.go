@@ -33,7 +33,7 @@ type instructions struct {
 }
 
 // encodingNeeds are the needs of the chain that show in the flows of every rule.
-const encodingNeeds = needAdmission | needSecondZone | needEgress
+const encodingNeeds = needAdmission | needSecondZone | needEgress | needHelper
 
 func (p *Program) encoder(s *stage) *encoder {
 	return &encoder{matcher{p.ports.id, s.Egress}, s, p, p.needs & encodingNeeds, map[actionsKey]instructions{}}
@@ -162,19 +162,23 @@ func (enc *encoder) instructions(sl *slot, p protocol) instructions {
 var toAllPorts = wire.Set(regOutPort, wire.Uint(uint64(wire.PortFlood&0xffff)))
 
 // deferCommit notes a rule's commit, for when the packet leaves the chain.
-func deferCommit(sl *slot) wire.Actions {
-	switch c := sl.Does.Commit; {
+func deferCommit(sl *slot) (actions wire.Actions) {
+	c := sl.Does.Commit
+	if c != nil && c.Helper != 0 {
+		actions = load(regNetwork, uint64(c.Helper)<<helperAt, helperBits)
+	}
+	switch {
 	case c.Marks():
-		return wire.Push(regMark, 0, 32) + wire.Set(regMark, wire.Uint(uint64(sl.serial)))
+		return actions + wire.Push(regMark, 0, 32) + wire.Set(regMark, wire.Uint(uint64(sl.serial)))
 	case c != nil:
-		return raise(flagCommit)
+		return actions + raise(flagCommit)
 	}
 	return ""
 }
 
 // drop ends some actions. The packet never reaches the exit, so a commit that the rule itself asks for is made here.
 func (enc *encoder) drop(a *lang.Actions, actions wire.Actions) instructions {
-	if enc.IsInner() {
+	if enc.IsInner() || a.Untracks {
 		return instructions{actions: actions}
 	}
 	if a.Commit != nil {

@@ -22,6 +22,8 @@ type Learnt struct {
 // maxLearntFlows bounds the flows of one learnt rule.
 const maxLearntFlows = 64
 
+var errTooManyFlows = fmt.Errorf("a learnt rule has at most %d flows", maxLearntFlows)
+
 // Learnt returns the flows of a learnt rule. They lie just above the rule that it
 // refines, and within its match, so what the engine found of that rule holds for
 // them. There are none while that rule has none.
@@ -30,8 +32,8 @@ func (p *Program) Learnt(b *Binding, txn string, l Learnt) ([]wire.Flow, error) 
 	if refined == nil || !refined.Learns {
 		return nil, fmt.Errorf("%s has no rule %q that learns", txn, l.Refines)
 	}
-	if refined.Actions.Choice != nil {
-		flows, _, err := p.narrow(refined, l)
+	if narrow := p.narrower(refined); narrow != nil {
+		flows, _, err := narrow(refined, l)
 		return flows, err
 	}
 	parser, err := lang.NewParser(nil)
@@ -87,7 +89,7 @@ func (p *Program) Learnt(b *Binding, txn string, l Learnt) ([]wire.Flow, error) 
 		return true
 	})
 	if size > maxLearntFlows {
-		return nil, fmt.Errorf("a learnt rule has at most %d flows", maxLearntFlows)
+		return nil, errTooManyFlows
 	}
 	out.dropRepeats()
 	return out.flows, nil

@@ -71,6 +71,7 @@ const (
 	// From passesAt up, one bit is set for each of its first maxNesting recirculations.
 	passesAt = networkBits + 1
 
+	helperAt   = 44      // two bits of the lang.Helper that a rule has asked for
 	isBackup   = 1 << 46 // it is a second copy, from a member of a bond that is not the active one
 	stateSaved = 1 << 47 // the state that egress is to see is at stateAt already
 	stateAt    = 48      // eight bits of connection state, for egress
@@ -83,7 +84,7 @@ const (
 	// The rest are the stamp of a [Transition].
 	stampAt    = passesAt + maxNesting
 	stampBits  = stampCount | (1<<64 - stampSeen)
-	stampCount = isBackup - 1<<stampAt
+	stampCount = 1<<helperAt - 1<<stampAt
 	stampSeen  = 1 << 61 // the packet has been through the flows that stamp
 	stampEven  = 1 << 62 // and above it the bit of odd turns
 
@@ -104,7 +105,7 @@ const (
 	flagCommit     = 1 << (4 + iota) // a rule said ct_commit
 	flagTranslated                   // the zone in use has made or undone its one choice
 	flagSecondZone                   // the zone in use is the second
-	flagPicked                       // the controller has picked an option
+	flagPicked                       // the controller or a group has picked an option
 
 	mirrorProtoAt   = 8
 	mirrorEthTypeAt = 16
@@ -128,6 +129,7 @@ const (
 
 	// priorityHairpin is above the core's other flows in tableTrack and tableAdmit.
 	priorityHairpin = 4
+	priorityHelper  = 5
 )
 
 // These lie above the flows of ports in tableDeliver.

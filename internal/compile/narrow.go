@@ -3,8 +3,10 @@ package compile
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/flowpact/flowpact/internal/conflict"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
@@ -25,10 +27,58 @@ func (s optionSet) only(options []lang.Option) []lang.Option {
 	return options
 }
 
-// narrow compiles a learnt rule that leaves a choice fewer options, or with a drop
+// narrower returns what compiles the learnt rules of a rule that has options, and for any other rule nil.
+func (p *Program) narrower(refined *conflict.Entry) func(*conflict.Entry, Learnt) ([]wire.Flow, []wire.Group, error) {
+	switch {
+	case refined.Actions.Choice != nil:
+		return p.narrowChoice
+	case refined.Actions.Script.Has(lang.OpSelect):
+		return p.narrowSelect
+	}
+	return nil
+}
+
+// narrowSelect compiles a learnt rule that leaves a select fewer values. Its flows are the rule's own, with another group.
+func (p *Program) narrowSelect(refined *conflict.Entry, l Learnt) (flows []wire.Flow, groups []wire.Group, err error) {
+	actions, err := lang.ParseActions(l.Actions)
+	if err != nil {
+		return nil, nil, err
+	}
+	isForeign := func(value fs.Edits) bool {
+		return !slices.ContainsFunc(refined.Actions.Copies, func(own fs.Edits) bool { return slices.Equal(own, value) })
+	}
+	if l.Match != "1" || !actions.Script.Has(lang.OpSelect) || slices.ContainsFunc(actions.Copies, isForeign) {
+		return nil, nil, errors.New("a learnt rule that refines a select matches 1, and selects among some of its values")
+	}
+	s := p.stage(*refined.Place)
+	sl := s.slot(refined)
+	if sl == nil {
+		return nil, nil, nil
+	}
+	enc := p.encoder(s)
+	g := enc.group(&slot{Settled: conflict.Settled{Entry: refined, Does: actions}, serial: groupNarrowed | sl.serial})
+	enc.products(sl.Settled, func(product *product) bool {
+		in := enc.instructions(sl, product.protocol)
+		in.actions, in.meter = wire.Actions(strings.TrimSuffix(string(in.actions), string(wire.ToGroup(sl.serial))))+wire.ToGroup(g.ID), sl.meter
+		product.each(func(m wire.Match) {
+			f := enc.flow(sl, s.number, sl.priority+1, m, in)
+			f.IdleTimeout, f.HardTimeout = l.Idle, l.Hard
+			flows = append(flows, f)
+		})
+		return len(flows) <= maxLearntFlows
+	})
+	if len(flows) > maxLearntFlows {
+		return nil, nil, errTooManyFlows
+	}
+	out := encoded{flows: flows}
+	out.dropRepeats()
+	return out.flows, []wire.Group{*g}, nil
+}
+
+// narrowChoice compiles a learnt rule that leaves a choice fewer options, or with a drop
 // none. It takes the place of the flow that picks for a new connection, so the
 // others keep what they have. Weights stay as declared.
-func (p *Program) narrow(refined *conflict.Entry, l Learnt) (flows []wire.Flow, groups []wire.Group, err error) {
+func (p *Program) narrowChoice(refined *conflict.Entry, l Learnt) (flows []wire.Flow, groups []wire.Group, err error) {
 	c := refined.Actions.Choice
 	actions, err := lang.ParseActions(l.Actions)
 	if err != nil {
@@ -60,7 +110,7 @@ func (p *Program) narrow(refined *conflict.Entry, l Learnt) (flows []wire.Flow, 
 	switch {
 	case len(left) == 0:
 	case len(left) == 1:
-		pick = enc.take(sl, left[0])
+		pick = enc.offer(sl, left[0])
 	case c.RoundRobin:
 		ask = wire.Controller(append(callData(sl.serial, callForTurn), set[:]...))
 		groups = []wire.Group{{ID: groupNarrowed | sl.serial, Buckets: enc.inTurn(sl, left)}}
@@ -68,7 +118,7 @@ func (p *Program) narrow(refined *conflict.Entry, l Learnt) (flows []wire.Flow, 
 	default:
 		g := wire.Group{ID: groupNarrowed | sl.serial}
 		for _, o := range left {
-			g.Buckets = append(g.Buckets, wire.Bucket{Weight: o.Weight, Actions: enc.take(sl, o)})
+			g.Buckets = append(g.Buckets, wire.Bucket{Weight: o.Weight, Actions: enc.offer(sl, o)})
 		}
 		g.Buckets = evenOut(g.Buckets)
 		pick, groups = wire.ToGroup(g.ID), []wire.Group{g}
@@ -89,8 +139,8 @@ func (p *Program) narrow(refined *conflict.Entry, l Learnt) (flows []wire.Flow, 
 
 // LearntGroups returns the groups that the flows of a learnt rule use.
 func (p *Program) LearntGroups(txn string, l Learnt) (groups []wire.Group) {
-	if refined := p.chain.Find(txn, l.Refines); refined != nil && refined.Actions.Choice != nil {
-		_, groups, _ = p.narrow(refined, l) // [Program.Learnt] tells of an error
+	if refined := p.chain.Find(txn, l.Refines); refined != nil && p.narrower(refined) != nil {
+		_, groups, _ = p.narrower(refined)(refined, l) // [Program.Learnt] tells of an error
 	}
 	return groups
 }

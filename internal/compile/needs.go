@@ -15,6 +15,7 @@ const (
 	needTracking  needs = 1 << iota
 	needAdmission       // some rule tests ct.admitted
 	needCommits
+	needHelper
 	needMirror // of eth.type and ip.proto, where they can be masked
 	needTag
 	needSelect
@@ -72,6 +73,7 @@ func needsOf(s conflict.Settled) (n needs) {
 	when(a.End == lang.Normal || a.Script.Has(lang.OpNormal), needNormal)
 	when(a.End == lang.Flood || a.Script.Has(lang.OpFlood), needFlood)
 	when(a.Commit != nil, needCommits)
+	when(a.Commit != nil && a.Commit.Helper != 0, needHelper)
 	when(a.Script.Has(lang.OpClone), needCopies)
 	for _, b := range s.Match {
 		when(!b.Get(fs.CtMark).Known().Mask.And(admittedBit).IsZero(), needAdmission)

@@ -22,7 +22,7 @@ func (enc *encoder) inTurn(sl *slot, options []lang.Option) []wire.Bucket {
 	for _, o := range options {
 		// Scores keep to the weights only if those are equal, so an option has a bucket for each unit of its own.
 		for range (int(o.Weight)*min(total, mostBuckets) + total - 1) / total {
-			buckets = append(buckets, wire.Bucket{Weight: 1, Actions: enc.take(sl, o)})
+			buckets = append(buckets, wire.Bucket{Weight: 1, Actions: enc.offer(sl, o)})
 		}
 	}
 	return buckets

@@ -11,12 +11,12 @@ import (
 var (
 	sharedActions = []string{
 		"next", "drop", "output", "clone", "meter", "set_meter",
-		"ct_next", "ct_commit", "ct_dnat", "ct_snat", "ct_lb",
+		"ct_next", "ct_clear", "ct_commit", "ct_dnat", "ct_snat", "ct_lb",
 		"arp", "nd_ns", "nd_na", "nd_na_router", "icmp4", "icmp6", "tcp_reset", "reject",
 		"get_arp", "put_arp", "get_nd", "put_nd",
 	}
 	actionNames        = slices.Concat(sharedActions, []string{"flood", "normal", "controller", "notify"})
-	logicalActionNames = slices.Concat(sharedActions, []string{"ct_clear"})
+	logicalActionNames = sharedActions
 )
 
 type actionParser struct {

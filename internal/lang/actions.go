@@ -44,7 +44,9 @@ type Actions struct {
 	End    End
 	// Tracks says that the actions use connection tracking.
 	Tracks bool
-	Meter  Meter
+	// Untracks says that a drop leaves the packet's connection as it is.
+	Untracks bool
+	Meter    Meter
 	// Copies holds further edits, of which a packet that goes on has had any one.
 	Copies []fs.Edits
 
@@ -77,10 +79,22 @@ type Meter struct {
 func (a *Actions) IsPlain() bool { return a.Script == nil && a.Meter == Meter{} }
 
 // A Commit stores a connection, and sets the masked bits of its mark and label.
-type Commit struct{ Mark, Label fs.Pattern }
+type Commit struct {
+	Mark, Label fs.Pattern
+	Helper      Helper
+}
+
+// A Helper reads a connection's payload, so that the second connection which it announces counts as related.
+type Helper uint8
+
+// The helpers. The zero Helper is none.
+const (
+	FTP Helper = 1 + iota
+	TFTP
+)
 
 // Marks reports whether the commit writes anything.
-func (c *Commit) Marks() bool { return c != nil && *c != Commit{} }
+func (c *Commit) Marks() bool { return c != nil && (c.Mark != fs.Pattern{} || c.Label != fs.Pattern{}) }
 
 // A Translation is what a [Choice] changes.
 type Translation uint8
@@ -158,7 +172,7 @@ func (a *Actions) Same(b *Actions) bool {
 	if a == b || a.digest != b.digest {
 		return a == b
 	}
-	return a.End == b.End && a.Notify == b.Notify && slices.Equal(a.Edits, b.Edits) &&
+	return a.End == b.End && a.Untracks == b.Untracks && a.Notify == b.Notify && slices.Equal(a.Edits, b.Edits) &&
 		a.Meter == b.Meter && reflect.DeepEqual(a.Script, b.Script) && reflect.DeepEqual(a.Commit, b.Commit) && reflect.DeepEqual(a.Choice, b.Choice)
 }
 

@@ -13,7 +13,12 @@ import (
 // connection reads what follows the name of a ct_ action.
 func (p *actionParser) connection(at token) {
 	if at.text == "ct_clear" {
-		p.add(Step{Op: OpUntrack})
+		if !p.isLogical() && (p.count > 1 || !p.accept(";") || p.token.text != "drop") {
+			p.fail(at, `in the chain, ct_clear is only written as "ct_clear; drop;"`)
+		}
+		if p.add(Step{Op: OpUntrack}); !p.isLogical() {
+			p.action()
+		}
 		return
 	}
 	p.require(at, "ip")
@@ -84,6 +89,11 @@ func (p *actionParser) commit() *Commit {
 		return c
 	}
 	for !p.accept(closing) {
+		if at := p.token; !p.isLogical() && p.accept("alg") {
+			c.Helper = p.helper(at)
+			p.accept(separator)
+			continue
+		}
 		r := p.reference(false)
 		if r.access != commitOnly {
 			p.fail(r.at, "ct_commit sets ct_mark and ct_label, not %s", r.name)
@@ -99,6 +109,19 @@ func (p *actionParser) commit() *Commit {
 		p.accept(separator)
 	}
 	return c
+}
+
+// helper reads "= ftp" or "= tftp".
+func (p *actionParser) helper(at token) Helper {
+	if p.expect("="); p.accept("ftp") {
+		p.require(at, "tcp")
+		return FTP
+	}
+	if !p.accept("tftp") {
+		p.fail(p.token, `expected "ftp" or "tftp", found %s`, p.token)
+	}
+	p.require(at, "udp")
+	return TFTP
 }
 
 // translation reads what follows the "(" of ct_dnat, ct_snat or ct_lb.

@@ -42,6 +42,7 @@ func (h *hasher) connection(commit *Commit, choice *Choice) {
 	if commit != nil {
 		h.pattern(commit.Mark)
 		h.pattern(commit.Label)
+		h.flags(commit.Helper == FTP, commit.Helper == TFTP)
 	}
 	if choice != nil {
 		for _, o := range choice.Options {
@@ -52,7 +53,7 @@ func (h *hasher) connection(commit *Commit, choice *Choice) {
 
 func (a *Actions) hash() uint64 {
 	var h hasher
-	h.flags(a.Notify, a.Commit != nil, a.Choice != nil && a.Choice.RoundRobin, a.Meter.Kbps)
+	h.flags(a.Notify, a.Commit != nil, a.Choice != nil && a.Choice.RoundRobin, a.Meter.Kbps, a.Untracks)
 	h.add(fs.FromBytes([]byte(a.End)).Lo, uint64(a.Meter.Rate), uint64(a.Meter.Burst))
 	h.edits(a.Outcomes...)
 	h.connection(a.Commit, a.Choice)

@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"cmp"
 	"iter"
 	"net/netip"
 	"slices"
@@ -161,6 +162,9 @@ func (a *Actions) summarise(s Script) {
 		case step.Op == OpNotify:
 			a.Notify = true
 			continue
+		case step.Op == OpUntrack:
+			a.Untracks = true
+			continue
 		case step.Op == OpCommit:
 			a.Commit = a.Commit.with(step.Commit)
 			continue
@@ -213,5 +217,5 @@ func (c *Commit) with(more *Commit) *Commit {
 	if c == nil {
 		return more
 	}
-	return &Commit{c.Mark.Overwrite(more.Mark), c.Label.Overwrite(more.Label)}
+	return &Commit{c.Mark.Overwrite(more.Mark), c.Label.Overwrite(more.Label), cmp.Or(more.Helper, c.Helper)}
 }

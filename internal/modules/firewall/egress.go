@@ -40,8 +40,8 @@ func splitAtPorts(spec Spec, rules []module.Rule) []module.Rule {
 		if namesPort {
 			late.Match = module.And(module.OutPort.Is(spec.Rules[at].OutPort...), rule.Match)
 		}
-		allows := rule.Actions == module.Next
-		if !allows {
+		allows := rule.Actions == module.Next || listed && spec.Rules[at].Helper != ""
+		if late.Actions = module.Next; !allows {
 			late.Actions = module.Drop
 		}
 		// Of a rule's two forms, the one that decides has its id and its findings.

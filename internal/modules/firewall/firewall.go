@@ -136,6 +136,9 @@ func Build(spec Spec) (*module.Transaction, error) {
 			errs = append(errs, err)
 			continue
 		}
+		if rule.Helper != "" && spec.Stateful != nil && !*spec.Stateful {
+			errs = append(errs, at.Key("helper").Errorf("a helper needs a stateful firewall"))
+		}
 		l.add(rule, at)
 	}
 	if spec.Default != Allow {
@@ -208,6 +211,8 @@ func (l *list) add(r *Rule, at module.Path) {
 	}
 	if r.Action != Allow {
 		rule.Actions, rule.Override = r.Action.refusal(), true
+	} else if r.Helper != "" {
+		rule.Actions = module.Do(r.Helper.Attach(), module.Next)
 	}
 	l.rules = append(l.rules, rule)
 

@@ -43,6 +43,8 @@ type Rule struct {
 	Protocol    []module.Protocol  `json:"protocol"`
 	Ports       []module.PortRange `json:"ports"`
 	SourcePorts []module.PortRange `json:"source_ports"`
+	// Helper lets the second connection of the protocol pass as related.
+	Helper module.Helper `json:"helper" enum:"ftp,tftp"`
 }
 
 // A Peer is some addresses, a set of them, or (the zero value) any address.
@@ -108,6 +110,9 @@ func (r *Rule) validate(at module.Path, sets addressSets) error {
 	}
 	if r.OutPort != nil && r.Action == Reject {
 		errs = append(errs, at.Key("action").Errorf(`a packet that is about to leave cannot be answered; with "out_port", use deny`))
+	}
+	if r.Helper != "" && (r.Action != Allow || r.Ports == nil || !slices.Equal(r.Protocol, []module.Protocol{r.Helper.Protocol()})) {
+		errs = append(errs, at.Key("helper").Errorf(`a rule with this helper allows the protocol %v, and names its "ports"`, r.Helper.Protocol()))
 	}
 	if slices.Contains(reservedIDs, r.ID) {
 		errs = append(errs, at.Key("id").Errorf("the firewall has a rule %q of its own; choose another id", r.ID))

@@ -38,6 +38,9 @@ func observe(spec Spec) (module.Observer, error) {
 		if rule.InPort != nil {
 			errs = append(errs, at.Key("in_port").Errorf(`a router's packets may come by a tunnel; use "interfaces" or "from"`))
 		}
+		if rule.Helper != "" {
+			errs = append(errs, at.Key("helper").Errorf("a router filters after it has translated; name the helper in a firewall above it"))
+		}
 		if rule.OutPort != nil {
 			errs = append(errs, at.Key("out_port").Errorf(`a router filters before it has chosen a port; use "interfaces" or "to"`))
 		}

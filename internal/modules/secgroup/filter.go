@@ -224,7 +224,7 @@ func (f *filter) addQuiet(id string, match module.Match, actions module.Actions)
 	if match != module.Never {
 		f.into.Rules = append(f.into.Rules, module.Rule{
 			ID: f.name + ":" + id, Pipeline: f.pipeline, Stage: f.stage, Origin: f.origins[""], Match: match, Actions: actions,
-			Quiet: true, Override: actions == module.Drop,
+			Quiet: true, Override: actions == module.Drop || actions == module.DropForged,
 		})
 	}
 }

@@ -62,8 +62,8 @@ func identitiesOf(port *topology.Port) []identity {
 
 // checkSources is a stage that lets a port send only as itself.
 func (f *filter) checkSources(trusted module.Match) {
-	f.deny("tagged", f.secured(module.Tagged))
-	f.deny("server", f.secured(module.Or(dhcpServer, module.ICMP6Type.Is(routerAdvertisement))))
+	f.addQuiet("tagged", f.secured(module.Tagged), module.DropForged)
+	f.addQuiet("server", f.secured(module.Or(dhcpServer, module.ICMP6Type.Is(routerAdvertisement))), module.DropForged)
 	f.pass("translated", f.secured(trusted))
 	for _, p := range f.all {
 		for _, port := range p.ports {
@@ -82,7 +82,7 @@ func (f *filter) checkSources(trusted module.Match) {
 			f.pass(port.ID+":source", module.And(module.InPort.Is(port.Interface), module.Or(sources...)))
 		}
 	}
-	f.deny("spoofed", f.secured(module.Always))
+	f.addQuiet("spoofed", f.secured(module.Always), module.DropForged)
 }
 
 // passSendersControl begins the stage of the egress rules with the rules that hold whatever the groups say.

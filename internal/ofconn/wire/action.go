@@ -171,6 +171,8 @@ type CTSpec struct {
 	ZoneOffset int
 	// Table is where a tracked copy of the packet goes on; 0 means nowhere.
 	Table uint8
+	// Helper, with Commit, is the well-known port of a helper for a new connection: 21 or 69.
+	Helper uint16
 	// Actions may hold a NAT first and, with Commit, writes to CTMark and CTLabel.
 	Actions Actions
 }
@@ -202,7 +204,7 @@ func CT(spec CTSpec) Actions {
 	b := be.AppendUint16(new(actionRoom).nicira(nxCT), flags)
 	b = be.AppendUint32(b, zoneField)
 	b = be.AppendUint16(b, zone)
-	b = appendZeros(append(b, table), 5)
+	b = be.AppendUint16(appendZeros(append(b, table), 3), spec.Helper)
 	return finishAction(append(b, spec.Actions...))
 }
 

@@ -128,12 +128,14 @@ func sliceText(field Field, offset, bits uint16) string {
 	}
 }
 
+var helperNames = map[uint16]string{21: "ftp", 69: "tftp"}
+
 func ctText(d *decoder) string {
 	flags, zoneHeader, zone, table := d.uint16(), d.uint32(), d.uint16(), d.uint8()
 	d.skip(3)
 	alg := d.uint16()
 	zoneField := fieldByID[oxmID(zoneHeader>>9)]
-	if flags&^(ctFlagCommit|ctFlagForce) != 0 || alg != 0 || zoneField == 0 {
+	if flags&^(ctFlagCommit|ctFlagForce) != 0 || alg != 0 && helperNames[alg] == "" || zoneField == 0 {
 		return ""
 	}
 
@@ -159,6 +161,9 @@ func ctText(d *decoder) string {
 	}
 	if len(nested) > 0 {
 		args = append(args, "exec("+strings.Join(nested, ",")+")")
+	}
+	if alg != 0 {
+		args = append(args, "alg="+helperNames[alg])
 	}
 	return "ct(" + strings.Join(args, ",") + ")"
 }

@@ -1,6 +1,7 @@
 package traffic_test
 
 import (
+	"bytes"
 	"net"
 	"os"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/internal/testing/netlab"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 // A report is the site of the public bug reports that testdata re-creates. Each file starts with its steps.
@@ -148,4 +150,35 @@ func TestAGatewayAnswersForAVIP(t *testing.T) {
 	r.s1.Serve("tcp", 80)
 	r.apply("uplink: wan", "uplink: wan, virtual_ips: 192.0.2.9")
 	assert.Equal(t, "s1", serverAt(t, r.wan, "192.0.2.9:80"))
+}
+
+func TestAFragmentedRequestPassesWhereAWholeOneDoes(t *testing.T) {
+	for file, addresses := range map[string][]string{
+		"07a-fragments-allow-port.yaml":  {"10.0.1.1", "fd01::1"},
+		"07b-fragments-deny-telnet.yaml": {"10.0.1.1", "fd01::1"},
+		"07c-fragments-services.yaml":    {"10.0.9.9", "10.0.9.8"},
+	} {
+		t.Run(file, func(t *testing.T) {
+			r := reproduce(t, file)
+			server, large := r.s1.ListenUDP(":53"), bytes.Repeat([]byte("many"), 1000)
+			for _, address := range addresses {
+				client := dialUDP(t, r.c1, net.JoinHostPort(address, "53"))
+				deliver(t, client, server, []byte("whole"))
+				if ovstest.OnKernel() { // The userspace datapath passes on fragments singly, and a later one shows no port.
+					deliver(t, client, server, large)
+					deliver(t, dialUDP(t, r.c1, net.JoinHostPort(address, "53")), server, large)
+				}
+			}
+
+			r.controller.Apply(doc("firewall", 400, "default: allow, rules: {action: deny, protocol: udp, ports: 54}").text)
+			r.sw.Appctl("revalidator/wait")
+			closed := r.s1.ListenUDP(":54")
+			for _, address := range []string{"10.0.1.1:54", "[fd01::1]:54"} {
+				client := dialUDP(t, r.c1, address)
+				_, err := client.Write(large)
+				require.NoError(t, err)
+				assertSilent(t, client, closed)
+			}
+		})
+	}
 }

@@ -1,9 +1,11 @@
 package traffic_test
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -161,4 +163,23 @@ func TestInterfacesShareATrunk(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "10.0.3.254", greeting.Client.String())
 	require.NoError(t, hosts[2].Ping("10.0.2.254", netlab.Patience))
+}
+
+func TestAForgedPacketCutsNoConnection(t *testing.T) {
+	s := newSite(t)
+	forger, victim, server := s.host("s1", 1, 1), s.host("s2", 1, 2), s.host("s3", 1, 3)
+	s.run(doc("firewall", 400, "default: deny, rules: {action: allow, protocol: udp, ports: 514}"), secured(forger, ""), l2)
+	from, to := &net.UDPAddr{IP: net.IPv4(10, 0, 1, 2), Port: 4000}, &net.UDPAddr{IP: net.IPv4(10, 0, 1, 3), Port: 514}
+	client, service, datagram := victim.ListenUDP(from.String()), server.ListenUDP(to.String()), make([]byte, 100)
+	pass := func(sender, receiver net.PacketConn, address net.Addr, timeout time.Duration) error {
+		_, err := sender.WriteTo([]byte("datagram"), address)
+		require.NoError(t, errors.Join(err, receiver.SetReadDeadline(time.Now().Add(timeout))))
+		_, _, err = receiver.ReadFrom(datagram)
+		return err
+	}
+	require.NoError(t, pass(client, service, to, netlab.Patience))
+
+	forger.IP("address add 10.0.1.2/32 dev lo", "neighbour replace 10.0.1.3 lladdr "+strings.Fields(victim.IP("neighbour show 10.0.1.3"))[4]+" dev eth0")
+	require.Error(t, pass(forger.ListenUDP(from.String()), service, to, silence))
+	assert.NoError(t, pass(service, client, from, netlab.Patience))
 }
