@@ -30,6 +30,8 @@ type config struct {
 	snat     bool
 	floating []floatingIP
 	routes   []route
+	// fixed holds the neighbours that are never asked for.
+	fixed    map[host]bool
 	services []Attached
 	// lifetime is how long a resolved neighbour goes unquestioned.
 	lifetime time.Duration

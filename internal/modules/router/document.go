@@ -221,13 +221,16 @@ func (d *document) resolveRoute(in Route, at module.Path) (route, error) {
 func (d *document) readNeighbors(neighbors []Neighbor) error {
 	var errs []error
 	listed := map[netip.Addr]bool{}
+	d.fixed = map[host]bool{}
 	for i, in := range neighbors {
 		at := module.Path("neighbors").Index(i)
 		n, err := d.resolveNeighbor(in, at)
 		if listed[n.address] {
 			err = at.Key("address").Errorf("%v is listed twice", in.Address)
 		}
-		listed[n.address] = true
+		if listed[n.address] = true; n.iface != nil {
+			d.fixed[host{n.iface.name, n.address}] = true
+		}
 		errs, d.neighbors = append(errs, err), append(d.neighbors, n)
 	}
 	return errors.Join(errs...)

@@ -31,6 +31,11 @@ func (r *instance) print(hash io.Writer) {
 	for _, host := range r.routers() {
 		line(host.ID, host.Tunnel)
 	}
+	for _, route := range r.sharedRoutes() {
+		for _, h := range route.hops {
+			line(route.id, h.iface, h.address, r.fixed[h])
+		}
+	}
 	for _, p := range r.local {
 		line(p.name, p.vlan, p.claims, p.tunnelKeys, p.flood, p.uplink, p.since, p.advert)
 		for _, s := range p.subnets {
@@ -55,13 +60,15 @@ type agent struct {
 	*instance
 	sw        module.Switch
 	resolver  *resolver
+	prober    *prober
 	answering *fair.Rate[module.Sender]
 }
 
 func newReactor(sw module.Switch, instances []*instance) *reactor {
 	x := &reactor{agents: map[string]*agent{}, handlers: map[string]func(module.Packet){}, announcer: newAnnouncer(sw, instances)}
 	for _, r := range instances {
-		a := &agent{r, sw, newResolver(sw, r), fair.NewRate[module.Sender](answersPerSecond)}
+		resolver := newResolver(sw, r)
+		a := &agent{r, sw, resolver, newProber(r, resolver), fair.NewRate[module.Sender](answersPerSecond)}
 		x.agents[r.id] = a
 		for _, p := range r.local {
 			on := func(id string, handle func(*localInterface, module.Packet)) {
@@ -110,10 +117,12 @@ func (x *reactor) Inherit(previous module.Reactor) {
 	for id, old := range before.agents {
 		if a := x.agents[id]; a != nil {
 			a.resolver.inherit(old.resolver)
+			a.prober.inherit(old.prober)
 			a.disconnect(old.instance)
 			continue
 		}
 		// Another router may have rules of the same ids.
+		old.prober.forgetRoutes()
 		for h := range old.resolver.neighbors {
 			old.resolver.forget(h)
 		}
@@ -171,6 +180,7 @@ func (a *agent) receive(p *localInterface, packet module.Packet) {
 	if isLocal && p.viaChain != nil {
 		from = *p.viaChain
 	}
+	a.prober.heard(host{p.name, m.Addr})
 	a.resolver.confirm(host{p.name, m.Addr}, location{m.MAC, from}, packet.Time)
 }
 

@@ -24,14 +24,20 @@ func locationIn(memo string) (at location, ok bool) {
 // Recover implements [module.Recoverer].
 func (x *reactor) Recover(rules []module.Learnt) {
 	resolvers := map[string]*resolver{}
+	probers := map[string]*prober{}
 	for _, a := range x.agents {
+		for _, route := range a.prober.routes {
+			probers[route.id] = a.prober
+		}
 		for id := range a.resolver.lookups {
 			resolvers[id] = a.resolver
 		}
 	}
 	now := time.Now()
 	for _, rule := range rules {
-		if r := resolvers[rule.Refines]; r == nil || !r.recover(rule, now) {
+		if p := probers[rule.Refines]; p != nil {
+			p.recover(rule)
+		} else if r := resolvers[rule.Refines]; r == nil || !r.recover(rule, now) {
 			x.announcer.sw.Forget(rule.Key)
 		}
 	}

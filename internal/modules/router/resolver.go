@@ -145,13 +145,17 @@ func (r *resolver) solicit(via lookup, address netip.Addr, sender module.Sender,
 	if !r.soliciting.Allow(sender, now) {
 		return false
 	}
+	r.ask(via.on, via.subnet, address)
+	return true
+}
+
+func (r *resolver) ask(on *localInterface, in subnet, address netip.Addr) {
 	// Only the active gateway may use the gateway's address. Any other host asks from a floating IP.
-	from, asker := via.subnet.own, via.on.claims[0]
+	from, asker := in.own, on.claims[0]
 	if !slices.Contains(asker.addresses, from) {
 		from = asker.addresses[0]
 	}
-	send(r.sw, frames.Solicitation(frames.Host{MAC: asker.mac, Addr: from}, address), via.on.flood...)
-	return true
+	send(r.sw, frames.Solicitation(frames.Host{MAC: asker.mac, Addr: from}, address), on.flood...)
 }
 
 // confirm records where a host is, but only if the router has needed it, so that

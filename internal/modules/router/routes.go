@@ -115,10 +115,12 @@ func (d *config) unroutable() module.Match {
 	return module.Or(among(module.Family.Dst, prefixes), module.In(module.IP6Src, linkLocal))
 }
 
+func (r route) id() string { return "to-" + r.prefix.String() }
+
 func (r *instance) addRoute(l *ruleList, route route) {
 	family := module.FamilyOf(route.prefix.Addr())
 	rule := module.Rule{
-		ID: "to-" + route.prefix.String(), Origin: route.origin,
+		ID: route.id(), Origin: route.origin,
 		Match: module.In(family.Dst(), route.prefix), Actions: module.Drop,
 		Fallback: route.prefix.Bits() == 0, // a default route is for what nothing else takes
 	}
@@ -145,7 +147,7 @@ func (r *instance) addRoute(l *ruleList, route route) {
 	case len(vias) == 1:
 		rule.Actions = module.Do(choose, module.UseNextHop.Set(1), family.NextHop().Set(via), module.Next)
 	default:
-		rule.Actions = module.Do(choose, module.UseNextHop.Set(1), family.NextHop().Spread(vias...))
+		rule.Actions, rule.Learns = module.Do(choose, module.UseNextHop.Set(1), family.NextHop().Spread(vias...)), true
 	}
 	l.add(rule)
 }

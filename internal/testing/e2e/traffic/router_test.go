@@ -2,7 +2,9 @@ package traffic_test
 
 import (
 	"fmt"
+	"maps"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/internal/testing/netlab"
+	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 func raw(name string, priority int, rules string) document {
@@ -63,4 +66,33 @@ func TestMartianSourcesAreNotRouted(t *testing.T) {
 		trace := s.sw.Appctl("ofproto/trace", netlab.Bridge, "in_port=c,udp,nw_ttl=9,nw_dst=10.0.1.1,dl_dst="+mac+",nw_src="+source)
 		assert.Equal(t, routed, !strings.Contains(trace, "Datapath actions: drop"), source)
 	}
+}
+
+func TestADeadNextHopLosesItsShare(t *testing.T) {
+	s := newSite(t)
+	c, s1, s2 := s.host("c", 0, 1), s.host("s1", 1, 1), s.host("s2", 1, 2)
+	for _, hop := range []*netlab.Host{s1, s2} {
+		hop.IP("route add local 10.8.0.0/16 dev lo")
+		hop.Serve("tcp", 80)
+	}
+	s.run(router("s1, s2", isolated+", routes: {to: 10.8.0.0/16, via: [10.0.1.1, 10.0.1.2]}"))
+	servedBy := func(want ...string) {
+		t.Helper()
+		ovstest.WaitFor(t, fmt.Sprint("32 connections to be served by ", want), func() bool {
+			servers := map[string]bool{}
+			for i := range 32 {
+				greeting, err := c.Ask("tcp", fmt.Sprintf("10.8.0.%d:80", i+1), time.Second)
+				if err != nil {
+					return false
+				}
+				servers[greeting.Server] = true
+			}
+			return slices.Equal(slices.Sorted(maps.Keys(servers)), want)
+		})
+	}
+	servedBy("s1", "s2")
+	s2.IP("address del 10.0.1.2/24 dev eth0")
+	servedBy("s1")
+	s2.IP("address add 10.0.1.2/24 dev eth0", "route add default via 10.0.1.254")
+	servedBy("s1", "s2")
 }
