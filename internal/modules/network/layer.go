@@ -154,7 +154,24 @@ func (y *Layer) Zones() []module.Zone {
 				}
 			}
 		}
-		zones = append(zones, module.Zone{Name: "network:" + s.ID, Match: entering})
+		zones = append(zones, module.Zone{Name: s.zone(), Match: entering})
 	}
 	return zones
+}
+
+func (s *segment) zone() string { return "network:" + s.ID }
+
+// ZonesOf returns the names of the zones that a network's connections can be in on this host.
+func (y *Layer) ZonesOf(network string) []string {
+	s := y.byID[network]
+	if s == nil {
+		return nil
+	}
+	names := []string{s.zone()}
+	for _, st := range s.stations {
+		if st.Zone != "" && !slices.Contains(names, st.Zone) {
+			names = append(names, st.Zone)
+		}
+	}
+	return names
 }

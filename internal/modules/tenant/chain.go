@@ -68,10 +68,12 @@ func (c *chains) buildBase(here module.Host, fabric module.Fabric) *baseChain {
 	first.Rules, security.Egress = slices.Concat(layer.Classify(stageClassify), security.Egress), nil
 	sort, deliver := layer.Lookup(security.Classes)
 	return &baseChain{topology: c.topology, host: here.ID, fabric: fabric, layout: layout, security: security, transactions: [steps]*module.Transaction{
-		egress:   first,
-		nat:      routers.NAT,
-		routing:  routers.Routing,
-		ingress:  {After: []string{module.Any}, Rules: sort},
-		delivery: {After: []string{module.Any}, Rules: slices.Concat(deliver, layer.Deliver(network.LookupStages))},
+		egress:  first,
+		nat:     routers.NAT,
+		routing: routers.Routing,
+		ingress: {After: []string{module.Any}, Rules: sort},
+		delivery: watchAddresses(&module.Transaction{
+			After: []string{module.Any}, Rules: slices.Concat(deliver, layer.Deliver(network.LookupStages)),
+		}, c.topology.Ports, layer),
 	}}
 }

@@ -151,3 +151,25 @@ func TestABroadcastReachesEveryPortOfALargeNetwork(t *testing.T) {
 	assert.Len(t, h.send(sender, ovstest.ARPRequest(sender.Host, addr("10.0.9.9"))), len(names)-1)
 	assert.Len(t, h.udp(sender, everyone, 5353), len(names)/2-1)
 }
+
+func TestANewPortInheritsNoConnections(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t, tenant.Settings{})
+	h := c.host("br0", "old", "new", "other", "server")
+	c.group("client")
+	c.group("dns", allow(module.UDP, 53, ""))
+	old, other := c.add("old", "red", "10.0.0.1", "client"), c.add("other", "red", "10.0.0.3", "client")
+	server := c.add("server", "red", "10.0.0.2", "dns")
+	c.apply()
+	answer := func(to machine) []string { return h.send(server, ovstest.UDP(server.Host, to.Host, 53, 1000, nil)) }
+	for _, client := range []machine{old, other} {
+		assert.Equal(t, []string{"server"}, h.udp(client, server.Host, 53))
+		assert.Equal(t, []string{client.name}, answer(client))
+	}
+
+	c.Ports = c.Ports[1:]
+	heir := c.add("new", "red", "10.0.0.1", "client")
+	c.apply()
+	ovstest.WaitFor(t, "the old port's connection to end", func() bool { return len(answer(heir)) == 0 })
+	assert.Equal(t, []string{"other"}, answer(other))
+}
