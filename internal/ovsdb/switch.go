@@ -42,6 +42,7 @@ func (t Tables) interfaces(bridge Bridge) (interfaces []switchport.Interface) {
 		for _, row := range port.Interfaces {
 			from := t.Interfaces[row]
 			i := switchport.Interface{Number: uint32(from.Number.One()), Name: from.Name, ID: from.ExternalIDs["iface-id"], Bond: bond, Switching: switching}
+			i.Patch = from.Type == "patch"
 			i.Active = bond.Name != "" && from.MAC.One() == port.ActiveMember.One()
 			if i.Number == local16 {
 				i.Number = local32

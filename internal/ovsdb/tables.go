@@ -61,6 +61,7 @@ type Port struct {
 // An Interface is what OpenFlow calls a port.
 type Interface struct {
 	Name string `json:"name"`
+	Type string `json:"type"`
 	// Number is empty until the switch has made the interface, and -1 if it could not.
 	Number      Set[int]    `json:"ofport"`
 	MAC         Set[string] `json:"mac_in_use"`

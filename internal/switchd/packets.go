@@ -1,6 +1,8 @@
 package switchd
 
 import (
+	"cmp"
+	"context"
 	"encoding/binary"
 	"net/netip"
 	"time"
@@ -36,7 +38,7 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 	switch {
 	case call.Answer != nil:
 		out, made := call.Answer()
-		return made && d.sw.PacketOut(d.life, out) == nil
+		return made && d.packetOut(d.life, out) == nil
 	case call.Binding != nil:
 		defer d.bindingsPut.raise()
 		return d.bindings.offer(*call.Binding)
@@ -45,7 +47,7 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 		d.roundRobin[call.Turn]++
 		actions := call.Resume(turn)
 		return eachFrame(in, func(frame []byte) bool {
-			return d.sw.PacketOut(d.life, wire.PacketOut{InPort: in.InPort, Actions: actions, Packet: frame}) == nil
+			return d.packetOut(d.life, wire.PacketOut{InPort: in.InPort, Actions: actions, Packet: frame}) == nil
 		})
 	}
 	r := v.reactors[call.Rule.Txn.Name]
@@ -64,6 +66,16 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 		packet.Frame = frame
 		return r.offer(packet)
 	})
+}
+
+// packetOut sends a packet into the switch. Open vSwitch loses one that recirculates after it has come in
+// by a patch port, unless it first came by a real port. So on a bridge that may have patch ports it starts at the bridge's own.
+func (d *Datapath) packetOut(ctx context.Context, out wire.PacketOut) error {
+	if d.view.Load().mayHavePatchPorts {
+		inPort := uint16(cmp.Or(out.InPort, wire.PortController))
+		out.InPort, out.Actions = wire.PortLocal, wire.Set(wire.InPort16, wire.Uint(uint64(inPort)))+out.Actions
+	}
+	return d.sw.PacketOut(ctx, out)
 }
 
 // eachFrame passes on a packet, or its fragments until one is not taken.

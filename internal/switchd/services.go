@@ -130,7 +130,7 @@ func (r *reactor) send(actions wire.Actions, frame []byte) error {
 	if r.life.Err() != nil {
 		return errStopped
 	}
-	return r.datapath.sw.PacketOut(r.life, wire.PacketOut{Actions: actions, Packet: frame})
+	return r.datapath.packetOut(r.life, wire.PacketOut{Actions: actions, Packet: frame})
 }
 
 // Disconnect implements [module.Switch].

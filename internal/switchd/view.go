@@ -14,10 +14,11 @@ import (
 
 // A view is a chain as it runs on this switch. It never changes.
 type view struct {
-	chain      *policy.Chain
-	interfaces []switchport.Interface
-	binding    *compile.Binding
-	edge       []wire.Flow
+	chain             *policy.Chain
+	interfaces        []switchport.Interface
+	mayHavePatchPorts bool
+	binding           *compile.Binding
+	edge              []wire.Flow
 	// reactors, and the entries that they run, are by the name of their transaction.
 	reactors map[string]*reactor
 	reacting map[string]*policy.Entry
@@ -41,6 +42,7 @@ type step struct {
 func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interface, rebind bool) step {
 	old := d.view.Load()
 	v := &view{chain: chain, interfaces: interfaces, binding: old.binding, edge: old.edge}
+	v.mayHavePatchPorts = slices.ContainsFunc(interfaces, func(i switchport.Interface) bool { return i.Patch || !i.Described })
 	v.reactors, v.reacting = map[string]*reactor{}, map[string]*policy.Entry{}
 	for _, entry := range chain.Entries {
 		if entry.React == nil {

@@ -21,6 +21,8 @@ type Interface struct {
 
 	// Switching is how the bridge's own switching treats it.
 	Switching Switching `json:"switching,omitzero"`
+	// Patch says that it leads to another bridge of the same switch.
+	Patch bool `json:"-"`
 	// Described says that the database has described it.
 	Described bool `json:"described,omitempty"`
 	// Up says that it has a link, and Active that it is the active member of its bond.
