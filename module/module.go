@@ -101,6 +101,7 @@ type Transaction struct {
 	// On, if set, gives the transaction of each known switch in place of this one,
 	// which stays that of any other. It runs again whenever the fabric changes,
 	// and like Build it must be pure. The fabric has the switches that the document is for.
+	// Switches for which it returns this very transaction share one chain, which is judged once.
 	On func(here Host, fabric Fabric) (*Transaction, error)
 }
 

@@ -49,6 +49,9 @@ func (p *Policy) makeVariants(signal halt.Signal, old *Policy, overLimit map[uin
 			if variant.Fault == nil {
 				variant.runOn(p.fabric.Hosts[i], fabrics[entry], recent[entry])
 			}
+			if variant.Fault == nil && variant.Submitted == entry.Submitted {
+				continue // The switch shares the chain of those that are not known.
+			}
 			p.variants[at] = &variant
 			if seen := recent[entry]; !slices.ContainsFunc(seen, func(r *build.Parsed) bool { return r.Transaction == variant.Transaction }) {
 				recent[entry] = append(seen[max(0, len(seen)+1-compared):], variant.Parsed)

@@ -85,3 +85,21 @@ func TestADocumentDescribesTheLatestSwitchWithItsDescription(t *testing.T) {
 	hosts := p.Fabric().Hosts
 	require.Equal(t, []bool{true, false}, []bool{hosts[0].Gateway, hosts[1].Gateway})
 }
+
+func TestSwitchesThatKeepTheTransactionShareItsChain(t *testing.T) {
+	transaction := &module.Transaction{Rules: []module.Rule{{ID: "arp", Match: "arp", Actions: "flood;"}}}
+	transaction.On = func(here module.Host, _ module.Fabric) (*module.Transaction, error) {
+		if _, differs := here.Ports["y"]; differs {
+			return &module.Transaction{}, nil
+		}
+		return transaction, nil
+	}
+	p := plug(t, plug(t, plug(t, Empty(), 1, "x"), 2, "x"), 3, "y")
+	entry, err := p.Own(halt.Signal{}, "cloud", Owned{Name: "t", Module: "flows", Transaction: transaction})
+	require.NoError(t, err)
+	proposal, err := p.Propose(Change{Owner: "cloud", Put: []*Entry{entry}})
+	require.NoError(t, err)
+	require.NoError(t, proposal.Compile())
+	require.Len(t, proposal.After.Chains(), 2)
+	require.Len(t, plug(t, proposal.After, 3, "x").Chains(), 1)
+}

@@ -56,18 +56,22 @@ func (r *Registry) Revise(doc *document.Document, old *Parsed) (*Parsed, error) 
 // What it has in common with like, earlier ones of the same document, is shared
 // with them and not parsed.
 func Again(signal halt.Signal, doc *document.Document, submit func() (*module.Transaction, error), like ...*Parsed) (*Parsed, error) {
-	return again(signal, doc, newOnWatchdog(), submit, like)
+	submitted, err := newOnWatchdog().run(signal, doc.Module, submit)
+	return again(signal, doc, submitted, err, like)
 }
 
-// On is [Again] for the transaction that p has for one switch.
+// On is [Again] for the transaction that p has for one switch. That may be p's own.
 func (p *Parsed) On(here module.Host, fabric module.Fabric, like ...*Parsed) (*Parsed, error) {
-	parsed, err := again(halt.Signal{}, p.Document, p.onWatchdog, func() (*module.Transaction, error) { return p.Submitted.On(here, fabric) }, like)
+	submitted, err := p.onWatchdog.run(halt.Signal{}, p.Document.Module, func() (*module.Transaction, error) { return p.Submitted.On(here, fabric) })
+	if err == nil && submitted == p.Submitted {
+		return p, nil
+	}
+	parsed, err := again(halt.Signal{}, p.Document, submitted, err, like)
 	return parsed, p.Secrets.Scrub(err)
 }
 
-func again(signal halt.Signal, doc *document.Document, w *watchdog, submit func() (*module.Transaction, error), like []*Parsed) (*Parsed, error) {
+func again(signal halt.Signal, doc *document.Document, submitted *module.Transaction, err error, like []*Parsed) (*Parsed, error) {
 	b := &builder{halt: signal, doc: doc, spec: doc.Spec(), varies: true}
-	submitted, err := w.run(signal, doc.Module, submit)
 	return b.parse(submitted, err, slices.DeleteFunc(slices.Clone(like), func(p *Parsed) bool { return p == nil || p.Document != doc }))
 }
 
