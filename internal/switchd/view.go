@@ -36,14 +36,14 @@ type step struct {
 	local compile.Diff
 }
 
-// prepare works out the step to a chain and ports. Edge and learnt flows are
-// compiled again if rebind is set, if the chain has other zones or another tunnel address,
-// or if the document of a reactor comes, goes or changes.
+// prepare works out the step to a chain and ports. Edge and learnt flows are compiled again if rebind is set, or if
+// the chain has other zones or another tunnel address. Learnt flows also are if the document of a reactor comes, goes or changes.
 func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interface, rebind bool) step {
 	old := d.view.Load()
 	v := &view{chain: chain, interfaces: interfaces, binding: old.binding, edge: old.edge}
 	v.mayHavePatchPorts = slices.ContainsFunc(interfaces, func(i switchport.Interface) bool { return i.Patch || !i.Described })
 	v.reactors, v.reacting = map[string]*reactor{}, map[string]*policy.Entry{}
+	relearn := false
 	for _, entry := range chain.Entries {
 		if entry.React == nil {
 			continue
@@ -54,23 +54,27 @@ func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interfac
 			r = newReactor(d, name)
 		}
 		v.reactors[name], v.reacting[name] = r, entry
-		rebind = rebind || was != entry // Its tables may have moved.
+		relearn = relearn || was != entry // Its tables may have moved.
 	}
 	rebind = rebind || !maps.Equal(old.chain.Zones, chain.Zones) || old.chain.Tunnel != chain.Tunnel || old.chain.MACTable() != chain.MACTable()
 	s := step{view: v, learnt: d.learnt}
 	if len(d.bindings.held) > 0 {
 		s.unbound = d.bindings.outdated(chain.Program.Keeps(old.chain.Program))
 	}
-	if !rebind && len(v.reactors) == len(old.reactors) {
+	if !rebind && !relearn && len(v.reactors) == len(old.reactors) {
 		return s
 	}
 
-	v.binding = chain.Program.Bind(compile.Switch{ID: d.sw.ID(), Interfaces: interfaces, Zone: d.zone, Zones: chain.Zones, MACTable: chain.MACTable()})
-	v.edge = slices.Concat(v.binding.Flows, liveness.Flows(chain.Tunnel))
+	var oldEdge, newEdge []wire.Flow
+	if rebind {
+		v.binding = chain.Program.Bind(compile.Switch{ID: d.sw.ID(), Interfaces: interfaces, Zone: d.zone, Zones: chain.Zones, MACTable: chain.MACTable()})
+		v.edge = slices.Concat(v.binding.Flows, liveness.Flows(chain.Tunnel))
+		oldEdge, newEdge = old.edge, v.edge
+	}
 	s.learnt, s.lost = d.learnt.recompile(v)
 	s.local = *compile.Sum(
-		compile.Adding(localFlows(old, d.learnt), maps.Values(d.learnt.groups)).Reversed(),
-		compile.Adding(localFlows(v, s.learnt), maps.Values(s.learnt.groups)))
+		compile.Adding(append(d.learnt.flows(), oldEdge...), maps.Values(d.learnt.groups)).Reversed(),
+		compile.Adding(append(s.learnt.flows(), newEdge...), maps.Values(s.learnt.groups)))
 	return s
 }
 

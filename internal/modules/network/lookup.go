@@ -24,8 +24,9 @@ const batchSize, maxCopies = 256, 960
 const (
 	// batch numbers the parts of a broadcast, from 1.
 	batch module.Field[uint32] = "reg2[0..15]"
-	// unused takes the result of a hash, which is made only for its recirculation.
-	unused module.Field[uint32] = "reg2[16]"
+	// unused takes the result of a hash, which is made only for its recirculation. It is in a register
+	// that no later rule tests, so that the engine need not follow both values.
+	unused module.Field[uint32] = "reg4[0]"
 )
 
 // Lookup sends a frame to the port or the host that has its destination MAC, and makes the copies of a
