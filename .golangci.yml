@@ -106,6 +106,7 @@ linters:
             - github.com/flowpact/flowpact/internal/compile
             - github.com/flowpact/flowpact/internal/policy
             - github.com/flowpact/flowpact/internal/ofconn
+            - github.com/flowpact/flowpact/internal/packet
             - github.com/flowpact/flowpact/internal/ovsdb
             - github.com/flowpact/flowpact/internal/switchd
         txn:

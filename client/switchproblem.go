@@ -21,4 +21,6 @@ const (
 	AmbiguousPort SwitchProblemKind = "ambiguous-port"
 	// UnswitchedPort is a port that the chain cannot switch frames for.
 	UnswitchedPort SwitchProblemKind = "unswitched-port"
+	// TooManyRecirculations means that a packet may be dropped on its way across patch ports.
+	TooManyRecirculations SwitchProblemKind = "recirculations"
 )

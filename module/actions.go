@@ -57,6 +57,12 @@ func (f Family) ICMPError(actions ...Actions) Actions {
 	return nested(pick(f, "icmp4", "icmp6"), actions)
 }
 
+// CheckMTU drops an IP packet of more than mtu bytes, and runs actions on the ICMP error that tells
+// its sender. That is addressed already. Other packets go on to the actions that follow.
+func CheckMTU(mtu int, actions ...Actions) Actions {
+	return nested(fmt.Sprintf("check_mtu(%d)", mtu), actions)
+}
+
 // TCPReset runs actions on a new segment that resets the packet's connection. Its
 // ports are swapped, and its addresses not yet.
 func TCPReset(actions ...Actions) Actions { return nested("tcp_reset", actions) }

@@ -145,3 +145,6 @@ type Learnt struct {
 	// Memo is kept with the rule on the switch, for a [Recoverer]. Keep it short.
 	Memo string
 }
+
+// IsMemo reports whether l takes no packets, and only keeps its Memo on the switch.
+func (l Learnt) IsMemo() bool { return l.Refines == "" && l.Match == "" && l.Actions == "" }

@@ -20,6 +20,8 @@ type build struct {
 	byPlace   map[conflict.Place]*stageBuild
 	// changedPorts lists the names that have come into use, or gone out of it.
 	changedPorts []fs.Value
+	// changedBackends is likewise.
+	changedBackends []backend
 }
 
 // A stageBuild is the part of a build for one stage.
@@ -218,7 +220,7 @@ func (b *stageBuild) place() error {
 
 // account brings up to date what the program keeps count of.
 func (b *build) account() error {
-	ports := map[fs.Value]int{}
+	ports, backends := map[fs.Value]int{}, backends{}
 	var last *slot
 	count := func(s *stageBuild, sl *slot, by int) {
 		b.halt.Check()
@@ -229,6 +231,10 @@ func (b *build) account() error {
 		for _, name := range portsOf(sl.Settled) {
 			ports[name] += by
 		}
+		for _, to := range backendsOf(sl.Settled) {
+			backends[to] += by
+		}
+		s.digest += uint64(by) * uint64(fs.Digest(sl.Digest).Add(uint64(sl.priority)))
 	}
 	for _, s := range b.stages {
 		for _, sl := range s.removed {
@@ -248,6 +254,10 @@ func (b *build) account() error {
 	if b.next.chain.TranslatesTwice() && b.next.needs&needTag != 0 {
 		b.next.needs |= needSecondZone
 	}
+	if b.next.needs&needTracking != 0 && b.next.needs&needTransport != 0 {
+		b.next.needs |= needReassembly
+	}
+	b.next.backends, b.changedBackends = b.old.backends.with(backends)
 	b.changedPorts = b.next.ports.count(ports)
 	if !b.next.ports.renumber(b.changedPorts, b.stored.portIDs()) {
 		return limitError(b.next.chain, last.Entry, "the rules name more than %d ports", MaxPorts)

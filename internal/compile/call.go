@@ -18,6 +18,10 @@ const (
 	callForTurn
 	callToCopy
 	callStale
+	callToRecheck
+	callToJoin
+	callToSplit
+	callToEnd // no rule translates its connection any more
 )
 
 func call(serial, why uint32) wire.Actions { return wire.Controller(callData(serial, why)) }
@@ -65,6 +69,10 @@ type Call struct {
 	Answer func() (wire.PacketOut, bool)
 	// Binding is the flow that put_arp or put_nd asks for. It has no timeout.
 	Binding *wire.Flow
+	// Recheck returns the request that tells whether the packet's connection is still allowed.
+	Recheck func(*Binding) wire.PacketOut
+	// Join is set for a fragment. It has the actions of the packet-out for its whole datagram.
+	Join wire.Actions
 	// Flush is a connection whose choice its rule no longer has. It must go before the packet is resumed.
 	Flush *wire.FlushConnections
 	// Resume is set for the first packet of a round-robin connection, for that of a flushed one,
@@ -72,16 +80,8 @@ type Call struct {
 	// Turn, and returns the actions of the packet-out that continues the packet.
 	Resume func(n uint64) wire.Actions
 	Turn   string
-}
-
-// Frames returns the frames in which a packet-in's packet can be sent on. The kernel reassembles
-// the packets that it tracks and fragments them again on output, but not if they have been to the
-// controller.
-func Frames(in wire.PacketIn) [][]byte {
-	if wire.Lookup(in.Metadata, regNetwork).Lo&wasFragment == 0 {
-		return [][]byte{in.Packet}
-	}
-	return packet.Fragments(in.Packet)
+	// Whole says that Resume takes a datagram that the controller has joined, and not its fragments.
+	Whole bool
 }
 
 // Caller returns the rule that sent a packet-in, unless it has gone since.
@@ -90,19 +90,34 @@ func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
 		return Call{}, false
 	}
 	data := binary.BigEndian.Uint32(in.Userdata)
-	if data>>serialBits == callStale {
+	switch why := data >> serialBits; {
+	case why == callStale:
 		data |= uint32(wire.Lookup(in.Metadata, regChoice).Lo) & (1<<serialBits - 1)
+	case why == callToRecheck:
+		var c Call
+		known := p.recheck(&c, in)
+		return c, known
+	case why == callToJoin:
+		return Call{Join: p.joined(in)}, true
+	case why == callToSplit:
+		return Call{Resume: func(uint64) wire.Actions { return split(in) }}, true
+	case why == callToEnd:
+		connection, known := connectionIn(in)
+		return Call{Flush: &connection}, known
+	case why != callForTurn && wire.Lookup(in.Metadata, regNetwork).Lo&isRecheck != 0:
+		return Call{}, false // No module is to see it, and nothing is to be made of it.
 	}
 	sl, ok := p.callers.Get(&slot{serial: data & (1<<serialBits - 1)})
 	if !ok {
 		return Call{}, false
 	}
 	c := Call{Rule: p.chain.Ref(sl.Entry), Connection: connectionOf(in), Looped: wire.Lookup(in.Metadata, regInPort).Lo == noPort}
+	c.Whole = wire.Lookup(in.Metadata, regNetwork).Lo&isReassembled != 0
 	for i := range c.Registers {
 		c.Registers[i] = uint32(wire.Lookup(in.Metadata, wire.Reg(i)).Lo)
 	}
 	if c.TunnelID = uint32(wire.Lookup(in.Metadata, wire.TunID).Lo); p.needs&needTunnel != 0 {
-		c.TunnelID = uint32(wire.Lookup(in.Metadata, regNetwork).Lo)
+		c.TunnelID = uint32(wire.Lookup(in.Metadata, regNetwork).Lo & idMask(regNetwork))
 	}
 	if len(in.Userdata) == stepCallSize {
 		return c, p.serveStep(&c, sl, in)
@@ -176,7 +191,13 @@ func (p *Program) serveStep(c *Call, sl *slot, in wire.PacketIn) bool {
 			}
 		} else {
 			var made bool
-			if frame, made = packet.Make(step.Kind, frame); !made {
+			if step.Kind == packet.TooBig {
+				frame, made = packet.ExceedsMTU(frame, step.MTU)
+				actions += p.translateBack(in)
+			} else {
+				frame, made = packet.Make(step.Kind, frame)
+			}
+			if !made {
 				return wire.PacketOut{}, false
 			}
 			enc.protocol = proto.after(step.Kind)
@@ -199,7 +220,7 @@ func (p protocol) after(kind packet.Kind) protocol {
 		return protocol{ethType: fs.EthIP4, ipProto: fs.ProtoICMP4}
 	case packet.Reset:
 		return p
-	case packet.Reject:
+	case packet.Reject, packet.TooBig:
 		return protocol{ethType: p.ethType}
 	default:
 		return protocol{ethType: fs.EthIP6, ipProto: fs.ProtoICMP6}

@@ -23,9 +23,10 @@ const (
 	priorityWithdrawn    // one that has selected a value
 	priorityKept         // one that has its option
 	prioritySecondChoice // a packet that has met a choice before
-	priorityStale        // one that has just been translated
-	priorityCurrent      // the same, to an option that its rule has
-	priorityToItself     // and that is its own source
+	prioritySecondUDP
+	priorityStale    // one that has just been translated
+	priorityCurrent  // the same, to an option that its rule has
+	priorityToItself // and that is its own source
 )
 
 var noAddress netip.Addr

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
@@ -22,7 +23,27 @@ func state(set, unset uint64) wire.Term {
 var (
 	ip4 = wire.Exact(wire.EthType, wire.Uint(0x0800))
 	ip6 = wire.Exact(wire.EthType, wire.Uint(0x86dd))
+	tcp = wire.Exact(wire.IPProto, wire.Uint(fs.ProtoTCP))
+	udp = wire.Exact(wire.IPProto, wire.Uint(fs.ProtoUDP))
 )
+
+// An ipVersion has the fields in which IPv4 and IPv6 differ.
+type ipVersion struct {
+	family                 wire.Term
+	src, dst, ctSrc, ctDst wire.Field
+}
+
+var ipVersions = [...]ipVersion{
+	{ip4, wire.IPv4Src, wire.IPv4Dst, wire.CTIPv4Src, wire.CTIPv4Dst},
+	{ip6, wire.IPv6Src, wire.IPv6Dst, wire.CTIPv6Src, wire.CTIPv6Dst},
+}
+
+func versionOf(ipv6 bool) ipVersion {
+	if ipv6 {
+		return ipVersions[1]
+	}
+	return ipVersions[0]
+}
 
 // track sends the packet through the zone in use, and on to a table if that is not 0.
 func track(table uint8, actions wire.Actions) wire.Actions {
@@ -126,6 +147,9 @@ func (p *Program) coreFlows() (l flowList) {
 	l.entry(p.needs, p.selectZones())
 	l.pickUp(p.needs)
 	l.stale(p.needs)
+	l.clashes(p.needs)
+	l.reassembly(p.needs)
+	l.rechecks(p)
 	l.exit(p.needs)
 	l.egress(p)
 	l.helpers(p.needs)
@@ -215,72 +239,10 @@ func (l *flowList) secondChoice(n needs) {
 	move := wire.Move(regZones, 16, regZones, 0, 16) + load(regFlags, flagSecondZone, used) + track(tableChoose, "")
 	firstUsed := bits(regFlags, flagTranslated, used)
 	l.addIP(tableChoose, prioritySecondChoice, leave+move, 0, firstUsed, state(0, wire.CTStateRelated))
+	l.withRecheck(n, tableChoose, prioritySecondUDP, leave+move, firstUsed, state(0, wire.CTStateRelated))
 	// An ICMP error must not admit again a connection that was cut.
 	l.addIP(tableChoose, prioritySecondChoice, move, 0, firstUsed, state(wire.CTStateRelated, 0))
 	l.add(tableChoose, prioritySecondChoice, "", 0, bits(regFlags, used, used))
-}
-
-// exit stores a connection once the whole chain has forwarded its packet, and
-// cuts it once the chain drops one. Committing any sooner would let replies
-// past a later filter, and would stop a later rule from translating.
-func (l *flowList) exit(n needs) {
-	l.add(tableDeliver, 2, wire.Clone(load(regFlags, 0, lang.FlagLoopback)+wire.Set(wire.InPort16, wire.Uint(noPort))+wire.Resubmit(tableDeliver)), 0,
-		bits(regFlags, lang.FlagLoopback, lang.FlagLoopback))
-	l.add(tableDeliver, 1, wire.Resubmit(tableAdmit)+wire.OutputField(regOutPort, 0, 16), 0, bits(regOutPort, 0, firstPortID))
-	l.add(tableDeliver, priorityMiss, "", 0)
-
-	// An ICMP error belongs to another connection, and has no say in its fate.
-	forward := state(0, wire.CTStateReply|wire.CTStateRelated|wire.CTStateInvalid)
-	var tunnelID wire.Actions
-	if n&needTunnel != 0 {
-		tunnelID = wire.Move(regNetwork, 0, wire.TunID, 0, tunnelIDBits)
-	}
-	always, first := tunnelID, wire.Actions("")
-	if n&needEgressState != 0 {
-		first = saveState // A packet that goes to the controller meets egress afterwards, and a commit forgets the state.
-	}
-	if n&needCommits != 0 {
-		always += wire.Resubmit(tableMark)
-		l.addIP(tableAdmit, 1, first+commit(0, "")+always, 0, state(wire.CTStateNew, 0), bits(regFlags, flagCommit, flagCommit))
-	}
-	if first+always != "" {
-		l.add(tableAdmit, priorityMiss, first+always, 0)
-	}
-	if n&needCopies != 0 && n&(needCommits|needAdmission) != 0 {
-		// Only the packet itself decides what becomes of its connection.
-		copied := bits(regNetwork, isCopy, isCopy)
-		l.add(tableAdmit, 3, first+tunnelID, 0, copied)
-		l.add(tableDeny, 2, "", 0, copied)
-	}
-	if n&needAdmission != 0 {
-		l.addIP(tableAdmit, 2, first+admit+always, 0, forward, bits(wire.CTMark, 0, markAdmitted))
-		l.addIP(tableDeny, 1, commit(0, load(wire.CTMark, 0, markAdmitted)), 0, forward, bits(wire.CTMark, markAdmitted, markAdmitted))
-		l.add(tableDeny, priorityMiss, "", 0)
-	}
-}
-
-// loop has what is sent out of [lang.Loop] enter the chain again.
-func (l *flowList) loop(n needs) {
-	if n&needTunnel == 0 {
-		return
-	}
-	fresh := wire.CTClear() + load(regNetwork, 0, stateSaved|isHairpin|helperBits)
-	for _, f := range []wire.Field{wire.XXReg0, wire.XXReg1, wire.XXReg2, wire.XXReg3, wire.TunSrc, wire.TunDst} {
-		fresh += wire.Set(f, wire.Value{})
-	}
-	reenter, toLoop := wire.Resubmit(tableAdmit)+wire.Clone(fresh+enter), wire.Exact(regOutPort, wire.Uint(noPort))
-	back := bits(regFlags, lang.FlagLoopback, lang.FlagLoopback)
-	l.add(tableDeliver, priorityLoop+3, reenter, 0, toLoop, back)
-	l.add(tableDeliver, priorityLoop+2, "", 0, toLoop, wire.Exact(regInPort, wire.Uint(noPort)))
-	l.add(tableDeliver, priorityLoop, reenter, 0, toLoop)
-	if n&(needCommits|needAdmission) != 0 {
-		// After a commit the switch takes the packet for untracked and skips ct_clear, while the
-		// datapath keeps its connection for the next pass. A clone shields it, if it holds a ct itself.
-		reenter = wire.Clone(wire.Resubmit(tableAdmit)+track(0, "")) +
-			wire.Move(regNetwork, 0, wire.TunID, 0, tunnelIDBits) + wire.Clone(fresh+enter)
-		l.addIP(tableDeliver, priorityLoop+4, reenter, 0, toLoop, back)
-		l.addIP(tableDeliver, priorityLoop+1, reenter, 0, toLoop)
-	}
 }
 
 var enter = wire.Set(wire.InPort16, wire.Uint(noPort)) + wire.Resubmit(tableIngress)

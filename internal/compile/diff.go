@@ -88,6 +88,13 @@ func (b *build) diff() (*Diff, error) {
 	for _, f := range b.old.coreFlows() {
 		d.removeFlow(&f, conflict.Ref{})
 	}
+	for _, to := range b.changedBackends {
+		if b.next.backends[to] == 0 {
+			d.removeFlow(new(to.flow()), conflict.Ref{})
+		} else {
+			d.addFlow(new(to.flow()), conflict.Ref{})
+		}
+	}
 	for i, s := range b.stages {
 		edits[i] = clauseEdits{}
 		d.encode(b.old, -1, s.was, s.removed, d.removeFlow, d.removeGroup, edits[i].leave)

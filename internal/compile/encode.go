@@ -33,7 +33,7 @@ type instructions struct {
 }
 
 // encodingNeeds are the needs of the chain that show in the flows of every rule.
-const encodingNeeds = needAdmission | needSecondZone | needEgress | needHelper
+const encodingNeeds = needAdmission | needSecondZone | needEgress | needHelper | needLabel | needReassembly
 
 func (p *Program) encoder(s *stage) *encoder {
 	return &encoder{matcher{p.ports.id, s.Egress}, s, p, p.needs & encodingNeeds, map[actionsKey]instructions{}}
@@ -98,7 +98,7 @@ func (enc *encoder) encode(sl *slot) (out encoded) {
 		out.dropRepeats()
 	}
 	out.flows = append(splitByDepth(sl, out.flows), enc.markFlows(sl)...)
-	out.flows = slices.Concat(out.flows, enc.choiceFlows(sl), enc.currentFlows(sl))
+	out.flows = slices.Concat(out.flows, enc.choiceFlows(sl), enc.currentFlows(sl), enc.mtuFlows(sl))
 	return out
 }
 
@@ -203,7 +203,7 @@ func (enc *encoder) edits(edits fs.Edits, p protocol) (actions wire.Actions) {
 		case e.Op == fs.Decrement:
 			actions += wire.DecTTL()
 		case e.Op == fs.Assign && isPort(e.Dst.Field):
-			actions += load(dst, uint64(enc.portID(e.To.Value)), 1<<networkBits-1)
+			actions += load(dst, uint64(enc.portID(e.To.Value)), idMask(dst))
 		case e.Op == fs.Assign && e.Dst.Field != fs.Flags && e.To.Mask == e.Dst.Mask():
 			actions += wire.Set(dst, wire.Value(e.To.Value))
 		case e.Op == fs.Assign:

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/support/cow"
 )
@@ -28,14 +29,17 @@ func (p *Program) Find(keys map[wire.FlowKey]bool) (found []wire.Flow) {
 			}
 		}
 	}
-	sift(p.coreFlows())
+	if sift(p.coreFlows()); tables[tableDeliver] {
+		sift(p.backends.flows())
+	}
 	for _, s := range p.stages {
-		if !tables[s.number] && !tables[tableChoose] && !tables[tableMark] {
+		if !tables[s.number] && !tables[tableChoose] && !tables[tableMark] && !tables[tableRoutines] {
 			continue
 		}
 		enc := p.encoder(s)
 		for sl := range cow.All(s.slots) {
-			if levels[level{s.number, sl.priority}] || tables[tableChoose] && sl.Does.Choice != nil || tables[tableMark] && sl.Does.Commit.Marks() {
+			if levels[level{s.number, sl.priority}] || tables[tableChoose] && sl.Does.Choice != nil || tables[tableMark] && sl.Does.Commit.Marks() ||
+				tables[tableRoutines] && sl.Does.Script.Has(lang.OpMake) {
 				sift(enc.encode(sl).flows)
 			}
 		}

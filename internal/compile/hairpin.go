@@ -14,24 +14,20 @@ import (
 
 // A hairpinSource is the address that such a backend sees itself as. No host has it.
 type hairpinSource struct {
-	address  netip.Addr
-	family   wire.Term
-	src, dst wire.Field
-	need     needs
+	address netip.Addr
+	ipVersion
+	need needs
 }
 
 // These are the dummy addresses of RFC 7600 and RFC 9780.
 var (
-	hairpin4 = hairpinSource{netip.MustParseAddr("192.0.0.8"), ip4, wire.IPv4Src, wire.IPv4Dst, needUndo4}
-	hairpin6 = hairpinSource{netip.MustParseAddr("100:0:0:1::1"), ip6, wire.IPv6Src, wire.IPv6Dst, needUndo6}
+	hairpin4 = hairpinSource{netip.MustParseAddr("192.0.0.8"), versionOf(false), needUndo4}
+	hairpin6 = hairpinSource{netip.MustParseAddr("100:0:0:1::1"), versionOf(true), needUndo6}
 )
 
 // toItself matches the packets from an option's address that have been translated to it.
 func toItself(c *lang.Choice, o lang.Option) []wire.Term {
-	h := hairpin4
-	if c.IPv6 {
-		h = hairpin6
-	}
+	h := versionOf(c.IPv6)
 	return []wire.Term{h.family, wire.Exact(h.src, wire.Value(o.Value)), wire.Exact(h.dst, wire.Value(o.Value))}
 }
 

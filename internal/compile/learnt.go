@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 
@@ -12,7 +13,7 @@ import (
 
 // Learnt is a rule that a module has learnt on one switch.
 type Learnt struct {
-	// Refines is the id of the declared rule that it takes packets from.
+	// Refines is the id of the declared rule that it takes packets from. Without one it takes none, and Match only names it.
 	Refines        string
 	Match, Actions string
 	// Idle and Hard are timeouts in seconds; 0 is none.
@@ -28,6 +29,11 @@ var errTooManyFlows = fmt.Errorf("a learnt rule has at most %d flows", maxLearnt
 // refines, and within its match, so what the engine found of that rule holds for
 // them. There are none while that rule has none.
 func (p *Program) Learnt(b *Binding, txn string, l Learnt) ([]wire.Flow, error) {
+	if l.Refines == "" {
+		name := sha256.Sum256([]byte(txn + "/" + l.Match))
+		m := wire.NewMatch(routine(routineMemo), wire.Exact(wire.XXReg0, wire.Value(fs.FromBytes(name[:16]))))
+		return []wire.Flow{{Table: tableRoutines, Priority: 1, Match: m, Cookie: cookieOf(txn), HardTimeout: l.Hard}}, nil
+	}
 	refined := p.chain.Find(txn, l.Refines)
 	if refined == nil || !refined.Learns {
 		return nil, fmt.Errorf("%s has no rule %q that learns", txn, l.Refines)

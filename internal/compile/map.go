@@ -24,7 +24,7 @@ const (
 	tableMark        = 249              // a subroutine
 	tableMACBindings = wire.LearntTable // a subroutine, which has the addresses that switching learns too
 	tablePickUp      = 251
-	tablePolice      = 252 // a subroutine
+	tableRoutines    = 252 // small subroutines, which regArgument chooses among
 	tableBonds       = 253 // a subroutine
 
 	// MaxStages is how many stages with flows a chain can have. One table parts those below zero from the others.
@@ -34,7 +34,7 @@ const (
 var coreTables = map[uint8]string{
 	tableIngress: "ingress", tableTrack: "track", tableSecondZone: "second zone",
 	tableChoose: "choose", tableDeny: "deny", tableDeliver: "deliver", tableAdmit: "admit", tableMark: "mark",
-	tableZones: "zones", tableMACBindings: "bindings", tablePickUp: "pick up", tablePolice: "police", tableBonds: "bonds",
+	tableZones: "zones", tableMACBindings: "bindings", tablePickUp: "pick up", tableRoutines: "routines", tableBonds: "bonds",
 }
 
 // The register map. Registers 0 to 9 belong to rules.
@@ -56,7 +56,7 @@ const (
 	// switch does not keep that across a recirculation unless the tunnel has a destination.
 	regNetwork   = wire.Metadata
 	tunnelIDBits = 24
-	networkBits  = 32
+	networkBits  = 31
 
 	serialBits = 24
 	// choiceMade is above the serial in regChoice once the packet has been translated.
@@ -67,10 +67,12 @@ const (
 
 // The bits of regNetwork above networkBits stay with a packet through the loop and logical datapaths.
 const (
-	wasFragment = 1 << networkBits // it entered as a fragment, which tracking may have reassembled
+	isReassembled = 1 << networkBits   // by the controller, which must split it again
+	wasFragment   = isReassembled << 1 // it entered as a fragment, which tracking may have reassembled
 	// From passesAt up, one bit is set for each of its first maxNesting recirculations.
-	passesAt = networkBits + 1
+	passesAt = networkBits + 2
 
+	isRecheck  = 1 << 43 // the controller has made it, to learn whether its connection is still allowed
 	helperAt   = 44      // two bits of the lang.Helper that a rule has asked for
 	isBackup   = 1 << 46 // it is a second copy, from a member of a bond that is not the active one
 	stateSaved = 1 << 47 // the state that egress is to see is at stateAt already
@@ -84,7 +86,7 @@ const (
 	// The rest are the stamp of a [Transition].
 	stampAt    = passesAt + maxNesting
 	stampBits  = stampCount | (1<<64 - stampSeen)
-	stampCount = 1<<helperAt - 1<<stampAt
+	stampCount = isRecheck - 1<<stampAt
 	stampSeen  = 1 << 61 // the packet has been through the flows that stamp
 	stampEven  = 1 << 62 // and above it the bit of odd turns
 
@@ -118,6 +120,25 @@ const (
 	markTagAt    = lang.MarkBits
 	maxTag       = markSelected>>markTagAt - 1
 	markChoice   = markSelected | maxTag<<markTagAt
+	// markMoved is no stage's choice: the connection has another source port, as its own was taken.
+	markMoved = markSelected
+)
+
+// The core's bits of ct_label, unless a rule uses one of them, or the connection holds a selection.
+const (
+	labelShiftAt  = 48 // how far a translation in step has moved the port
+	labelServerAt = labelShiftAt + 16
+	labelClientAt = labelServerAt + portIDBits
+	labelEpochAt  = labelClientAt + portIDBits
+	epochBits     = 128 - labelEpochAt
+)
+
+// The values of regArgument in tableRoutines. Those below routineRecheck lead to meters.
+const (
+	routineRecheck = 1<<8 + iota
+	routineEpoch
+	routineMemo
+	routineMTU = 1 << 30 // with the serial of a rule
 )
 
 // Rules get the priorities from lowestRule to highestRule.
@@ -126,10 +147,19 @@ const (
 	lowestRule   = 1
 	highestRule  = 0xfffe
 	priorityUndo = 0xffff
+)
 
-	// priorityHairpin is above the core's other flows in tableTrack and tableAdmit.
-	priorityHairpin = 4
-	priorityHelper  = 5
+// Priorities in tableAdmit. The one above each of the first three is for UDP.
+const (
+	priorityLeave = 2 * iota
+	priorityCommit
+	priorityAdmit
+	priorityOrphan
+	priorityCopy
+	priorityHairpin // also in tableTrack
+	priorityMoved
+	priorityHelper
+	priorityRecheck // and two above it
 )
 
 // These lie above the flows of ports in tableDeliver.
@@ -141,10 +171,13 @@ const (
 	prioritySwitch
 	priorityException
 
-	priorityLoop = 0x20 // and four above it
+	prioritySplit = 0x1f
+	priorityLoop  = 0x20 // and four above it
 
-	priorityBondFlood = 0x100
-	priorityBackup    = 0x101
+	priorityBondFlood   = 0x100
+	priorityBackup      = 0x101
+	priorityRecheckCopy = 0x102
+	priorityClash       = 0x103
 )
 
 // cookieOf returns the high half of the cookie of a transaction's flows. The low half is a rule's serial.

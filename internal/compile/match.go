@@ -236,7 +236,7 @@ func (m matcher) terms(p protocol, t fs.Term) (terms []wire.Term) {
 	case isPort(f):
 		names, except := lang.ListedPorts(t.Set)
 		var ids []uint64
-		whole := wire.Ones(0, networkBits) // Above that, regNetwork has the stamp.
+		whole := wire.Uint(idMask(field))
 		for _, name := range names {
 			if id := m.portID(name); id != 0 || name.IsZero() {
 				ids, terms = append(ids, uint64(id)), append(terms, wire.Term{Field: field, Value: wire.Uint(uint64(id)), Mask: whole})

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"math"
+	"slices"
 
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/support/cow"
@@ -65,9 +66,11 @@ func (b *build) numberMeters() error {
 }
 
 func (b *build) meterChanges() (changes []MeterChange) {
-	was, now := b.old.coreMeters(), b.next.coreMeters()
-	if len(was) == len(now) {
-		was, now = nil, nil
+	before, after := b.old.coreMeters(), b.next.coreMeters()
+	var was, now []wire.Meter
+	if !slices.Equal(before, after) {
+		was = slices.DeleteFunc(slices.Clone(before), func(m wire.Meter) bool { return slices.Contains(after, m) })
+		now = slices.DeleteFunc(after, func(m wire.Meter) bool { return slices.Contains(before, m) })
 	}
 	for _, s := range b.stages {
 		for _, sl := range s.removed {

@@ -34,15 +34,20 @@ const (
 	needEgressState // an egress rule tests the connection
 	needNormal
 	needFlood
+	needTransport     // a rule tests what a later fragment does not show
+	needLabel         // a rule uses the core's bits of ct_label
 	needInnerTracking // a logical datapath recirculates
 	numNeeds          = iota
 
 	needSecondZone needs = 1 << numNeeds
+	needReassembly       = needSecondZone << 1
 )
 
 const tunnelFields fs.Fields = 1<<fs.TunID | 1<<fs.TunSrc | 1<<fs.TunDst
 
 var admittedBit = fs.V(1 << lang.AdmittedBit)
+
+func isCoreLabel(mask fs.Value) bool { return !mask.Shr(labelShiftAt).IsZero() }
 
 func needsOf(s conflict.Settled) (n needs) {
 	when := func(condition bool, need needs) {
@@ -72,15 +77,21 @@ func needsOf(s conflict.Settled) (n needs) {
 	}
 	when(a.End == lang.Normal || a.Script.Has(lang.OpNormal), needNormal)
 	when(a.End == lang.Flood || a.Script.Has(lang.OpFlood), needFlood)
+	when(testsTransport(s), needTransport)
 	when(a.Commit != nil, needCommits)
 	when(a.Commit != nil && a.Commit.Helper != 0, needHelper)
 	when(a.Script.Has(lang.OpClone), needCopies)
+	when(a.Commit != nil && isCoreLabel(a.Commit.Label.Mask), needLabel)
 	for _, b := range s.Match {
 		when(!b.Get(fs.CtMark).Known().Mask.And(admittedBit).IsZero(), needAdmission)
+		if b.Fields().Has(fs.CtLabel) {
+			when(slices.ContainsFunc(fs.CtLabel.Patterns(b.Get(fs.CtLabel)), func(p fs.Pattern) bool { return isCoreLabel(p.Mask) }), needLabel)
+		}
 	}
 	for e := range allEdits(a) {
 		when(tunnelFields.Has(e.Dst.Field) || tunnelFields.Has(e.Src.Field), needTunnel)
 		when(e.Op == fs.Copy && e.Src.Field == fs.CtMark && e.Src.Offset == lang.AdmittedBit, needAdmission)
+		when(e.Op == fs.Copy && e.Src.Field == fs.CtLabel && isCoreLabel(e.Src.Mask()), needLabel)
 	}
 	if c := a.Choice; c != nil {
 		n |= needTag

@@ -24,6 +24,8 @@ const (
 	portMeters    = 1 << portMeterBits
 	// firstPortMeter is above the meters of rules.
 	firstPortMeter = 1 << 16
+	meterRechecks  = firstPortMeter + meterKinds*portMeters
+	meterFragments = meterRechecks + 1
 )
 
 // policed returns the actions that send a step's packet to the controller by way of its meters.
@@ -36,7 +38,7 @@ func policed(sl *slot, step *lang.Step, kind uint32, userdata []byte) wire.Actio
 	for len(script) > 0 && script[len(script)-1].Op == lang.OpDrop {
 		script = script[:len(script)-1]
 	}
-	if len(script) == 0 || step != &script[len(script)-1] {
+	if step.MTU == 0 && (len(script) == 0 || step != &script[len(script)-1]) {
 		if sl.meter != 0 {
 			return wire.Controller(userdata)
 		}
@@ -44,7 +46,7 @@ func policed(sl *slot, step *lang.Step, kind uint32, userdata []byte) wire.Actio
 	}
 	return wire.Push(regArgument, 0, 32) +
 		wire.Set(regArgument, wire.Uint(uint64(kind-1)<<portMeterBits)) + wire.Move(wire.InPort16, 0, regArgument, 0, portMeterBits) +
-		wire.Resubmit(tablePolice) + wire.Pop(regArgument, 0, 32) + wire.Controller(userdata)
+		wire.Resubmit(tableRoutines) + wire.Pop(regArgument, 0, 32) + wire.Controller(userdata)
 }
 
 // police adds the flows that lead to the meter of each kind of action and group of ports, and on to that of the kind.
@@ -53,21 +55,27 @@ func (l *flowList) police(n needs) {
 		return
 	}
 	add := func(key, meter uint32, actions wire.Actions) {
-		l.add(tablePolice, 1, actions, 0, wire.Exact(regArgument, wire.Uint(uint64(key))))
+		l.add(tableRoutines, 1, actions, 0, wire.Exact(regArgument, wire.Uint(uint64(key))))
 		(*l)[len(*l)-1].Meter = meter
 	}
 	for kind := range uint32(meterKinds) {
 		wholeSwitch := meterKinds*portMeters + kind
 		add(wholeSwitch, 1+kind, "")
 		for bucket := kind * portMeters; bucket < (kind+1)*portMeters; bucket++ {
-			add(bucket, firstPortMeter+bucket, wire.Set(regArgument, wire.Uint(uint64(wholeSwitch)))+wire.Resubmit(tablePolice))
+			add(bucket, firstPortMeter+bucket, wire.Set(regArgument, wire.Uint(uint64(wholeSwitch)))+wire.Resubmit(tableRoutines))
 		}
 	}
 }
 
 func (p *Program) coreMeters() (meters []wire.Meter) {
+	if p.needs.rechecks() {
+		meters = append(meters, wire.Meter{ID: meterRechecks, Rate: recheckRate, Burst: recheckRate})
+	}
+	if p.needs&needReassembly != 0 {
+		meters = append(meters, wire.Meter{ID: meterFragments, Rate: fragmentRate, Burst: fragmentRate})
+	}
 	if p.needs&needReplies == 0 {
-		return nil
+		return meters
 	}
 	for kind := range uint32(meterKinds) {
 		meters = append(meters, wire.Meter{ID: 1 + kind, Rate: switchReplyRate, Burst: switchReplyRate})

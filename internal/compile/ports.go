@@ -10,6 +10,7 @@ import (
 	"github.com/flowpact/flowpact/internal/conflict"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
@@ -149,4 +150,12 @@ func (p *Program) Zones() []string {
 	}
 	slices.Sort(keys)
 	return keys
+}
+
+// idMask returns the bits of a register that hold an id.
+func idMask(register wire.Field) uint64 {
+	if register == regNetwork {
+		return 1<<networkBits - 1
+	}
+	return 1<<32 - 1
 }

@@ -21,10 +21,11 @@ import (
 
 // A Program is the flows and groups for one chain.
 type Program struct {
-	chain  *conflict.Chain
-	stages []*stage // those that have a flow, in order
-	ports  portTable
-	needs  needs
+	chain    *conflict.Chain
+	stages   []*stage // those that have a flow, in order
+	ports    portTable
+	needs    needs
+	backends backends
 	// callers finds the rule that sent a packet to the controller.
 	callers *btree.BTreeG[*slot]
 	// metered holds the rules with a meter, by its id.
@@ -38,6 +39,7 @@ type stage struct {
 	number uint8
 	tag    uint8  // marks the connections that its choices have taken; 0 if it has none
 	cookie uint64 // of its transaction
+	digest uint64 // the sum of those of its slots
 
 	slots   *btree.BTreeG[*slot]
 	clauses *btree.BTreeG[clause]
@@ -100,7 +102,7 @@ type Owned struct {
 // Flows yields every flow but those of [Program.Bind].
 func (p *Program) Flows() iter.Seq[Owned] {
 	return func(yield func(Owned) bool) {
-		for _, f := range p.coreFlows() {
+		for _, f := range append(p.coreFlows(), p.backends.flows()...) {
 			if !yield(Owned{Flow: f}) {
 				return
 			}

@@ -47,3 +47,19 @@ func withBit(m wire.Match, value, bit uint64) wire.Match {
 func (p *Program) copyNow(sl *slot, in wire.PacketIn) wire.Actions {
 	return restore(in) + load(regNetwork, 0, allPasses) + wire.Resubmit(p.stage(*sl.Place).number)
 }
+
+// Recirculations returns how often the chain recirculates every IP packet, and how often more it may recirculate some.
+func (p *Program) Recirculations() (all, some int) {
+	count := func(need needs) int {
+		if p.needs&need == 0 {
+			return 0
+		}
+		return 1
+	}
+	// A second choice is tracked once before it is made, and once after.
+	all, some = count(needTracking)+count(needSecondZone), count(needGroup)+count(needTag)+2*count(needSecondZone)
+	if len(p.backends) > 0 {
+		some = max(some, 2)
+	}
+	return all, some
+}

@@ -16,8 +16,17 @@ type scriptEncoder struct {
 }
 
 func (enc *encoder) scripted(sl *slot, p protocol) instructions {
+	script := sl.Does.Script
+	if at := mtuCheckIn(script); at >= 0 {
+		return instructions{actions: (&scriptEncoder{encoder: enc, slot: sl, protocol: p}).run(script[:at]) + checkMTU(sl, script[at].MTU)}
+	}
+	return enc.scriptPart(sl, p, script)
+}
+
+// scriptPart encodes a rule's script from some step to its end.
+func (enc *encoder) scriptPart(sl *slot, p protocol, steps lang.Script) instructions {
 	a := sl.Does
-	actions := (&scriptEncoder{encoder: enc, slot: sl, protocol: p}).run(a.Script)
+	actions := (&scriptEncoder{encoder: enc, slot: sl, protocol: p}).run(steps)
 	if a.End == lang.Drop && !a.Script.Has(lang.OpDHCP) {
 		return enc.drop(a, actions)
 	}

@@ -27,6 +27,8 @@ func (l *flowList) stale(n needs) {
 	}
 }
 
+var noShift = bits(wire.CTLabel, 0, 0xffff<<labelShiftAt)
+
 // currentFlows let the packets go on that have been translated as one of a rule's options says.
 func (enc *encoder) currentFlows(sl *slot) []wire.Flow {
 	c := sl.Does.Choice
@@ -34,23 +36,36 @@ func (enc *encoder) currentFlows(sl *slot) []wire.Flow {
 		return nil
 	}
 	var out encoded
-	add := func(priority uint16, flags uint64, terms ...wire.Term) {
-		goOn := instructions{actions: load(regNetwork, flags, flags|wasFlushed) + wire.Resubmit(enc.number+1)}
+	add := func(priority uint16, first wire.Actions, flags uint64, terms ...wire.Term) {
+		goOn := instructions{actions: first + load(regNetwork, flags, flags|wasFlushed) + wire.Resubmit(enc.number+1)}
 		m := wire.NewMatch(append(terms, wire.Exact(regChoice, wire.Uint(choiceMade|uint64(sl.serial))), bits(regFlags, 0, flagPicked))...)
 		out.flows = append(out.flows, enc.flow(sl, tableChoose, priority, m, goOn))
 	}
 	results, portless := translations(sl)
+	// A port may be in the range before and after a change of the shift, so the connection remembers its own.
+	shift, keepsShift := noShift, c.Kind == lang.DNAT && len(c.Options) == 1 && enc.needs&needLabel == 0
+	if c.First != 0 {
+		shift.Value = wire.Uint(uint64(c.Options[0].Port-c.First) << labelShiftAt)
+	} else if c.Options[0].Port != 0 {
+		keepsShift = false
+	}
 	enc.products(conflict.Settled{Entry: &conflict.Entry{Match: results}, Does: sl.Does}, func(p *product) bool {
-		p.each(func(m wire.Match) { add(priorityCurrent, 0, m.Terms()...) })
+		p.each(func(m wire.Match) {
+			if !keepsShift {
+				add(priorityCurrent, "", 0, m.Terms()...)
+			} else if add(priorityCurrent, "", 0, append(m.Terms(), state(0, 0), shift)...); shift != noShift {
+				add(priorityCurrent, wire.Clone(commit(0, wire.Load(shift.Field, shift.Value, shift.Mask))), 0, append(m.Terms(), state(wire.CTStateNew, 0), noShift)...)
+			}
+		})
 		return true
 	})
 	if portless {
 		// An ICMP error need not come from its connection's address.
-		add(priorityCurrent, 0, state(wire.CTStateRelated, 0))
+		add(priorityCurrent, "", 0, state(wire.CTStateRelated, 0))
 	}
 	for _, o := range c.Options {
 		if c.Kind == lang.DNAT && sl.Match.Overlaps(fromOption(c, o)) {
-			add(priorityToItself, isHairpin, toItself(c, o)...)
+			add(priorityToItself, "", isHairpin, toItself(c, o)...)
 		}
 	}
 	out.dropRepeats()
@@ -80,26 +95,17 @@ func translations(sl *slot) (results fs.Match, portless bool) {
 // chooseAgain fills in the call of a packet whose connection is stale.
 func (p *Program) chooseAgain(c *Call, sl *slot, in wire.PacketIn) {
 	tracked := func(f wire.Field) wire.Value { return wire.Lookup(in.Metadata, f) }
-	first := protocol{ipProto: tracked(wire.CTProto).Lo}
-	if first.ipProto == 0 {
-		return // The packet has no connection.
+	connection, known := connectionIn(in)
+	if !known {
+		return
 	}
-	src, dst, ctSrc, ctDst := wire.IPv4Src, wire.IPv4Dst, wire.CTIPv4Src, wire.CTIPv4Dst
-	if tracked(wire.CTIPv6Dst) != (wire.Value{}) {
-		src, dst, ctSrc, ctDst = wire.IPv6Src, wire.IPv6Dst, wire.CTIPv6Src, wire.CTIPv6Dst
-	}
-	address := func(f wire.Field) netip.Addr {
-		bytes := fs.Value(tracked(f)).Bytes()
-		a, _ := netip.AddrFromSlice(bytes[len(bytes)-f.Bits()/8:])
-		return a
-	}
-	c.Flush = &wire.FlushConnections{Zone: uint16(tracked(wire.CTZone).Lo), Protocol: uint8(first.ipProto), Src: address(ctSrc), Dst: address(ctDst)}
-	actions := restore(in) + wire.Set(src, tracked(ctSrc)) + wire.Set(dst, tracked(ctDst))
+	c.Flush = &connection
+	ip, first := versionOf(connection.Dst.Is6()), protocol{ipProto: uint64(connection.Protocol)}
+	actions := restore(in) + wire.Set(ip.src, tracked(ip.ctSrc)) + wire.Set(ip.dst, tracked(ip.ctDst))
 	if first.ipProto == fs.ProtoTCP || first.ipProto == fs.ProtoUDP {
-		c.Flush.SrcPort, c.Flush.DstPort = uint16(tracked(wire.CTSrcPort).Lo), uint16(tracked(wire.CTDstPort).Lo)
 		actions += wire.Set(first.field(fs.SrcPort), tracked(wire.CTSrcPort)) + wire.Set(first.field(fs.DstPort), tracked(wire.CTDstPort))
 	}
-	if tracked(regNetwork).Lo&wasFragment != 0 {
+	if tracked(regNetwork).Lo&(wasFragment|isReassembled) == wasFragment {
 		return // Its fragments cannot be given their ports back.
 	}
 	actions += load(regNetwork, wasFlushed, wasFlushed) + load(regFlags, 0, flagTranslated)
@@ -112,4 +118,20 @@ func (p *Program) chooseAgain(c *Call, sl *slot, in wire.PacketIn) {
 		actions += enc.take(sl, choice.Options[0])
 	}
 	c.Resume = func(uint64) wire.Actions { return actions }
+}
+
+// connectionIn returns the connection of a packet-in as its client opened it, if the packet has one.
+func connectionIn(in wire.PacketIn) (c wire.FlushConnections, known bool) {
+	tracked := func(f wire.Field) wire.Value { return wire.Lookup(in.Metadata, f) }
+	address := func(f wire.Field) netip.Addr {
+		bytes := fs.Value(tracked(f)).Bytes()
+		a, _ := netip.AddrFromSlice(bytes[len(bytes)-f.Bits()/8:])
+		return a
+	}
+	ip := versionOf(tracked(wire.CTIPv6Dst) != wire.Value{})
+	c = wire.FlushConnections{Zone: uint16(tracked(wire.CTZone).Lo), Protocol: uint8(tracked(wire.CTProto).Lo), Src: address(ip.ctSrc), Dst: address(ip.ctDst)}
+	if c.Protocol == fs.ProtoTCP || c.Protocol == fs.ProtoUDP {
+		c.SrcPort, c.DstPort = uint16(tracked(wire.CTSrcPort).Lo), uint16(tracked(wire.CTDstPort).Lo)
+	}
+	return c, c.Protocol != 0
 }

@@ -123,11 +123,18 @@ func (r *extent) coverFlow(p *Program, f *wire.Flow, c FlowChange, goes bool) {
 	switch f.Table {
 	case tableIngress, tableTrack, tableSecondZone, tableZones, tableMACBindings, tablePickUp:
 	case tableDeliver, tableMark:
-		if goes || f.Table == tableDeliver && f.Priority == priorityEgress {
+		// A SYN fares the same whether or not it is looked up for a clash.
+		if goes && f.Priority != priorityClash || f.Table == tableDeliver && f.Priority == priorityEgress {
 			r.touch(f.Table, atExit)
 		}
 	case tableDeny, tableAdmit:
 		r.touch(f.Table, atExit)
+	case tableRoutines:
+		for _, s := range p.stages {
+			if rule := c.Owner.Rule; rule != nil && s.cookie == f.Cookie>>32<<32 && s.Stage == rule.Stage && !s.Egress {
+				r.touch(s.number, atRules(s.number))
+			}
+		}
 	case tableChoose:
 		for _, s := range p.stages {
 			if s.cookie != f.Cookie>>32<<32 || s.needs()&needTag == 0 || c.Owner.Rule != nil && c.Owner.Rule.Stage != s.Stage {

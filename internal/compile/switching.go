@@ -37,8 +37,11 @@ const (
 
 // normal returns the actions that switch a frame. The switch's own judges the input port itself, with its VLAN and its bond.
 func (enc *encoder) normal() wire.Actions {
-	if enc.needs&needEgress == 0 {
+	switch enc.needs & (needEgress | needReassembly) {
+	case 0:
 		return wire.Resubmit(tableAdmit) + wire.Output(wire.PortNormal)
+	case needReassembly:
+		return load(regFlags, 0, lang.FlagLoopback) + deliverTo(toNormal)
 	}
 	return wire.Clone(load(regFlags, lang.FlagSwitched, lang.FlagSwitched|lang.FlagLoopback) + deliverTo(toNormal))
 }

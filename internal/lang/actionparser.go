@@ -15,7 +15,7 @@ var (
 		"arp", "nd_ns", "nd_na", "nd_na_router", "icmp4", "icmp6", "tcp_reset", "reject",
 		"get_arp", "put_arp", "get_nd", "put_nd",
 	}
-	actionNames        = slices.Concat(sharedActions, []string{"flood", "normal", "controller", "notify"})
+	actionNames        = slices.Concat(sharedActions, []string{"flood", "normal", "controller", "notify", "check_mtu"})
 	logicalActionNames = sharedActions
 )
 
@@ -228,11 +228,16 @@ var makers = map[string]struct {
 	"icmp6":        {packet.ICMP6, "ip6", "icmp6"},
 	"tcp_reset":    {packet.Reset, "tcp", "tcp"},
 	"reject":       {packet.Reject, "ip", "ip"},
+	"check_mtu":    {packet.TooBig, "ip", "ip"},
 }
 
 func (p *actionParser) make(at token) {
 	maker := makers[at.text]
 	p.require(at, maker.from)
+	step := Step{Op: OpMake, Kind: maker.kind}
+	if step.Kind == packet.TooBig {
+		step.MTU = p.mtu(at)
+	}
 	inner := p.nested(context{requires: prerequisite(maker.makes), needs: []string{maker.makes}, made: true})
 	for _, need := range inner.needs {
 		// The new packet has the old one's VLAN tag, and a reset or a rejection its version of IP.
@@ -240,7 +245,20 @@ func (p *actionParser) make(at token) {
 			p.require(at, need)
 		}
 	}
-	p.add(Step{Op: OpMake, Kind: maker.kind, Body: inner.script})
+	step.Body = inner.script
+	p.add(step)
+}
+
+// mtu reads the argument of check_mtu.
+func (p *actionParser) mtu(at token) uint16 {
+	if p.depth > 0 || slices.ContainsFunc(p.script, func(s Step) bool { return s.Op != OpEdit }) {
+		p.fail(at, "only a meter and edits can come before check_mtu")
+	}
+	p.expect("(")
+	const least, most = 68, 65_500 // IPv4's least; the length of a frame must fit 16 bits.
+	mtu := p.number(least, most, "an MTU")
+	p.expect(")")
+	return uint16(mtu)
 }
 
 // limit reads meter(RATE[ kbps][, BURST]), or OVN's set_meter, whose rate is in kbps.

@@ -63,6 +63,9 @@ func (a *Actions) hash() uint64 {
 		if step.Passes > 0 {
 			h.add(uint64(step.Passes))
 		}
+		if step.MTU > 0 {
+			h.add(uint64(step.MTU))
+		}
 		h.edits(step.Edits)
 		h.edits(step.Copies...)
 		h.connection(step.Commit, step.Choice)

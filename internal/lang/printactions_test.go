@@ -234,6 +234,9 @@ func (p *actionPrinter) nested(name string, body Script, packets fs.Match) {
 func (p *actionPrinter) make(step *Step) {
 	for name, maker := range makers {
 		if maker.kind == step.Kind {
+			if step.MTU != 0 {
+				name += fmt.Sprintf("(%d)", step.MTU)
+			}
 			p.nested(name, step.Body, prerequisite(maker.makes))
 			return
 		}

@@ -32,7 +32,9 @@ type Step struct {
 	Choice *Choice
 	Copies []fs.Edits
 	Kind   packet.Kind
-	Zone   Zone
+	// MTU is set for [packet.TooBig], which is made only of a larger packet, and ends that.
+	MTU  uint16
+	Zone Zone
 
 	// Port, Address and MAC are the fields of a binding, in pieces from the lowest bit up.
 	Port, Address, MAC []fs.Slice

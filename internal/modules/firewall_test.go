@@ -77,8 +77,11 @@ func TestStatelessFirewallTracksNothing(t *testing.T) {
 	assert.Zero(t, r.count("ct("))
 }
 
+// fragmentsOut gives the ports of the fragments of an allowed datagram, by whether the filter is stateful. One that is judged whole is split anew.
+var fragmentsOut = map[string][]string{"true": {"rs2", "rs2", "rs2"}, "false": {"rs2", "rs2"}}
+
 func TestFragmentsDoNotPassAPortRule(t *testing.T) {
-	for _, stateful := range []string{"true", "false"} {
+	for stateful, want := range fragmentsOut {
 		t.Run("stateful="+stateful, func(t *testing.T) {
 			r := newRig(t, routerDoc(fixedNeighbors()), firewallDoc("default: allow, stateful: "+stateful+
 				`, rules: {action: deny, to: [10.0.1.1, "fd01::1"], protocol: udp, ports: 53}`))
@@ -89,15 +92,15 @@ func TestFragmentsDoNotPassAPortRule(t *testing.T) {
 				var outputs []ovstest.Output
 				for _, to := range []host{denied, open} {
 					for _, frame := range fragments(from.Host, from.toward(to.IP), 53) {
-						outputs = append(outputs, r.Send(from.port, frame)...)
+						outputs = append(outputs, r.SendMore(from.port, frame)...)
 					}
 				}
 				ovstest.WaitFor(t, "the allowed fragments", func() bool {
 					// Only another packet through conntrack releases them.
-					outputs = append(outputs, r.Send(from.port, ovstest.UDP(from.Host, from.toward(denied.IP), 1, 53, nil))...)
-					return len(outputs) >= 2
+					outputs = append(outputs, r.SendMore(from.port, ovstest.UDP(from.Host, from.toward(denied.IP), 1, 53, nil))...)
+					return len(outputs) >= len(want)
 				})
-				assert.Equal(t, []string{"rs2", "rs2"}, ovstest.Ports(outputs), from.IP)
+				assert.Equal(t, want, ovstest.Ports(outputs), from.IP)
 			}
 		})
 	}

@@ -112,11 +112,11 @@ func TestForwardingSCTPAndIPv6(t *testing.T) {
 
 func TestARangeCostsItsMasksUnlessShifted(t *testing.T) {
 	r := newRig(t, routerDoc(fixedNeighbors()))
-	// Each sum is the flows that translate, and those that check the result.
+	// Each sum is the flows that translate, and those that check the result. A shift is checked, or else noted.
 	for forwarding, want := range map[string]int{
 		"ports: 1024-3071":                    2 + 3,
 		"ports: 1024-3071, to_ports: 80":      2 + 2,
-		"ports: 1000-1099, to_ports: 100-199": 100 + 6,
+		"ports: 1000-1099, to_ports: 100-199": 100 + 11,
 	} {
 		report := r.controller.Apply(forwardDoc("{to: 10.0.1.1, " + forwarding + "}"))
 		assert.Equal(t, 1, report.Rules)

@@ -139,7 +139,7 @@ func TestStatelessGroupNeedsARuleForReplies(t *testing.T) {
 }
 
 func TestFragmentsDoNotPassASecurityRule(t *testing.T) {
-	for _, stateful := range []string{"true", "false"} {
+	for stateful, want := range fragmentsOut {
 		t.Run("stateful="+stateful, func(t *testing.T) {
 			mode := "stateful: " + stateful
 			r := newRig(t, routerDoc(fixedNeighbors()), groupsDoc(mode+", ingress: {protocol: udp, ports: 54-65535}", mode+", ingress: {}", ""))
@@ -148,15 +148,15 @@ func TestFragmentsDoNotPassASecurityRule(t *testing.T) {
 				var outputs []ovstest.Output
 				for _, to := range []host{closed, open} {
 					for _, frame := range fragments(from.Host, from.toward(to.IP), 53) {
-						outputs = append(outputs, r.Send(from.port, frame)...)
+						outputs = append(outputs, r.SendMore(from.port, frame)...)
 					}
 				}
 				// Conntrack lets fragments go in order, as other packets pass through it.
 				ovstest.WaitFor(t, "the allowed fragments", func() bool {
-					outputs = append(outputs, r.Send(from.port, ovstest.UDP(from.Host, from.toward(closed.IP), 1, 53, nil))...)
-					return len(outputs) >= 2
+					outputs = append(outputs, r.SendMore(from.port, ovstest.UDP(from.Host, from.toward(closed.IP), 1, 53, nil))...)
+					return len(outputs) >= len(want)
 				})
-				assert.Equal(t, []string{"rs2", "rs2"}, ovstest.Ports(outputs), from.IP)
+				assert.Equal(t, want, ovstest.Ports(outputs), from.IP)
 			}
 		})
 	}

@@ -16,6 +16,8 @@ type Switch struct {
 	Interfaces []switchport.Interface
 	// InBand lists the controllers and managers for which the switch keeps hidden flows.
 	InBand []InBandRemote
+	// Patched holds the datapath ids of the bridges that its patch ports lead to.
+	Patched []uint64
 
 	row  UUID
 	conn *Conn
@@ -24,9 +26,24 @@ type Switch struct {
 // switches returns the bridges by datapath id. A local database is on this host.
 func (t Tables) switches(conn *Conn, local bool) map[uint64]*Switch {
 	switches := map[uint64]*Switch{}
+	bridgeOf, peers := map[string]uint64{}, map[uint64][]string{}
 	for row, bridge := range t.Bridges {
 		if id, err := strconv.ParseUint(bridge.DatapathID.One(), 16, 64); err == nil {
 			switches[id] = &Switch{Bridge: bridge, Interfaces: t.interfaces(bridge), InBand: t.inBand(bridge, local), row: row, conn: conn}
+			for _, port := range bridge.Ports {
+				for _, row := range t.Ports[port].Interfaces {
+					if i := t.Interfaces[row]; i.Type == "patch" {
+						bridgeOf[i.Name], peers[id] = id, append(peers[id], i.Options["peer"])
+					}
+				}
+			}
+		}
+	}
+	for id, names := range peers {
+		for _, name := range names {
+			if peer, found := bridgeOf[name]; found {
+				switches[id].Patched = append(switches[id].Patched, peer)
+			}
 		}
 	}
 	return switches

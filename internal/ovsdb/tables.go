@@ -36,14 +36,15 @@ type Root struct {
 
 // A Bridge is an OpenFlow switch.
 type Bridge struct {
-	Name        string      `json:"name"`
-	DatapathID  Set[string] `json:"datapath_id"`
-	Ports       Set[UUID]   `json:"ports"`
-	Controllers Set[UUID]   `json:"controller"`
-	Protocols   Set[string] `json:"protocols"`
-	FailMode    Set[string] `json:"fail_mode"`
-	OtherConfig Map         `json:"other_config"`
-	ExternalIDs Map         `json:"external_ids"`
+	Name         string      `json:"name"`
+	DatapathID   Set[string] `json:"datapath_id"`
+	DatapathType string      `json:"datapath_type"`
+	Ports        Set[UUID]   `json:"ports"`
+	Controllers  Set[UUID]   `json:"controller"`
+	Protocols    Set[string] `json:"protocols"`
+	FailMode     Set[string] `json:"fail_mode"`
+	OtherConfig  Map         `json:"other_config"`
+	ExternalIDs  Map         `json:"external_ids"`
 }
 
 // A Port has one interface, or is a bond of several.
@@ -66,6 +67,7 @@ type Interface struct {
 	Number      Set[int]    `json:"ofport"`
 	MAC         Set[string] `json:"mac_in_use"`
 	LACPCurrent Set[bool]   `json:"lacp_current"`
+	Options     Map         `json:"options"`
 	ExternalIDs Map         `json:"external_ids"`
 }
 

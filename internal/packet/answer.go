@@ -16,6 +16,7 @@ const (
 	ICMP6                    // icmp6
 	Reset                    // tcp_reset
 	Reject                   // reject: Reset or else ICMP, already addressed to the sender
+	TooBig                   // check_mtu, which [ExceedsMTU] makes
 )
 
 // Make returns the packet that an action makes of frame, as its nested actions

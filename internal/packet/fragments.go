@@ -39,18 +39,22 @@ func Fragments(frame []byte) [][]byte {
 type finisher func(ip []byte, offset uint16, more bool)
 
 func (p packet) splitIPv4() (header, data []byte, finish finisher) {
-	const moreFragments = 0x2000
 	size := int(p.ip[0]&0xf) * 4
 	return p.ip[:size], p.ip[size:], func(ip []byte, offset uint16, more bool) {
 		place := be.Uint16(ip[6:])&dontSplit | offset/8
 		if more {
 			place |= moreFragments
 		}
-		be.PutUint16(ip[2:], uint16(len(ip)))
-		be.PutUint16(ip[6:], place)
-		be.PutUint16(ip[10:], 0)
-		be.PutUint16(ip[10:], checksum(ip[:size]))
+		finishIPv4(ip, place)
 	}
+}
+
+// finishIPv4 gives a packet its length, its flags and offset, and its checksum.
+func finishIPv4(ip []byte, place uint16) {
+	be.PutUint16(ip[2:], uint16(len(ip)))
+	be.PutUint16(ip[6:], place)
+	be.PutUint16(ip[10:], 0)
+	be.PutUint16(ip[10:], checksum(ip[:int(ip[0]&0xf)*4]))
 }
 
 // splitIPv6 puts the fragment header after those that routers read (RFC 8200, 4.5).

@@ -42,5 +42,28 @@ func TestFragmentsMakeUpTheDatagram(t *testing.T) {
 			joined = slices.Concat(joined, data)
 		}
 		require.Equal(t, decode(whole).NetworkLayer().LayerPayload(), joined)
+
+		var joiner packet.Joiner
+		for _, frame := range [][]byte{frames[0], frames[2], frames[3], frames[0], frames[1], frames[2]} {
+			_, complete := joiner.Add(frame)
+			require.False(t, complete)
+		}
+		rejoined, complete := joiner.Add(frames[3])
+		require.True(t, complete)
+		require.Equal(t, whole, rejoined)
 	}
+}
+
+func FuzzJoiner(f *testing.F) {
+	for _, address := range []string{"10.0.0.1", "fd00::1"} {
+		h := ovstest.NewHost("02:00:00:00:00:01", address)
+		frames := packet.Fragments(ovstest.UDP(h, h, 1, 2, make([]byte, 1300)))
+		f.Add(frames[0], frames[1])
+	}
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		var joiner packet.Joiner
+		joiner.Add(first)
+		whole, _ := joiner.Add(second)
+		require.LessOrEqual(t, len(whole), len(first)+len(second))
+	})
 }

@@ -9,19 +9,20 @@ import (
 var be = binary.BigEndian
 
 const (
-	typeIPv4  = 0x0800
-	typeARP   = 0x0806
-	typeVLAN  = 0x8100
-	typeIPv6  = 0x86dd
-	typeQinQ  = 0x88a8
-	macSize   = 6
-	ipv4Size  = 20
-	ipv6Size  = 40
-	icmpSize  = 8
-	udpSize   = 8
-	tcpSize   = 20
-	topTTL    = 255
-	dontSplit = 0x4000
+	typeIPv4      = 0x0800
+	typeARP       = 0x0806
+	typeVLAN      = 0x8100
+	typeIPv6      = 0x86dd
+	typeQinQ      = 0x88a8
+	macSize       = 6
+	ipv4Size      = 20
+	ipv6Size      = 40
+	icmpSize      = 8
+	udpSize       = 8
+	tcpSize       = 20
+	topTTL        = 255
+	dontSplit     = 0x4000
+	moreFragments = 0x2000
 )
 
 // IP protocols.
@@ -51,6 +52,8 @@ type packet struct {
 	fragment       bool
 	later          bool   // a fragment that is not the first
 	payload        []byte // what follows IP's own headers
+	// In ip, IPv6's fragment header starts at fragmentAt, and the header before it names it at fragmentNamedAt.
+	fragmentAt, fragmentNamedAt int
 }
 
 func parse(frame []byte) (p packet, ok bool) {
@@ -77,9 +80,9 @@ func (p *packet) readIPv4(b []byte) bool {
 	if header < ipv4Size || total < header || total > len(b) {
 		return false
 	}
-	const more, offset = 0x2000, 0x1fff
+	const offset = 0x1fff
 	place := be.Uint16(b[6:])
-	p.fragment, p.later = place&(more|offset) != 0, place&offset != 0
+	p.fragment, p.later = place&(moreFragments|offset) != 0, place&offset != 0
 	p.ip, p.payload = b[:total], b[header:total]
 	p.class, p.ttl, p.proto = b[1], b[8], b[9]
 	p.src, p.dst = netip.AddrFrom4([4]byte(b[12:])), netip.AddrFrom4([4]byte(b[16:]))
@@ -98,14 +101,15 @@ func (p *packet) readIPv6(b []byte) bool {
 	p.class, p.proto, p.ttl = uint8(be.Uint16(b)>>4), b[6], b[7]
 	p.src, p.dst = netip.AddrFrom16([16]byte(b[8:])), netip.AddrFrom16([16]byte(b[24:]))
 
-	for !p.later && slices.Contains([]uint8{protoHopByHop, protoRouting, protoFragment, protoAuth, protoDestination}, p.proto) {
-		size := 8
+	for namedAt := 6; !p.later && slices.Contains([]uint8{protoHopByHop, protoRouting, protoFragment, protoAuth, protoDestination}, p.proto); {
+		at, size := total-len(p.payload), 8
 		if len(p.payload) < size {
 			return false
 		}
 		switch p.proto {
 		case protoFragment:
 			p.fragment, p.later = true, be.Uint16(p.payload[2:])>>3 != 0
+			p.fragmentAt, p.fragmentNamedAt = at, namedAt
 		case protoAuth:
 			size += 4 * int(p.payload[1])
 		default:
@@ -114,7 +118,7 @@ func (p *packet) readIPv6(b []byte) bool {
 		if len(p.payload) < size {
 			return false
 		}
-		p.proto, p.payload = p.payload[0], p.payload[size:]
+		p.proto, p.payload, namedAt = p.payload[0], p.payload[size:], at
 	}
 	return true
 }

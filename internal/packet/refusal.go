@@ -12,14 +12,32 @@ const (
 	codePort6   = 4
 )
 
-// rejection tells the sender that p will not be delivered. Only a packet from
-// one host to another is answered (RFC 1122 3.2.2, RFC 4443 2.4).
-func (p packet) rejection() ([]byte, bool) {
-	if (p.ethSrc[0]|p.ethDst[0])&1 != 0 || !isHost(p.src) || !isHost(p.dst) {
+// turnAround addresses p to its sender, and reports whether it may be answered. Only a packet from
+// one host to another may (RFC 1122 3.2.2, RFC 4443 2.4).
+func (p *packet) turnAround() bool {
+	p.ethSrc, p.ethDst, p.src, p.dst = p.ethDst, p.ethSrc, p.dst, p.src
+	return (p.ethSrc[0]|p.ethDst[0])&1 == 0 && isHost(p.src) && isHost(p.dst)
+}
+
+// ExceedsMTU returns the ICMP error that tells a frame's sender of a link's MTU (RFC 1191, RFC 8201).
+func ExceedsMTU(frame []byte, mtu uint16) ([]byte, bool) {
+	p, ok := parse(frame)
+	if !ok || !p.turnAround() {
 		return nil, false
 	}
-	p.ethSrc, p.ethDst, p.src, p.dst = p.ethDst, p.ethSrc, p.dst, p.src
+	header := [icmpSize]byte{2}
+	if p.src.Is4() {
+		header = [icmpSize]byte{3, 4}
+	}
+	be.PutUint16(header[6:], mtu)
+	return p.icmpError(header)
+}
+
+// rejection tells the sender that p will not be delivered.
+func (p packet) rejection() ([]byte, bool) {
 	switch {
+	case !p.turnAround():
+		return nil, false
 	case p.proto == protoTCP:
 		return p.reset()
 	case p.proto != protoUDP:
@@ -32,15 +50,22 @@ func (p packet) rejection() ([]byte, bool) {
 
 func isHost(a netip.Addr) bool { return a.IsGlobalUnicast() || a.IsLinkLocalUnicast() }
 
-// unreachable returns an ICMP error that quotes as much of p as fits in the
-// packet that every host must accept (RFC 1812 4.3.2.3, RFC 4443 2.4).
 func (p packet) unreachable(code uint8) ([]byte, bool) {
+	if p.src.Is4() {
+		return p.icmpError([icmpSize]byte{3, code})
+	}
+	return p.icmpError([icmpSize]byte{1, code})
+}
+
+// icmpError returns one that quotes as much of p as fits in the
+// packet that every host must accept (RFC 1812 4.3.2.3, RFC 4443 2.4).
+func (p packet) icmpError(header [icmpSize]byte) ([]byte, bool) {
 	if p.later || p.isICMPError() {
 		return nil, false
 	}
-	proto, header, room := uint8(protoICMP4), [icmpSize]byte{3, code}, 576-ipv4Size-icmpSize
+	proto, room := uint8(protoICMP4), 576-ipv4Size-icmpSize
 	if !p.src.Is4() {
-		proto, header, room = protoICMP6, [icmpSize]byte{1, code}, 1280-ipv6Size-icmpSize
+		proto, room = protoICMP6, 1280-ipv6Size-icmpSize
 	}
 	return p.carrying(proto, topTTL, slices.Concat(header[:], p.ip[:min(len(p.ip), room)])), true
 }

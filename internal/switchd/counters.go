@@ -2,6 +2,8 @@ package switchd
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/policy/report"
@@ -41,11 +43,12 @@ func (d *Datapath) Tables(ctx context.Context) (report.Tables, error) {
 	tables := report.Tables{Switch: d.sw.String()}
 	err := d.do(ctx, func() error {
 		v := d.view.Load()
-		tables.Program, tables.Edge = v.chain.Program, v.edge
+		tables.Program, tables.Edge = v.chain.Program, slices.Concat(v.edge, v.epoch)
 		for id, rule := range d.learnt.rules {
 			for _, flow := range rule.flows {
 				_, flow.Actions = flow.Actions.CutNote()
-				tables.Learnt = append(tables.Learnt, report.LearntFlow{Flow: flow, Rule: id.reactor.txn + "/" + rule.Refines, Key: id.key})
+				owner := strings.TrimSuffix(id.reactor.txn+"/"+rule.Refines, "/")
+				tables.Learnt = append(tables.Learnt, report.LearntFlow{Flow: flow, Rule: owner, Key: id.key})
 			}
 		}
 		return nil

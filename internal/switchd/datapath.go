@@ -21,6 +21,7 @@ import (
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/ovsdb"
+	"github.com/flowpact/flowpact/internal/packet"
 	"github.com/flowpact/flowpact/internal/policy"
 )
 
@@ -77,7 +78,8 @@ type Datapath struct {
 	expiredMu sync.Mutex
 	expired   []wire.FlowKey
 
-	// roundRobin belongs to the caller of PacketIn.
+	// These two belong to the caller of PacketIn.
+	fragments                   packet.Joiner
 	roundRobin                  map[string]uint64
 	packetIns, dropped, drifted atomic.Uint64
 	sweeping                    atomic.Bool

@@ -42,6 +42,7 @@ func (d *Datapath) wanted(keys map[wire.FlowKey]bool) []wire.Flow {
 		}
 	}
 	sift(v.edge...)
+	sift(v.epoch...)
 	rules := map[learntID]bool{}
 	for key := range keys {
 		if id, learnt := d.learnt.byFlow[key]; learnt {

@@ -66,6 +66,9 @@ func (l learntSpec) asLearnt(key string, age time.Duration) module.Learnt {
 		Key: key, Refines: l.Refines, Match: module.Match(l.Match), Actions: module.Actions(l.Actions), Memo: l.memo,
 		Idle: time.Duration(l.Idle) * time.Second,
 	}
+	if l.Refines == "" {
+		rule.Match = ""
+	}
 	if l.Hard != 0 {
 		rule.Life = max(time.Duration(l.Hard)*time.Second-age, time.Nanosecond)
 	}

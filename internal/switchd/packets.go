@@ -36,6 +36,12 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 		}
 	}
 	switch {
+	case call.Recheck != nil:
+		// The verdict would be that of old flows, and the connection would count as judged by the new.
+		return d.Behind() == nil && d.packetOut(d.life, call.Recheck(v.binding)) == nil
+	case call.Join != "":
+		whole, complete := d.fragments.Add(in.Packet)
+		return !complete || d.packetOut(d.life, wire.PacketOut{InPort: in.InPort, Actions: call.Join, Packet: whole}) == nil
 	case call.Answer != nil:
 		out, made := call.Answer()
 		return made && d.packetOut(d.life, out) == nil
@@ -46,9 +52,13 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 		turn := d.roundRobin[call.Turn]
 		d.roundRobin[call.Turn]++
 		actions := call.Resume(turn)
-		return eachFrame(in, func(frame []byte) bool {
+		resume := func(frame []byte) bool {
 			return d.packetOut(d.life, wire.PacketOut{InPort: in.InPort, Actions: actions, Packet: frame}) == nil
-		})
+		}
+		if call.Whole {
+			return resume(in.Packet)
+		}
+		return eachFrame(in, resume)
 	}
 	r := v.reactors[call.Rule.Txn.Name]
 	port, present := v.binding.InPort(in.InPort)

@@ -80,4 +80,12 @@ func (d *Datapath) Output(port string) (wire.Actions, error) {
 func (d *Datapath) MissingPorts() []string { return d.view.Load().binding.Missing }
 
 // EdgeFlows counts the flows that fit the chain to this switch's ports and zones.
-func (d *Datapath) EdgeFlows() int { return len(d.view.Load().edge) }
+func (d *Datapath) EdgeFlows() int {
+	v := d.view.Load()
+	return len(v.edge) + len(v.epoch)
+}
+
+// Recirculations is [compile.Program.Recirculations] for the switch's chain.
+func (d *Datapath) Recirculations() (all, some int) {
+	return d.view.Load().chain.Program.Recirculations()
+}

@@ -30,6 +30,11 @@ func (r *reactor) Learn(rule module.Learnt) error {
 	learnt := compile.Learnt{
 		Refines: rule.Refines, Match: string(rule.Match), Actions: string(rule.Actions), Idle: idle, Hard: hard,
 	}
+	if rule.IsMemo() {
+		learnt.Match = rule.Key
+	} else if rule.Refines == "" {
+		return fmt.Errorf("learn %s: it has a match or actions, and refines no rule", rule.Key)
+	}
 	v := r.datapath.view.Load()
 	_, err := v.chain.Program.Learnt(v.binding, r.txn, learnt)
 	if err := errors.Join(idleErr, hardErr, err); err != nil {

@@ -18,7 +18,7 @@ type view struct {
 	interfaces        []switchport.Interface
 	mayHavePatchPorts bool
 	binding           *compile.Binding
-	edge              []wire.Flow
+	edge, epoch       []wire.Flow
 	// reactors, and the entries that they run, are by the name of their transaction.
 	reactors map[string]*reactor
 	reacting map[string]*policy.Entry
@@ -40,7 +40,7 @@ type step struct {
 // the chain has other zones or another tunnel address. Learnt flows also are if the document of a reactor comes, goes or changes.
 func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interface, rebind bool) step {
 	old := d.view.Load()
-	v := &view{chain: chain, interfaces: interfaces, binding: old.binding, edge: old.edge}
+	v := &view{chain: chain, interfaces: interfaces, binding: old.binding, edge: old.edge, epoch: chain.Program.EpochFlows()}
 	v.mayHavePatchPorts = slices.ContainsFunc(interfaces, func(i switchport.Interface) bool { return i.Patch || !i.Described })
 	v.reactors, v.reacting = map[string]*reactor{}, map[string]*policy.Entry{}
 	relearn := false
@@ -61,20 +61,20 @@ func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interfac
 	if len(d.bindings.held) > 0 {
 		s.unbound = d.bindings.outdated(chain.Program.Keeps(old.chain.Program))
 	}
-	if !rebind && !relearn && len(v.reactors) == len(old.reactors) {
-		return s
-	}
 
-	var oldEdge, newEdge []wire.Flow
+	gone, come := slices.Clone(old.epoch), slices.Clone(v.epoch)
+	var oldGroups, newGroups map[uint32]wire.Group
 	if rebind {
 		v.binding = chain.Program.Bind(compile.Switch{ID: d.sw.ID(), Interfaces: interfaces, Zone: d.zone, Zones: chain.Zones, MACTable: chain.MACTable()})
 		v.edge = slices.Concat(v.binding.Flows, liveness.Flows(chain.Tunnel))
-		oldEdge, newEdge = old.edge, v.edge
+		gone, come = append(gone, old.edge...), append(come, v.edge...)
 	}
-	s.learnt, s.lost = d.learnt.recompile(v)
-	s.local = *compile.Sum(
-		compile.Adding(append(d.learnt.flows(), oldEdge...), maps.Values(d.learnt.groups)).Reversed(),
-		compile.Adding(append(s.learnt.flows(), newEdge...), maps.Values(s.learnt.groups)))
+	if rebind || relearn || len(v.reactors) != len(old.reactors) {
+		s.learnt, s.lost = d.learnt.recompile(v)
+		gone, come = append(gone, d.learnt.flows()...), append(come, s.learnt.flows()...)
+		oldGroups, newGroups = d.learnt.groups, s.learnt.groups
+	}
+	s.local = *compile.Sum(compile.Adding(gone, maps.Values(oldGroups)).Reversed(), compile.Adding(come, maps.Values(newGroups)))
 	return s
 }
 
@@ -122,5 +122,5 @@ func (d *Datapath) switchTo(s step) {
 
 // localFlows returns the flows that are this switch's alone.
 func localFlows(v *view, learnt *learntSet) []wire.Flow {
-	return append(learnt.flows(), v.edge...)
+	return slices.Concat(learnt.flows(), v.edge, v.epoch)
 }

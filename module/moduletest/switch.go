@@ -63,6 +63,10 @@ func NewSwitch(t testing.TB, transaction *module.Transaction) *Switch {
 // Learn implements [module.Switch]. A rule that a controller would refuse fails the test.
 func (s *Switch) Learn(rule module.Learnt) error {
 	s.t.Helper()
+	if rule.IsMemo() {
+		s.Learnt[rule.Key] = rule
+		return nil
+	}
 	i := s.refined(rule)
 	if i < 0 {
 		s.t.Fatalf("learnt rule %q: there is no rule %q with Learns", rule.Key, rule.Refines)

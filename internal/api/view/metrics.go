@@ -123,9 +123,9 @@ func (c *collector) collectSwitches(s scrape) {
 	s.gauge(behindDesc, stats.Behind)
 	s.gauge(unadoptedDesc, stats.Unadopted)
 	s.counter(connectionsDesc, stats.Connections)
-	problems := map[client.SwitchProblemKind]int{client.NoDatabase: 0, client.InBand: 0, client.AmbiguousPort: 0, client.UnswitchedPort: 0}
+	problems := map[client.SwitchProblemKind]int{client.NoDatabase: 0, client.InBand: 0, client.AmbiguousPort: 0, client.UnswitchedPort: 0, client.TooManyRecirculations: 0}
 	for _, d := range c.queries.Fleet.Datapaths() {
-		for _, problem := range d.Problems() {
+		for _, problem := range c.queries.Fleet.Problems(d) {
 			problems[problem.Kind]++
 		}
 	}

@@ -46,7 +46,7 @@ func (q *Queries) Switches() *client.SwitchList {
 			for _, port := range d.Interfaces() {
 				sw.Ports = append(sw.Ports, client.Port{Name: port.Name, Number: port.Number, Up: port.Up, Bond: port.Bond.Name, ID: port.ID})
 			}
-			sw.MissingPorts, sw.Problems = d.MissingPorts(), d.Problems()
+			sw.MissingPorts, sw.Problems = d.MissingPorts(), q.Fleet.Problems(d)
 		}
 		list.Switches = append(list.Switches, sw)
 	}

@@ -89,6 +89,10 @@ func (v *visit) runStep(c *inFlight, step *lang.Step) {
 	case lang.OpClone:
 		v.run(c.copy(), step.Body)
 	case lang.OpMake:
+		if step.MTU != 0 {
+			c.note("unless it has more than %d bytes, and is answered with \"too big\"", step.MTU)
+			return
+		}
 		if getsNoAnswer(step.Kind, &c.packet) {
 			c.note("nothing is made for such a packet")
 			return

@@ -1,8 +1,6 @@
 package firewall
 
 import (
-	"slices"
-
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -58,13 +56,4 @@ func splitAtPorts(spec Spec, rules []module.Rule) []module.Rule {
 		}
 	}
 	return append(first, second...)
-}
-
-// toTunnel matches what leaves by a host's tunnel for a port of another, where a list with out_port judges it.
-func toTunnel(spec Spec, here module.Host) module.Match {
-	names := func(r Rule) bool { return slices.Contains(r.OutPort, here.Tunnel.Port) }
-	if !slices.ContainsFunc(spec.Rules, func(r Rule) bool { return r.OutPort != nil }) || slices.ContainsFunc(spec.Rules, names) {
-		return module.Never
-	}
-	return module.OutPort.Is(here.Tunnel.Port)
 }

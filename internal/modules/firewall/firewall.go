@@ -6,7 +6,6 @@ package firewall
 
 import (
 	"errors"
-	"net/netip"
 	"slices"
 	"strconv"
 
@@ -28,49 +27,9 @@ func build(spec Spec) (*module.Transaction, error) {
 		})
 	}
 	t.On = func(here module.Host, fabric module.Fabric) (*module.Transaction, error) {
-		return skipJudged(t, fromPeers(spec, here, fabric), toTunnel(spec, here)), nil
+		return acrossTunnel(t, spec, here, fabric), nil
 	}
 	return t, err
-}
-
-// fromPeers matches what comes by a tunnel from another switch that runs this firewall. It was judged there, as it
-// was sent, and may have been translated since. A list that names the tunnel's port is meant to judge it again.
-func fromPeers(spec Spec, here module.Host, fabric module.Fabric) module.Match {
-	tunnel := here.Tunnel.Port
-	if tunnel == "" || slices.ContainsFunc(spec.Rules, func(r Rule) bool { return slices.Contains(r.InPort, tunnel) }) {
-		return module.Never
-	}
-	var peers []netip.Addr
-	for _, host := range fabric.Hosts {
-		if host.Tunnel.Address.IsValid() {
-			peers = append(peers, host.Tunnel.Address) // With this host's own among them, all hosts get the same rules.
-		}
-	}
-	return module.And(module.InPort.Is(tunnel), module.TunnelSrc.Is(peers...))
-}
-
-// skipJudged returns t with some packets let through the stages of the first half, and some through those of the second.
-func skipJudged(t *module.Transaction, judged, judgedLater module.Match) *module.Transaction {
-	if judged == module.Never {
-		return t
-	}
-	variant := *t
-	variant.Rules = nil
-	for stage, id := range [...]string{stageValidity: "default:peers-valid", stageList: "default:peers"} {
-		if slices.ContainsFunc(t.Rules, func(r module.Rule) bool { return r.Stage == stage && r.Pipeline != module.Egress }) {
-			variant.Rules = append(variant.Rules, module.Rule{
-				ID: id, Stage: stage, Origin: "default", Quiet: true, Fallback: true, Match: judged, Actions: module.Next,
-			})
-		}
-	}
-	if judgedLater != module.Never {
-		variant.Rules = append(variant.Rules, module.Rule{
-			ID: "default:to-peers", Pipeline: module.Egress, Stage: stageList, Origin: "default", Quiet: true, Fallback: true,
-			Match: judgedLater, Actions: module.Next,
-		})
-	}
-	variant.Rules = append(variant.Rules, t.Rules...)
-	return &variant
 }
 
 // tunnelled is MPLS and PPPoE sessions, which carry IP to the hosts that are set up for them.
@@ -121,7 +80,7 @@ var linkControl = module.Or(
 func Build(spec Spec) (*module.Transaction, error) {
 	sets, members := readSets(spec.Sets)
 	l := list{sets: sets, ids: map[string]int{}, fragments: map[module.Match]bool{}}
-	if spec.Stateful == nil || *spec.Stateful {
+	if spec.isStateful() {
 		l.rules = statefulRules()
 	}
 	if spec.Default != Allow || slices.ContainsFunc(spec.Rules, func(r Rule) bool { return r.Action != Allow && r.mayBeLinkControl() }) {
@@ -136,7 +95,7 @@ func Build(spec Spec) (*module.Transaction, error) {
 			errs = append(errs, err)
 			continue
 		}
-		if rule.Helper != "" && spec.Stateful != nil && !*spec.Stateful {
+		if rule.Helper != "" && !spec.isStateful() {
 			errs = append(errs, at.Key("helper").Errorf("a helper needs a stateful firewall"))
 		}
 		l.add(rule, at)

@@ -20,6 +20,8 @@ type Spec struct {
 	Rules    []Rule                                `json:"rules"`
 }
 
+func (s Spec) isStateful() bool { return s.Stateful == nil || *s.Stateful }
+
 // An Action is what happens to a packet.
 type Action string
 

@@ -17,9 +17,9 @@ const (
 )
 
 // Open vSwitch allows 4,096 table lookups between two recirculations, and drops a frame whole that needs more.
-// A copy takes four, and more in a chain with egress rules. So a broadcast is made in batches of batchSize
+// A copy takes four or five, and more in a chain with egress rules. So a broadcast is made in batches of batchSize
 // copies, each of which is recirculated. A frame for an unknown MAC goes to at most maxCopies ports.
-const batchSize, maxCopies = 256, 960
+const batchSize, maxCopies = 256, 800
 
 const (
 	// batch numbers the parts of a broadcast, from 1.

@@ -39,10 +39,12 @@ type config struct {
 
 // An iface is one of the router's interfaces. The gateway is one too.
 type iface struct {
-	name    string
-	origin  module.Path
-	mac     module.MAC
-	vlan    vlan
+	name   string
+	origin module.Path
+	mac    module.MAC
+	vlan   vlan
+	// mtu is 0 if packets of any size may leave by it.
+	mtu     int
 	subnets []subnet
 	// addresses are the router's own; with IPv6, one of them is link-local.
 	addresses []netip.Addr

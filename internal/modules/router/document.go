@@ -16,7 +16,8 @@ import (
 const (
 	gatewayName = "gateway"
 	// slaacBits is the one prefix length in which hosts can choose their addresses.
-	slaacBits = 64
+	slaacBits    = 64
+	leastIPv6MTU = 1280
 )
 
 // A document is a config whose interfaces are ports of switches.
@@ -75,7 +76,7 @@ func (d *document) readInterfaces(spec Spec) error {
 	if g := spec.Gateway; g != nil {
 		const at = module.Path("gateway")
 		var err error
-		d.gateway, err = d.addInterface(Interface{Name: gatewayName, Address: g.Address, MAC: g.MAC, VLAN: g.VLAN, VirtualIPs: g.VirtualIPs}, at)
+		d.gateway, err = d.addInterface(Interface{Name: gatewayName, Address: g.Address, MAC: g.MAC, VLAN: g.VLAN, MTU: g.MTU, VirtualIPs: g.VirtualIPs}, at)
 		d.uplink, d.snat = g.Uplink, g.SNAT == nil || *g.SNAT
 		if other := d.byPort[taggedPort{module.PortName(g.Uplink), vlan(g.VLAN)}]; other != nil {
 			err = at.Key("uplink").Errorf("port %q belongs to interface %s already", g.Uplink, other.name)
@@ -104,7 +105,7 @@ func (d *document) readInterface(in Interface, at module.Path) error {
 		d.byPort[taggedPort{port, l.vlan}] = l
 	}
 	if in.Advertise {
-		l.advert = &advert{autonomous: filter(l.prefixes(module.IPv6), func(p netip.Prefix) bool { return p.Bits() == slaacBits })}
+		l.advert = &advert{autonomous: filter(l.prefixes(module.IPv6), func(p netip.Prefix) bool { return p.Bits() == slaacBits }), mtu: in.MTU}
 		if err == nil && !slices.ContainsFunc(l.addresses, netip.Addr.Is6) {
 			errs = append(errs, at.Key("advertise").Errorf("router advertisements need an IPv6 address"))
 		}
@@ -119,7 +120,7 @@ func (d *document) addInterface(in Interface, at module.Path) (*iface, error) {
 	if in.Name == "" || d.named(in.Name) != nil {
 		return nil, at.Key("name").Errorf("each interface needs a name of its own, found %q", in.Name)
 	}
-	l := &iface{name: in.Name, origin: at, vlan: vlan(in.VLAN), mac: derivedMAC(in.Name, in.Address[0].Addr())}
+	l := &iface{name: in.Name, origin: at, vlan: vlan(in.VLAN), mtu: in.MTU, mac: derivedMAC(in.Name, in.Address[0].Addr())}
 	d.ifaces = append(d.ifaces, l)
 
 	var errs []error
@@ -132,6 +133,9 @@ func (d *document) addInterface(in Interface, at module.Path) (*iface, error) {
 		errs = append(errs, d.addAddress(l, address.Prefix, at.Key("address").Index(i)))
 	}
 	l.addLinkLocal()
+	if l.mtu != 0 && l.mtu < leastIPv6MTU && slices.ContainsFunc(l.addresses, netip.Addr.Is6) {
+		errs = append(errs, at.Key("mtu").Errorf("IPv6 needs an MTU of at least %d", leastIPv6MTU))
+	}
 	for i, vip := range in.VirtualIPs {
 		if !isHost(vip.Addr) || l.answersFor(vip.Addr) {
 			errs = append(errs, at.Key("virtual_ips").Index(i).Errorf("%v is not a further host address", vip))

@@ -15,7 +15,7 @@ var (
 	tableRef = regexp.MustCompile(`(goto_table:|table=|resubmit\(,)(\d+)`)
 	portID   = regexp.MustCompile(`in_port=(\d+) actions=set_field:(0x[0-9a-f]+)->reg14`)
 	// serials are the numbers that the compiler hands out: of a rule, a conjunction, a zone, a group or a translating stage.
-	serials = regexp.MustCompile(`(userdata=|conj_id=|conjunction\(|group:|meter_id=|ct_mark=|reg1[12]=)[0-9a-fx.]+` +
+	serials = regexp.MustCompile(`(userdata=|conj_id=|conjunction\(|group:|meter_id=|ct_mark=|ct_label=|reg1[12]=)[0-9a-fx.]+` +
 		`|[0-9a-fx]+(->(?:reg1[123]|NXM_NX_REG1[123]|NXM_NX_CT_MARK\[24))`)
 	portRef = regexp.MustCompile(`(reg1[45]=)(0x1[0-9a-f]{4})|(0x1[0-9a-f]{4})(->reg1[45])`)
 )

@@ -4,13 +4,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"net/netip"
 	"slices"
 
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/fair"
 	"github.com/flowpact/flowpact/module/frames"
-	"github.com/flowpact/flowpact/module/topology"
 )
 
 // answersPerSecond bounds the advertisements that a router sends or relays in answer to the hosts on one port.
@@ -27,7 +25,7 @@ func react(instances []*instance) (func(module.Switch) module.Reactor, string) {
 
 func (r *instance) print(hash io.Writer) {
 	line := func(values ...any) { _, _ = fmt.Fprintln(hash, values...) } // Writing to a hash cannot fail.
-	line(r.zone(), r.lifetime, r.localFloating, r.here.Tunnel)
+	line(r.zone(), r.lifetime, r.here.Tunnel)
 	for _, host := range r.routers() {
 		line(host.ID, host.Tunnel)
 	}
@@ -118,7 +116,6 @@ func (x *reactor) Inherit(previous module.Reactor) {
 		if a := x.agents[id]; a != nil {
 			a.resolver.inherit(old.resolver)
 			a.prober.inherit(old.prober)
-			a.disconnect(old.instance)
 			continue
 		}
 		// Another router may have rules of the same ids.
@@ -127,39 +124,6 @@ func (x *reactor) Inherit(previous module.Reactor) {
 			old.resolver.forget(h)
 		}
 	}
-}
-
-// disconnect ends the connections that would keep a translation which the router no longer makes.
-func (a *agent) disconnect(before *instance) {
-	var stale []netip.Addr
-	for _, was := range before.localFloating {
-		if !slices.ContainsFunc(a.localFloating, was.keptBy) {
-			stale = append(stale, was.Address)
-		}
-	}
-	for _, f := range a.localFloating {
-		// Until now the fixed address's connections crossed this host untranslated, on their way to the gateway.
-		if !a.isGateway && !slices.ContainsFunc(before.localFloating, f.keptBy) {
-			stale = append(stale, f.Fixed)
-		}
-	}
-	if a.zone() != before.zone() {
-		return // the old zone is swept whole
-	}
-	for _, address := range stale {
-		if err := a.sw.Disconnect(a.zone(), address); err != nil {
-			a.sw.Log().Warn("cannot end old connections", "address", address, "error", err)
-		}
-	}
-}
-
-// keptBy reports whether next translates all of f's open connections as f did.
-func (f floatingIP) keptBy(next floatingIP) bool {
-	return f.Address == next.Address && f.Fixed == next.Fixed && !slices.ContainsFunc(f.Forwardings, func(was topology.Forwarding) bool {
-		return slices.ContainsFunc(next.Forwardings, func(now topology.Forwarding) bool {
-			return was.Protocol == now.Protocol && was.External == now.External && (was.To != now.To || was.Internal != now.Internal)
-		})
-	})
 }
 
 // receive takes in ARP and neighbour discovery.

@@ -3,8 +3,6 @@ package router_test
 import (
 	"fmt"
 	"net"
-	"net/netip"
-	"strings"
 	"testing"
 	"time"
 
@@ -57,24 +55,6 @@ func TestAnAddressIsAnnouncedWhenItAppearsOrMoves(t *testing.T) {
 
 	gateway.Change(partOn(t, "gw-1", example(t, "ha")))
 	assert.Equal(t, []string{"ext0 " + floatingIP}, sent(gateway, 0), "only what has moved")
-}
-
-func TestAFloatingIPThatChangesEndsItsConnections(t *testing.T) {
-	document := example(t, "ha")
-	sw := moduletest.NewSwitch(t, partOn(t, "gw-1", document))
-	disconnected := func(old, changed string) (all []netip.Addr) {
-		require.Contains(t, document, old)
-		document = strings.Replace(document, old, changed, 1)
-		clear(sw.Disconnected)
-		sw.Change(partOn(t, "gw-1", document))
-		for _, addresses := range sw.Disconnected {
-			all = append(all, addresses...)
-		}
-		return all
-	}
-	assert.Empty(t, disconnected("    forwardings:\n", "    forwardings:\n    - {protocol: udp, ports: 53, to: 10.0.2.30}\n"))
-	assert.Equal(t, []netip.Addr{addr(floatingIP)}, disconnected("to: 10.0.1.10", "to: 10.0.1.11"))
-	assert.Equal(t, []netip.Addr{addr(forwardingIP)}, disconnected("to: 10.0.2.20", "to: 10.0.2.21"))
 }
 
 func TestNeighboursOutlastAChangeUnlessTheirPortGoes(t *testing.T) {

@@ -65,6 +65,9 @@ const (
 	maxInterfaces = 1<<12 - 1
 )
 
+// maxMTU is the largest that [module.CheckMTU] takes.
+const maxMTU = 65_500
+
 // Module returns the module "router", whose documents may name the services. Of two with one name, the first counts.
 func Module(services ...module.Service) module.Module {
 	return module.New("router", func(spec Spec) (*module.Transaction, error) {

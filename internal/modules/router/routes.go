@@ -143,7 +143,7 @@ func (r *instance) addRoute(l *ruleList, route route) {
 	}
 	switch via := route.hops[0].via; {
 	case !via.IsValid():
-		rule.Actions, rule.Quiet = module.Do(first.leave(), module.Next), true
+		rule.Actions, rule.Quiet = module.Do(r.leave(first), module.Next), true
 	case len(vias) == 1:
 		rule.Actions = module.Do(choose, module.UseNextHop.Set(1), family.NextHop().Set(via), module.Next)
 	default:
@@ -161,7 +161,7 @@ func (r *instance) nextHopRules() []module.Rule {
 			if s.isLinkLocal() {
 				match = module.And(match, p.chosen) // every interface has this subnet
 			}
-			l.addQuiet(p.name+":next-hop:"+s.prefix.String(), match, p.leave(), module.Next)
+			l.addQuiet(p.name+":next-hop:"+s.prefix.String(), match, r.leave(p), module.Next)
 		}
 	}
 	l.addQuiet(r.prefix+"no-next-hop", hasNextHop, module.Drop)
@@ -169,8 +169,12 @@ func (r *instance) nextHopRules() []module.Rule {
 }
 
 // leave routes a packet to the interface, which may be the one that it came in on.
-func (p *localInterface) leave() module.Actions {
-	return module.Do(module.DecrementTTL, module.EthSrc.Set(p.mac), p.choose, p.retag, module.Loopback.Set(1))
+func (r *instance) leave(p *localInterface) module.Actions {
+	var fits module.Actions
+	if p.mtu != 0 {
+		fits = module.CheckMTU(p.mtu, r.sendBack())
+	}
+	return module.Do(fits, module.DecrementTTL, module.EthSrc.Set(p.mac), p.choose, p.retag, module.Loopback.Set(1))
 }
 
 // toward matches routed packets by their neighbour: their next hop, or else their destination.

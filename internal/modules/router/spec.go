@@ -30,6 +30,8 @@ type Interface struct {
 	Ports []module.PortName `json:"ports" required:"true"`
 	// VLAN is the tag of its frames. Interfaces with different ones may share a port.
 	VLAN uint16 `json:"vlan" minimum:"1" maximum:"4094"`
+	// MTU is the largest packet that is routed to it. The sender of a larger one is told.
+	MTU int `json:"mtu" minimum:"576" maximum:"65500"`
 	// VirtualIPs are answered for in ARP and neighbour discovery, so that their
 	// traffic comes to the chain.
 	VirtualIPs []module.Addr `json:"virtual_ips"`
@@ -44,6 +46,7 @@ type Gateway struct {
 	Address []module.HostPrefix `json:"address" required:"true"`
 	MAC     *module.MAC         `json:"mac"`
 	VLAN    uint16              `json:"vlan" minimum:"1" maximum:"4094"`
+	MTU     int                 `json:"mtu" minimum:"576" maximum:"65500"`
 	// VirtualIPs are answered for outside, as an interface's are.
 	VirtualIPs []module.Addr `json:"virtual_ips"`
 	// SNAT is true if absent.

@@ -132,6 +132,11 @@ func (all *tenancy) config(r *topology.Router) tenantConfig {
 			}
 		}
 	}
+	for l, n := range d.networks {
+		if n.MTU <= maxMTU && slices.ContainsFunc(d.ifaces, func(other *iface) bool { return d.networks[other].MTU > n.MTU }) {
+			l.mtu = n.MTU // Only a network with a larger one can send it too much.
+		}
+	}
 	d.addRoutes(r.Routes)
 	d.addRoutes(defaults)
 	return d

@@ -1,12 +1,16 @@
 package tenant_test
 
 import (
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/modules/tenant"
 	"github.com/flowpact/flowpact/internal/testing/ovstest"
 	"github.com/flowpact/flowpact/module"
@@ -172,4 +176,40 @@ func TestANewPortInheritsNoConnections(t *testing.T) {
 	c.apply()
 	ovstest.WaitFor(t, "the old port's connection to end", func() bool { return len(answer(heir)) == 0 })
 	assert.Equal(t, []string{"other"}, answer(other))
+
+	// The switch is away for the next change, and the controller starts anew.
+	ovstest.WaitFor(t, "the switch to know who has the address", func() bool {
+		owner := fmt.Sprintf("% x", binary.BigEndian.AppendUint32([]byte{10, 0, 0, 1}, crc32.ChecksumIEEE([]byte("new"))))
+		return strings.Contains(h.Ofctl("dump-flows"), strings.ReplaceAll(owner, " ", "."))
+	})
+	assert.Equal(t, []string{"server"}, h.udp(heir, server.Host, 53))
+	h.Disconnect()
+	c.controller.WaitForSwitch(h.Bridge, "leave", func(sw client.Switch) bool { return !sw.Connected })
+	c.port("new").ID = "newer"
+	c.apply()
+	assert.Equal(t, []string{"new"}, answer(heir))
+	c.controller.Restart()
+	ovstest.WaitFor(t, "the switch to catch up", func() bool { return len(answer(heir)) == 0 })
+	assert.Equal(t, []string{"other"}, answer(other))
+}
+
+func TestRepliesStopWithTheRuleOfAGroup(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t, tenant.Settings{})
+	h := c.host("br0", "client", "server")
+	c.group("client")
+	c.group("media", allow(module.UDP, 1, ""), allow(module.UDP, 2, ""))
+	viewer, server := c.add("client", "red", "10.0.0.1", "client"), c.add("server", "red", "10.0.0.2", "media")
+	c.apply()
+	streams := func(port uint16) bool {
+		return len(h.send(server, ovstest.UDP(server.Host, viewer.Host, port, 1000, nil))) > 0
+	}
+	for _, port := range []uint16{1, 2} {
+		assert.Equal(t, []string{"server"}, h.udp(viewer, server.Host, port))
+		assert.True(t, streams(port))
+	}
+	c.group("media", allow(module.UDP, 2, ""))
+	c.apply()
+	ovstest.WaitFor(t, "the replies to stop", func() bool { return streams(2) && !streams(1) })
+	assert.True(t, streams(2))
 }

@@ -41,6 +41,7 @@ const (
 	nxNote        = 8
 	nxResubmit    = 14
 	nxOutputField = 15
+	nxExit        = 17
 	nxPush        = 27
 	nxPop         = 28
 	nxConjunction = 34
@@ -49,6 +50,7 @@ const (
 	nxController  = 37
 	nxClone       = 42
 	nxCTClear     = 43
+	nxCheckLarger = 49
 )
 
 // actionRoom is stack space enough for most actions, so that building one
@@ -157,6 +159,15 @@ func Conjunction(id uint32, clause, clauses int) Actions {
 func Clone(actions Actions) Actions {
 	b := appendZeros(new(actionRoom).nicira(nxClone), 6)
 	return finishAction(append(b, actions...))
+}
+
+// Exit ends the packet's way through the tables, also in the flows that have resubmitted it.
+func Exit() Actions { return finishAction(new(actionRoom).nicira(nxExit)) }
+
+// CheckLarger sets one bit of a field if the frame has more than size bytes, and otherwise clears it.
+func CheckLarger(size uint16, field Field, bit int) Actions {
+	b := be.AppendUint16(be.AppendUint16(new(actionRoom).nicira(nxCheckLarger), size), uint16(bit))
+	return finishAction(be.AppendUint32(b, field.nxHeader()))
 }
 
 // CTSpec describes a pass through the connection tracker.

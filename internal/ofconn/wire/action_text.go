@@ -97,6 +97,11 @@ func niciraActionText(d *decoder) string {
 		return "note:" + strings.ReplaceAll(fmt.Sprintf("% x", d.takeAll()), " ", ".")
 	case nxLearn:
 		return learnText(d)
+	case nxExit:
+		return "exit"
+	case nxCheckLarger:
+		size, bit := d.uint16(), d.uint16()
+		return fmt.Sprintf("check_pkt_larger(%d)->%s", size, sliceText(d.field(), bit, 1))
 	case nxCTClear:
 		return "ct_clear"
 	case nxController:

@@ -142,6 +142,7 @@ func sampleFlows() []Flow {
 		Load(Reg0, Uint(0xff), Uint(0xa5)),
 		Set(InPort16, Uint(0)) + Set(InPort16, Uint(0xffff)) + Set(VLANTCI, Uint(0)),
 		DecTTL() + Resubmit(0) + Resubmit(MaxTable),
+		CheckLarger(1414, Reg11, 31) + Exit(),
 		ToGroup(1),
 		Conjunction(7, 1, 2) + Conjunction(0xffffffff, 64, 64),
 		Clone(Set(Reg0, Uint(1))+Clone(CTClear())+Output(1)) + Clone(""),

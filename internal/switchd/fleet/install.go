@@ -100,7 +100,7 @@ func (f *Fleet) Install(proposal *policy.Proposal, pureRemoval bool) (outcome fu
 	return func() []client.Install {
 		installs := make([]client.Install, len(all))
 		for n, t := range all {
-			installs[n] = t.outcome()
+			installs[n] = f.outcome(t)
 		}
 		return append(installs, unadopted...)
 	}, nil
@@ -205,7 +205,7 @@ func refusals(all []*target, phase phaseOf, pureRemoval bool) error {
 }
 
 // outcome waits for a change that is kept to end, unless the switch has stalled.
-func (t *target) outcome() client.Install {
+func (f *Fleet) outcome(t *target) client.Install {
 	install := client.Install{ID: policy.FormatID(t.sw.ID), Description: t.sw.Description}
 	if t.datapath == nil {
 		install.Reason = "it is not connected"
@@ -217,6 +217,6 @@ func (t *target) outcome() client.Install {
 		return install
 	}
 	install.Committed, install.Flows, install.EmptyChain = true, counts, len(t.after.Entries) == 0
-	install.MissingPorts, install.Problems = t.datapath.MissingPorts(), t.datapath.Problems()
+	install.MissingPorts, install.Problems = t.datapath.MissingPorts(), f.Problems(t.datapath)
 	return install
 }

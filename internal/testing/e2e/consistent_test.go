@@ -123,15 +123,16 @@ func TestChangeOnOneSideIsOneBundle(t *testing.T) {
 	c.Apply(front("10.1.0.1"), firewall, backends("10.0.0.2, 10.0.0.3"), back("10.2.0.1"), routes+"after: [lb]\n")
 	line := new(cable).attach(t, c, bridge)
 
+	const epoch = 3 // One of its two flows is replaced, and one changed.
 	for _, step := range []struct {
 		documents         []string
 		bundles, flowMods int
 	}{
-		{[]string{front("10.1.0.2")}, 1, 2},
-		{[]string{back("10.2.0.2")}, 1, 2},
-		{[]string{backends("10.0.0.2, 10.0.0.3, 10.0.0.4")}, 1, 2},
-		// Each changed flow takes three, and the stamp four.
-		{[]string{front("10.1.0.3"), back("10.2.0.3")}, 3, 4*3 + 4},
+		{[]string{front("10.1.0.2")}, 1, 2 + epoch},
+		{[]string{back("10.2.0.2")}, 1, 2 + epoch},
+		{[]string{backends("10.0.0.2, 10.0.0.3, 10.0.0.4")}, 1, 3 + epoch},
+		// Each flow that comes or goes takes three, and the stamp four.
+		{[]string{front("10.1.0.3"), back("10.2.0.3")}, 3, (4+4)*3 + 4},
 	} {
 		line.commits.Store(0)
 		sent := c.Metric(flowMods)

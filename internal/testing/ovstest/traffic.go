@@ -39,6 +39,12 @@ func Ports(outputs []Output) []string {
 func (b *Bridge) Send(port string, frame []byte) []Output {
 	b.lab.t.Helper()
 	b.Outputs()
+	return b.SendMore(port, frame)
+}
+
+// SendMore is Send, but also returns the frames that have left since the last call.
+func (b *Bridge) SendMore(port string, frame []byte) []Output {
+	b.lab.t.Helper()
 	before := b.lab.received()
 	b.lab.Appctl("netdev-dummy/receive", port, hex.EncodeToString(frame))
 	// One thread forwards packets and answers commands, so a packet that shows

@@ -1,10 +1,14 @@
 package traffic_test
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
+	"fmt"
 	"net"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -12,7 +16,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/internal/testing/netlab"
-	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 // A report is the site of the public bug reports that testdata re-creates. Each file starts with its steps.
@@ -101,6 +104,25 @@ func TestAStreamLeavesARemovedBackend(t *testing.T) {
 	deliver(t, forwarded, s2, []byte("and back"))
 }
 
+func TestAStreamFollowsARangeThatShiftsWithinItself(t *testing.T) {
+	s := newSite(t)
+	c, s1 := s.host("c", 0, 1), s.host("s1", 1, 1)
+	stream := dialUDP(t, c, "10.0.9.8:1005")
+	for _, first := range []int{1000, 1002, 1001, 1000} {
+		s.run(router("s1", isolated), doc("portforward", 200,
+			fmt.Sprintf("address: 10.0.9.8, forwardings: {protocol: udp, ports: 1000-1009, to: 10.0.1.1, to_ports: %d-%d}", first, first+9)))
+		server := s1.ListenUDP(fmt.Sprint(":", first+5))
+		for range 2 {
+			deliver(t, stream, server, []byte("request"))
+			_, err := server.WriteTo([]byte("reply"), stream.LocalAddr())
+			require.NoError(t, err)
+			_, err = stream.Read(make([]byte, 100))
+			require.NoError(t, err)
+		}
+		require.NoError(t, server.Close())
+	}
+}
+
 func TestAStreamLeavesARemovedDirectBackend(t *testing.T) {
 	r := reproduce(t, "03-udp-sticks-to-removed-backend.yaml")
 	r.s1.IP("address add 10.0.9.9/32 dev lo")
@@ -135,6 +157,39 @@ func TestAStreamFollowsItsServiceAsItGoesAndComes(t *testing.T) {
 	reach(s1, "10.0.0.1")
 }
 
+func TestOneSourcePortServesAVIPAndItsBackend(t *testing.T) {
+	r := reproduce(t, "05-direct-and-vip-share-a-port.yaml")
+	serveWeb(t, r.s1)
+	port := 40000
+	for _, withFirewall := range []bool{true, false} {
+		if !withFirewall {
+			r.controller.Delete("fw")
+			r.sw.Appctl("revalidator/wait")
+		}
+		for _, order := range [][]string{{"10.0.9.9:80", "10.0.1.1:80"}, {"10.0.1.1:80", "10.0.9.9:80"}} {
+			port++
+			dialer := net.Dialer{Timeout: netlab.Patience, LocalAddr: &net.TCPAddr{Port: port}, Control: shareAddress}
+			var browsers []browser
+			for _, address := range order {
+				var conn net.Conn
+				require.NoError(t, r.c1.Do(func() (err error) {
+					conn, err = dialer.Dial("tcp", address)
+					return err
+				}), "%v, with a firewall: %v", order, withFirewall)
+				t.Cleanup(func() { _ = conn.Close() })
+				browsers = append(browsers, browser{conn, bufio.NewReader(conn)})
+				for _, b := range browsers {
+					assert.Equal(t, "s1", b.post(t, 10_000))
+				}
+			}
+		}
+	}
+}
+
+func shareAddress(_, _ string, socket syscall.RawConn) (err error) {
+	return errors.Join(socket.Control(func(fd uintptr) { err = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1) }), err)
+}
+
 func TestADenyByAddressSparesNeighbourDiscovery(t *testing.T) {
 	r := reproduce(t, "08-address-deny-breaks-ipv6-nd.yaml")
 	r.s1.Serve("tcp", 80)
@@ -164,10 +219,8 @@ func TestAFragmentedRequestPassesWhereAWholeOneDoes(t *testing.T) {
 			for _, address := range addresses {
 				client := dialUDP(t, r.c1, net.JoinHostPort(address, "53"))
 				deliver(t, client, server, []byte("whole"))
-				if ovstest.OnKernel() { // The userspace datapath passes on fragments singly, and a later one shows no port.
-					deliver(t, client, server, large)
-					deliver(t, dialUDP(t, r.c1, net.JoinHostPort(address, "53")), server, large)
-				}
+				deliver(t, client, server, large)
+				deliver(t, dialUDP(t, r.c1, net.JoinHostPort(address, "53")), server, large)
 			}
 
 			r.controller.Apply(doc("firewall", 400, "default: allow, rules: {action: deny, protocol: udp, ports: 54}").text)

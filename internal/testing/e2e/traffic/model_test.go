@@ -30,10 +30,13 @@ type policy struct {
 	backend, forwardee string
 	// admitted holds the ports that the group of s1 admits. It is nil if s1 is not secured.
 	admitted []int
+	pingable bool
 	// fallback is the firewall's default, or empty if there is none.
 	fallback         string
 	list             []listed
 	switched, mirror bool
+	// kind is the router's type, if the servers are on a second switch.
+	kind string
 }
 
 // A listed is a rule of the firewall. A zero field fits anything.
@@ -60,19 +63,26 @@ func drawPolicy(random *rand.Rand) policy {
 	p := policy{
 		outside: pick(random, routed, masquerade, floating), backend: pick(random, "", "s1", "s2", "s2"), forwardee: pick(random, "", "s1", "s2"),
 		admitted: pick(random, nil, []int{}, []int{80}, []int{22, 80}), fallback: pick(random, "", "allow", "allow", "deny"),
-		switched: random.IntN(4) > 0, mirror: random.IntN(3) == 0,
+		switched: random.IntN(4) > 0, mirror: random.IntN(3) == 0, pingable: random.IntN(2) == 0,
 	}
 	for range 3 {
-		p.list = append(p.list, listed{
+		r := listed{
 			pick(random, "allow", "allow", "deny"), pick(random, "", "", "c", "wan", "s2"), pick(random, "", "", "s1", "s2", "c"),
-			pick(random, "tcp", "udp", "[tcp, udp]"), pick(random, 0, 22, 80),
-		})
+			pick(random, "tcp", "udp", "[tcp, udp]", "[icmp, udp]"), pick(random, 0, 22, 80),
+		}
+		if strings.Contains(r.protocol, "icmp") {
+			r.port = 0
+		}
+		p.list = append(p.list, r)
 	}
 	return p
 }
 
 func (p policy) documents(s1 *netlab.Host) []document {
 	all := []document{router("s1, s2", p.outside)}
+	if p.kind != "" {
+		all[0] = router("s1, s2", p.outside+", type: "+p.kind)
+	}
 	add := func(wanted bool, d document) {
 		if wanted {
 			all = append(all, d)
@@ -88,19 +98,24 @@ func (p policy) documents(s1 *netlab.Host) []document {
 			admitted = append(admitted, fmt.Sprintf("{protocol: %s, ports: %d}", protocol, port))
 		}
 	}
+	if p.pingable {
+		admitted = append(admitted, "{protocol: icmp}")
+	}
 	for _, r := range p.list {
 		rule := fmt.Sprintf("{action: %s, protocol: %s, in_port: %s, out_port: %s, ports: %d}", r.action, r.protocol, r.in, r.out, r.port)
 		rules = append(rules, strings.NewReplacer("in_port: ,", "", "out_port: ,", "", "ports: 0", "").Replace(rule))
 	}
-	group := secured(s1, strings.Join(admitted, ", "))
-	group.text = strings.Replace(group.text, "priority: 300", "priority: 150", 1)
-	add(p.admitted != nil, group)
+	add(p.admitted != nil, belowBalancer(secured(s1, strings.Join(admitted, ", "))))
 	add(p.mirror, raw("mirror", 400, `{match: ip, actions: 'clone { outport = "mon"; output; }; next;'}`))
 	add(p.fallback != "", doc("firewall", 300, "default: "+p.fallback+", rules: ["+strings.Join(rules, ", ")+"]"))
 	add(p.forwardee != "", doc("portforward", 220, "address: 10.0.9.8, forwardings: ["+strings.Join(forwardings, ", ")+"]"))
 	add(p.backend != "", doc("lb", 200, "services: ["+strings.Join(services, ", ")+"]"))
 	add(p.switched, l2)
 	return all
+}
+
+func belowBalancer(d document) document {
+	return document{d.name, strings.Replace(d.text, "priority: 300", "priority: 150", 1)}
 }
 
 // server returns the host that answers a probe, or "" if none does.
@@ -117,13 +132,13 @@ func (p policy) server(q probe) string {
 		}
 	}
 	neighbours := q.from != server && strings.HasPrefix(q.from, "s") && strings.HasPrefix(server, "s")
-	if neighbours && !p.switched || server == "s1" && p.admitted != nil && !slices.Contains(p.admitted, q.port) {
+	admitted := p.admitted == nil || slices.Contains(p.admitted, q.port) || q.protocol == "icmp" && p.pingable
+	if neighbours && !p.switched || server == "s1" && !admitted {
 		return ""
 	}
 	verdict := p.fallback
 	for _, r := range slices.Backward(p.list) {
-		if p.fallback != "" && (r.in == "" || r.in == q.from) && (r.out == "" || r.out == server) &&
-			strings.Contains(r.protocol, q.protocol) && (r.port == 0 || r.port == q.port) {
+		if p.fallback != "" && (r.in == "" || r.in == q.from) && (r.out == "" || r.out == server) && r.isAbout(q) {
 			verdict = r.action
 		}
 	}
@@ -133,11 +148,21 @@ func (p policy) server(q probe) string {
 	return server
 }
 
+func (r listed) isAbout(q probe) bool {
+	return strings.Contains(r.protocol, q.protocol) && (r.port == 0 || r.port == q.port)
+}
+
+// needsBothPorts reports whether rules with in_port and with out_port are about a probe. Across a tunnel, the manual lets it be dropped.
+func (p policy) needsBothPorts(q probe) bool {
+	return p.fallback != "" && slices.ContainsFunc(p.list, func(r listed) bool { return r.in != "" && r.isAbout(q) }) &&
+		slices.ContainsFunc(p.list, func(r listed) bool { return r.out != "" && r.isAbout(q) })
+}
+
 func allProbes() (probes []probe) {
 	for _, from := range []string{"c", "s1", "s2", "wan"} {
 		for to, address := range addresses {
-			for _, protocol := range []string{"tcp", "udp"} {
-				for _, port := range []int{22, 80} {
+			for protocol, ports := range map[string][]int{"tcp": {22, 80}, "udp": {22, 80}, "icmp": {0}} {
+				for _, port := range ports {
 					if to == from || to == "vip" && port != 80 || to == "forward" && port != 22 || to == "floating" && from != "wan" {
 						continue
 					}
@@ -151,13 +176,14 @@ func allProbes() (probes []probe) {
 	return probes
 }
 
-func (q probe) address() string {
-	host := addresses[q.to][0]
+func (q probe) host() string {
 	if q.ipv6 {
-		host = addresses[q.to][1]
+		return addresses[q.to][1]
 	}
-	return net.JoinHostPort(host, fmt.Sprint(q.port))
+	return addresses[q.to][0]
 }
+
+func (q probe) address() string { return net.JoinHostPort(q.host(), fmt.Sprint(q.port)) }
 
 // echoName answers each datagram with itself and the host's name.
 func echoName(h *netlab.Host, port int) {
@@ -189,10 +215,20 @@ func askAgain(stream net.Conn, question string, timeout time.Duration) string {
 	}
 }
 
-// The UDP streams stay open while the chain changes under them.
 func TestChainsDoWhatTheManualSays(t *testing.T) {
-	s := newSite(t)
-	hosts := map[string]*netlab.Host{"c": s.host("c", 0, 1), "s1": s.host("s1", 1, 1), "s2": s.host("s2", 1, 2), "wan": s.host("wan", 2, 1)}
+	t.Run("one switch", func(t *testing.T) {
+		s := newSite(t)
+		compareWithModel(t, s, s, "")
+	})
+	t.Run("across a tunnel", func(t *testing.T) {
+		near, far := newFabric(t)
+		compareWithModel(t, near, far, "legacy", "distributed")
+	})
+}
+
+// compareWithModel has the servers on the site far. The UDP streams stay open while the chain changes under them.
+func compareWithModel(t *testing.T, s, far *site, kinds ...string) {
+	hosts := map[string]*netlab.Host{"c": s.host("c", 0, 1), "s1": far.host("s1", 1, 1), "s2": far.host("s2", 1, 2), "wan": s.host("wan", 2, 1)}
 	s.host("mon", 3, 1)
 	for _, h := range hosts {
 		h.Sysctl("net.ipv4.tcp_max_tw_buckets", "0") // Behind SNAT, one client may get the port that another has just closed.
@@ -210,8 +246,10 @@ func TestChainsDoWhatTheManualSays(t *testing.T) {
 	random, answered := rand.New(rand.NewPCG(*modelSeed, 0)), 0
 	for round := range *modelRounds {
 		p := drawPolicy(random)
+		p.kind = pick(random, kinds...)
 		documents := p.documents(hosts["s1"])
 		s.run(documents...)
+		far.sw.Appctl("revalidator/purge")
 		for _, h := range hosts {
 			h.IP("neighbour flush all") // A question that the last chain left unanswered must be asked again.
 		}
@@ -220,16 +258,27 @@ func TestChainsDoWhatTheManualSays(t *testing.T) {
 			if q.from == "wan" && hosts[q.to] != nil && p.outside != routed {
 				continue // The manual does not say what becomes of the replies to an inside address behind SNAT.
 			}
+			if p.kind == "legacy" && q.from[0] == 's' && hosts[q.to] == nil {
+				continue // The manual names as a limit a translated packet that comes back to its switch.
+			}
 			want, timeout := p.server(q), silence
-			if want != "" {
+			if want != "" && p.kind != "" && p.needsBothPorts(q) {
+				continue
+			} else if want != "" {
 				timeout, answered = netlab.Patience, answered+1
 			}
 			wg.Go(func() {
 				var got string
-				if q.protocol == "udp" {
+				switch q.protocol {
+				case "udp":
 					got = askAgain(streams[q], fmt.Sprint(round, ":"), timeout)
-				} else if greeting, err := hosts[q.from].Ask("tcp", q.address(), timeout); err == nil {
+				case "tcp":
+					greeting, _ := hosts[q.from].Ask("tcp", q.address(), timeout) // A failure names no server.
 					got = greeting.Server
+				case "icmp":
+					if hosts[q.from].Ping(q.host(), timeout) == nil {
+						got = strings.Replace(q.to, "floating", "s1", 1)
+					}
 				}
 				assert.Equal(t, want, got, "%+v", q)
 			})

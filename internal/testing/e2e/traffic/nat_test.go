@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/internal/testing/netlab"
-	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 const (
@@ -114,12 +113,8 @@ func TestFragmentsSurviveTheController(t *testing.T) {
   {vip: 10.0.9.9, protocol: udp, backends: [10.0.1.1, 10.0.1.2]},
   {vip: "fd09::9", protocol: udp, backends: ["fd01::1", "fd01::2"]}]`))
 	sink := server.ListenUDP(":514")
-	addresses := []string{"10.0.1.3:514", "[fd01::3]:514"} // neighbours that the router has yet to find
-	if ovstest.OnKernel() {
-		// The userspace datapath passes on fragments singly, and a later one has no port to choose by.
-		addresses = append(addresses, "10.0.9.9:514", "[fd09::9]:514")
-	}
-	for _, address := range addresses {
+	// The router has yet to find each neighbour.
+	for _, address := range []string{"10.0.1.3:514", "[fd01::3]:514", "10.0.9.9:514", "[fd09::9]:514"} {
 		t.Run(address, func(t *testing.T) {
 			conn := dialUDP(t, c, address)
 			for _, size := range []int{30_000, 4000} {
@@ -129,4 +124,32 @@ func TestFragmentsSurviveTheController(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestFragmentsAreSwitchedAndFilteredWhole(t *testing.T) {
+	s := newSite(t)
+	s1, s2 := s.host("s1", 1, 1), s.host("s2", 1, 2)
+	open, closed, large := s1.ListenUDP(":2"), s1.ListenUDP(":1"), make([]byte, 20_000)
+	for _, filter := range []document{allowUDP("ports: 3"), secured(s1, "{protocol: udp, ports: 2}")} {
+		s.run(filter, l2)
+		for _, address := range []string{"10.0.1.1", "fd01::1"} {
+			refused := dialUDP(t, s2, net.JoinHostPort(address, "1"))
+			_, err := refused.Write(large)
+			require.NoError(t, err)
+			deliver(t, dialUDP(t, s2, net.JoinHostPort(address, "2")), open, large)
+			assertSilent(t, refused, closed)
+		}
+	}
+}
+
+func TestATranslatedPacketMayComeBackFromAnotherRouter(t *testing.T) {
+	s := newSite(t)
+	c, s1, outer := s.host("c", 0, 1), s.host("s1", 1, 1), s.sw.Host("outer", "outer", netlab.HostOptions{Addresses: []string{"10.0.0.254/24", "10.0.1.254/24"}, Gateways: []string{"10.0.0.1"}})
+	outer.Sysctl("net.ipv4.ip_forward", "1")
+	outer.Sysctl("net.ipv4.conf.all.send_redirects", "0")
+	outer.Sysctl("net.ipv4.conf.eth0.send_redirects", "0")
+	outer.Sysctl("net.ipv4.conf.all.rp_filter", "0")
+	serveWeb(t, s1)
+	s.run(balancer(byHash, "10.0.1.1"), l2)
+	assert.Equal(t, "s1", browse(t, c.Namespace, "10.0.9.9").post(t, 10_000))
 }
