@@ -239,7 +239,7 @@ func (l *flowList) secondChoice(n needs) {
 	move := wire.Move(regZones, 16, regZones, 0, 16) + load(regFlags, flagSecondZone, used) + track(tableChoose, "")
 	firstUsed := bits(regFlags, flagTranslated, used)
 	l.addIP(tableChoose, prioritySecondChoice, leave+move, 0, firstUsed, state(0, wire.CTStateRelated))
-	l.withRecheck(n, tableChoose, prioritySecondUDP, leave+move, firstUsed, state(0, wire.CTStateRelated))
+	l.withRecheck(n, tableChoose, prioritySecondUDP, "", leave+move, firstUsed, state(0, wire.CTStateRelated))
 	// An ICMP error must not admit again a connection that was cut.
 	l.addIP(tableChoose, prioritySecondChoice, move, 0, firstUsed, state(wire.CTStateRelated, 0))
 	l.add(tableChoose, prioritySecondChoice, "", 0, bits(regFlags, used, used))

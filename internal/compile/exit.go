@@ -9,7 +9,7 @@ import (
 var forward = state(0, wire.CTStateReply|wire.CTStateRelated|wire.CTStateInvalid)
 
 // commitsAtExit are the needs that make tableAdmit commit connections.
-const commitsAtExit = needCommits | needAdmission | needDNAT
+const commitsAtExit = needCommits | needAdmission | needUndo4 | needUndo6
 
 // exit stores a connection once the whole chain has forwarded its packet, and
 // cuts it once the chain drops one. Committing any sooner would let replies
@@ -37,7 +37,7 @@ func (l *flowList) exit(n needs) {
 		} else if first+last != "" {
 			l.add(tableAdmit, priority, first+last, 0)
 		}
-		l.withRecheck(n, tableAdmit, priority+1, first+commit+last, terms...)
+		l.withRecheck(n, tableAdmit, priority+1, first, commit+last, terms...)
 	}
 	leave(priorityLeave, "")
 	if n&needDNAT != 0 || n&needCommits != 0 {

@@ -39,14 +39,15 @@ func callRoutine(number uint64) wire.Actions {
 	return wire.Set(regArgument, wire.Uint(number)) + wire.Resubmit(tableRoutines)
 }
 
-// withRecheck adds a flow's form for UDP, which first sees to the epoch. A broadcast has no replies, and is spared the look-up.
-func (l *flowList) withRecheck(n needs, table uint8, priority uint16, actions wire.Actions, terms ...wire.Term) {
+// withRecheck adds a flow's form for UDP, which sees to the epoch between two lists of actions. A broadcast has no replies, and
+// is spared the look-up. So is a fragment, which a commit would hold back.
+func (l *flowList) withRecheck(n needs, table uint8, priority uint16, before, after wire.Actions, terms ...wire.Term) {
 	if !n.rechecks() {
 		return
 	}
-	actions = wire.Push(regArgument, 0, 32) + callRoutine(routineRecheck) + wire.Pop(regArgument, 0, 32) + actions
+	actions := before + wire.Push(regArgument, 0, 32) + callRoutine(routineRecheck) + wire.Pop(regArgument, 0, 32) + after
 	for _, family := range n.trackedFamilies() {
-		l.add(table, priority, actions, 0, append(terms, family, udp, bits(wire.EthDst, 0, 1<<40))...)
+		l.add(table, priority, actions, 0, append(terms, family, udp, bits(wire.EthDst, 0, 1<<40), bits(wire.IPFrag, 0, wire.FragAny))...)
 	}
 }
 
@@ -58,7 +59,8 @@ func (l *flowList) rechecks(p *Program) {
 	if !p.needs.rechecks() {
 		return
 	}
-	renew, report := callRoutine(routineEpoch)+wire.Clone(commit(0, noteClient)), wire.MeteredController(callData(0, callToRecheck), meterRechecks)
+	// If a clone made a new connection, the kernel would lose the marks of the commit that follows.
+	renew, report := callRoutine(routineEpoch)+commit(0, noteClient), wire.MeteredController(callData(0, callToRecheck), meterRechecks)
 	reply, unselected := state(wire.CTStateReply, wire.CTStateRelated), bits(wire.CTMark, 0, markSelected)
 	translated := bits(regFlags, flagTranslated, flagTranslated)
 	for _, family := range p.needs.trackedFamilies() {
