@@ -112,6 +112,9 @@ func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
 		return Call{}, false
 	}
 	c := Call{Rule: p.chain.Ref(sl.Entry), Connection: connectionOf(in), Looped: wire.Lookup(in.Metadata, regInPort).Lo == noPort}
+	if len(in.Packet) <= packet.MaxJoined && len(Frames(in)) > 1 {
+		c.Connection |= inFragments
+	}
 	c.Whole = wire.Lookup(in.Metadata, regNetwork).Lo&isReassembled != 0
 	for i := range c.Registers {
 		c.Registers[i] = uint32(wire.Lookup(in.Metadata, wire.Reg(i)).Lo)

@@ -30,6 +30,14 @@ func connectionOf(in wire.PacketIn) uint64 {
 	return wire.Lookup(in.Metadata, regNetwork).Lo>>stateAt&0xff<<32 | wire.Lookup(in.Metadata, regSavedMark).Lo
 }
 
+// inFragments is set in a [Call.Connection] if the module gets the fragments of a datagram that egress is to see whole.
+const inFragments = 1 << 40
+
+// NeedsJoining reports whether the frames of a [Call.Connection] must be joined for [Program.Forward].
+func (p *Program) NeedsJoining(connection uint64) bool {
+	return connection&inFragments != 0 && p.needs&needEgress != 0 && p.needs&needReassembly != 0
+}
+
 // markAnswer returns what comes between some edits and an output.
 func (enc *encoder) markAnswer(edits fs.Edits) wire.Actions {
 	if enc.needs&needEgress == 0 || enc.IsInner() || !lang.SendsBack(edits) {
@@ -71,7 +79,11 @@ func (p *Program) Forward(b *Binding, from, to string, connection uint64, tunnel
 	if in := b.port(from); in != nil {
 		inPort = in.id
 	}
-	return wire.Set(regInPort, wire.Uint(uint64(inPort))) + wire.Set(regNetwork, wire.Uint(uint64(tunnelID))) +
+	network := uint64(tunnelID)
+	if p.NeedsJoining(connection) {
+		network |= isReassembled | wasFragment
+	}
+	return wire.Set(regInPort, wire.Uint(uint64(inPort))) + wire.Set(regNetwork, wire.Uint(network)) +
 		p.needs.mirror(isIP) + withState(connection) + deliverTo(port.id), true
 }
 

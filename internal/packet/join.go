@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// maxJoined leaves room for the datagram in one OpenFlow message.
-	maxJoined = 64_000
+	// MaxJoined leaves room for the datagram in one OpenFlow message.
+	MaxJoined = 64_000
 	// maxJoining is how many datagrams a [Joiner] holds. A switch sends each in one burst, so only those that lost a fragment wait.
 	maxJoining = 64
 )
@@ -44,7 +44,7 @@ func (j *Joiner) Add(frame []byte) (whole []byte, complete bool) {
 		d.ipAt = 2*macSize + len(p.tags) + 2
 		d.frame, d.dataAt = slices.Concat(frame[:d.ipAt], f.header), d.ipAt+len(f.header)
 	}
-	if f.offset != len(d.frame)-d.dataAt || len(d.frame)+len(f.data) > maxJoined {
+	if f.offset != len(d.frame)-d.dataAt || len(d.frame)+len(f.data) > MaxJoined {
 		return nil, false
 	}
 	if d.frame = append(d.frame, f.data...); f.more {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/flowpact/flowpact/internal/packet"
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/fair"
@@ -44,8 +45,9 @@ type reactor struct {
 	calledAt atomic.Pointer[time.Time]
 	logLimit rate.Sometimes
 
-	mu      sync.Mutex
-	packets *fair.Queue[module.Sender, module.Packet]
+	mu        sync.Mutex
+	packets   *fair.Queue[module.Sender, module.Packet]
+	fragments packet.Joiner
 	// Only the goroutine writes generation.
 	generation *generation
 	// keys are those of the rules that the module believes to be installed, with when it learnt them.
@@ -90,9 +92,9 @@ func (r *reactor) run() {
 		event := func() {}
 		select {
 		case <-r.arrived:
-			if packet, ok := r.nextPacket(); ok {
+			if next, ok := r.nextPacket(); ok {
 				r.arrived.raise() // There may be more.
-				event = func() { r.target.PacketIn(packet) }
+				event = func() { r.target.PacketIn(next) }
 			}
 		case event = <-r.calls:
 		case <-r.notified:
@@ -190,14 +192,14 @@ func (r *reactor) take(notices map[string]bool) (string, bool) {
 }
 
 // offer reports whether the reactor had room for a packet.
-func (r *reactor) offer(packet module.Packet) bool {
+func (r *reactor) offer(p module.Packet) bool {
 	if r.hangs() {
 		r.logLimit.Do(func() { r.log.Error("module hangs, and gets no packets; its rules stay") })
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	defer r.arrived.raise()
-	return r.packets.Push(packet.Sender(), packet)
+	return r.packets.Push(p.Sender(), p)
 }
 
 func (r *reactor) nextPacket() (module.Packet, bool) {

@@ -110,6 +110,14 @@ func (r *reactor) Forward(p module.Packet, port string, tunnelID uint32, to neti
 		}
 	}
 	v := r.datapath.view.Load()
+	if v.chain.Program.NeedsJoining(p.Connection) {
+		r.mu.Lock()
+		whole, complete := r.fragments.Add(p.Frame)
+		r.mu.Unlock()
+		if p.Frame = whole; !complete {
+			return nil
+		}
+	}
 	isIP := gopacket.NewPacket(p.Frame, layers.LayerTypeEthernet, gopacket.DecodeOptions{Lazy: true, NoCopy: true}).NetworkLayer() != nil
 	output, present := v.chain.Program.Forward(v.binding, p.InPort, port, p.Connection, tunnelID, isIP)
 	if !present {

@@ -153,3 +153,13 @@ func TestATranslatedPacketMayComeBackFromAnotherRouter(t *testing.T) {
 	s.run(balancer(byHash, "10.0.1.1"), l2)
 	assert.Equal(t, "s1", browse(t, c.Namespace, "10.0.9.9").post(t, 10_000))
 }
+
+func TestFragmentsForAnUnknownNeighbourMeetItsGroupWhole(t *testing.T) {
+	s := newSite(t)
+	c, s1 := s.host("c", 0, 1), s.host("s1", 1, 1)
+	s.run(secured(s1, "{protocol: udp, ports: 2}"), router("s1", isolated))
+	server := s1.ListenUDP(":2")
+	for _, address := range []string{"10.0.1.1:2", "[fd01::1]:2"} {
+		deliver(t, dialUDP(t, c, address), server, make([]byte, 5000))
+	}
+}
