@@ -79,6 +79,8 @@ type Transaction struct {
 	// MACTable sets up the table that [Normal] switches by. Of several transactions that set it, the first counts.
 	MACTable MACTable
 
+	Pacts Pacts
+
 	// After names the transactions whose edits the rules expect, or [Any]. The
 	// document's own "after" adds to it.
 	After []string

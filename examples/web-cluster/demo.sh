@@ -65,7 +65,7 @@ stay_up() {
     start $host "$BASH" -c "trap exit TERM; while :; do curl --disable --noproxy '*' --silent --max-time 1 http://$vip; sleep 0.5; done"
   done
   printf '\n   dashboard: %s/\n   token:     %s\n\n' "$FLOWPACT_SERVER" "$FLOWPACT_TOKEN"
-  echo "It shows the rejection of step 2, and requests from H1 and H2 as they cross the chain."
+  echo "It shows the rejections of steps 2 and 3, and requests from H1 and H2 as they cross the chain."
   read -r -p "Press Enter to end the demo. " || true
 }
 
@@ -99,7 +99,15 @@ ok "rejected, with H1's packet as the witness"
 ok "the switch is unchanged"
 h1_is_blocked
 
-step "3. With direct return the servers answer as the VIP, and nothing is translated."
+step "3. The router is given another subnet for the servers, which would kill the balancer's service."
+status=0
+run apply -f router-renumbered.yaml || status=$?
+((status == 1)) || fail "expected a conflict (exit 1), got exit $status"
+grep -q "the service web/http does not work" "$lab/output" || fail "the finding does not name the service"
+ok "rejected, though only the router's document has changed"
+served_in_turn "RS1 at 10.0.1.1:80" "RS2 at 10.0.1.2:80"
+
+step "4. With direct return the servers answer as the VIP, and nothing is translated."
 run apply -f balancer-direct.yaml
 served_in_turn "RS1 at $vip:80" "RS2 at $vip:80"
 h1_is_blocked
@@ -107,7 +115,7 @@ before=$(grep -c nat <<<"$nat_flows")
 [[ $(switch_flows) != *nat* ]] || fail "a flow still translates"
 ok "the $before flows that translated are gone"
 
-step "4. A second firewall repeats the block. It lasts until both are gone."
+step "5. A second firewall repeats the block. It lasts until both are gone."
 run apply -f second-firewall.yaml
 block_is_shared_by 2
 run delete fw

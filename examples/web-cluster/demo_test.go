@@ -80,7 +80,7 @@ func TestDemo(t *testing.T) {
 		require.NoError(t, err)
 		rejections, err := c.Rejections(t.Context(), client.RejectionFilter{})
 		require.NoError(t, err)
-		assert.Equal(t, []string{"dependency"}, rejections.Kinds)
+		assert.Equal(t, []string{"dependency", "service"}, rejections.Kinds)
 		ovstest.WaitFor(t, "H1's requests to hit the block", func() bool {
 			page, err := c.Rules(t.Context(), client.RuleFilter{Search: "fw/block-h1"})
 			require.NoError(t, err)

@@ -43,6 +43,7 @@ func (c *Chain) settle(change Change) *admission {
 	a.judgeExpectations()
 	a.judgeEvasions()
 	a.judgeTranslations()
+	a.judgePacts()
 	a.deltas = all
 	a.noteTouched()
 	return a

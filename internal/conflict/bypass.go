@@ -58,6 +58,9 @@ func (q *inquiry) searchBypass(s scope) {
 }
 
 func (q *inquiry) bypassThrough(t *ruleset.Table, e *Entry, forbidden fs.Match, s scope) bool {
+	if c := e.Actions.Choice; c != nil && c.Kind == lang.SNAT {
+		return false // A deny of a source is about who sends, and SNAT makes nobody else the sender.
+	}
 	named := forbidden.Fields() & ruleset.HeaderFields
 	if !slices.ContainsFunc(e.Actions.Outcomes, func(made fs.Edits) bool { return ruleset.Assigned(made)&named != 0 }) {
 		return false

@@ -40,6 +40,8 @@ type Chain struct {
 	twice   proof // of a connection that meets two choices, and so needs a second zone
 	tooDeep proof // of a packet that needs too many recirculations
 
+	pacts []judgedPact
+
 	version, base *version
 	// How it differs from base.
 	touched []Touch

@@ -45,7 +45,9 @@ type Expectation struct {
 	MatchText string
 	// Port is where they must leave, or "" if they must be dropped.
 	Port string
-	Line int
+	// Reach, if set, takes the place of Port.
+	Reach *ruleset.Reach
+	Line  int
 }
 
 // A Change is judged and takes effect as a whole.

@@ -10,7 +10,6 @@ import (
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
-	"github.com/flowpact/flowpact/internal/support/cow"
 )
 
 type expectation struct {
@@ -26,7 +25,7 @@ type judged struct {
 }
 
 func (x *Expectation) same(y *Expectation) bool {
-	return x.ID == y.ID && x.Port == y.Port && x.Match.Same(y.Match)
+	return x.ID == y.ID && x.outcome() == y.outcome() && x.Match.Same(y.Match)
 }
 
 func (a *admission) putExpectations(txn *transaction, submitted []*Expectation) {
@@ -47,6 +46,11 @@ func (a *admission) putExpectations(txn *transaction, submitted []*Expectation) 
 }
 
 func (x *Expectation) outcome() string {
+	if r := x.Reach; r != nil && r.Never {
+		return "never to reach " + r.Text
+	} else if r != nil {
+		return "to reach " + r.Text
+	}
 	if x.Port == "" {
 		return "drop"
 	}
@@ -86,6 +90,9 @@ func (c *Chain) dropsMartians() bool {
 
 // breaking asks for a packet that does not do what x expects.
 func (w *walker) breaking(x *Expectation) question {
+	if x.Reach != nil {
+		return w.missing(x)
+	}
 	port := fs.PortValue(x.Port)
 	return func(c *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
 		avoid = slices.Concat(avoid, x.exempt(c))
@@ -118,6 +125,12 @@ func (a *admission) judgeExpectations() {
 	for _, txn := range a.next.txns {
 		for i := range txn.expectations {
 			x := &txn.expectations[i]
+			if x.Reach != nil {
+				if x.fresh || changed || a.movesPacts() {
+					x.broken = a.proveReach(x.Expectation)
+				}
+				continue
+			}
 			if x.fresh {
 				x.broken = a.reprove(proof{}, nil, a.breaking(x.Expectation))
 			} else if changed {
@@ -133,31 +146,24 @@ func (a *admission) judgeExpectations() {
 // mayBranch reports whether a packet of x may go where the engine does not follow.
 func (a *admission) mayBranch(x *Expectation) (found bool) {
 	c := a.next
-	for _, t := range c.tables {
-		for count := range cow.All(t.Actions) {
-			does := count.Example.Actions
-			if found || !does.Forks && !does.Strays && walk.Outport(does.Edits) != walk.Loop {
-				continue
-			}
-			alike := func(hit *Entry) bool { return hit.Actions.Same(does) }
-			from := x.Match.Intersect(fs.Match{walk.Entering(ruleset.TestedBy(c.pipeline.Tables) | x.Match.Fields())})
-			decided := a.decide(func() {
-				_, found = a.FirstPath(from, x.exempt(c), func(start walk.Path, goal func(walk.Path) bool) {
-					a.Across(start, c.pipeline.Tables[:t.Index], nil, t.Tested, func(p walk.Path, view fs.Edits) bool {
-						return goal(p.Demanding(walk.Demand{Table: t.Table, View: view, Classes: count.Class, Accept: alike}))
-					})
-				})
-			})
-			found = found || !decided
-		}
+	branches := func(does *lang.Actions) bool {
+		return does.Forks || does.Strays || walk.Outport(does.Edits) == walk.Loop
 	}
-	return found
+	from := x.Match.Intersect(fs.Match{walk.Entering(ruleset.TestedBy(c.pipeline.Tables) | x.Match.Fields())})
+	decided := a.decide(func() {
+		found = slices.ContainsFunc(from, func(b fs.Box) bool {
+			return a.Meets(walk.Path{Box: b, Demands: &walk.Demand{Avoid: x.exempt(c)}}, c.pipeline.Tables, nil, branches)
+		})
+	})
+	return found || !decided
 }
 
 // appendUnmet adds the finding for an expectation, if it has one.
 func (c *Chain) appendUnmet(findings []Finding, txn *transaction, x *expectation, p proof) []Finding {
 	f := Finding{Severity: Error, Kind: Unmet, Resolution: Rejected, Rule: Ref{Txn: txn.Header, Rule: x.rule}}
 	switch {
+	case x.Reach != nil:
+		return c.appendMiss(findings, f, x.Expectation, p)
 	case p.unfollowed:
 		f.Severity, f.Kind, f.Resolution = Warning, Undecided, Kept
 		f.Message = wording.Unfollowed(f.Rule)

@@ -32,6 +32,9 @@ const (
 	Unmet        Kind = "expectation"
 	Limit        Kind = "limit"
 	Loop         Kind = "loop"
+	Service      Kind = "service"
+	Vital        Kind = "vital"
+	Owns         Kind = "owns"
 )
 
 // Resolution is what was done about a conflict.
@@ -65,6 +68,8 @@ type Finding struct {
 	Advice []string
 	// Enters and On are set if the witness crosses links. They name the switch at which it comes in, and the one that runs the rule.
 	Enters, On string
+	// acknowledged says that it is a warning that its document means.
+	acknowledged bool
 }
 
 // Same reports whether two findings are one conflict, perhaps in two versions of the chains.
@@ -89,6 +94,7 @@ func (c *Chain) Findings() []Finding {
 		}
 	}
 	if !c.isEgress() {
+		findings = append(findings, pactFindings(c.pacts)...)
 		findings = append(findings, c.egress.Until(c.halt).Findings()...)
 		for _, txn := range c.egress.txns {
 			findings = c.appendEvasion(findings, txn, c.evaded[txn.Name])
@@ -114,7 +120,30 @@ func (c *Chain) inWords(all []marked) []Finding {
 	return findings
 }
 
+// Key is what a document's "acknowledge" names a warning by. It stays the same for as long
+// as the rule has this kind of finding because of the same transaction. Other findings have none, and nor has what is undecided.
+func (f Finding) Key() string {
+	if f.Severity != Warning && !f.acknowledged || f.Kind == Undecided {
+		return ""
+	}
+	key := string(f.Kind) + ":" + f.Rule.Rule.ID
+	if len(f.By) > 0 {
+		key += ":" + f.By[0].Txn.Name
+	}
+	return key
+}
+
+func (f Finding) isAcknowledged() bool {
+	return f.Severity == Warning && f.Kind != Undecided && f.Rule.Txn.Acknowledged != nil && slices.Contains(f.Rule.Txn.Acknowledged, f.Key())
+}
+
+// bySeverity makes notes of the warnings that are acknowledged, and puts errors first.
 func bySeverity(findings []Finding) []Finding {
+	for i, f := range findings {
+		if f.isAcknowledged() {
+			findings[i].Severity, findings[i].acknowledged = Note, true
+		}
+	}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return a.Severity.rank() - b.Severity.rank() })
 	return findings
 }

@@ -103,8 +103,7 @@ func JudgeLinks(signal halt.Signal, nodes []*Node) (findings []Finding) {
 			}
 		}
 	}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return a.Severity.rank() - b.Severity.rank() })
-	return findings
+	return bySeverity(findings)
 }
 
 func (n *Node) ports() []string { return slices.Sorted(maps.Keys(n.Links)) }

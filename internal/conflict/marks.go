@@ -5,6 +5,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/conflict/wording"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 )
 
@@ -79,7 +80,8 @@ func (rec *record) marks(policy ruleset.Policy) (marks []mark) {
 	case facts&lostToAfter == 0:
 	case sure && facts&fates == 0 && !rec.Fallback:
 		add(wording.LostAll, Error, Dependency, Rejected)
-	case rec.Actions.End == lang.Drop:
+	case rec.Actions.End == lang.Drop && rec.Match.Fields()&ruleset.HeaderFields&^(1<<fs.EthType) != 0:
+		// A default deny loses packets only to the rules before it, which are meant for the edited ones.
 		add(wording.LostSome, Warning, Dependency, Kept)
 	}
 	if facts&ledInByRegister != 0 {

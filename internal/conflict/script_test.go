@@ -114,7 +114,7 @@ rules:
 - {id: last, stage: 1, match: reg0 == 1 && tcp.dst == 8009, actions: 'outport = "p2"; output;'}
 - {id: beyond, stage: 1, match: reg0 == 1 && tcp.dst == 8010, actions: 'outport = "p2"; output;'}
 `)
-	assert.Equal(t, []string{"warning shadowing a/beyond dormant"}, findings)
+	assert.Equal(t, []string{"warning shadowing a/beyond dormant", "warning service a/1 kept"}, findings)
 	assert.Equal(t, []string{"output p2"}, exits(t, chain, "ip4.dst == 192.0.2.1 && tcp.dst == 9009"))
 }
 

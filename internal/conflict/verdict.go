@@ -44,6 +44,7 @@ func (a *admission) verdict(change Change) Verdict {
 			a.reportExpectation(&r.Verdict, txn, &txn.expectations[i], submitted[txn.Name])
 		}
 	}
+	a.reportPacts(&r.Verdict, submitted)
 	a.reportEgress(&r.Verdict, submitted)
 	if ask := a.recirculatingTooOften(); a.next.tooDeep.packet != "" && (a.old.tooDeep.packet == "" || a.worsensRegion(ask, ask)) {
 		r.Findings = a.next.appendLimit(r.Findings)
@@ -181,7 +182,7 @@ func (a *admission) reportExpectation(r *Verdict, txn *transaction, x *expectati
 	outside := a.bounds.Outside[txn.Name] && !a.bounds.Delegated[txn.Name]
 	if now.packet != "" && !brought && (a.adds || outside) {
 		ask, asked := a.breaking(x.Expectation), a.breaking(x.before.Expectation)
-		if x.fresh && a.worsens(nil, ask, asked) || !x.fresh && a.worsensDelivery(ask, asked) {
+		if (x.fresh || x.Reach != nil) && a.worsens(nil, ask, asked) || !x.fresh && x.Reach == nil && a.worsensDelivery(ask, asked) {
 			brought, now.packet = true, a.Packet.Pack()
 		}
 	}
@@ -189,7 +190,7 @@ func (a *admission) reportExpectation(r *Verdict, txn *transaction, x *expectati
 	if all || brought || unproved {
 		r.Findings = a.next.appendUnmet(r.Findings, txn, x, now)
 	}
-	if unproved && outside { // To put an expectation beyond proof is as good as to remove it.
+	if unproved && (outside || x.Reach != nil) { // To put an expectation beyond proof is as good as to remove it.
 		f := &r.Findings[len(r.Findings)-1]
 		f.Severity, f.Resolution, brought = Error, Rejected, true
 	}

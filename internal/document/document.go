@@ -40,6 +40,8 @@ type Document struct {
 	// Shadowed is empty if the document leaves it to the module.
 	Shadowed module.Shadowed
 	Expect   []Expectation
+	// Acknowledge holds the keys of the warnings that are meant.
+	Acknowledge []string
 	// Revision is the one that the file says it was edited from, if it does. Source does not have it.
 	Revision *uint64
 
@@ -55,15 +57,6 @@ type Document struct {
 	appendix  appendix
 	// root is set only if Source is no document.
 	root *node
-}
-
-// An Expectation states the fate of every packet of a match.
-type Expectation struct {
-	ID    string
-	Match string
-	// Port is where the packets leave; empty means that they are dropped.
-	Port string
-	Line int
 }
 
 // Source is the text of one document.

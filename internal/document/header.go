@@ -14,21 +14,22 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
-// The keys of a document, a rule and an expectation.
+// The keys of a document and a rule.
 type (
 	headerKeys struct {
-		Name     name                `json:"name" required:"true"`
-		Module   name                `json:"module" required:"true"`
-		Priority int32               `json:"priority" required:"true"`
-		Switches []string            `json:"switches"`
-		After    []name              `json:"after"`
-		Shadowed module.Shadowed     `json:"shadowed" enum:"promote,keep,reject"`
-		Rules    node                `json:"rules"`
-		Sets     map[string][]string `json:"sets"`
-		Groups   map[string][]string `json:"port_groups"`
-		Spec     node                `json:"spec"`
-		Expect   node                `json:"expect"`
-		Revision *uint64             `json:"revision"`
+		Name        name                `json:"name" required:"true"`
+		Module      name                `json:"module" required:"true"`
+		Priority    int32               `json:"priority" required:"true"`
+		Switches    []string            `json:"switches"`
+		After       []name              `json:"after"`
+		Shadowed    module.Shadowed     `json:"shadowed" enum:"promote,keep,reject"`
+		Rules       node                `json:"rules"`
+		Sets        map[string][]string `json:"sets"`
+		Groups      map[string][]string `json:"port_groups"`
+		Spec        node                `json:"spec"`
+		Expect      node                `json:"expect"`
+		Acknowledge []string            `json:"acknowledge"`
+		Revision    *uint64             `json:"revision"`
 	}
 	switchKeys struct {
 		Name     name    `json:"name" required:"true"`
@@ -45,12 +46,6 @@ type (
 		Actions  module.Actions  `json:"actions" required:"true"`
 		Override bool            `json:"override"`
 		Fallback bool            `json:"fallback"`
-	}
-	expectKeys struct {
-		ID     string `json:"id"`
-		Match  string `json:"match" required:"true"`
-		Drop   bool   `json:"drop"`
-		Output string `json:"output"`
 	}
 )
 
@@ -112,6 +107,7 @@ func decodeDocument(root *node, r *report) *Document {
 	}
 	doc.Name, doc.Module, doc.Priority = string(keys.Name), string(keys.Module), int(keys.Priority)
 	doc.Switches, doc.Shadowed, doc.Revision = keys.Switches, keys.Shadowed, keys.Revision
+	doc.Acknowledge = keys.Acknowledge
 	for _, earlier := range keys.After {
 		doc.After = append(doc.After, string(earlier))
 	}
@@ -173,26 +169,6 @@ func decodeRules(items []node, before int, r *report) ([]module.Rule, []int32) {
 		}
 	}
 	return rules, lines
-}
-
-func decodeExpectations(items []node, r *report) []Expectation {
-	r.halt.Take(len(items) * (memory.Rule + memory.Entry + memory.Finding))
-	var expectations []Expectation
-	ids := idSet{}
-	for i := range items {
-		var keys expectKeys
-		before := r.count
-		r.decodeStruct(&items[i], reflect.ValueOf(&keys).Elem(), anyValue("expect"))
-		if r.count == before && keys.Drop == (keys.Output != "") {
-			r.errorf(items[i].position, `expect: give either "drop: true" or "output: PORT"`)
-		}
-		// Findings name rules and expectations alike, so their default ids differ.
-		id := cmp.Or(keys.ID, "expect-"+strconv.Itoa(i+1))
-		expectations = append(expectations, Expectation{
-			ID: ids.claim(id, &items[i], r), Match: keys.Match, Port: keys.Output, Line: int(items[i].line),
-		})
-	}
-	return expectations
 }
 
 // An idSet holds the ids of a list, with their lines.

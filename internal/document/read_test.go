@@ -59,7 +59,7 @@ expect:
 		{ID: "2", Match: "0", Stage: 2, Priority: 3, Origin: "rules[1]"},
 	}, got)
 	assert.Equal(t, []document.Expectation{
-		{ID: "expect-1", Match: "1", Line: 10}, {ID: "web", Match: "tcp", Port: "1", Line: 11},
+		{ID: "expect-1", Match: "1", Conditions: module.Always, Line: 10}, {ID: "web", Match: "tcp", Conditions: module.Always, Port: "1", Line: 11},
 	}, doc.Expect)
 
 	again := read(t, string(doc.JSON()))[0]
@@ -195,7 +195,12 @@ func TestMistakes(t *testing.T) {
 		{head + "rules:\n- match: ip6.dst == fd00:: && tcp\n  actions: x", `f:5:26: invalid YAML: mapping values are not allowed`},
 		{head + "rules:\n\t- match: 1", "f:5:1: invalid YAML: found character that cannot start any token; indent with spaces"},
 		{head + "rules:\n- match: \"tcp\n  actions: x\n", "f:5:10: invalid YAML"},
-		{head + "rules: []\nexpect: {match: 1}", `f:5:9: expect: give either "drop: true" or "output: PORT"`},
+		{head + "rules: []\nexpect: {match: 1}", `f:5:9: expect: give one of "reaches", "never_reaches", "drop: true" and "output: PORT"`},
+		{head + "rules: []\nexpect: {drop: true}", `f:5:9: expect: give a "match", or conditions such as "in_port" and "to"`},
+		{head + "rules: []\nexpect: {ports: 80, reaches: p1}", `f:5:9: expect: ports need the protocol tcp, udp or sctp`},
+		{head + "rules: []\nexpect: {from: [], reaches: p1}", `f:5:9: expect: a list is empty; leave its key out to mean any`},
+		{head + "rules: []\nexpect: {never_reaches: []}", `f:5:9: expect: name at least one address or port to reach`},
+		{head + "rules: []\nexpect: {never_reaches: 10.0.1.300}", `f:5:25: never_reaches: "10.0.1.300" is not an IP address`},
 		{head + "rules: []\nsets:\n  a: []\n  a: []", `f:7:3: duplicate key "a"`},
 		{"{\"name\": \"a\",\n \"module\" \"l2\"}", "f:2:11: invalid JSON: "},
 		{"{\"name\": \"a\",\n \"rules\": [\n", "f:2:12: invalid JSON: the file ends"},

@@ -78,13 +78,14 @@ var headerHelp = map[string]string{
 	"priority":    "Its place in the chain: higher runs first. Unique on each switch.",
 	"switches":    "Datapath ids, dp-desc values or names of switch documents. The default is every switch.",
 	"after":       `The transactions whose edits it expects, or "*".`,
+	"acknowledge": "The keys of the warnings that are meant. They show as notes.",
 	"shadowed":    "What happens to a rule that earlier ones hide.",
 	"revision":    "The revision that it was edited from. It is refused if the document has changed since.",
 	"spec":        "The module's own keys.",
 	"rules":       "Raw rules, for module flows.",
 	"sets":        "Address sets that matches name as $name, for module flows.",
 	"port_groups": "Sets of ports that matches name as @name, for module flows.",
-	"expect":      "What must happen to every packet of a match.",
+	"expect":      "What the whole chain must do with some connections or packets.",
 }
 
 func ofModule(name string) *Schema {

@@ -135,8 +135,8 @@ func TestForwardingExample(t *testing.T) {
 
 func TestForwardingClashesWithABalancer(t *testing.T) {
 	balancer := lbDoc(200, "hash", "nat", "10.0.1.1")
-	assert.Equal(t, []string{"error dependency web/http rejected"}, problems(t, forwardDoc("{ports: 79-81, to: 10.0.1.2}"), balancer))
-	assert.Empty(t, problems(t, forwardDoc("{ports: 81-90, to: 10.0.1.2}, {protocol: udp, ports: 80, to: 10.0.1.2}"), balancer))
+	assert.Equal(t, []string{"error dependency web/http rejected"}, problems(t, forwardDoc("{ports: 79-81, to: 10.0.1.2}"), balancer, l2Doc))
+	assert.Empty(t, problems(t, forwardDoc("{ports: 81-90, to: 10.0.1.2}, {protocol: udp, ports: 80, to: 10.0.1.2}"), balancer, l2Doc))
 }
 
 func TestMistakesInForwardings(t *testing.T) {

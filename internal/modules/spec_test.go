@@ -86,7 +86,8 @@ func TestExamplesInTheDocs(t *testing.T) {
 	pages, err := filepath.Glob("../../docs/modules/*.md")
 	require.NoError(t, err)
 	fenced := regexp.MustCompile("(?s)```(?:yaml|json)\n(.*?)```")
-	onlyAComment := regexp.MustCompile(`^#.*\n$`) // such as the line that gives an editor the schema
+	onlyAComment := regexp.MustCompile(`^#.*\n$`)                      // such as the line that gives an editor the schema
+	translates := regexp.MustCompile(`(?m)^module: (lb|portforward)$`) // and needs something below it that delivers
 	first := map[string]string{}
 	for _, page := range append(pages, "../../docs/documents.md") {
 		text, err := os.ReadFile(page)
@@ -94,7 +95,9 @@ func TestExamplesInTheDocs(t *testing.T) {
 		examples := fenced.FindAllStringSubmatch(string(text), -1)
 		require.NotEmpty(t, examples, page)
 		for _, example := range examples {
-			if !onlyAComment.MatchString(example[1]) {
+			if translates.MatchString(example[1]) {
+				assert.Empty(t, problems(t, example[1], l2Doc), page)
+			} else if !onlyAComment.MatchString(example[1]) {
 				assert.Empty(t, problems(t, example[1]), page)
 			}
 		}

@@ -11,7 +11,9 @@ import (
 )
 
 // errorKinds are those of the findings that can reject a change.
-var errorKinds = []conflict.Kind{conflict.Dependency, conflict.Intersection, conflict.Limit, conflict.Loop, conflict.Shadowing, conflict.Undecided, conflict.Unmet}
+var errorKinds = []conflict.Kind{
+	conflict.Dependency, conflict.Intersection, conflict.Limit, conflict.Loop, conflict.Owns, conflict.Service, conflict.Shadowing, conflict.Undecided, conflict.Unmet,
+}
 
 // metrics holds what is counted as it happens. No label has a value that a document or a switch chooses.
 type metrics struct {

@@ -68,6 +68,9 @@ func (p Printer) finding(f *client.Finding) {
 		p.spans(span{green, "  " + label}, span{plain, " " + advice})
 		label = "    or:"
 	}
+	if f.Key != "" && f.Severity == client.SeverityWarning {
+		p.Line("  if meant: add %q to its document's \"acknowledge\"", f.Key)
+	}
 }
 
 func (p Printer) diagnostic(place string, severity client.Severity, message string) {

@@ -35,6 +35,10 @@ type Header struct {
 	// Reacts says that a module reads what the rules send to the controller, so
 	// that no other transaction can do that in their place.
 	Reacts bool
+	// Pacts is nil if it has none.
+	Pacts *Pacts
+	// Acknowledged holds the keys of the warnings that are meant.
+	Acknowledged []string
 	// Logical is nil unless it has logical datapaths.
 	Logical *Network
 }

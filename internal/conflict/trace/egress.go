@@ -26,9 +26,11 @@ func (tr *tracer) egress(c *inFlight, port fs.Value, switched bool) (out *inFlig
 		}
 		before, does := *p, hit.Actions
 		does.Edits.Apply(p)
-		out.hops = append(out.hops, Hop{
-			Switch: tr.Name, Txn: t.Header, Stage: t.Stage, Egress: true, Rule: tr.Ref(hit).Rule, Edits: lang.FormatChanges(&before, p),
-		})
+		hop := Hop{Switch: tr.Name, Txn: t.Header, Stage: t.Stage, Egress: true, Rule: tr.Ref(hit).Rule}
+		if !tr.terse {
+			hop.Edits = lang.FormatChanges(&before, p)
+		}
+		out.hops = append(out.hops, hop)
 		if expired := does.Expired.Has(&before); expired || hit.Ends() {
 			return out, !expired && does.Forwards()
 		}
@@ -51,6 +53,10 @@ func (tr *tracer) leave(c *inFlight) {
 
 // flood ends a path for the ports that egress does not name, and one for each rule that treats other copies otherwise.
 func (tr *tracer) flood(c *inFlight, switched bool) {
+	if tr.terse {
+		tr.finish(c, lang.Flood, "")
+		return
+	}
 	gets := func(port fs.Value) bool { return port != c.inPort || c.packet[fs.Flags].Lo&lang.FlagLoopback != 0 }
 	rest, floods := tr.egress(c, fs.PortValue("\x01"), switched)
 	if floods {

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 
@@ -19,7 +20,7 @@ type visit struct {
 // show puts the edits so far in the rule's step.
 func (v *visit) show(c *inFlight) {
 	step := &c.hops[len(c.hops)-1]
-	if step.Edits = nil; v.table.Stage == lang.OutputStage || v.table.Stage == lang.DeliveryStage || step.Rule.Actions.Script.Has(lang.OpAdmit) {
+	if step.Edits = nil; v.terse || v.table.Stage == lang.OutputStage || v.table.Stage == lang.DeliveryStage || step.Rule.Actions.Script.Has(lang.OpAdmit) {
 		return
 	}
 	for _, change := range lang.FormatChanges(&v.from, &c.packet) {
@@ -145,7 +146,10 @@ func (v *visit) each(c *inFlight, what string, alternatives []fs.Edits, then fun
 	for i, edits := range alternatives {
 		one := c.copy()
 		edits.Apply(&one.packet)
-		if v.show(one); len(alternatives) > 1 {
+		if one.hops[len(one.hops)-1].Option = i; v.terse && what == "choice" {
+			one.chosen = append(slices.Clip(one.chosen), new(one.packet))
+		}
+		if v.show(one); len(alternatives) > 1 && !v.terse {
 			one.note("%s %d of %d", what, i+1, len(alternatives))
 		}
 		then(one)

@@ -62,6 +62,9 @@ type Path struct {
 	Switch string
 
 	LoopsFrom int // the first step of a loop over links
+	// Only [Switch.Follow] sets these. Last is the packet as it ends, and Chosen as each choice left it.
+	Last   *fs.Packet
+	Chosen []*fs.Packet
 }
 
 // A Hop is one stage on a path.
@@ -73,6 +76,8 @@ type Hop struct {
 	Rule   *ruleset.Rule // nil if none matched
 	Edits  []string
 	Note   string
+	// Option is the one that the rule's choice has taken.
+	Option int
 	// Datapath is set in a logical datapath, and StageName if its flows name the table.
 	Datapath, StageName string
 }
@@ -93,6 +98,25 @@ func (n *Switch) Trace(packet string) (Trace, error) {
 
 // Paths follows a packet from where it comes in, which may be a logical port or datapath.
 func (n *Switch) Paths(p fs.Packet) []Path { return n.paths(p, false) }
+
+// Follow is [Switch.Paths] for the engine's own use. It puts nothing in words, and ends a flood before egress.
+func (n *Switch) Follow(p fs.Packet) []Path {
+	tr := tracer{Switch: n, given: p, terse: true, left: maxVisits, halt: n.Halt}
+	tr.follow(&inFlight{packet: p, inPort: p[fs.InPort]}, 0)
+	return tr.paths
+}
+
+// Deliver takes a path of [Switch.Follow] that has not chosen a port on, through egress and out of one.
+func (n *Switch) Deliver(path Path, port fs.Value, switched bool) Path {
+	tr := tracer{Switch: n, terse: true, halt: n.Halt}
+	out, leaves := tr.egress(&inFlight{packet: *path.Last, hops: path.Hops, chosen: path.Chosen}, port, switched)
+	if leaves {
+		tr.finish(out, lang.Output, "")
+	} else {
+		tr.finish(out, lang.Drop, "")
+	}
+	return tr.paths[0]
+}
 
 func (n *Switch) paths(p fs.Packet, anySource bool) []Path {
 	tr := tracer{Switch: n, given: p, anySource: anySource, left: maxVisits, halt: n.Halt}

@@ -26,6 +26,7 @@ type tracer struct {
 	given   fs.Packet // it says what tracking finds
 	// anySource says that its source address was left out.
 	anySource bool
+	terse     bool
 	paths     []Path
 	left      int
 	halt      halt.Signal
@@ -40,6 +41,7 @@ type inFlight struct {
 	arrivals []arrival
 	// isAnswer says that the rule which it has hit sends it back.
 	isAnswer bool
+	chosen   []*fs.Packet
 }
 
 func (c *inFlight) copy() *inFlight {
@@ -177,6 +179,11 @@ func (tr *tracer) finish(c *inFlight, end lang.End, reason string) {
 		traced.Port = fs.PortName(c.packet[fs.OutPort])
 	} else if end == lang.Flood && c.packet[fs.Flags].Lo&lang.FlagLoopback != 0 {
 		traced.Hops[len(traced.Hops)-1].Note = "to the input port too"
+	}
+	if tr.terse {
+		traced.Last, traced.Chosen = new(c.packet), c.chosen
+		tr.paths = append(tr.paths, traced)
+		return
 	}
 	// What lived only inside the chain does not leave with it.
 	left := c.packet

@@ -71,6 +71,8 @@ type Walker struct {
 	fs.Search
 	Packet fs.Packet // the last one found
 	edited fs.Packet
+	// InPort, if set, is the port that packets have come in by again, as a reply does. Their own field then says nothing of that.
+	InPort fs.Value
 	// Obstacles, if not nil, gathers the rules that were in the way.
 	Obstacles *[]*ruleset.Entry
 }

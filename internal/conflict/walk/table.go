@@ -170,7 +170,7 @@ func (w *Walker) Ending(p Path, view fs.Edits, e *ruleset.Entry, then func(p Pat
 		if a.End != lang.Output || e.Place.Egress {
 			return forwarded(p)
 		}
-		unsent := undelivered(view.Then(a.Edits))
+		unsent := w.undelivered(view.Then(a.Edits))
 		return forwarded(p.Demanding(Demand{Avoid: unsent})) || w.Narrow(p, nil, unsent, dropped)
 	}) || w.Narrow(p, view, a.Expired, dropped)
 }
@@ -191,13 +191,16 @@ func Outport(all fs.Edits) fs.Value {
 
 // undelivered returns the entering packets that an output after these edits
 // drops: those with no port to go to, and those that would go back unasked.
-func undelivered(all fs.Edits) fs.Match {
+func (w *Walker) undelivered(all fs.Edits) fs.Match {
 	switch port := Outport(all); port {
 	case fs.Value{}:
 		return fs.Everything()
-	case InputPort:
+	case InputPort, w.InPort:
 		return all.Preimage(NoLoopback)
 	default:
+		if !w.InPort.IsZero() {
+			return nil
+		}
 		return all.Preimage(NoLoopback).Intersect(fs.Match{{{Field: fs.InPort, Set: fs.Only(port)}}})
 	}
 }
@@ -212,6 +215,22 @@ func (w *Walker) Across(p Path, tables []*ruleset.Table, view fs.Edits, live fs.
 	return w.Through(p, c, func(p Path, _ *ruleset.Entry, made fs.Edits) bool {
 		return w.Across(p, tables[1:], view.Then(made), live, then)
 	})
+}
+
+// Meets reports whether a packet of a path hits a rule whose actions are wanted.
+func (w *Walker) Meets(p Path, tables []*ruleset.Table, view fs.Edits, wanted func(*lang.Actions) bool) bool {
+	for i, t := range tables {
+		for count := range cow.All(t.Actions) {
+			does := count.Example.Actions
+			alike := func(hit *ruleset.Entry) bool { return hit.Actions.Same(does) }
+			if wanted(does) && w.Across(p, tables[:i], view, t.Tested, func(p Path, view fs.Edits) bool {
+				return w.Solve(p.Demanding(Demand{Table: t, View: view, Classes: count.Class, Accept: alike})) || w.Exhausted()
+			}) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // An Exit is how a packet leaves some tables: forwarded by a rule, dropped, or

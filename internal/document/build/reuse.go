@@ -82,6 +82,12 @@ func (b *builder) setsToParse(submitted *module.Transaction, known []*conflict.R
 	for _, zone := range submitted.Zones {
 		fresh = append(fresh, module.Rule{Match: zone.Match})
 	}
+	for _, vital := range submitted.Pacts.Vitals {
+		fresh = append(fresh, module.Rule{Match: vital.Match})
+	}
+	for _, owned := range submitted.Pacts.Owns {
+		fresh = append(fresh, module.Rule{Match: owned.Translated})
+	}
 	if b.old == nil || len(fresh) > few || len(submitted.Datapaths)+len(b.doc.Expect) > 0 {
 		return submitted.Sets
 	}

@@ -64,6 +64,7 @@ func (b *builder) transaction(submitted *module.Transaction) *conflict.Transacti
 		Rules:  b.rules(parser, submitted.Rules, known),
 		Expect: b.expectations(parser),
 	}
+	t.Pacts = b.pacts(parser, submitted.Pacts)
 	b.addZones(t, parser, submitted.Zones)
 	b.addDatapaths(t, parser, submitted.Datapaths)
 	return t
@@ -98,7 +99,7 @@ func (b *builder) header(submitted *module.Transaction) conflict.Header {
 	slices.Sort(after)
 	return conflict.Header{
 		Name: b.doc.Name, Module: b.doc.Module, File: b.doc.File, Line: b.doc.Line,
-		Priority: b.doc.Priority, After: slices.Compact(after), Shadowed: policy,
+		Priority: b.doc.Priority, After: slices.Compact(after), Shadowed: policy, Acknowledged: b.doc.Acknowledge,
 	}
 }
 
@@ -189,28 +190,4 @@ func (b *builder) addZones(t *conflict.Transaction, parser *lang.Parser, zones [
 		}
 		t.Rules = append(t.Rules, rule)
 	}
-}
-
-func (b *builder) expectations(parser *lang.Parser) []*conflict.Expectation {
-	var expectations []*conflict.Expectation
-	for i, from := range b.doc.Expect {
-		blame := func(key string, column int, message string) {
-			b.mistakes.Add(func() *document.Error {
-				return b.spec.BlameHeader(module.Path("expect").Index(i).Key(key), column, key+": "+message)
-			})
-		}
-		match, err := parser.Match(from.Match)
-		if syntax, ok := errors.AsType[*lang.Error](err); ok {
-			blame("match", syntax.Column, Describe(syntax, from.Match))
-		} else if err != nil {
-			blame("match", 0, err.Error())
-		}
-		if err := new(module.PortName).UnmarshalText([]byte(from.Port)); err != nil && from.Port != "" {
-			blame("output", 0, err.Error())
-		}
-		expectations = append(expectations, &conflict.Expectation{
-			ID: from.ID, Match: match, MatchText: from.Match, Port: from.Port, Line: from.Line,
-		})
-	}
-	return expectations
 }

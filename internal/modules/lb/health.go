@@ -123,8 +123,8 @@ func probeHost(source netip.Addr) frames.Host {
 // priorityProbes is above every service.
 const priorityProbes = 2
 
-// probeRules give the reactor the frames for each source, and the ARP and neighbour solicitations for its address.
-func probeRules(services []*Service) (rules []module.Rule) {
+// addProbes gives the reactor the frames for each source, and the ARP and neighbour solicitations for its address, which it owns.
+func addProbes(t *module.Transaction, services []*Service) {
 	ports := map[netip.Addr][]module.PortName{}
 	for _, s := range services {
 		source := ofFamily(s.Health.Source, s.VIP.Addr)
@@ -135,13 +135,14 @@ func probeRules(services []*Service) (rules []module.Rule) {
 		if family == module.IPv6 {
 			address = module.And(module.NeighborSolicitation, module.NDTarget.Is(source))
 		}
-		rules = append(rules, module.Rule{
+		behind := slices.Compact(slices.Sorted(slices.Values(ports[source])))
+		t.Pacts.Owns = append(t.Pacts.Owns, module.Ownership{Address: source, MAC: probeHost(source).MAC, Ports: behind, Origin: "services"})
+		t.Rules = append(t.Rules, module.Rule{
 			ID: "probes:" + source.String(), Origin: "services", Priority: priorityProbes, Quiet: true, Override: true,
 			Match: module.And(
-				module.InPort.Is(slices.Compact(slices.Sorted(slices.Values(ports[source])))...), module.Not(module.Tagged),
+				module.InPort.Is(behind...), module.Not(module.Tagged),
 				module.Or(address, module.And(module.EthDst.Is(probeHost(source).MAC), family.Dst().Is(source)))),
 			Actions: module.Controller,
 		})
 	}
-	return rules
 }

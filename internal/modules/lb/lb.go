@@ -40,7 +40,7 @@ func build(spec Spec) (*module.Transaction, error) {
 	}
 	t.Rules = append(t.Rules, icmp.rules()...)
 	if checked != nil {
-		t.Rules = append(t.Rules, probeRules(checked)...)
+		addProbes(t, checked)
 		t.ReactKey = fingerprint(checked)
 		t.React = func(sw module.Switch) module.Reactor { return newProber(sw, checked) }
 	}

@@ -106,7 +106,7 @@ func (h *handle) Answer(id string, match module.Match, edits module.Actions, int
 		return fmt.Errorf("two answers are named %s", id)
 	}
 	if err == nil {
-		h.r.answers = append(h.r.answers, answer{ifaces, id, match, edits})
+		h.r.answers = append(h.r.answers, answer{ifaces, h.name, id, match, edits})
 	}
 	return err
 }

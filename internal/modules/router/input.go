@@ -119,7 +119,7 @@ func (r *instance) answerARP(l *ruleList, p *localInterface) {
 			module.EthDst.Copy(module.EthSrc), module.EthSrc.Set(c.mac), r.sendBack())
 	}
 	fromNeighbor := module.In(module.ARPSenderIP, subnets...)
-	l.addRequired(idARPReply, module.And(p.addressed(), fromNeighbor), module.Controller)
+	l.addRequired(idARPReply, module.And(p.addressed(), module.ARPOp.Is(arpReply), fromNeighbor), module.Controller)
 	l.addRequired(idARPAnnouncement, module.And(p.arrived, module.Multicast, fromNeighbor), module.Notify, module.Next)
 }
 

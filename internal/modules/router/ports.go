@@ -49,8 +49,8 @@ func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transac
 	err := r.notify()
 
 	t := &module.Transaction{
-		Rules: slices.Concat(skipExpiring(r.translateRules()), c.exitRules(), r.rules(), c.neighborRules(r), c.segmentRules()),
-		Sets:  r.sets, Status: r.failures, After: []string{module.Any}, Shadowed: module.Keep,
+		Rules: slices.Concat(skipExpiring(r.translateRules()), c.exitRules(), r.rules(), unmark(), c.neighborRules(r), c.segmentRules()),
+		Sets:  r.sets, Status: r.failures, After: []string{module.Any}, Shadowed: module.Keep, Pacts: c.pacts(r),
 	}
 	if d.shared {
 		t.Status = r.status()
@@ -61,6 +61,13 @@ func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transac
 	t.React, t.ReactKey = react([]*instance{r})
 	t.ReactKey += d.serviceSpecs
 	return t, err
+}
+
+// unmark keeps the later stages from a packet that is not the router's, whatever an earlier transaction has left in its register.
+func unmark() []module.Rule {
+	l := &ruleList{stage: stageInput, origin: "interfaces"}
+	l.addQuiet("unmark", module.Not(answering.Is(0)), answering.Set(0), module.Next)
+	return l.rules
 }
 
 // zones keeps the router's connections apart from those of others that have the same addresses. A reply need not cross

@@ -52,9 +52,10 @@ type opening struct {
 
 type answer struct {
 	scope
-	id    string
-	match module.Match
-	edits module.Actions
+	service string
+	id      string
+	match   module.Match
+	edits   module.Actions
 }
 
 type filterRule struct {

@@ -41,6 +41,11 @@ func build(spec Spec) (*module.Transaction, error) {
 		return t, nil
 	}
 
+	for _, port := range ports {
+		for _, address := range port.Addresses {
+			t.Pacts.Neighbors = append(t.Pacts.Neighbors, module.Neighbor{Address: address, MAC: port.MAC, Port: port.Interface})
+		}
+	}
 	classes := policy.classesOf(ports)
 	out, trusted := policy.filter(t, outbound, stageSenders, classes), module.Never
 	if out.stateful {

@@ -9,7 +9,9 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/conflict/wording"
 	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/module"
 )
 
 // Standing returns the findings that stand on the rules of a policy.
@@ -18,7 +20,30 @@ func Standing(p *policy.Policy) []client.Finding {
 	for _, chain := range p.Chains() {
 		all = append(all, scoped{chain.Scopes, chain.Rules.Findings()})
 	}
-	return withPaths(merge(p, all), p.PathFindings())
+	return withUnusedKeys(withPaths(merge(p, all), p.PathFindings()), p.Entries())
+}
+
+// withUnusedKeys adds a warning for each entry in the "acknowledge" of some documents that fits none of their findings, on any switch.
+func withUnusedKeys(list []client.Finding, entries []*policy.Entry) []client.Finding {
+	for _, entry := range entries {
+		doc := entry.Document
+		for i, key := range doc.Acknowledge {
+			if slices.ContainsFunc(list, func(f client.Finding) bool { return f.Key == key && strings.HasPrefix(f.Rule, doc.Name+"/") }) {
+				continue
+			}
+			at := client.Rule{
+				Name: doc.Name + "/acknowledge", Module: doc.Module, File: doc.File, Line: doc.Spec().BlameHeader(module.Path("acknowledge").Index(i), 0, "").Line,
+				TransactionPriority: doc.Priority, Match: key, Actions: "is meant",
+			}
+			message, advice := wording.UnusedAcknowledgement(doc.Name, key)
+			list = append(list, client.Finding{
+				Severity: client.SeverityWarning, Kind: string(conflict.Redundancy), Resolution: string(conflict.Kept),
+				Rule: at.Name, By: []string{}, Sources: []client.Rule{at}, Message: message, Advice: advice,
+			})
+			sortFindings(list)
+		}
+	}
+	return list
 }
 
 // withPaths adds findings on the paths over links.
@@ -116,7 +141,7 @@ func Findings(list []conflict.Finding) []client.Finding {
 			Severity: client.Severity(f.Severity), Kind: string(f.Kind),
 			Resolution: string(f.Resolution), Relation: string(f.Relation),
 			Rule: sources[0].Name, By: by, Sources: sources,
-			Witness: f.Witness, Fields: f.Fields, Message: f.Message, Advice: f.Advice, Enters: f.Enters,
+			Witness: f.Witness, Fields: f.Fields, Message: f.Message, Key: f.Key(), Advice: f.Advice, Enters: f.Enters,
 		}
 	})
 }

@@ -17,6 +17,8 @@ func Verdict(change policy.Change, proposal *policy.Proposal) *client.Report {
 		})),
 	}
 	report.Findings = withPaths(report.Findings, pathFindings(change, proposal))
+	// An append shows only its new findings.
+	report.Findings = withUnusedKeys(report.Findings, slices.DeleteFunc(slices.Clone(change.Put), func(e *policy.Entry) bool { return e.Extends != nil }))
 	for _, entry := range change.Put {
 		op := client.Changed
 		if old := proposal.Before.Entry(entry.Name()); old == nil {

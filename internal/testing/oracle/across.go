@@ -148,7 +148,7 @@ func (c *Chain) judgeAcross(t *transaction, universe []Packet, j *Judgement) {
 		}
 		if len(fates) == 0 && !r.fallback {
 			report(LostEveryClaim, (*encounter).lostToAfter)
-		} else if r.Actions.End == Drop {
+		} else if r.Actions.End == Drop && slices.ContainsFunc([]Field{Proto, Src, Dst, TTL, SrcPort, DstPort}, r.Match.names) {
 			report(DropLostPackets, (*encounter).lostToAfter)
 		}
 		report(LedInByRegister, (*encounter).ledInByRegister)

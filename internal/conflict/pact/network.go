@@ -1,0 +1,138 @@
+// Package pact judges what transactions need from the whole chain: that their services work, that their vital
+// packets reach them, and that their addresses are theirs.
+//
+// A pact asks that some connection works, so one that is traced proves it. To find none takes more care: the
+// clients of every segment are tried, and then those that the table which dropped them would let through.
+// An operator's reach is about all connections, so those are followed as sets.
+package pact
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/trace"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
+)
+
+// A Network is a chain, and what its transactions have declared of the hosts around it.
+type Network struct {
+	sw        *trace.Switch
+	declared  []*ruleset.Pacts
+	segments  []*ruleset.Segment
+	neighbors map[netip.Addr]ruleset.Neighbor
+	// behind holds one of them for each port that has any.
+	behind map[place]ruleset.Neighbor
+	// traced gathers the packets that the current judgement rests on.
+	traced []fs.Witness
+}
+
+type place struct {
+	port fs.Value
+	ipv6 bool
+}
+
+// NewNetwork reads the declarations of a switch's transactions.
+func NewNetwork(sw *trace.Switch) *Network {
+	n := &Network{sw: sw, neighbors: map[netip.Addr]ruleset.Neighbor{}, behind: map[place]ruleset.Neighbor{}}
+	for _, txn := range sw.Transactions {
+		if txn.Pacts == nil {
+			continue
+		}
+		n.declared = append(n.declared, txn.Pacts)
+		for i := range txn.Pacts.Segments {
+			n.segments = append(n.segments, &txn.Pacts.Segments[i])
+		}
+		for _, neighbor := range txn.Pacts.Neighbors {
+			n.neighbors[neighbor.Address], n.behind[place{neighbor.Port, neighbor.Address.Is6()}] = neighbor, neighbor
+		}
+	}
+	return n
+}
+
+// maxPorts is how many ports of a segment are tried.
+const maxPorts = 16
+
+func some(ports []fs.Value) []fs.Value { return ports[:min(len(ports), maxPorts)] }
+
+// These stand for the hosts that no document describes.
+var (
+	serverPort           = fs.PortValue("another")
+	clientMAC, serverMAC = fs.V(0x020000000001), fs.V(0x020000000002)
+	broadcast            = fs.Ones(48)
+	// These are addresses for documentation (RFC 5737, RFC 3849): of a client that is on no segment, and for a service that takes any.
+	elsewhere = map[bool]netip.Addr{false: netip.MustParseAddr("203.0.113.1"), true: netip.MustParseAddr("2001:db8:fffe::1")}
+	outside   = map[bool]netip.Addr{false: netip.MustParseAddr("198.51.100.1"), true: netip.MustParseAddr("2001:db8:ffff::1")}
+)
+
+// addresses are the fields of one version of IP.
+type addresses struct {
+	ipv6     bool
+	src, dst fs.Field
+}
+
+var ipv4, ipv6 = addresses{false, fs.IP4Src, fs.IP4Dst}, addresses{true, fs.IP6Src, fs.IP6Dst}
+
+func addressesOf(p *fs.Packet) addresses {
+	if p[fs.EthType] == fs.V(fs.EthIP6) {
+		return ipv6
+	}
+	return ipv4
+}
+
+func (a addresses) read(v fs.Value) netip.Addr {
+	bytes := v.Bytes()
+	if a.ipv6 {
+		return netip.AddrFrom16(bytes)
+	}
+	return netip.AddrFrom4([4]byte(bytes[12:]))
+}
+
+func valueOf(address netip.Addr) fs.Value { return fs.FromBytes(address.AsSlice()) }
+
+func tagOf(vlan uint16) fs.Value {
+	const present = 0x1000
+	if vlan == 0 {
+		return fs.Value{}
+	}
+	return fs.V(present | uint64(vlan))
+}
+
+func holds(s *ruleset.Segment, address netip.Addr) bool {
+	return slices.ContainsFunc(s.Addresses, func(own netip.Prefix) bool { return own.Contains(address) })
+}
+
+// segmentsOf returns the segments that an address may be on. Routers with no port in common can use one subnet.
+func (n *Network) segmentsOf(address netip.Addr) []*ruleset.Segment {
+	return slices.DeleteFunc(slices.Clone(n.segments), func(s *ruleset.Segment) bool { return !holds(s, address) })
+}
+
+// freeHost returns an address in a subnet that is not the router's, a known host's or one of some others.
+func (n *Network) freeHost(own netip.Prefix, others []netip.Addr) (netip.Addr, bool) {
+	for address, tries := own.Masked().Addr().Next(), 0; own.Contains(address.Next()) && tries < 1024; address, tries = address.Next(), tries+1 {
+		if _, known := n.neighbors[address]; !known && address != own.Addr() && !slices.Contains(others, address) {
+			return address, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
+// follow traces a packet, and leaves out the copies that mirrors make of it.
+func (n *Network) follow(p fs.Packet) []trace.Path {
+	n.traced = append(n.traced, p.Pack())
+	return slices.DeleteFunc(n.sw.Follow(p), func(path trace.Path) bool {
+		last := lastRule(path, false)
+		return last.Rule != nil && last.Rule.Actions.End == lang.Next && path.End != string(lang.Drop)
+	})
+}
+
+// lastRule returns the rule of a path's last hop, or of its last in the first half. It is zero if the packet hit nothing there.
+func lastRule(path trace.Path, egressToo bool) ruleset.Ref {
+	for _, hop := range slices.Backward(path.Hops) {
+		if egressToo || !hop.Egress {
+			return ruleset.Ref{Txn: hop.Txn, Rule: hop.Rule}
+		}
+	}
+	return ruleset.Ref{}
+}
