@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/flowpact/flowpact/client"
@@ -73,7 +74,7 @@ func Attach(ctx context.Context, c *client.Client, request Request) (*Report, er
 	// A step is never cut short, so that what there is to undo is known.
 	steady := context.WithoutCancel(ctx)
 	var sw *client.Switch
-	if err = b.handOver(steady, p); err == nil {
+	if err = b.handOver(steady, c, p); err == nil {
 		sw, err = b.awaitChain(ctx, c, request.Timeout)
 	}
 	if err != nil {
@@ -84,7 +85,7 @@ func Attach(ctx context.Context, c *client.Client, request Request) (*Report, er
 }
 
 // handOver leaves the bridge with the flows that it had, until the controller replaces them in one bundle.
-func (b *bridge) handOver(ctx context.Context, p *plan) error {
+func (b *bridge) handOver(ctx context.Context, c *client.Client, p *plan) error {
 	record := string(encode(p.record))
 	if len(p.before.Controllers) == 0 {
 		// New protocols close every OpenFlow connection, so they come before the wipe, which needs one.
@@ -93,6 +94,16 @@ func (b *bridge) handOver(ctx context.Context, p *plan) error {
 			return err
 		}
 		if err := b.configureAndRefill(ctx, prepared.parked(), record, p.tables); err != nil {
+			return err
+		}
+	} else if p.known && !slices.Equal(p.before.targets(), p.after.targets()) {
+		// Its old connection must be seen to end, or that would pass for proof that the new targets work.
+		if err := b.configure(ctx, p.before.parked(), record); err != nil {
+			return err
+		}
+		waiting, cancel := context.WithTimeout(ctx, tidyTimeout)
+		defer cancel()
+		if err := awaitGone(waiting, c, p.ID); err != nil {
 			return err
 		}
 	}

@@ -125,17 +125,22 @@ func remove(ctx context.Context, c *client.Client, id string, names []string) er
 	if len(names) == 0 {
 		return nil
 	}
-	for ; slices.Contains(names, id); time.Sleep(pollInterval) {
-		sw, err := findSwitch(ctx, c, id)
-		if err != nil {
+	if slices.Contains(names, id) {
+		if err := awaitGone(ctx, c, id); err != nil {
 			return err
-		}
-		if sw == nil || !sw.Connected {
-			break
 		}
 	}
 	_, err := c.Delete(ctx, names...)
 	return err
+}
+
+// awaitGone returns once the controller has no connection from a switch.
+func awaitGone(ctx context.Context, c *client.Client, id string) error {
+	for ; ; time.Sleep(pollInterval) {
+		if sw, err := findSwitch(ctx, c, id); err != nil || sw == nil || !sw.Connected {
+			return err
+		}
+	}
 }
 
 func problem(status int, detail string) error {
