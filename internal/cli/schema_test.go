@@ -155,6 +155,8 @@ func TestSchemaAgreesWithTheReaderOnDocuments(t *testing.T) {
 		`module: l2, priority: 1, colour: red`:                               false,
 		`module: l2, priority: 1, spec: {max_addresses: 0}`:                  false,
 		`module: l2, priority: 1, expect: {drop: true}`:                      false,
+		`module: l2, priority: 1, expect: {to: 10.0.0.1, reaches: [p1]}`:     true,
+		`module: l2, priority: 1, expect: {reaches: {Port: p1}}`:             false,
 		`module: firewall, priority: 1`:                                      false,
 		`module: firewall, priority: 1, spec: {default: drop}`:               false,
 		`module: flows, priority: 1, rules: {match: 1, actions: drop;}`:      true,

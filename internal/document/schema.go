@@ -37,6 +37,7 @@ type Schema struct {
 	Others any `json:"additionalProperties,omitempty"`
 
 	AllOf []*Schema `json:"allOf,omitempty"`
+	AnyOf []*Schema `json:"anyOf,omitempty"`
 	If    *Schema   `json:"if,omitempty"`
 	Then  *Schema   `json:"then,omitempty"`
 	Else  *Schema   `json:"else,omitempty"`
@@ -53,7 +54,11 @@ func (types SpecTypes) Schema() *Schema {
 
 	transaction := d.mapping(reflect.TypeFor[headerKeys]())
 	transaction.Properties["rules"] = d.value(reflect.TypeFor[[]ruleKeys](), anyValue(""), true)
-	transaction.Properties["expect"] = d.value(reflect.TypeFor[[]expectKeys](), anyValue(""), true)
+	choosesPackets := new(Schema)
+	for _, key := range []string{"match", "in_port", "from", "to", "protocol", "reaches", "never_reaches"} {
+		choosesPackets.AnyOf = append(choosesPackets.AnyOf, &Schema{Required: []string{key}})
+	}
+	transaction.Properties["expect"] = &Schema{AllOf: []*Schema{d.value(reflect.TypeFor[[]expectKeys](), anyValue(""), true), oneOrMany(choosesPackets, choosesPackets)}}
 	for _, name := range names {
 		transaction.Properties["module"].Enum = append(transaction.Properties["module"].Enum, spellings(name)...)
 		if name != SwitchModule {
