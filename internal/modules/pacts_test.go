@@ -79,6 +79,18 @@ func TestAServiceForAnyAddressIsJudgedWithAUsualOne(t *testing.T) {
 	}
 }
 
+func TestAServiceWorksIfRawRulesCarrySomeClient(t *testing.T) {
+	balancer := lbDoc(200, "hash", "nat", "10.0.1.1")
+	wires := func(out, back string) string {
+		return `--- {name: wires, module: flows, priority: 100, after: web, rules: [
+			{match: '` + out + `', actions: 'outport = "rs1"; output;'}, {match: '` + back + `', actions: 'outport = "h1"; output;'}]}` + "\n"
+	}
+	assert.Empty(t, problems(t, balancer, wires("ip4.dst == 10.0.1.1", "ip4.dst == 10.0.0.0/24")))
+	assert.Empty(t, problems(t, balancer, wires(`inport == "h1"`, `inport == "rs1"`)))
+	assert.Empty(t, problems(t, balancer, wires(`inport == "h1" && ip4.dst == 10.0.1.1`, `inport == "rs1" && ip4.dst == 10.0.0.0/24`)))
+	assert.Equal(t, []string{"warning service web/http kept"}, problems(t, balancer, wires(`inport == "h1"`, `inport == "rs2"`)))
+}
+
 func TestAWarningCanBeAcknowledged(t *testing.T) {
 	check := func(keys string, more ...string) *client.Report {
 		balancer := strings.Replace(lbDoc(200, "hash", "nat", "10.0.1.1"), "spec:", "acknowledge: ["+keys+"], spec:", 1)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/conflict/trace"
+	"github.com/flowpact/flowpact/internal/conflict/wording"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 )
@@ -90,24 +91,25 @@ func (n *Network) clients(b fs.Box, backends []netip.Addr) (requests []fs.Packet
 	return requests
 }
 
-// letThrough returns the senders for which the table that dropped a packet has a rule that does not.
-// free are the fields in which they may differ from the packet's.
+// letThrough returns the senders whose packet may get past where this one was lost: by another rule of the table that
+// dropped it or, if nothing took it, by any rule that forwards. free are the fields in which they may differ from the packet's.
 func (n *Network) letThrough(p fs.Packet, path trace.Path, free fs.Fields) (others []fs.Packet) {
-	hop := path.Hops[len(path.Hops)-1]
-	tables := n.sw.Tables
-	if hop.Egress {
-		tables = n.sw.Egress
-	}
-	at := slices.IndexFunc(tables, func(t *ruleset.Table) bool { return t.Header.Name == hop.Txn.Name && t.Stage == hop.Stage && !t.Undo })
-	if at < 0 {
-		return nil
+	tables, classes := n.sw.Tables, ruleset.AnyForward
+	if how, _, _ := dropped(path); how != wording.Undelivered {
+		hop := path.Hops[len(path.Hops)-1]
+		classes = fs.AnyClass &^ ruleset.AnyDrop
+		tables = filter(slices.Concat(n.sw.Tables, n.sw.Egress), func(t *ruleset.Table) bool {
+			return t.Header.Name == hop.Txn.Name && t.Egress == hop.Egress && t.Stage == hop.Stage && !t.Undo
+		})
 	}
 	// Another sender may also be given other registers.
 	seen := path.Last.Box().Free(free | fs.Registers)
-	tables[at].Rules.Overlapping(seen, fs.AnyClass&^ruleset.AnyDrop, func(e *fs.Entry[*ruleset.Entry]) bool {
-		others = append(others, n.within(p, e.Box, free)...)
-		return len(others) < maxClients
-	})
+	for _, t := range tables {
+		t.Rules.Overlapping(seen, classes, func(e *fs.Entry[*ruleset.Entry]) bool {
+			others = append(others, n.within(p, e.Box, free)...)
+			return len(others) < maxClients
+		})
+	}
 	return others
 }
 

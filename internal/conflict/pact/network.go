@@ -2,7 +2,7 @@
 // packets reach them, and that their addresses are theirs.
 //
 // A pact asks that some connection works, so one that is traced proves it. To find none takes more care: the
-// clients of every segment are tried, and then those that the table which dropped them would let through.
+// clients of every segment are tried, and then those that another rule would let through.
 // An operator's reach is about all connections, so those are followed as sets.
 package pact
 

@@ -131,7 +131,7 @@ func (s *service) connect(request fs.Packet, path trace.Path) (fault *Fault) {
 	}
 	for _, end := range s.deliveries(path) {
 		if how, by, lost := dropped(end); lost {
-			if how == wording.Blocked {
+			if how != wording.Unrouted {
 				s.queue = append(s.queue, s.letThrough(request, end, senderFields)...)
 			}
 			if fault == nil {
@@ -212,16 +212,20 @@ func (s *service) answer(request, reply fs.Packet) (fault *Fault) {
 		for _, end := range s.deliveries(path) {
 			how, by, lost := dropped(end)
 			switch {
-			case lost && how == wording.Blocked:
+			case lost && how != wording.Unrouted:
 				for _, other := range s.letThrough(reply, end, 1<<ip.dst) {
 					request[ip.src] = other[ip.dst]
 					s.queue = append(s.queue, s.within(homeless(request), fs.Box{{Field: ip.src, Set: fs.Only(request[ip.src])}}, senderFields)...)
 				}
 			case lost:
-			case end.Last[ip.src] == reply[fs.CtDst]:
-				return nil
-			default:
+			case end.Last[ip.src] != reply[fs.CtDst]:
 				how, by = wording.Untranslated, lastRule(end, false)
+			case path.End == string(lang.Output) && end.Last[fs.OutPort] != request[fs.InPort]:
+				moved := request // It may work for a client behind the port that the reply leaves by.
+				moved[fs.InPort] = end.Last[fs.OutPort]
+				s.queue = append(s.queue, moved)
+			default:
+				return nil
 			}
 			fault = &Fault{wording.Broken{How: how, By: by, IsReply: true}, reply}
 		}
