@@ -56,7 +56,8 @@ func (n *Network) Service(t *ruleset.Table, e *ruleset.Entry) Outcome {
 		}
 		p := s.queue[0]
 		if s.queue = s.queue[1:]; !s.tried[p] {
-			s.tried[p], leak = true, s.try(p)
+			s.tried[p] = true
+			leak = s.try(p)
 		}
 	}
 	for i := range c.Options {
@@ -94,6 +95,9 @@ func (s *service) try(request fs.Packet) (leak *Fault) {
 			continue
 		}
 		delete(s.waiting, option)
+		if len(s.segments) == 0 && len(s.tried) > 1 {
+			continue // Raw rules carry only some clients and nothing says which are meant, so another's reply proves no fault.
+		}
 		if leak = s.leak(request, path); leak != nil {
 			leak.Backend = s.describe(option)
 			return leak
