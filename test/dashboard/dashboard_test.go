@@ -98,6 +98,7 @@ func TestChainAndRules(t *testing.T) {
 	p.shows(`[data-key="fw/block-guests"] .badge`, "never hit")
 
 	p.shortcut("2")
+	p.shows("h1", "Chain") // The page that is left has a switch to choose too.
 	p.choose("switch", "core")
 	p.mentions(".notice", "Rules name ports that core lacks")
 	s.lab.Vsctl("del-controller", "core")

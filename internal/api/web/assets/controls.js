@@ -19,7 +19,9 @@ export function filters(...fields) {
   const apply = () => form.isConnected && show(values(form), "replace");
   form.addEventListener("input", (event) => {
     clearTimeout(pause);
-    pause = setTimeout(apply, event.target instanceof HTMLSelectElement ? 0 : typingPauseMs);
+    // A choice goes into the address at once, or a live update could put the old one back.
+    if (event.target instanceof HTMLSelectElement) apply();
+    else pause = setTimeout(apply, typingPauseMs);
   });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
