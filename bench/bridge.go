@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net"
 	"net/netip"
@@ -22,6 +23,8 @@ type bridge struct {
 	*ovstest.Bridge
 	t   *trial
 	lab *ovstest.Lab
+	// connections counts those that have been opened.
+	connections uint16
 }
 
 // startLab starts a switch with the stock settings, in place of those that suit tests.
@@ -34,7 +37,7 @@ func (t *trial) startLab() *ovstest.Lab {
 // startBridge makes one with some ports whose frames are captured.
 func (t *trial) startBridge(captured ...string) *bridge {
 	lab := t.startLab()
-	b := &bridge{lab.Bridge("br-int", ovstest.BridgeOptions{Ports: captured}), t, lab}
+	b := &bridge{Bridge: lab.Bridge("br-int", ovstest.BridgeOptions{Ports: captured}), t: t, lab: lab}
 	lab.Vsctl("set", "Bridge", b.Name, "protocols=OpenFlow13,OpenFlow15")
 	return b
 }
@@ -110,15 +113,38 @@ func host(address netip.Addr) ovstest.Host {
 
 // connect sends a SYN, and tells where it left and for what: "p0 10.0.0.1:80", or "" if it was dropped.
 func (b *bridge) connect(port string, from, to ovstest.Host, toPort int) string {
-	b.lab.Appctl("revalidator/purge")
 	var ways []string
-	for _, output := range b.Send(port, ovstest.TCP(from, to, uint16(toPort), uint16(toPort), ovstest.SYN)) {
-		packet := output.Packet()
-		if tcp, is := packet.TransportLayer().(*layers.TCP); is {
-			ways = append(ways, fmt.Sprintf("%s %v:%d", output.Port, packet.NetworkLayer().NetworkFlow().Dst(), tcp.DstPort))
-		}
+	for _, output := range b.syn(port, from, to, toPort) {
+		ways = append(ways, fmt.Sprint(output.port, " ", output.to))
 	}
 	return strings.Join(ways, ", ")
+}
+
+// A delivery is a SYN as it has left the switch.
+type delivery struct {
+	port, mac string
+	to        netip.AddrPort
+}
+
+// syn opens a new connection.
+func (b *bridge) syn(port string, from, to ovstest.Host, toPort int) (deliveries []delivery) {
+	b.lab.Appctl("revalidator/purge")
+	b.connections++
+	for _, output := range b.Send(port, ovstest.TCP(from, to, 1024+b.connections, uint16(toPort), ovstest.SYN)) {
+		packet := output.Packet()
+		if tcp, is := packet.TransportLayer().(*layers.TCP); is {
+			address, _ := netip.AddrFromSlice(packet.NetworkLayer().NetworkFlow().Dst().Raw())
+			deliveries = append(deliveries, delivery{output.Port, packet.LinkLayer().LinkFlow().Dst().String(), netip.AddrPortFrom(address, uint16(tcp.DstPort))})
+		}
+	}
+	return deliveries
+}
+
+// nth returns the address that is n after another.
+func nth(base string, n int) netip.Addr {
+	bytes := netip.MustParseAddr(base).As4()
+	binary.BigEndian.PutUint32(bytes[:], binary.BigEndian.Uint32(bytes[:])+uint32(n))
+	return netip.AddrFrom4(bytes)
 }
 
 // growth makes a change, and returns its time and what it added. The switch must not change

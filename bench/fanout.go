@@ -39,7 +39,7 @@ func (j fanoutJob) measure(t *trial) (r fanoutResult) {
 	c := t.startController(lab.Path("openflow.sock"))
 	bridges := make([]*bridge, j.switches)
 	for i := range bridges {
-		bridges[i] = &bridge{lab.Bridge(fmt.Sprint("br", i), ovstest.BridgeOptions{DatapathID: uint64(i + 1)}), t, lab}
+		bridges[i] = &bridge{Bridge: lab.Bridge(fmt.Sprint("br", i), ovstest.BridgeOptions{DatapathID: uint64(i + 1)}), t: t, lab: lab}
 		bridges[i].Connect(c.openflow)
 	}
 	c.awaitSync(j.switches)

@@ -59,7 +59,7 @@ func (j forwardJob) byFlowpact(t *trial) forwardResult {
 	document := fmt.Sprintf(`{"name": "range", "module": "portforward", "priority": 200, "spec": {"address": "%v",
 		"forwardings": [{"ports": "%d-%d", "to": "%v", "to_ports": "%d-%d"}]}}`,
 		outerGateway.IP, firstForwarded, firstForwarded+j.ports-1, backend.IP, j.target(0), j.target(j.ports-1))
-	return j.measure(b, c.settle, func() float64 { return c.step("forward-"+j.shape, func() float64 { return c.apply(document) }) })
+	return j.measure(b, c.settle, func() float64 { return c.step("forward-"+j.shape, func() float64 { return c.submit(document) }) })
 }
 
 // byOVN uses a gateway router with one load balancer, which has a VIP for each port.
@@ -67,10 +67,9 @@ func (j forwardJob) byOVN(t *trial) forwardResult {
 	o := t.startBridge("uplink", "backend").startOVN()
 	o.change("create Logical_Router name=gw options:chassis=hv")
 	for name, gateway := range map[string]ovstest.Host{"ext": outerGateway, "ls": innerGateway} {
-		o.change(fmt.Sprintf(`ls-add %[1]s -- lrp-add gw gw-%[1]s %v %v/24 -- lsp-add %[1]s %[1]s-gw
-			-- set Logical_Switch_Port %[1]s-gw type=router addresses=router options:router-port=gw-%[1]s`, name, gateway.MAC, gateway.IP))
+		o.change("ls-add "+name, routerPort("gw", name, gateway, 24))
 	}
-	o.change(logicalPort("backend", backend.IP), "lsp-add ext uplink", "lsp-set-addresses uplink unknown")
+	o.change(logicalPort("ls", "backend", backend.IP), "lsp-add ext uplink", "lsp-set-addresses uplink unknown")
 	o.bind("backend", "uplink")
 	vips := list(j.ports, ",", func(i int) string {
 		return fmt.Sprintf(`"%v:%d"="%v:%d"`, outerGateway.IP, firstForwarded+i, backend.IP, j.target(i))

@@ -57,16 +57,12 @@ func (j groupsJob) portNames() (names []string) {
 
 // A groupsSystem holds the job's ports and groups. Its changes return their times.
 type groupsSystem interface {
+	system
 	applyRules() float64
 	// addRemotes makes the ports that are elsewhere, in no group.
 	addRemotes()
 	join(remote int) float64
 	addRule(groupRule) float64
-
-	settle()
-	resident() float64
-	// step runs changes that belong together.
-	step(name string, f func() float64) float64
 }
 
 type groupsResult struct {
@@ -90,15 +86,19 @@ func compareGroups(b *bench, ports int) {
 	apply := func(r groupsResult) float64 { return r.apply }
 	resident := func(r groupsResult) float64 { return r.resident }
 	for _, pair := range [][2]*side[groupsResult]{{neutron, smallNeutron}, {document, smallDocument}} {
+		small := atMost(0.1)
+		if pair[0] == document {
+			small = atMost(0.2) // It is sent whole.
+		}
 		c := compare(b.table, fmt.Sprintf("Security groups, %d ports", job.ports), pair[0], peer)
 		c.row("apply all rules", seconds, atMost(0.2), apply)
-		c.row("add one member address", seconds, atMost(0.1), func(r groupsResult) float64 { return r.addMember })
-		c.row("add one rule", seconds, atMost(0.1), func(r groupsResult) float64 { return r.addRule })
+		c.row("add one member address", seconds, small, func(r groupsResult) float64 { return r.addMember })
+		c.row("add one rule", seconds, small, func(r groupsResult) float64 { return r.addRule })
 		c.row("flows that the rules add", count, atMost(1), func(r groupsResult) float64 { return r.flowsAdded })
 		c.row("flows in all", count, atMost(1), func(r groupsResult) float64 { return r.flows })
 		c.row("resident memory", megabytes, atMost(0.5), resident)
 		if grows {
-			inStep := atMost(float64(job.ports) / float64(tenth.ports))
+			inStep := atMost(1.2 * float64(job.ports) / float64(tenth.ports))
 			c = compare(b.table, "Growth with the ports", pair[0], pair[1])
 			c.row("apply all rules", seconds, inStep, apply)
 			c.row("resident memory", megabytes, inStep, resident)

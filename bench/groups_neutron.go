@@ -1,13 +1,9 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
-	"strings"
-	"sync"
 
 	"github.com/stretchr/testify/require"
 )
@@ -47,42 +43,13 @@ func (n *neutronGroups) rule(r groupRule) string {
 		n.groups[r.group], r.port, remote)
 }
 
-// bulk makes resources in one call, and returns their ids.
-func (n *neutronGroups) bulk(collection string, count int, item func(int) string) (ids []string, err error) {
-	key := strings.ReplaceAll(collection, "-", "_")
-	reply, err := n.request(http.MethodPost, "/v2.0/"+collection, fmt.Sprintf(`{%q: [%s]}`, key, list(count, ",", item)))
-	if err != nil {
-		return nil, err
-	}
-	var made map[string][]struct{ ID string }
-	err = json.Unmarshal(reply, &made)
-	for _, resource := range made[key] {
-		ids = append(ids, resource.ID)
-	}
-	return ids, err
-}
-
-func (n *neutronGroups) create(collection string, count int, item func(int) string) []string {
-	ids, err := n.bulk(collection, count, item)
-	require.NoError(n.t, err)
-	return ids
-}
-
-// applyRules makes a call for each group, all at once, as one call may not span groups.
+// applyRules makes a call for each group, as one call may not span groups.
 func (n *neutronGroups) applyRules() float64 {
-	errs := make([]error, n.job.groups())
-	took := timed(func() {
-		var calls sync.WaitGroup
-		for g := range errs {
-			rules := n.job.rulesOf(g)
-			calls.Go(func() {
-				_, errs[g] = n.bulk("security-group-rules", len(rules), func(r int) string { return n.rule(rules[r]) })
-			})
-		}
-		calls.Wait()
+	return n.together(n.job.groups(), func(g int) error {
+		rules := n.job.rulesOf(g)
+		_, err := n.bulk("security-group-rules", len(rules), func(r int) string { return n.rule(rules[r]) })
+		return err
 	})
-	require.NoError(n.t, errors.Join(errs...))
-	return took
 }
 
 func (n *neutronGroups) addRemotes() {

@@ -16,7 +16,7 @@ func (j groupsJob) inOVN(b *bridge) (groupsSystem, string) {
 	o := ovnGroups{b.startOVN(), j}
 	commands := []string{"ls-add ls"}
 	for i := range j.ports {
-		commands = append(commands, logicalPort(portName(i), portAddress(i)))
+		commands = append(commands, logicalPort("ls", portName(i), portAddress(i)))
 	}
 	o.change(commands...)
 	commands = nil
@@ -44,7 +44,7 @@ func (o ovnGroups) applyRules() float64 {
 }
 
 func (o ovnGroups) addRemotes() {
-	o.change(list(o.t.repeats, " -- ", func(k int) string { return logicalPort(remoteName(k), remoteAddress(k)) }))
+	o.change(list(o.t.repeats, " -- ", func(k int) string { return logicalPort("ls", remoteName(k), remoteAddress(k)) }))
 }
 
 func (o ovnGroups) join(k int) float64 {
@@ -52,5 +52,3 @@ func (o ovnGroups) join(k int) float64 {
 }
 
 func (o ovnGroups) addRule(r groupRule) float64 { return o.change(acl(r)) }
-
-func (ovnGroups) step(_ string, f func() float64) float64 { return f() }

@@ -29,6 +29,8 @@ type workload struct {
 }
 
 var workloads = []workload{
+	{"gateway", compareGateways},
+	{"tenants", compareTenants},
 	{"rules", compareRules},
 	{"groups", func(b *bench) { compareGroups(b, 1000) }},
 	{"groups-large", func(b *bench) { compareGroups(b, 3000) }},
@@ -102,7 +104,7 @@ func (b *bench) parse(args []string) error {
 	flags.IntVar(&b.rounds, "rounds", 3, "how often each side is measured, each time on a new switch")
 	flags.IntVar(&b.repeats, "repeats", 9, "how often a small change is made in a round")
 	flags.Float64Var(&b.scale, "scale", 1, "multiplies the size of each workload")
-	flags.BoolVar(&b.tenth, "tenth", true, "also run rules and groups at a tenth of the size")
+	flags.BoolVar(&b.tenth, "tenth", true, "also run each workload that can grow at a tenth of its size")
 	flags.StringVar(&b.profiles, "profile", "", "write CPU and heap profiles of each of the controller's steps to this `directory`")
 	flags.StringVar(&b.dir, "dir", "/var/tmp", "a `directory` on a real disk, for the controller's state")
 	if err := flags.Parse(args); err != nil {

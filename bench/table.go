@@ -52,6 +52,9 @@ func atMost(ratio float64) bar {
 	return bar{fmt.Sprintf("ratio <= %.3g", ratio), func(ours, peer float64) bool { return ours <= ratio*peer }}
 }
 
+// tenfold is the bar for ten times the work.
+var tenfold = atMost(12)
+
 func atLeast(ratio float64) bar {
 	return bar{fmt.Sprintf("ratio >= %.3g", ratio), func(ours, peer float64) bool { return ours >= ratio*peer }}
 }

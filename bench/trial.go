@@ -63,6 +63,14 @@ func (t *trial) Fatalf(format string, args ...any) {
 	t.FailNow()
 }
 
+// A system is flowpact or its peer, in charge of a bridge.
+type system interface {
+	settle()
+	resident() float64
+	// step runs changes that belong together.
+	step(name string, f func() float64) float64
+}
+
 // A side is one way to do a workload, with its results so far.
 type side[Result any] struct {
 	name    string

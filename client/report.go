@@ -62,6 +62,8 @@ type Finding struct {
 	// Enters is the switch to trace the witness from, if its way crosses links.
 	Enters  string `json:"enters,omitempty"`
 	Message string `json:"message"`
+	// Likewise counts the further rules that have this finding for the same cause, and are not listed.
+	Likewise int `json:"likewise,omitempty"`
 	// Key names a warning in the "acknowledge" of its rule's document. A note has one if it is such a warning.
 	Key string `json:"key,omitempty"`
 	// Advice lists safe ways out.

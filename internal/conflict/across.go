@@ -31,11 +31,13 @@ func (a *admission) judgeChain() {
 	next.region = fs.Everything()
 	small := !a.reordered && changed <= next.size()/4+smallChange
 	if small {
-		next.region = a.region()
-	}
-	if small && !everything {
-		if im, drops := a.impact(first); !im.overflowed() && !drops.overflowed() {
-			a.judgeImpact(im, drops)
+		parts := a.region()
+		next.region = fs.Match{}
+		for _, part := range parts {
+			next.region = append(next.region, part.packets)
+		}
+		if !everything {
+			a.judgeImpact(a.impact(parts))
 			return
 		}
 	}
@@ -82,27 +84,33 @@ func (c *Chain) firstChoice() Place {
 	return Place{}
 }
 
+// A regionPart is some entering packets that may meet a changed rule, and the first table whose rules that can affect.
+type regionPart struct {
+	packets fs.Box
+	first   int
+}
+
 // region returns entering packets, among them all that meet a changed rule.
-func (a *admission) region() fs.Match {
+func (a *admission) region() (parts []regionPart) {
 	const few = 64
-	region := fs.Match{}
 	entry := a.next.entering(ruleset.TestedBy(a.old.pipeline.Tables) | ruleset.TestedBy(a.next.pipeline.Tables))
-	add := func(c *Chain, recs []*record) {
+	add := func(c *Chain, recs []*record, first int) {
 		for _, rec := range recs {
 			a.Halt.Check()
 			for _, b := range coarse(walk.Pipeline{Tables: c.pipeline.Tables, Entry: entry}.Origins(rec.Match, c.byPlace[*rec.Place].Index)) {
 				// A rule that is edited mostly grows or shrinks.
-				if len(region) > few || !slices.ContainsFunc(region, func(held fs.Box) bool { return held.Contains(b) }) {
-					region = append(region, b)
+				if !slices.ContainsFunc(parts[max(len(parts)-few, 0):], func(held regionPart) bool { return held.first <= first && held.packets.Contains(b) }) {
+					parts = append(parts, regionPart{b, first})
 				}
 			}
 		}
 	}
 	for _, d := range a.deltas {
-		add(a.next, d.added)
-		add(a.old, d.removed)
+		first := a.firstAffected(d.table.txn)
+		add(a.next, d.added, first)
+		add(a.old, d.removed, first)
 	}
-	return region
+	return parts
 }
 
 // coarse joins many boxes into one that holds them, as each is followed through the chain.
@@ -111,18 +119,14 @@ func coarse(m fs.Match) fs.Match {
 	if len(m) <= many {
 		return m
 	}
-	hull := m[0]
-	for _, b := range m[1:] {
-		hull = hull.Hull(b)
-	}
-	return fs.Match{hull}
+	return fs.Match{m.Hull()}
 }
 
 // impact finds the rules that the region's packets may meet, before the change
 // or after it, and the drops whose packets they may be rewritten into.
-func (a *admission) impact(first int) (rules, drops *impact) {
+func (a *admission) impact(parts []regionPart) (rules, drops *impact) {
 	next := a.next
-	rules, drops = newImpact(next.size()), newImpact(next.size())
+	rules, drops = newImpact(), newImpact()
 	chains := []*Chain{next}
 	if slices.ContainsFunc(a.deltas, func(d *delta) bool {
 		return slices.ContainsFunc(d.removed, func(rec *record) bool { return rec.Actions.Written != 0 })
@@ -130,7 +134,7 @@ func (a *admission) impact(first int) (rules, drops *impact) {
 		chains = append(chains, a.old)
 	}
 	exposed := map[Place]*Table{}
-	for _, t := range next.tables[first:] {
+	for _, t := range next.tables {
 		if next.exposes(t) {
 			exposed[*t.Place] = t
 		}
@@ -139,13 +143,19 @@ func (a *admission) impact(first int) (rules, drops *impact) {
 		evaded := slices.DeleteFunc(slices.Clone(c.pipeline.Tables), func(t *ruleset.Table) bool {
 			return !slices.ContainsFunc(c.later(t), func(later *ruleset.Table) bool { return later.Rewritten&t.Tested != 0 })
 		})
+		evaded = slices.DeleteFunc(evaded, func(t *ruleset.Table) bool { return t.Exposed == 0 || !t.Rules.Holds(ruleset.AnyDrop) })
 		followed := c.pipeline.Tables
 		for len(evaded) == 0 && len(followed) > 0 && exposed[*followed[len(followed)-1].Place] == nil {
 			followed = followed[:len(followed)-1]
 		}
-		for _, origin := range next.region {
+		for _, part := range parts {
 			a.Halt.Check()
-			last := walk.Spread(followed, origin, len(evaded) > 0, func(t *ruleset.Table, b fs.Box) { rules.add(exposed[*t.Place], fs.AnyClass, b, origin) })
+			origin := part.packets
+			last := walk.Spread(followed, origin, len(evaded) > 0, func(t *ruleset.Table, b fs.Box) {
+				if now := exposed[*t.Place]; now != nil && now.Index >= part.first {
+					rules.add(now, fs.AnyClass, b, origin)
+				}
+			})
 			for _, t := range evaded {
 				for _, b := range last {
 					drops.add(next.byPlace[*t.Place], ruleset.AnyDrop, b.Free(ruleset.PipelineFields|ruleset.WrittenBy(t.Earlier())), origin)
@@ -166,35 +176,43 @@ func (c *Chain) exposes(t *Table) bool {
 
 func (a *admission) judgeImpact(rules, drops *impact) {
 	judged := map[*Entry]bool{}
-	judge := func(entries []*Entry, want fact, scopes map[*Entry]scope) {
-		var reviews []review
-		for _, e := range entries {
-			t := a.next.byPlace[*e.Place]
-			if rec := t.record(e); rec != nil && !judged[e] {
-				reviews, judged[e] = a.review(reviews, t, rec, want, scopes[e]), want == allFacts
+	var reviews []review
+	note := func(want fact) func(*Table, *record, scope) {
+		return func(t *Table, rec *record, s scope) {
+			if !judged[rec.Entry] {
+				reviews = a.review(reviews, t, rec, want, s)
 			}
 		}
+	}
+	judge := func() {
 		a.judgeFacts(reviews)
+		reviews = nil
 	}
 	for _, d := range a.deltas {
-		if !d.table.Undo {
-			judge(slices.DeleteFunc(append(entriesOf(d.added), d.shifted...), func(e *Entry) bool {
-				rec := d.table.record(e)
-				return rec == nil || rec.chain.known
-			}), allFacts, nil)
+		for _, e := range append(entriesOf(d.added), d.shifted...) {
+			if rec := d.table.record(e); !d.table.Undo && rec != nil && !rec.chain.known {
+				note(allFacts)(d.table, rec, nil)
+				judged[e] = true
+			}
 		}
 	}
-	judge(rules.order, allFacts&^bypassed, rules.scopes)
-	judge(drops.order, bypassed, drops.scopes)
+	judge()
+	rules.each(note(allFacts &^ bypassed))
+	judge()
+	drops.each(note(bypassed))
+	judge()
 	for _, d := range a.deltas {
-		judge(a.ownDrops(d), bypassed, nil)
-	}
-
-	for _, e := range rules.order {
-		if t := a.next.byPlace[*e.Place]; slices.ContainsFunc(t.record(e).marks(t.policy()), mark.isError) {
-			a.revisited = append(a.revisited, e)
+		for _, e := range a.ownDrops(d) {
+			t := a.next.byPlace[*e.Place]
+			note(bypassed)(t, t.record(e), nil)
 		}
+		judge()
 	}
+	rules.each(func(t *Table, rec *record, _ scope) {
+		if rec.hasError(t.policy()) {
+			a.revisited = append(a.revisited, rec.Entry)
+		}
+	})
 	for _, e := range slices.Clone(a.rejudged) {
 		a.settleSpare(a.next.byPlace[*e.Place], a.writable(e))
 	}

@@ -66,7 +66,7 @@ func (a *admission) take(change Change) {
 }
 
 func newAdmission(old, next *Chain) *admission {
-	return &admission{old: old, next: next, walker: old.walker(0), deltaOf: map[*Table]*delta{}, restaged: map[*transaction]bool{}}
+	return &admission{old: old, next: next, walker: old.walker(0), deltaOf: map[*Table]*delta{}, restaged: map[*transaction]bool{}, possible: map[ruleKind]fact{}}
 }
 
 // An admission is the work of making one chain from another.
@@ -84,6 +84,7 @@ type admission struct {
 	deltaOf map[*Table]*delta
 	// rejudged lists the entries that stay, and whose records have been written to.
 	rejudged []*Entry
+	possible map[ruleKind]fact
 	// revisited lists those with an error that the change may have made worse.
 	revisited []*Entry
 

@@ -31,61 +31,81 @@ func (c *Chain) bypassable(t *ruleset.Table, e *Entry) bool {
 	return false
 }
 
-// searchBypass looks for a packet that gets past the rule, a drop, and that a
-// later transaction then rewrites into one that the drop forbids.
+// A bypass is the search for a packet that gets past a drop, and that a later transaction then rewrites into one that the drop forbids.
+type bypass struct {
+	*inquiry
+	scope scope
+	// forbidden is the drop's match, and entering holds the headers with which packets that come to it enter its transaction.
+	forbidden, entering fs.Match
+	named, tested       fs.Fields
+	// fresh makes a rewritten packet one that enters the chain.
+	fresh fs.Edits
+}
+
 func (q *inquiry) searchBypass(s scope) {
 	if !q.chain.bypassable(q.table, q.rule) {
 		return
 	}
-	var forbidden fs.Match
-	for _, b := range q.rule.Match {
-		forbidden = append(forbidden, b.Free(ruleset.PipelineFields))
+	b := bypass{inquiry: q, scope: s, forbidden: q.rule.Match.Free(ruleset.PipelineFields), tested: ruleset.TestedBy(q.table.Siblings)}
+	b.named = b.forbidden.Fields() & ruleset.HeaderFields
+	b.entering = walk.Pipeline{Tables: q.table.Siblings}.Origins(b.forbidden, len(q.table.Earlier())).Free(^ruleset.HeaderFields)
+	for f := range (b.tested & ruleset.PipelineFields).All() {
+		b.fresh = append(b.fresh, fs.SetTo(f, fs.Value{}))
 	}
-	own := walk.Pipeline{Tables: q.table.Siblings}
-	entries := own.Origins(forbidden, len(q.table.Earlier()))
 	for _, t := range q.chain.later(q.table) {
-		if t.Undo || t.Rewritten&forbidden.Fields() == 0 {
-			continue
-		}
-		for _, b := range entries {
-			if !t.Results.Overlapping(b.Free(^ruleset.HeaderFields), fs.AnyClass, func(e *fs.Entry[*Entry]) bool {
-				return q.Spend(1) && !q.bypassThrough(t, e.Item, forbidden, s)
-			}) {
-				return
-			}
+		if !t.Undo && t.Rewritten&b.named != 0 && (b.among(t, ruleset.AnyEdit) || b.among(t, ruleset.AnyEnd)) {
+			return
 		}
 	}
 }
 
-func (q *inquiry) bypassThrough(t *ruleset.Table, e *Entry, forbidden fs.Match, s scope) bool {
-	if c := e.Actions.Choice; c != nil && c.Kind == lang.SNAT {
-		return false // A deny of a source is about who sends, and SNAT makes nobody else the sender.
-	}
-	named := forbidden.Fields() & ruleset.HeaderFields
-	if !slices.ContainsFunc(e.Actions.Outcomes, func(made fs.Edits) bool { return ruleset.Assigned(made)&named != 0 }) {
-		return false
-	}
-	tested := ruleset.TestedBy(q.table.Siblings)
-	var fresh fs.Edits // makes the rewritten packet one that enters the chain
-	for f := range (tested & ruleset.PipelineFields).All() {
-		fresh = append(fresh, fs.SetTo(f, fs.Value{}))
-	}
-	rewrite := func(p walk.Path, view fs.Edits) bool {
-		p = p.Demanding(walk.Demand{Avoid: view.Preimage(forbidden)})
-		return walk.EachOutcome(p, e, func(p walk.Path, made fs.Edits) bool {
-			return ruleset.Assigned(made)&named != 0 && q.Claiming(p, q.table, view.Then(made).Then(fresh), q.rule, func(p walk.Path, _ fs.Edits) bool {
-				return q.prove(bypassed, p, e)
-			})
-		})
-	}
-	for _, b := range within(q.chain.pipeline.Origins(e.Match, t.Index), s) {
-		if q.Across(walk.Path{Box: b}, q.chain.pipeline.Tables[:t.Index], nil, t.Tested|tested, func(p walk.Path, view fs.Edits) bool {
-			return q.Hitting(p, t, view, e, func(p walk.Path) bool {
-				return q.Narrow(p, view, e.Actions.Survives, func(p walk.Path) bool { return rewrite(p, view) })
-			})
+// among tries the rules of some classes, and reports whether to stop.
+func (b *bypass) among(t *ruleset.Table, classes fs.Class) (stop bool) {
+	tried := 0
+	for _, box := range b.entering {
+		if !t.Results.Overlapping(box, classes, func(found *fs.Entry[*Entry]) bool {
+			if tried++; classes == ruleset.AnyEdit && walk.SketchesPay(tried) && b.ruledOut(t) {
+				return false
+			}
+			e := found.Item
+			stop = !b.Spend(1) || slices.ContainsFunc(e.Actions.Outcomes, func(made fs.Edits) bool { return b.rewrites(e, made) }) &&
+				b.reaching(t, e.Match, e.Actions.Written, func(p walk.Path, view fs.Edits) bool {
+					return b.Hitting(p, t, view, e, func(p walk.Path) bool {
+						return b.Narrow(p, view, e.Actions.Survives, func(p walk.Path) bool {
+							return walk.EachOutcome(p, e, func(p walk.Path, made fs.Edits) bool { return b.rewrites(e, made) && b.leadsIn(p, view, e, made) })
+						})
+					})
+				})
+			return !stop
 		}) {
-			return true
+			break
 		}
 	}
-	return false
+	return stop
+}
+
+func (b *bypass) ruledOut(t *ruleset.Table) bool {
+	return t.Sketches() != nil && b.RulesOut(walk.Sketched(walk.Path{}), func() bool {
+		return slices.ContainsFunc(t.Sketches(), func(s ruleset.Sketch) bool {
+			return b.rewrites(s.Example, s.Edits) && b.reaching(t, fs.Match{s.Match}, s.Edits.Written(), func(p walk.Path, view fs.Edits) bool {
+				return b.Sketching(p, view, &s, b.tested, func(p walk.Path, made fs.Edits) bool { return b.leadsIn(p, view, s.Example, made) })
+			})
+		})
+	})
+}
+
+func (b *bypass) rewrites(e *Entry, made fs.Edits) bool { return e.Rewrites(made)&b.named != 0 }
+
+// reaching follows the packets that may be in m at a table, and that edits to some fields may make forbidden.
+func (b *bypass) reaching(t *ruleset.Table, m fs.Match, edited fs.Fields, then func(walk.Path, fs.Edits) bool) bool {
+	pipeline := b.chain.pipeline
+	return slices.ContainsFunc(within(pipeline.Origins(m.Intersect(coarse(b.entering.Free(edited))), t.Index), b.scope), func(from fs.Box) bool {
+		return b.Across(walk.Sketched(walk.Path{Box: from}), pipeline.Tables[:t.Index], nil, t.Tested|b.tested, then)
+	})
+}
+
+// leadsIn proves the bypass of a packet that is forbidden only once e has made its edits.
+func (b *bypass) leadsIn(p walk.Path, view fs.Edits, e *Entry, made fs.Edits) bool {
+	p = p.Demanding(walk.Demand{Avoid: view.Preimage(b.forbidden)})
+	return b.Claiming(p, b.table, view.Then(made).Then(b.fresh), b.rule, func(p walk.Path, _ fs.Edits) bool { return b.prove(bypassed, p, e) })
 }

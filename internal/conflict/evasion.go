@@ -27,7 +27,7 @@ func (w *walker) evading(name string) question {
 				if !e.Forwarded || e.AllEdits.Written()&risked == 0 || lang.SendsBack(e.Rule.Actions.Edits) || !w.Solve(p) {
 					return false
 				}
-				p.Steps = &walk.Step{Prev: p.Steps, Rule: e.Rule}
+				p.Steps = &walk.Step{Prev: p.Steps, Rule: e.Rule, Made: e.Rule.Actions.Edits}
 				return w.intoEgress(c, p, e, func(p walk.Path, entry fs.Edits) bool {
 					return w.opposed(p, txn, risked, expectedEdits(p.Steps, txn).Then(entry), e.AllEdits.Then(entry), goal)
 				})
@@ -58,8 +58,7 @@ func (c *Chain) unexpectedEdits(txn *transaction) (fields fs.Fields) {
 // expectedEdits returns the edits of a path, less those to headers that txn does not expect.
 func expectedEdits(steps *walk.Step, txn *transaction) (edits fs.Edits) {
 	for s := steps; s != nil; s = s.Prev {
-		option, _ := s.OptionOf(s.Rule)
-		made := s.Rule.Actions.Outcomes[option]
+		made := s.Made
 		if by := s.Rule.Place.Txn; by != txn.Name && !txn.Expects(by) {
 			made = slices.DeleteFunc(slices.Clone(made), func(e fs.Edit) bool { return ruleset.HeaderFields.Has(e.Dst.Field) })
 		}

@@ -32,6 +32,8 @@ const (
 
 	fates    = servedHere | servedEarlier | diverted | ceded | dropped | rewritten | taken
 	allFacts = bypassed<<1 - 1
+	// errorFacts are those of which one packet makes an error.
+	errorFacts = diverted | rewritten | taken | ledInByRegister
 )
 
 // Evidence is a packet that shows some facts, and the rules that cause them.
@@ -51,13 +53,13 @@ type inquiry struct {
 	// found is told of each wanted fact, with its packet in the walker, and reports
 	// whether one is enough.
 	found func(f fact, p walk.Path, by []*Entry) bool
-	// ahead[i] holds the facts that can still come about from table i on.
-	ahead []fact
+	// deciding holds the fields whose edits may decide whether a packet hits the rule.
+	deciding fs.Fields
+	// outlook has an item for each earlier table, and one for the rule's transaction.
+	outlook []outlook
 	// maxEdits, unless 0, is the most editing rules to follow on one path. cutShort says that a path had more.
 	maxEdits int
 	cutShort bool
-	// onePath takes one path through each table, and so may miss facts.
-	onePath bool
 }
 
 // directEdits is how many editing rules a direct path has: one finds a packet's network, and one its sender.
@@ -77,16 +79,10 @@ func (j *editedPath) hasUnexpectedEdits() bool { return len(j.actual) != len(j.e
 
 // search looks for the wanted facts among the entering packets in s, outside avoid.
 func (q *inquiry) search(s scope, avoid fs.Match) {
-	q.pruneFacts()
-	q.want &= q.ahead[0] | bypassed
-	if q.want&^bypassed != 0 {
-		origins := within(q.chain.pipeline.Origins(q.rule.Match, q.table.Index), s)
-		// Paths multiply with each edit, and a fact mostly shows on a direct one too.
-		for _, q.maxEdits = range [...]int{directEdits, 0} {
-			q.cutShort = false
-			if slices.ContainsFunc(origins, func(b fs.Box) bool {
-				return q.walk(editedPath{Path: walk.Path{Box: b, Demands: &walk.Demand{Avoid: avoid}}}, 0)
-			}) || !q.cutShort {
+	if q.want &= q.anyFacts() | bypassed; !q.done() {
+		q.deciding = q.table.Deciding(q.rule)
+		for origins := range q.chain.pipeline.DirectFirst(q.rule.Match, q.table.Index) {
+			if q.searchFrom(within(origins, s), avoid); q.done() {
 				break
 			}
 		}
@@ -96,21 +92,17 @@ func (q *inquiry) search(s scope, avoid fs.Match) {
 	}
 }
 
-// manyPaths is how many different edits ahead of a rule make a quick search worth its cost.
-const manyPaths = 16
-
-// quickSearch looks for a packet that the rule serves, on one path for each box of the rules
-// that packets meet. A search would first rule out every path of the first box. These
-// facts are no one's fault, so an odd witness does no harm.
-func (q *inquiry) quickSearch(s scope) {
-	paths := 0
-	for _, t := range q.chain.pipeline.Tables[:q.table.Siblings[0].Index] {
-		paths += t.Actions.Len()
-	}
-	if others := q.want &^ (servedHere | reached); paths > manyPaths && q.want != others {
-		q.want, q.onePath = q.want&^others, true
-		q.search(s, nil)
-		q.want, q.onePath = q.want|others, false
+func (q *inquiry) searchFrom(origins, avoid fs.Match) {
+	// Paths multiply with each edit, and a fact mostly shows on a direct one too.
+	for _, q.maxEdits = range [...]int{directEdits, 0} {
+		q.cutShort = false
+		for i := 0; i < len(origins) && !q.done(); i++ {
+			q.survey(origins[i], 0)
+			q.walk(editedPath{Path: walk.Sketched(walk.Path{Box: origins[i], Demands: &walk.Demand{Avoid: avoid}})}, 0)
+		}
+		if !q.cutShort {
+			return
+		}
 	}
 }
 
@@ -146,7 +138,10 @@ func mayBeOwn(a *lang.Actions) bool { return a.Notify || a.End == lang.Controlle
 // walk takes a path through the tables from at on, up to the rule's transaction.
 func (q *inquiry) walk(j editedPath, at int) bool {
 	own := q.table.Siblings
-	if q.want&q.ahead[at] == 0 {
+	for q.outlook[at].idle {
+		at++
+	}
+	if q.want&q.outlook[at].ahead == 0 {
 		return q.done()
 	}
 	if at == own[0].Index {
@@ -154,9 +149,9 @@ func (q *inquiry) walk(j editedPath, at int) bool {
 		return q.done()
 	}
 	t := q.chain.pipeline.Tables[at]
-	c := walk.Crossing{Table: t, View: j.actual, Live: ruleset.TestedBy(q.chain.pipeline.Tables[at+1 : own[0].Index+len(own)]), OnePath: q.onePath}
+	c := walk.Crossing{Table: t, View: j.actual, Live: q.outlook[at].live}
 	if q.mayEditAlike(t) {
-		c.Single = q.servesEarlier
+		c.Single, c.Unsketched = q.servesEarlier, true
 	}
 	if q.maxEdits > 0 && j.editors == q.maxEdits {
 		c.Barred = func(e *Entry) bool {
@@ -171,7 +166,7 @@ func (q *inquiry) walk(j editedPath, at int) bool {
 		if e != nil {
 			next.follow(made, expected)
 			next.editors++
-			if next.servedBy == nil && q.servesEarlier(e) {
+			if next.servedBy == nil && c.Single != nil && q.servesEarlier(e) {
 				next.servedBy = e
 			}
 		}
@@ -205,7 +200,7 @@ func (q *inquiry) end(j *editedPath, t *ruleset.Table) bool {
 			// If the rules are many, make sure that any of them ends a packet that is claimed.
 			if tried++; tried == 3 && q.want&lostToAfter == 0 {
 				ends := walk.Demand{Table: t, View: j.actual, Classes: class, Accept: func(e *Entry) bool { return e.Class() == class }}
-				if !q.Claiming(j.Demanding(ends), q.table, j.expected, q.rule, func(p walk.Path, _ fs.Edits) bool { return q.Solve(p) }) {
+				if !q.Claiming(j.Demanding(ends), q.table, j.expected, q.rule, func(p walk.Path, _ fs.Edits) bool { return q.Feasible(p) }) {
 					return true
 				}
 			}
@@ -272,15 +267,18 @@ func (q *inquiry) proveLost(j *editedPath, p walk.Path) {
 
 // arrive follows the packets that reach the rule's transaction.
 func (q *inquiry) arrive(j *editedPath) {
-	if ruleset.WrittenBy(q.table.Earlier()) != 0 && !q.Solve(j.Path) {
+	if ruleset.WrittenBy(q.table.Earlier()) != 0 && !q.Feasible(j.Path) {
 		return // Its own stages would branch before that showed.
 	}
-	q.proveLost(j, j.Path)
+	possible := q.outlook[len(q.outlook)-1].ahead
+	if possible&lostToAfter != 0 {
+		q.proveLost(j, j.Path)
+	}
 	served, by := servedHere, []*Entry(nil)
 	if j.servedBy != nil {
 		served, by = servedEarlier, []*Entry{j.servedBy}
 	}
-	if !j.hasUnexpectedEdits() {
+	if !j.hasUnexpectedEdits() || possible&diverted == 0 {
 		q.proveClaimed(served|reached, j, j.Path, by...)
 		return
 	}
@@ -290,7 +288,7 @@ func (q *inquiry) arrive(j *editedPath) {
 		q.proveClaimed(served, j, j.Path, by...)
 	} else if q.want&(servedHere|diverted) != 0 {
 		q.Claiming(j.Path, q.table, j.expected, q.rule, func(p walk.Path, _ fs.Edits) bool {
-			return q.Solve(p) && q.runOwn(p, q.table.Siblings, j.actual, editors)
+			return q.Feasible(p) && q.runOwn(p, q.table.Siblings, j.actual, editors)
 		})
 	}
 	led := ledIn
@@ -301,7 +299,7 @@ func (q *inquiry) arrive(j *editedPath) {
 		return
 	}
 	q.Claiming(j.Path, q.table, j.actual, q.rule, func(p walk.Path, own fs.Edits) bool {
-		if !q.Solve(p) {
+		if !q.Feasible(p) {
 			return false
 		}
 		hitsAs := j.actual.Then(own)

@@ -68,6 +68,8 @@ type Finding struct {
 	Advice []string
 	// Enters and On are set if the witness crosses links. They name the switch at which it comes in, and the one that runs the rule.
 	Enters, On string
+	// Likewise counts the further rules of its transaction that have this finding for the same cause.
+	Likewise int
 	// acknowledged says that it is a warning that its document means.
 	acknowledged bool
 }
@@ -83,11 +85,11 @@ func (c *Chain) Findings() []Finding {
 	for _, txn := range c.txns {
 		for t, rec := range txn.records {
 			for _, m := range rec.marks(t.policy()) {
-				all = append(all, marked{t, rec, m, nil})
+				all = append(all, marked{table: t, rec: rec, mark: m})
 			}
 		}
 	}
-	findings := c.inWords(all)
+	findings := c.inWords(fold(all, Note))
 	for _, txn := range c.txns {
 		for i := range txn.expectations {
 			findings = c.appendUnmet(findings, txn, &txn.expectations[i], txn.expectations[i].broken)
@@ -109,12 +111,15 @@ type marked struct {
 	rec   *record
 	mark  mark
 	shown *evidence
+	// likewise counts the others that were folded into it.
+	likewise int
 }
 
 func (c *Chain) inWords(all []marked) []Finding {
 	findings := make([]Finding, len(all))
 	inParallel(c.halt, len(all), func(_ *walker, i int) {
 		findings[i] = c.finding(all[i].table, all[i].rec, all[i].mark, all[i].shown)
+		findings[i].standFor(all[i].likewise)
 		c.halt.Take(memory.Finding + (1+len(findings[i].By))*memory.Reference)
 	})
 	return findings

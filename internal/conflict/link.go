@@ -202,7 +202,7 @@ func (v *linkWalk) judge(tr linkPath, n *Node, txn *transaction) {
 				continue
 			}
 			q := inquiry{walker: &v.walker, chain: n.Chain, table: t.Table, rule: e, want: want}
-			q.ahead = slices.Repeat([]fact{want}, t.Index+1)
+			q.survey(nil, diverted|ledIn)
 			q.found = func(f fact, _ walk.Path, _ []*Entry) bool {
 				v.shown[e] |= f
 				v.reportDependency(n, t, rec, f)

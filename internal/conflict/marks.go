@@ -19,6 +19,10 @@ type mark struct {
 
 func (m mark) isError() bool { return m.severity == Error }
 
+func (rec *record) hasError(policy ruleset.Policy) bool {
+	return slices.ContainsFunc(rec.marks(policy), mark.isError)
+}
+
 // marks returns a rule's findings: the most severe of each kind.
 func (rec *record) marks(policy ruleset.Policy) (marks []mark) {
 	add := func(c wording.Cause, s Severity, k Kind, r Resolution) {

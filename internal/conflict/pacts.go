@@ -130,11 +130,17 @@ func sameDeclarations(a, b *ruleset.Pacts) bool {
 	if a == b || a == nil || b == nil {
 		return a == b
 	}
-	return slices.Equal(a.Neighbors, b.Neighbors) && reflect.DeepEqual(a.Segments, b.Segments) &&
+	return slices.Equal(a.Neighbors, b.Neighbors) && slices.EqualFunc(a.Segments, b.Segments, sameLink) &&
 		slices.EqualFunc(a.Vitals, b.Vitals, func(x, y ruleset.Vital) bool { return x.MatchText == y.MatchText }) &&
 		slices.EqualFunc(a.Owns, b.Owns, func(x, y ruleset.Ownership) bool {
 			return x.MatchText == y.MatchText && x.Match.Same(y.Match) && x.MAC == y.MAC && x.VLAN == y.VLAN && slices.Equal(x.Ports, y.Ports)
 		})
+}
+
+// sameLink leaves out what is routed beyond a segment. The rules say that too, and so its changes are in the region.
+func sameLink(a, b ruleset.Segment) bool {
+	a.Beyond, b.Beyond = nil, nil
+	return reflect.DeepEqual(a, b)
 }
 
 // reportPacts adds the broken pacts of the submitted transactions, and those that are newly broken elsewhere.
@@ -185,8 +191,8 @@ func pactFindings(pacts []judgedPact) (findings []Finding) {
 		}
 	}
 	for i, same := range causes {
-		if count[same] > 1 && !same.acknowledged {
-			findings[i].Message = wording.Likewise(findings[i].Message, count[same]-1)
+		if !same.acknowledged {
+			findings[i].standFor(count[same] - 1)
 		}
 	}
 	return findings

@@ -62,8 +62,9 @@ func (a *admission) worsens(s scope, now, before question) (worse bool) {
 				return
 			}
 			packet := a.Packet
+			a.Thorough = true
 			p, ok := before(a.old, scope{packet.Box()}, nil)
-			if !ok {
+			if a.Thorough = false; !ok {
 				a.Packet, worse = packet, !a.Exhausted()
 				return
 			}

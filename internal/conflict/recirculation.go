@@ -17,87 +17,132 @@ import (
 // more: one on entering and one to look its own zone up.
 const spareRecirculations = 6 - 1 + 2
 
-func recirculations(c *lang.Choice) int {
-	if len(c.Options) > 1 && !c.RoundRobin {
+func recirculations(hashes bool) int {
+	if hashes {
 		return 4
 	}
 	return 3
 }
 
 func (w *walker) translatingTwice() question {
-	return w.choosing(2, 1, func(*lang.Choice) int { return 1 })
+	return w.choosing(2, func(bool) int { return 1 })
 }
 
 func (w *walker) recirculatingTooOften() question {
-	return w.choosing(spareRecirculations+1, 4, recirculations)
+	return w.choosing(spareRecirculations+1, recirculations)
 }
 
-// choosing asks for a packet whose choices cost at least total. None costs more than most.
-func (w *walker) choosing(total, most int, cost func(*lang.Choice) int) question {
-	chooses := func(e *Entry) bool { return e != nil && e.Actions.Choice != nil }
-	var follow func(p walk.Path, tables []*ruleset.Table, view fs.Edits, left int, goal func(walk.Path) bool) bool
-	follow = func(p walk.Path, tables []*ruleset.Table, view fs.Edits, left int, goal func(walk.Path) bool) bool {
-		if left <= 0 {
-			return goal(p)
-		}
-		ahead := 0
-		for _, t := range tables {
-			ahead += most * min(t.Choices, 1)
-		}
-		if ahead < left {
-			return false
-		}
-		cross := walk.Crossing{Table: tables[0], View: view, Live: ruleset.TestedBy(tables[1:])}
-		if tables[0].Choices > 0 {
-			cross.Single = chooses
-		}
-		return w.Through(p, cross, func(p walk.Path, e *Entry, made fs.Edits) bool {
-			if chooses(e) {
-				return follow(p, tables[1:], view.Then(made), left-cost(e.Actions.Choice), goal)
+// choosing asks for a packet whose choices cost at least total.
+func (w *walker) choosing(total int, cost func(hashes bool) int) question {
+	return func(c *Chain, s scope, avoid fs.Match) (found walk.Path, ok bool) {
+		search := choiceSearch{w, c.pipeline.Tables, cost}
+		for t, e := range search.firsts(s, total) {
+			if found, ok = w.FirstPath(within(c.pipeline.Origins(e.Match, t.Index), s), avoid, func(start walk.Path, goal func(walk.Path) bool) {
+				w.Across(walk.Sketched(start), search.tables[:t.Index], nil, ruleset.TestedBy(search.tables[t.Index:]), func(p walk.Path, view fs.Edits) bool {
+					return w.Hitting(p, t, view, e, func(p walk.Path) bool {
+						return w.Narrow(p, view, e.Actions.Survives, func(p walk.Path) bool {
+							return walk.EachOutcome(p, e, func(p walk.Path, made fs.Edits) bool {
+								return search.follow(p, t.Index+1, view.Then(made), total-cost(e.Actions.Choice.Hashes()), goal)
+							})
+						})
+					})
+				})
+			}); ok || w.Exhausted() {
+				break
 			}
-			return follow(p, tables[1:], view.Then(made), left, goal)
-		})
+		}
+		return found, ok
 	}
-	// Most chains have no such packet, and that is quicker to see from each first choice on than from every path to it.
-	possible := func(c *Chain, s scope) bool {
-		for t, e := range c.firstChoices(s) {
-			for _, b := range e.Match {
-				if !w.Spend(1) || walk.EachOutcome(walk.Path{Box: b}, e, func(p walk.Path, made fs.Edits) bool {
-					return follow(p, c.pipeline.Tables[t.Index+1:], made, total-cost(e.Actions.Choice), w.Solve)
-				}) {
-					return true
-				}
-			}
-		}
+}
+
+// A choiceSearch adds up what the choices on a path cost.
+type choiceSearch struct {
+	*walker
+	tables []*ruleset.Table
+	cost   func(hashes bool) int
+}
+
+func chooses(e *Entry) bool { return e != nil && e.Actions.Choice != nil }
+
+func hasChoices(t *ruleset.Table) bool { return t.Choices > 0 }
+
+// follow takes a path on from a table until its further choices have cost so much.
+func (s *choiceSearch) follow(p walk.Path, at int, view fs.Edits, left int, goal func(walk.Path) bool) bool {
+	if left <= 0 {
+		return goal(p)
+	}
+	if !slices.ContainsFunc(s.tables[at:], hasChoices) {
 		return false
 	}
-	return func(c *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
-		if !possible(c, s) {
-			return walk.Path{}, false
-		}
-		return w.FirstPath(within(fs.Match{c.pipeline.Entry}, s), avoid, func(start walk.Path, goal func(walk.Path) bool) { follow(start, c.pipeline.Tables, nil, total, goal) })
+	cross := walk.Crossing{Table: s.tables[at], View: view, Live: ruleset.TestedBy(s.tables[at+1:])}
+	if hasChoices(cross.Table) {
+		cross.Single = chooses
 	}
+	return s.Through(p, cross, func(p walk.Path, e *Entry, made fs.Edits) bool {
+		if chooses(e) {
+			return s.follow(p, at+1, view.Then(made), left-s.cost(e.Actions.Choice.Hashes()), goal)
+		}
+		return s.follow(p, at+1, view.Then(made), left, goal)
+	})
 }
 
-// firstChoices yields the choices that the entering packets in s may meet ahead of another table with choices.
-func (c *Chain) firstChoices(s scope) iter.Seq2[*ruleset.Table, *Entry] {
+// firsts yields the choices that the entering packets in a scope may meet, and from which on they may cost a total.
+// Most chains have none, and that is quicker to see from each choice on than from every path to it.
+func (s *choiceSearch) firsts(region scope, total int) iter.Seq2[*ruleset.Table, *Entry] {
 	return func(yield func(*ruleset.Table, *Entry) bool) {
-		choosers := slices.DeleteFunc(slices.Clone(c.pipeline.Tables), func(t *ruleset.Table) bool { return t.Choices == 0 })
-		if len(choosers) < 2 {
+		choosers := slices.DeleteFunc(slices.Clone(s.tables), func(t *ruleset.Table) bool { return !hasChoices(t) })
+		most := 0
+		for _, t := range choosers {
+			most += s.cost(t.Hashes > 0)
+		}
+		if len(choosers) < 2 || most < total {
 			return
 		}
 		met := map[*ruleset.Table]fs.Match{}
-		for _, b := range within(fs.Everything(), s) {
-			walk.Spread(c.pipeline.Tables, b, false, func(t *ruleset.Table, b fs.Box) { met[t] = append(met[t], b) })
+		for _, b := range within(fs.Everything(), region) {
+			walk.Spread(s.tables, b, false, func(t *ruleset.Table, b fs.Box) { met[t] = append(met[t], b) })
 		}
 		for _, t := range choosers[:len(choosers)-1] {
-			for _, e := range ruleset.Distinct(slices.Collect(t.Overlapping(met[t]))) {
-				if e.Actions.Choice != nil && !yield(t, e) {
+			tried := map[*Entry]bool{}
+			for e := range t.Overlapping(met[t]) {
+				if !chooses(e) || tried[e] {
+					continue
+				}
+				if tried[e] = true; len(tried) == manyChoices && !s.anySketchCosts(t, total) {
+					break
+				}
+				if s.mayCost(t, e, slices.Collect(e.Images), total) && !yield(t, e) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// manyChoices is how many are tried one by one before the table's sketches are.
+const manyChoices = 8
+
+func (s *choiceSearch) anySketchCosts(t *ruleset.Table, total int) bool {
+	return t.Sketches() == nil || slices.ContainsFunc(t.Sketches(), func(sketch ruleset.Sketch) bool {
+		return chooses(sketch.Example) && s.mayCost(t, sketch.Example, fs.Match{sketch.Image()}, total)
+	})
+}
+
+// mayCost reports whether a choice, which makes the packets of image, may cost a total together with later ones.
+func (s *choiceSearch) mayCost(t *ruleset.Table, e *Entry, image fs.Match, total int) bool {
+	return slices.ContainsFunc(coarse(image), func(b fs.Box) bool {
+		sum := s.cost(e.Actions.Choice.Hashes())
+		walk.Spread(s.tables[t.Index+1:], b, false, func(later *ruleset.Table, b fs.Box) {
+			most := 0
+			dearer := func(hit *Entry) bool { return chooses(hit) && s.cost(hit.Actions.Choice.Hashes()) > most }
+			for sum+most < total && hasChoices(later) && later.Meets(b, ruleset.AnyEdit) &&
+				s.Solve(walk.Path{Box: b}.Demanding(walk.Demand{Table: later, Classes: ruleset.AnyEdit, Accept: dearer})) {
+				most = s.cost(later.First(&s.Packet).Actions.Choice.Hashes())
+			}
+			sum += most
+		})
+		return sum >= total
+	})
 }
 
 // judgeTranslations finds out what the chain's connections need of the switch.

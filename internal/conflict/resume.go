@@ -1,8 +1,6 @@
 package conflict
 
 import (
-	"slices"
-
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
@@ -66,7 +64,7 @@ func (a *admission) compareTables(was, t *Table) {
 		a.Halt.Check()
 		if old := was.record(rec.Entry); old == nil {
 			d.added = append(d.added, rec)
-		} else if old != rec || slices.ContainsFunc(rec.marks(t.policy()), mark.isError) {
+		} else if old != rec || rec.hasError(t.policy()) {
 			a.rejudged = append(a.rejudged, rec.Entry)
 		}
 	}

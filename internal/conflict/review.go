@@ -51,11 +51,13 @@ type review struct {
 func (a *admission) review(reviews []review, t *Table, rec *record, want fact, s scope) []review {
 	r := review{t, rec, rec.chain, want, s}
 	switch {
-	case !rec.stage.live(), rec.Quiet && want == bypassed:
+	case !rec.stage.live(), want == bypassed && (rec.Quiet || rec.Actions.End != lang.Drop):
 		return reviews
+	case t.Index > 0 && !r.was.known:
+		r.want, r.scope = allFacts, nil
 	case t.Index > 0:
-		if !r.was.known {
-			r.want, r.scope = allFacts, nil
+		if s != nil && a.stands(&r) {
+			return reviews
 		}
 	// Nothing is ahead of the first table, so only a bypass can happen to it.
 	case r.was.known || r.was.undecided:
@@ -66,6 +68,41 @@ func (a *admission) review(reviews []review, t *Table, rec *record, want fact, s
 		return reviews
 	}
 	return append(reviews, r)
+}
+
+// stands reports whether a review would find all as it was: the rule's evidence is outside the scope, and no other fact can come about.
+// A change to a firewall meets every route, so this must take no search.
+func (a *admission) stands(r *review) bool {
+	known := r.was.facts()
+	open := r.want &^ known
+	if r.was.partial {
+		open &= errorFacts
+	}
+	if r.rec.Actions.End != lang.Drop && known&fates != 0 {
+		open &^= lostToAfter
+	}
+	if open&bypassed != 0 && a.next.bypassable(r.table.Table, r.rec.Entry) || open&^bypassed != 0 && open&a.possibleFacts(r.table, r.rec.Entry) != 0 {
+		return false
+	}
+	return !slices.ContainsFunc(r.was.evidence, func(e evidence) bool { return e.facts&r.want != 0 && stale(e.packet, r.scope) })
+}
+
+// A ruleKind is the rules of a table that can have the same facts, whatever they match.
+type ruleKind struct {
+	table    *Table
+	actions  uint64
+	fallback bool
+}
+
+func (a *admission) possibleFacts(t *Table, e *Entry) fact {
+	kind := ruleKind{t, e.Actions.Digest(), e.Fallback}
+	facts, known := a.possible[kind]
+	if !known {
+		q := inquiry{walker: &a.walker, chain: a.next, table: t.Table, rule: e}
+		facts = q.anyFacts()
+		a.possible[kind] = facts
+	}
+	return facts
 }
 
 func (a *admission) judgeFacts(reviews []review) {
@@ -109,7 +146,6 @@ func (r *review) run(w *walker, c *Chain) chainVerdict {
 	}
 	look := func(want fact) {
 		if q.want = want &^ v.facts(); q.want != 0 {
-			q.quickSearch(r.scope)
 			q.search(r.scope, nil)
 		}
 		if q.want = want & invalidated &^ v.facts(); q.want != 0 && r.scope != nil {
@@ -122,7 +158,7 @@ func (r *review) run(w *walker, c *Chain) chainVerdict {
 			look(r.want & servedHere)
 		}
 		if v.partial = r.rec.Fallback || v.facts()&servedHere != 0; v.partial {
-			look(r.want & (diverted | rewritten | taken | ledInByRegister))
+			look(r.want & errorFacts)
 			return v
 		}
 		if r.want &^= bypassed; r.was.partial {

@@ -27,7 +27,7 @@ func (a *admission) judgeStages(txn *transaction) {
 		return
 	}
 
-	im := newImpact(txn.byID.Len())
+	im := newImpact()
 	whole := a.restaged[txn] || a.reordered || slices.ContainsFunc(deltas, (*delta).isLarge)
 	if !whole {
 		for _, d := range deltas {
@@ -35,19 +35,22 @@ func (a *admission) judgeStages(txn *transaction) {
 			im.follow(a.Halt, txn, txn, d.table.Place, append(entriesOf(d.added), d.shifted...))
 		}
 	}
-	if whole || im.overflowed() {
+	if whole {
 		for _, t := range txn.tables {
 			if !t.Undo {
-				for _, rec := range a.writableAll(t) {
-					a.judgeArrival(t, rec, nil)
-				}
+				a.judgeArrivals(a.writableAll(t), nil)
 			}
 		}
 		return
 	}
-	for _, e := range im.order {
-		a.judgeArrival(a.next.byPlace[*e.Place], a.writable(e), im.scopes[e])
-	}
+	var recs []*record
+	scopes := map[*Entry]scope{}
+	im.each(func(_ *Table, rec *record, s scope) {
+		if settled := rec.Quiet || rec.stage.live() && rec.arrival != "" && !stale(rec.arrival, s); !settled || rec.Ends() {
+			recs, scopes[rec.Entry] = append(recs, a.writable(rec.Entry)), s
+		}
+	})
+	a.judgeArrivals(recs, scopes)
 }
 
 func entriesOf(recs []*record) []*Entry {
@@ -58,36 +61,45 @@ func entriesOf(recs []*record) []*Entry {
 	return entries
 }
 
-func (a *admission) judgeArrival(t *Table, rec *record, s scope) {
-	a.Halt.Check()
-	a.unmerge(rec)
-	earlier := t.Earlier()
-	if !rec.stage.live() || len(earlier) == 0 || t.txn.strays() {
-		rec.arrival, rec.cutOff = "", false
-		return
-	}
-	if !rec.cutOff && (rec.arrival == "" || stale(rec.arrival, s)) {
-		rec.arrival, s = "", nil
-	}
-	if rec.arrival == "" && !rec.Quiet {
-		alone := walk.Pipeline{Tables: t.Siblings}
-		if len(t.txn.After) == 0 {
-			alone = walk.NewPipeline(t.Siblings)
+// judgeArrivals finds for each rule a packet that the earlier stages let reach it. Only its scope, if it has one, has changed.
+func (a *admission) judgeArrivals(recs []*record, scopes map[*Entry]scope) {
+	tableOf := func(rec *record) *Table { return a.next.byPlace[*rec.Place] }
+	judged := func(t *Table, rec *record) bool { return rec.stage.live() && len(t.Earlier()) > 0 && !t.txn.strays() }
+	ask := func(w *walker, i int) fs.Witness {
+		if t, rec := tableOf(recs[i]), recs[i]; judged(t, rec) && !rec.Quiet {
+			return w.arrival(t, rec, scopes[rec.Entry])
 		}
-		decided := a.decide(func() {
-			for _, b := range within(alone.Origins(rec.Match, len(earlier)), s) {
-				if a.Claiming(walk.Path{Box: b}, t.Table, nil, rec.Entry, func(p walk.Path, _ fs.Edits) bool { return a.Solve(p) }) {
-					rec.arrival = a.Packet.Pack()
-					return
-				}
+		return ""
+	}
+	decideAll(a, len(recs), ask, func(i int, arrival fs.Witness, decided bool) {
+		t, rec := tableOf(recs[i]), recs[i]
+		a.unmerge(rec)
+		if rec.arrival, rec.cutOff = arrival, false; judged(t, rec) {
+			rec.cutOff = decided && arrival == "" && !rec.Quiet
+			a.merge(a.next.tables[t.Index-1], t, rec)
+		}
+	})
+}
+
+func (w *walker) arrival(t *Table, rec *record, s scope) fs.Witness {
+	if rec.arrival != "" && !stale(rec.arrival, s) {
+		return rec.arrival
+	}
+	if !rec.cutOff {
+		s = nil
+	}
+	alone := walk.Pipeline{Tables: t.Siblings}
+	if len(t.txn.After) == 0 {
+		alone = walk.NewPipeline(t.Siblings)
+	}
+	for origins := range alone.DirectFirst(rec.Match, len(t.Earlier())) {
+		for _, b := range within(origins, s) {
+			if w.Claiming(walk.Sketched(walk.Path{Box: b}), t.Table, nil, rec.Entry, func(p walk.Path, _ fs.Edits) bool { return w.Solve(p) }) && !w.Exhausted() {
+				return w.Packet.Pack()
 			}
-		})
-		if !decided {
-			rec.arrival = ""
 		}
-		rec.cutOff = decided && rec.arrival == ""
 	}
-	a.merge(a.next.tables[t.Index-1], t, rec)
+	return ""
 }
 
 // merge folds a rule that ends the chain into the rules of the stage before, if

@@ -4,52 +4,104 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
-// pruneFacts rules facts out by the kinds of rule that the earlier tables hold. To
-// prove that no packet shows a fact takes every path, so this saves the most.
-func (q *inquiry) pruneFacts() {
-	txn, own := q.table.Header, q.table.Siblings
-	earlier, tested := q.chain.pipeline.Tables[:own[0].Index], ruleset.TestedBy(own)
-	arriving := servedHere | reached
-	for _, t := range slices.Backward(earlier) {
-		switch seen := t.Written & tested; {
-		case seen == 0:
-		case txn.Expects(t.Txn):
-			arriving |= lostToAfter
-		default:
-			arriving |= diverted | ledIn
-		}
-		if t.Written&fs.Registers != 0 && !txn.Expects(t.Txn) {
-			arriving |= ledInByRegister
-		}
-		if q.mayEditAlike(t) {
-			arriving |= servedEarlier
-		}
-		for _, kind := range t.EditKinds {
-			tested |= kind.Read // a copy carries an earlier edit on
-		}
+// An outlook is what an inquiry knows of a table before it gets there.
+type outlook struct {
+	// ahead holds the facts that can still come about from this table on.
+	ahead fact
+	// live holds the fields that matter beyond it. idle says that the table does nothing that matters.
+	live fs.Fields
+	idle bool
+}
+
+// survey glances at the rules that the entering packets of a box may meet, and so rules out facts, fields
+// and whole tables. To prove that no packet shows a fact takes every path, so this saves the most.
+// given holds the facts that edits before the chain make possible.
+func (q *inquiry) survey(origin fs.Box, given fact) {
+	own := q.table.Siblings
+	earlier := q.chain.pipeline.Tables[:own[0].Index]
+	if q.Thorough {
+		origin = nil
 	}
-	if arriving&ledIn == 0 {
-		arriving &^= ledInByRegister
+	boxes, glances := make([]fs.Box, 0, len(earlier)), map[int]ruleset.Glance{}
+	walk.Spread(earlier, origin, false, func(_ *ruleset.Table, b fs.Box) { boxes = append(boxes, b) })
+	glance := func(i int) ruleset.Glance {
+		g, known := glances[i]
+		if origin == nil {
+			return earlier[i].Glance(nil, nil)
+		} else if !known {
+			if g = earlier[i].Glance(boxes[i], nil); g.Classes != 0 {
+				glances[i] = g
+			}
+		}
+		return g
 	}
-	q.ahead = make([]fact, len(earlier)+1)
-	q.ahead[len(earlier)] = arriving
+	live := q.deciding
+	arriving := given | q.arriving(earlier, live, glance)
+	if arriving&diverted != 0 {
+		live = ruleset.SensitiveOf(own) // It matters what else the packets may hit.
+	}
+	q.outlook = slices.Grow(q.outlook[:0], len(earlier)+1)[:len(earlier)+1]
+	q.outlook[len(earlier)] = outlook{ahead: arriving}
 	for i, t := range slices.Backward(earlier) {
-		q.ahead[i] = q.ahead[i+1]
+		o := &q.outlook[i]
+		*o = outlook{q.outlook[i+1].ahead, live, true}
+		alike := q.mayEditAlike(t)
+		if !alike && t.Written&live == 0 && !t.Rules.Holds(ruleset.AnyStop) {
+			continue
+		}
+		g := glance(i)
+		if o.idle = g.Classes&ruleset.AnyStop == 0 && g.Written&live == 0 && (!alike || g.Written == 0); !o.idle {
+			live |= g.Sensitive
+		}
 		for _, class := range endingClasses {
-			if t.Rules.Holds(class) {
-				q.ahead[i] |= q.possible(&editedPath{}, t, class)
+			if g.Classes&class != 0 {
+				o.ahead |= q.possible(&editedPath{}, t, class)
 			}
 		}
 	}
 }
 
+// anyFacts returns those that a rule of this table with these actions may have, whatever it matches.
+func (q *inquiry) anyFacts() fact {
+	q.deciding = ruleset.SensitiveOf(q.table.Siblings)
+	q.survey(nil, 0)
+	return q.outlook[0].ahead
+}
+
+// arriving returns the facts that packets can show once they have crossed the earlier tables. seen holds the fields that decide whether they hit the rule.
+func (q *inquiry) arriving(earlier []*ruleset.Table, seen fs.Fields, glance func(int) ruleset.Glance) fact {
+	facts := servedHere | reached
+	for i, t := range slices.Backward(earlier) {
+		if q.mayEditAlike(t) && glance(i).Written != 0 {
+			facts |= servedEarlier
+		}
+		if t.Written&seen == 0 {
+			continue
+		}
+		g := glance(i)
+		switch edited := g.Written & seen; {
+		case edited == 0:
+			continue
+		case q.table.Header.Expects(t.Txn):
+			facts |= lostToAfter
+		case edited&fs.Registers != 0:
+			facts |= diverted | ledIn | ledInByRegister
+		default:
+			facts |= diverted | ledIn
+		}
+		seen |= g.Read // a copy carries an earlier edit on
+	}
+	return facts
+}
+
 // mayEditAlike reports whether t may hold a rule that goes on after the rule's own edits.
 func (q *inquiry) mayEditAlike(t *ruleset.Table) bool {
-	if q.rule.Class()&ruleset.AnyEdit == 0 {
+	if q.rule.Class()&ruleset.AnyEdit == 0 || t.Edited&q.rule.Actions.Written != q.rule.Actions.Written {
 		return false
 	}
 	same, _ := t.HasActions(q.rule.Class(), q.rule.Actions)

@@ -38,7 +38,7 @@ func (a *admission) verdict(change Change) Verdict {
 			a.reportRule(&r, t, rec, false)
 		}
 	}
-	r.Findings = a.next.Until(a.Halt).inWords(r.marked)
+	r.Findings = a.next.Until(a.Halt).inWords(fold(r.marked, Error))
 	for _, txn := range a.next.txns {
 		for i := range txn.expectations {
 			a.reportExpectation(&r.Verdict, txn, &txn.expectations[i], submitted[txn.Name])
@@ -86,7 +86,7 @@ func (a *admission) reportRule(r *draft, t *Table, rec *record, all bool) {
 			brought, shown = a.bringsIn(m, t, rec, wasIn, was, before)
 		}
 		if all || brought || !slices.Contains(before, m) {
-			r.marked = append(r.marked, marked{t, rec, m, shown})
+			r.marked = append(r.marked, marked{table: t, rec: rec, mark: m, shown: shown})
 		}
 		r.Accepted = r.Accepted && (!brought || !a.refusesFor(t.Txn))
 	}
@@ -169,7 +169,7 @@ func (m mark) wrong(rec *record) fact {
 	case wording.LedByRegister:
 		return ledInByRegister
 	}
-	wrong := diverted | rewritten | taken | ledInByRegister
+	wrong := errorFacts
 	if rec.chain.facts()&fates&^(dropped|taken) == 0 {
 		wrong |= dropped
 	}

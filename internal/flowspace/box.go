@@ -222,6 +222,39 @@ type Match []Box
 // Everything is the match of every packet.
 func Everything() Match { return Match{nil} }
 
+// Hull returns a box that holds all of m, which is not empty, and perhaps more.
+func (m Match) Hull() (hull Box) {
+	for _, t := range m[0] {
+		var spans []Span
+		if !slices.ContainsFunc(m, func(b Box) bool { return b.Get(t.Field) != t.Set }) {
+			hull = append(hull, t)
+			continue
+		}
+		for _, b := range m {
+			var one [1]Span
+			spans = append(spans, b.Get(t.Field).spans(&one)...)
+		}
+		if s := FromSpans(spans); !s.Contains(domains[t.Field]) {
+			hull = append(hull, Term{t.Field, s})
+		}
+	}
+	return hull
+}
+
+// Encloses reports whether a single box of m holds all of b.
+func (m Match) Encloses(b Box) bool {
+	return slices.ContainsFunc(m, func(held Box) bool { return held.Contains(b) })
+}
+
+// Free returns m without its terms on the given fields.
+func (m Match) Free(fields Fields) Match {
+	freed := make(Match, len(m))
+	for i, b := range m {
+		freed[i] = b.Free(fields)
+	}
+	return freed
+}
+
 // Has reports whether p is in m.
 func (m Match) Has(p *Packet) bool {
 	_, ok := m.Holding(p)

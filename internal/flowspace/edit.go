@@ -146,6 +146,8 @@ func (e *Edit) preimage(b Box, out Match) Match {
 		keep(rest, f, want.rotated(f.Width(), 1<<f.Width()-int(e.To.Value.Lo)))
 	case e.wholeCopy():
 		keep(rest, e.Src.Field, want)
+	case e.Op == Assign && !f.Tells(want, e.To.Mask):
+		out = append(out, b)
 	case e.Op == Assign:
 		for _, p := range f.Patterns(want) {
 			if p.Agrees(e.To) {

@@ -63,6 +63,8 @@ const (
 	TunDst   = Spare + 2
 	Datapath = Spare + 3 // a name, like a port's
 	Bound    = Spare + 4 // the MAC address that a look-up of a neighbour would find
+	// Variable and the fields after it stand for values that a search has yet to choose.
+	Variable = Spare + 5
 
 	NumFields = 64
 )
@@ -158,7 +160,7 @@ func (f Field) Width() int { return widths[f] }
 func (f Field) Domain() Set { return domains[f] }
 
 // Patterns returns patterns whose union agrees with s on the field's domain. It
-// uses the values that cannot occur to make do with fewer.
+// uses the values that cannot occur to make do with fewer. The caller must not change them.
 func (f Field) Patterns(s Set) (patterns []Pattern) {
 	width := f.Width()
 	switch {
@@ -171,6 +173,28 @@ func (f Field) Patterns(s Set) (patterns []Pattern) {
 		return s.Patterns(width)
 	}
 
+	if known := s.shape.fewest.Load(); known != nil && known.field == f {
+		return known.patterns
+	}
+	if patterns = f.fewestPatterns(s); s.shape != solid {
+		s.shape.fewest.Store(&fieldPatterns{f, patterns})
+	}
+	return patterns
+}
+
+// Tells reports whether some bits of the field may decide if a value is in s.
+func (f Field) Tells(s Set, bits Value) bool {
+	return slices.ContainsFunc(f.Patterns(s), func(p Pattern) bool { return !p.Mask.And(bits).IsZero() })
+}
+
+type fieldPatterns struct {
+	field    Field
+	patterns []Pattern
+}
+
+// fewestPatterns is [Field.Patterns] for a field that is narrow enough to try each value.
+func (f Field) fewestPatterns(s Set) (patterns []Pattern) {
+	width := f.Width()
 	var in, out []uint64
 	for n := range uint64(1) << width {
 		if s.Has(V(n)) {

@@ -19,7 +19,8 @@ type Set struct {
 type shape struct {
 	spans   []Span // sorted, with gaps between them
 	pattern Pattern
-	hash    atomic.Uint64 // worked out on first use, as many rules may share a large set
+	hash    atomic.Uint64                 // worked out on first use, as many rules may share a large set
+	fewest  atomic.Pointer[fieldPatterns] // likewise
 }
 
 var solid = new(shape)
@@ -216,7 +217,7 @@ func (s Set) Contains(t Set) bool {
 	switch {
 	case t.shape == nil, s.encloses(t):
 		return true
-	case !s.Has(t.lo):
+	case !s.Has(t.lo), t.shape.pattern.Mask.IsZero() && !s.Has(t.hi):
 		return false
 	case t.lo == t.hi:
 		return true

@@ -130,6 +130,9 @@ type Option struct {
 // IsOffered reports whether new connections may take the option. One of weight 0 only keeps those that it has.
 func (o Option) IsOffered() bool { return o.Weight > 0 }
 
+// Hashes reports whether the switch needs a hash of the packet to make the choice.
+func (c *Choice) Hashes() bool { return len(c.Options) > 1 && !c.RoundRobin }
+
 // Fields returns the address and port that a DNAT or SNAT rewrites.
 func (c *Choice) Fields() (address, port fs.Field) {
 	switch {

@@ -68,8 +68,7 @@ func asConnectionHasIt(p walk.Path, request walk.Exit) fs.Edits {
 			first = nil
 			translations++
 		}
-		option, _ := step.OptionOf(step.Rule)
-		first = does.Outcomes[option].Then(first)
+		first = step.Made.Then(first)
 	}
 	if translations < 2 {
 		return request.AllEdits

@@ -130,6 +130,8 @@ const (
 	AnyDrop    = Drops | OverridingDrops
 	AnyForward = Forwards | OverridingForwards
 	AnyEnd     = AnyDrop | AnyForward
+	// AnyStop holds the rules at which a packet may leave the chain.
+	AnyStop = AnyEnd | ExpiringEdits
 )
 
 // Class returns the class under which the entry is indexed.

@@ -12,7 +12,7 @@ import (
 	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
-// An Table is one stage of one transaction, indexed by what its rules match and do.
+// A Table is one stage of one transaction, indexed by what its rules match and do.
 type Table struct {
 	*Place
 	// Header is its transaction's, and Siblings are all of that one's tables in the chain, this one too.
@@ -25,17 +25,20 @@ type Table struct {
 	Results fs.Index[*Entry] // by the images of the rules that edit
 
 	Actions *btree.BTreeG[actionCount]
-	// These count the rules that choose, and those that the engine cannot follow all the way.
-	Choices, Strays int
+	// These count the rules that choose, those that do it by a hash, and those that the engine cannot follow all the way.
+	Choices, Hashes, Strays int
 	// Exposed counts the rules that are not both quiet and fallbacks.
 	Exposed int
 	// These summaries only grow. They save work, and never decide an answer.
 	Tested    fs.Fields // all that the table's behaviour depends on
+	Sensitive fs.Fields // those of them whose edits may alter it
 	Written   fs.Fields // by rules that go on
 	Edited    fs.Fields // by any rule
-	Rewritten fs.Fields // header fields that any rule gives a constant to
+	Rewritten fs.Fields // see [Entry.Rewrites]
 	EditKinds []EditKind
 	Reordered bool // by a promotion
+
+	sketches func() []Sketch
 }
 
 // NewTable returns an empty table.
@@ -68,6 +71,7 @@ func (t *Table) Insert(signal halt.Signal, entries []*Entry) {
 		t.summarise(e)
 	}
 	t.Rules, t.Results = t.Rules.Insert(rules), t.Results.Insert(results)
+	t.resketch()
 }
 
 // Delete takes an entry out of the indexes.
@@ -79,6 +83,7 @@ func (t *Table) Delete(e *Entry) {
 		t.Results = t.Results.Delete(b, e)
 	}
 	t.countActions(e, -1)
+	t.resketch()
 }
 
 // An actionCount is how many rules of a class have the actions with one digest.
@@ -99,6 +104,9 @@ func (t *Table) countActions(e *Entry, by int) {
 	// Like a choice, a look-up may give what the engine has not tried.
 	if a.Choice != nil || a.Script.Has(lang.OpLookUp) {
 		t.Choices += by
+	}
+	if a.Choice != nil && a.Choice.Hashes() {
+		t.Hashes += by
 	}
 	if a.Strays {
 		t.Strays += by
@@ -161,20 +169,11 @@ func (t *Table) UpTo(e *Entry) uint32 {
 
 func (t *Table) summarise(e *Entry) {
 	a := e.Actions
-	t.Tested |= e.Match.Fields() | a.Edits.Read()
+	t.Tested, t.Sensitive = t.Tested|e.tested(), t.Sensitive|e.sensitive()
 	t.Edited |= a.Written
 	t.countActions(e, +1)
 	for _, outcome := range a.Outcomes {
-		t.Rewritten |= Assigned(outcome) & HeaderFields
-	}
-	if a.Expired != nil {
-		t.Tested = t.Tested.With(fs.IPTTL)
-	}
-	switch a.End {
-	case lang.Output:
-		t.Tested |= (1<<fs.OutPort)&^a.Written | 1<<fs.Flags
-	case lang.Flood:
-		t.Tested = t.Tested.With(fs.Flags)
+		t.Rewritten |= e.Rewrites(outcome)
 	}
 	if e.Class()&AnyEdit != 0 {
 		t.Written |= a.Written
@@ -221,6 +220,15 @@ func Assigned(made fs.Edits) (fields fs.Fields) {
 		}
 	}
 	return fields
+}
+
+// Rewrites returns the headers that an outcome of e gives a constant to, and so may make into what a drop forbids.
+// A deny of a source is about who sends, and SNAT makes nobody else the sender.
+func (e *Entry) Rewrites(outcome fs.Edits) fs.Fields {
+	if c := e.Actions.Choice; c != nil && c.Kind == lang.SNAT {
+		return 0
+	}
+	return Assigned(outcome) & HeaderFields
 }
 
 // TestedBy returns the fields that the behaviour of some tables depends on.

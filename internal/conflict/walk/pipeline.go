@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
@@ -50,15 +51,22 @@ func (l Pipeline) Origins(m fs.Match, at int) fs.Match {
 	o := originSearch{l.Tables, 64}
 	from := o.of(m, at)
 	if o.left < 0 {
-		from = nil
-		for _, b := range m {
-			from = append(from, b.Free(ruleset.WrittenBy(l.Tables[:at])))
-		}
+		from = m.Free(ruleset.WrittenBy(l.Tables[:at]))
 	}
 	if l.Entry == nil {
 		return from
 	}
 	return from.Intersect(fs.Match{l.Entry})
+}
+
+// DirectFirst yields the same packets as [Pipeline.Origins] in two lots. The first is those that enter as m names
+// them. It answers most questions, and the second is then not worked out.
+func (l Pipeline) DirectFirst(m fs.Match, at int) iter.Seq[fs.Match] {
+	return func(yield func(fs.Match) bool) {
+		if direct := m.Intersect(fs.Match{l.Entry}); yield(direct) {
+			yield(slices.DeleteFunc(slices.Clone(l.Origins(m, at)), direct.Encloses))
+		}
+	}
 }
 
 type originSearch struct {
@@ -76,19 +84,35 @@ func (o *originSearch) of(m fs.Match, at int) fs.Match {
 	}
 	at--
 	from := slices.Clip(o.of(m, at))
-	for _, e := range o.editsInto(m, at) {
+	add := func(hit, before fs.Match) {
+		// An edit adds nothing if its packets were in m without it.
+		if o.left >= 0 && slices.ContainsFunc(before, func(b fs.Box) bool { return !m.Encloses(b) }) {
+			o.left--
+			more := o.of(hit, at).Intersect(o.of(before, at))
+			from, o.left = append(from, more...), o.left-len(more)/2
+		}
+	}
+	edits, few := o.editsInto(m, at)
+	if !few {
+		sketches := o.tables[at].Sketches()
+		for _, s := range sketches {
+			add(fs.Match{s.Match}, s.Preimage(m))
+		}
+		if sketches == nil {
+			o.left = -1
+		}
+	}
+	for _, e := range edits {
 		for _, outcome := range e.Actions.Outcomes {
-			if before := outcome.Preimage(m); len(before) > 0 && o.left >= 0 {
-				more := o.of(e.Match, at).Intersect(o.of(before, at))
-				from, o.left = append(from, more...), o.left-len(more)/2
-			}
+			add(e.Match, outcome.Preimage(m))
 		}
 	}
 	return from
 }
 
-// editsInto returns the rules of a table whose edits may put a packet in m.
-func (o *originSearch) editsInto(m fs.Match, at int) (found []*ruleset.Entry) {
+// editsInto returns the rules of a table whose edits may put a packet in m, if they are few.
+func (o *originSearch) editsInto(m fs.Match, at int) (found []*ruleset.Entry, few bool) {
+	const many = 24
 	t, earlier := o.tables[at], ruleset.WrittenBy(o.tables[:at])
 	for _, kind := range t.EditKinds {
 		if kind.Written&m.Fields() == 0 {
@@ -100,16 +124,17 @@ func (o *originSearch) editsInto(m fs.Match, at int) (found []*ruleset.Entry) {
 			unsure |= kind.Written
 		}
 		for _, b := range m {
-			t.Results.Overlapping(b.Free(unsure&^kind.Fixed), ruleset.AnyEdit, func(e *fs.Entry[*ruleset.Entry]) bool {
+			if !t.Results.Overlapping(b.Free(unsure&^kind.Fixed), ruleset.AnyEdit, func(e *fs.Entry[*ruleset.Entry]) bool {
 				if e.Item.Actions.Written == kind.Written {
 					found = append(found, e.Item)
 				}
-				o.left--
-				return o.left >= 0
-			})
+				return len(found) < many
+			}) {
+				return nil, false
+			}
 		}
 	}
-	return ruleset.Distinct(found)
+	return ruleset.Distinct(found), true
 }
 
 // Spread calls visit for each table with a box that holds all that the packets

@@ -17,6 +17,9 @@ type Path struct {
 	Box     fs.Box
 	Demands *Demand
 	Steps   *Step
+	// variable is the first that no sketch has taken, or 0 if the path takes no sketch. loose says that it has taken one.
+	variable fs.Field
+	loose    bool
 }
 
 // A Demand says which rule of a table must be the first to match a packet, once
@@ -46,13 +49,17 @@ type Demand struct {
 type Step struct {
 	Prev   *Step
 	Rule   *ruleset.Entry
+	Made   fs.Edits
 	option int
 }
+
+// anyOption is that of a sketch.
+const anyOption = -1
 
 // OptionOf returns the option that these steps took at a choice like e's.
 func (s *Step) OptionOf(e *ruleset.Entry) (option int, met bool) {
 	for ; s != nil; s = s.Prev {
-		if s.Rule.Actions.Same(e.Actions) {
+		if s.option != anyOption && s.Rule.Actions.Same(e.Actions) {
 			return s.option, true
 		}
 	}
@@ -73,6 +80,8 @@ type Walker struct {
 	edited fs.Packet
 	// InPort, if set, is the port that packets have come in by again, as a reply does. Their own field then says nothing of that.
 	InPort fs.Value
+	// Thorough keeps the demands that a path's box makes needless, for a [Walker.Cell] that goes beyond the box.
+	Thorough bool
 	// Obstacles, if not nil, gathers the rules that were in the way.
 	Obstacles *[]*ruleset.Entry
 }
@@ -81,7 +90,8 @@ type Walker struct {
 func (w *Walker) Narrow(p Path, view fs.Edits, m fs.Match, then func(Path) bool) bool {
 	for _, guard := range view.Preimage(m) {
 		if b, ok := p.Box.Intersect(guard); ok {
-			if then(Path{b, &Demand{prev: p.Demands, guard: guard}, p.Steps}) {
+			part := p.Demanding(Demand{guard: guard})
+			if part.Box = b; then(part) {
 				return true
 			}
 		}
@@ -89,8 +99,17 @@ func (w *Walker) Narrow(p Path, view fs.Edits, m fs.Match, then func(Path) bool)
 	return w.Exhausted()
 }
 
-// Solve looks for a packet on p, and leaves it in w.packet.
+// Solve looks for a packet on p that answers a question, and leaves it in w.Packet.
 func (w *Walker) Solve(p Path) bool {
+	found := w.Feasible(p)
+	if found && p.loose {
+		w.Budget -= sketchDebt
+	}
+	return found && !p.loose
+}
+
+// Feasible is [Walker.Solve] for a walk that only asks whether to go on.
+func (w *Walker) Feasible(p Path) bool {
 	return w.Find(p.Box, &w.Packet, func(packet *fs.Packet, b fs.Box) (fs.Obstacle, bool) {
 		// The newest demand is the nearest to the goal, and the likeliest to fail for good.
 		for d := p.Demands; d != nil; d = d.prev {

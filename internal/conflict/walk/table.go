@@ -23,8 +23,8 @@ type Crossing struct {
 	// Anonymous says that only a rule's actions matter, also to barred. Where rules
 	// outnumber their actions, as routes do gateways, each action then makes one branch.
 	Anonymous bool
-	// OnePath follows only the path that one packet is found to take.
-	OnePath bool
+	// Unsketched says that rules are told apart by more than a sketch has.
+	Unsketched bool
 }
 
 // Branches reports whether a rule needs a path of its own.
@@ -37,6 +37,14 @@ func (c *Crossing) open(e *ruleset.Entry) bool { return c.Barred == nil || !c.Ba
 // Through follows the packets that go on from a table. then gets the rule and
 // its edits, or nil for the packets that pass unchanged.
 func (w *Walker) Through(p Path, c Crossing, then func(Path, *ruleset.Entry, fs.Edits) bool) bool {
+	classes := ruleset.ExpiringEdits
+	if c.Table.Written&c.Live != 0 || c.Single != nil {
+		classes = ruleset.AnyEdit
+	}
+	image := c.View.Image(p.Box)
+	if !w.Thorough && c.Barred == nil && !c.NoMiss && !c.Table.Meets(image, classes|ruleset.AnyEnd) {
+		return then(p, nil, nil)
+	}
 	passing := Demand{
 		Table: c.Table, View: c.View, Classes: ruleset.Passes, Miss: !c.NoMiss,
 		Accept: func(e *ruleset.Entry) bool { return !e.Ends() && !c.Branches(e) && c.open(e) },
@@ -44,21 +52,17 @@ func (w *Walker) Through(p Path, c Crossing, then func(Path, *ruleset.Entry, fs.
 	if slices.ContainsFunc(c.Table.EditKinds, func(k ruleset.EditKind) bool { return k.Written&c.Live == 0 }) {
 		passing.Classes |= ruleset.Edits
 	}
-	classes := ruleset.ExpiringEdits
-	if c.Table.Written&c.Live != 0 || c.Single != nil {
-		classes = ruleset.AnyEdit
-	}
 	follow := func(p Path, e *ruleset.Entry) bool {
 		return w.Narrow(p, c.View, e.Actions.Survives, func(p Path) bool {
-			return w.Solve(p) && EachOutcome(p, e, func(p Path, outcome fs.Edits) bool { return then(p, e, outcome) })
+			return w.Feasible(p) && EachOutcome(p, e, func(p Path, outcome fs.Edits) bool { return then(p, e, outcome) })
 		})
 	}
 
 	// Most questions have an answer, and it is quicker to find on a path that some
 	// packet is known to take than after proving that none takes another.
 	var tried *ruleset.Entry
-	if c.Table.Rules.Holds(classes) && !c.Table.Rules.Overlapping(c.View.Image(p.Box), classes, func(found *fs.Entry[*ruleset.Entry]) bool { return !c.Branches(found.Item) }) {
-		if !w.Solve(p) {
+	if c.Table.Rules.Holds(classes) && !c.Table.Rules.Overlapping(image, classes, func(found *fs.Entry[*ruleset.Entry]) bool { return !c.Branches(found.Item) }) {
+		if !w.Feasible(p) {
 			return w.Exhausted()
 		}
 		if first := w.firstAmong(&passing, &w.Packet); first != nil && first.Class&classes != 0 && c.Branches(first.Item) && c.open(first.Item) {
@@ -71,19 +75,28 @@ func (w *Walker) Through(p Path, c Crossing, then func(Path, *ruleset.Entry, fs.
 	if tried == nil && pass() {
 		return true
 	}
-	return !c.OnePath && (w.branching(p, &c, classes, tried, follow) || tried != nil && pass())
+	needless := func() bool {
+		sketches := c.Table.Sketches()
+		return sketches != nil && !c.Unsketched && w.RulesOut(p, func() bool {
+			return slices.ContainsFunc(sketches, func(s ruleset.Sketch) bool {
+				return c.Branches(s.Example) && w.Sketching(p, c.View, &s, c.Live, func(p Path, made fs.Edits) bool { return then(p, s.Example, made) })
+			})
+		})
+	}
+	return w.branching(p, &c, classes, tried, follow, needless) || tried != nil && pass()
 }
 
-// branching follows each of a table's rules that makes a branch, but for one that has been tried.
-func (w *Walker) branching(p Path, c *Crossing, classes fs.Class, tried *ruleset.Entry, follow func(Path, *ruleset.Entry) bool) bool {
-	seen, tooMany := 0, false
+// branching follows each of a table's rules that makes a branch, but for one that has been tried, until the rest are needless.
+func (w *Walker) branching(p Path, c *Crossing, classes fs.Class, tried *ruleset.Entry, follow func(Path, *ruleset.Entry) bool, needless func() bool) bool {
+	seen, tooMany, done := 0, false, false
 	stopped := w.candidates(p, c.Table, c.View, classes, func(e *ruleset.Entry) bool {
 		seen++
-		tooMany = c.Anonymous && seen > c.Table.Actions.Len()+1
-		return tooMany || e != tried && c.Branches(e) && c.open(e) && w.hittingRule(p, c.Table, c.View, e, follow)
+		done = SketchesPay(seen) && needless()
+		tooMany = !done && c.Anonymous && seen > c.Table.Actions.Len()+1
+		return done || tooMany || e != tried && c.Branches(e) && c.open(e) && w.hittingRule(p, c.Table, c.View, e, follow)
 	})
 	if !tooMany {
-		return stopped
+		return stopped && !done
 	}
 	for count := range cow.All(c.Table.Actions) {
 		e := count.Example
@@ -103,7 +116,8 @@ func EachOutcome(p Path, e *ruleset.Entry, then func(Path, fs.Edits) bool) bool 
 		from, to = option, option+1
 	}
 	for i := from; i < to; i++ {
-		if then(Path{p.Box, p.Demands, &Step{p.Steps, e, i}}, e.Actions.Outcomes[i]) {
+		taken := p
+		if taken.Steps = (&Step{p.Steps, e, e.Actions.Outcomes[i], i}); then(taken, taken.Steps.Made) {
 			return true
 		}
 	}
@@ -119,7 +133,7 @@ func (w *Walker) candidates(p Path, t *ruleset.Table, view fs.Edits, classes fs.
 	const many = 4
 	seen, stopped, offered := 0, false, map[*ruleset.Entry]bool{}
 	t.Rules.Overlapping(view.Image(p.Box), classes, func(found *fs.Entry[*ruleset.Entry]) bool {
-		if seen++; seen%16 == 0 && !w.Spend(1) || seen == many && !w.Solve(p) {
+		if seen++; seen%16 == 0 && !w.Spend(1) || seen == many && !w.Feasible(p) {
 			return false
 		}
 		if !offered[found.Item] {

@@ -141,7 +141,7 @@ func Findings(list []conflict.Finding) []client.Finding {
 			Severity: client.Severity(f.Severity), Kind: string(f.Kind),
 			Resolution: string(f.Resolution), Relation: string(f.Relation),
 			Rule: sources[0].Name, By: by, Sources: sources,
-			Witness: f.Witness, Fields: f.Fields, Message: f.Message, Key: f.Key(), Advice: f.Advice, Enters: f.Enters,
+			Witness: f.Witness, Fields: f.Fields, Message: f.Message, Likewise: f.Likewise, Key: f.Key(), Advice: f.Advice, Enters: f.Enters,
 		}
 	})
 }

@@ -1,0 +1,55 @@
+package conflict
+
+import (
+	"github.com/flowpact/flowpact/internal/conflict/wording"
+)
+
+// manyAlike is how many findings with one cause are still listed one by one.
+const manyAlike = 8
+
+// fold keeps the first of many marks that one other transaction causes on the rules of one, up to a severity.
+// Notes have one cause if they name the same transaction, and others if they name the same rule.
+func fold(all []marked, upTo Severity) []marked {
+	type cause struct {
+		mark
+		txn, by string
+		rule    *Entry
+	}
+	causeOf := func(m marked) (c cause, folds bool) {
+		ev := m.rec.chain.showing(shownBy(m.mark.cause))
+		if ev == nil || len(ev.by) == 0 || m.mark.severity.rank() < upTo.rank() || m.mark.severity == Warning && m.table.txn.Acknowledged != nil {
+			return c, false
+		}
+		if c = (cause{mark: m.mark, txn: m.table.Txn, by: ev.by[0].Place.Txn}); m.mark.severity != Note {
+			c.rule = ev.by[0]
+		}
+		return c, true
+	}
+	if len(all) <= manyAlike {
+		return all
+	}
+	count := map[cause]int{}
+	for _, m := range all {
+		if c, folds := causeOf(m); folds {
+			count[c]++
+		}
+	}
+	var kept []marked
+	for _, m := range all {
+		switch c, folds := causeOf(m); {
+		case folds && count[c] == 0:
+			continue
+		case folds && count[c] > manyAlike:
+			m.likewise, count[c] = count[c]-1, 0
+		}
+		kept = append(kept, m)
+	}
+	return kept
+}
+
+// standFor says in a finding that it holds for so many others too.
+func (f *Finding) standFor(others int) {
+	if f.Likewise = others; others > 0 {
+		f.Message = wording.Likewise(f.Message, others)
+	}
+}
