@@ -2,8 +2,10 @@ package client
 
 // A Change creates, replaces and deletes transactions, all or none.
 type Change struct {
-	Files  []File   `json:"files,omitempty" doc:"Files whose documents create or replace transactions."`
-	Delete []string `json:"delete,omitempty" doc:"Names of documents to remove, or of absent switches to forget."`
+	Files  []File        `json:"files,omitempty" doc:"Files whose documents create or replace transactions."`
+	Delete []string      `json:"delete,omitempty" doc:"Names of documents to remove, or of absent switches to forget."`
+	Force  bool          `json:"force,omitempty" doc:"Lets an admin's removal break the expectations of other documents."`
+	Trace  *TraceRequest `json:"trace,omitempty" doc:"In a dry run, a packet to follow through the changed chain."`
 }
 
 // A File holds one or more documents, in YAML or JSON.
@@ -27,6 +29,8 @@ type Report struct {
 	Revision uint64 `json:"revision,omitempty"`
 	// Plans has an entry for each chain that an accepted plan would change.
 	Plans []Plan `json:"plans,omitempty"`
+	// Trace is the one that a plan has asked for.
+	Trace *Trace `json:"trace,omitempty"`
 	// Switches are those that an applied change concerns.
 	Switches []Install `json:"switches,omitempty"`
 	// UnknownSwitches are named by the submitted documents, and have never connected.
@@ -154,6 +158,20 @@ type Plan struct {
 	// Counts sums up Flows.
 	Counts  Counts  `json:"counts"`
 	Traffic Traffic `json:"traffic"`
+	// Services lists those that some clients gain or lose, and MoreServices says that not all were compared.
+	Services     []ServiceChange `json:"services,omitempty"`
+	MoreServices bool            `json:"more_services,omitempty"`
+}
+
+// A ServiceChange is a service that works for other clients than before.
+type ServiceChange struct {
+	Service string `json:"service" example:"web/http"`
+	// Before and After say whether it works for any client.
+	Before bool `json:"before"`
+	After  bool `json:"after"`
+	// Gained and Lost are samples of the clients, such as "10.0.0.2 on p1".
+	Gained []string `json:"gained,omitempty"`
+	Lost   []string `json:"lost,omitempty"`
 }
 
 // A RuleChange is a rule that is added, edited or removed.

@@ -157,6 +157,8 @@ type Flow struct {
 type Trace struct {
 	Packet   string `json:"packet"`
 	Switches Scope  `json:"switches,omitempty"`
+	// Addressed says that the packet had no eth.dst, and was given the MAC of its router.
+	Addressed bool `json:"addressed,omitempty"`
 	// Ways has several entries when a rule chooses among backends.
 	Ways []Way `json:"ways" nullable:"false"`
 	// Hint is set if the packet falls off the end of the chain for want of a field that it left out.
@@ -180,6 +182,22 @@ type Way struct {
 	Switch string `json:"switch,omitempty"`
 	// Packet is the packet as it ends, after every edit.
 	Packet string `json:"packet,omitempty"`
+	// Reply is set if the packet opens a connection, and may get to a host.
+	Reply *Reply `json:"reply,omitempty"`
+}
+
+// A Reply is what the host at the end of a way sends back, and what becomes of that.
+type Reply struct {
+	Packet string `json:"packet"`
+	// Assumed says that the request was flooded or held for its neighbour, so that the reply comes by a port that the host may be behind.
+	Assumed bool  `json:"assumed,omitempty"`
+	Ways    []Way `json:"ways" nullable:"false"`
+}
+
+// A TraceRequest asks for a trace through the chain that a change would make, accepted or not.
+type TraceRequest struct {
+	Packet string `json:"packet,omitempty" doc:"The packet, written as a match. The default is the witness of the first error or warning."`
+	Switch string `json:"switch,omitempty" doc:"A datapath id or description. It is needed only if chains differ."`
 }
 
 // A Step is a packet's visit to one stage of a transaction.
@@ -192,6 +210,8 @@ type Step struct {
 	Rule  *Rule    `json:"rule,omitempty"`
 	Edits []string `json:"edits,omitempty"`
 	Note  string   `json:"note,omitempty"`
+	// Finding is the message of an error or warning whose witness goes wrong here.
+	Finding string `json:"finding,omitempty"`
 
 	// Datapath and Pipeline are set inside a logical datapath. Between "ingress" and
 	// "egress" comes "output", and after them "delivery"; those two have no Table.

@@ -81,6 +81,9 @@ type Transaction struct {
 
 	Pacts Pacts
 
+	// Plumbing, if set, says what a quiet rule stands for, such as "interface lan". Messages then call it "interface lan of NAME". It may return "".
+	Plumbing func(id string) string
+
 	// After names the transactions whose edits the rules expect, or [Any]. The
 	// document's own "after" adds to it.
 	After []string

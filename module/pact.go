@@ -5,11 +5,16 @@ import "net/netip"
 // Pacts are what a transaction needs from the whole chain, and what it knows of the network. Every change
 // to any transaction is judged against them. A rule that translates a destination or selects a backend is a
 // service without saying so: some client must reach each of its backends, and get the reply from the address that it called.
+// A rule that translates a source is one too: the replies to what it has let out must get back.
 type Pacts struct {
 	Segments  []Segment
 	Neighbors []Neighbor
 	Owns      []Ownership
 	Vitals    []Vital
+	// Guard says that the transaction's drops protect ports. No rule of another module may then forward their packets first, not even with [Rule.Override].
+	Guard bool
+	// Ports are those that only this module may deliver to, or have in a [Segment].
+	Ports []PortName
 }
 
 // A Segment is an Ethernet whose hosts use the transaction as their router. The clients and backends of services are looked for there.
@@ -22,8 +27,8 @@ type Segment struct {
 	Addresses []netip.Prefix
 	// Beyond holds the routes whose next hop is on the segment.
 	Beyond []netip.Prefix
-	// Partial says that some of its ports are on other switches, so this one alone cannot show that a service is dead.
-	Partial bool
+	// Remote holds, for each of its ports on another switch, the actions that send a frame there.
+	Remote []Actions
 }
 
 // A Neighbor is a host whose place is known.

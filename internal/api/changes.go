@@ -55,7 +55,8 @@ type rulesFileInput struct {
 type deleteInput struct {
 	Mode
 	Condition
-	Name string `path:"name"`
+	Name  string `path:"name"`
+	Force bool   `query:"force" doc:"Lets an admin's removal break the expectations of other documents."`
 }
 
 // changeOperation describes a route whose change the writer judges.
@@ -83,7 +84,7 @@ func registerChanges(api huma.API, writer *txn.Writer, queries *view.Queries) {
 			return explained(writer.Plan(ctx, request))
 		}
 		if len(request.Files) == 0 {
-			ctx = memory.With(ctx, nil) // A removal is never refused.
+			ctx = memory.With(ctx, nil) // A removal is never refused for its size.
 		}
 		return explained(writer.Apply(ctx, request))
 	}
@@ -93,7 +94,10 @@ func registerChanges(api huma.API, writer *txn.Writer, queries *view.Queries) {
 			if len(in.Body.Files)+len(in.Body.Delete) == 0 {
 				return nil, problem.BadInput(client.Mistake{Location: "body", Message: `expected "files" or "delete"`})
 			}
-			request := txn.Request{Delete: in.Body.Delete}
+			request := txn.Request{Delete: in.Body.Delete, Force: in.Body.Force, Trace: in.Body.Trace}
+			if request.Trace != nil && !in.DryRun {
+				return nil, problem.BadInput(client.Mistake{Location: "body.trace", Message: "only a dry run takes a trace"})
+			}
 			for _, file := range in.Body.Files {
 				request.Files = append(request.Files, policy.File{Name: cmp.Or(file.Name, unnamedFile), Content: []byte(file.Content)})
 			}
@@ -117,6 +121,6 @@ func registerChanges(api huma.API, writer *txn.Writer, queries *view.Queries) {
 
 	register(api, changeOperation(api, "delete-transaction", http.MethodDelete, "/v1/transactions/{name}", "Delete a transaction"),
 		func(ctx context.Context, in *deleteInput) (*client.Report, error) {
-			return submit(ctx, in.Mode, in.Condition, txn.Request{Delete: []string{in.Name}})
+			return submit(ctx, in.Mode, in.Condition, txn.Request{Delete: []string{in.Name}, Force: in.Force})
 		})
 }

@@ -62,6 +62,10 @@ func (a *app) submit(ctx context.Context, how submission, change client.Change) 
 	return showVerdict(a, verdict, how.text)
 }
 
+func forceFlag(command *cobra.Command) *bool {
+	return command.Flags().Bool("force", false, "let a mere removal break the expectations of other documents")
+}
+
 // revisionFlag adds --if-revision, and returns what makes a submission heed it.
 func revisionFlag(command *cobra.Command) func(submission) submission {
 	const name = "if-revision"
@@ -79,26 +83,30 @@ func revisionFlag(command *cobra.Command) func(submission) submission {
 // submitting makes command send the files of its -f flags.
 func (a *app) submitting(how submission, command *cobra.Command) *cobra.Command {
 	paths := command.Flags().StringArrayP("file", "f", nil, fileUsage)
+	force := forceFlag(command)
 	command.RunE = func(command *cobra.Command, more []string) error {
 		// A shell turns "-f *.yaml" into one flag and more arguments.
 		if *paths = append(*paths, more...); len(*paths) == 0 {
 			return usageError(command, command.Name()+" takes at least one -f FILE")
 		}
-		files, err := a.readTransactions(*paths)
+		files, err := a.readChange(*paths)
 		if err != nil {
 			return err
 		}
-		var change client.Change
-		for _, file := range files {
-			content, err := asUTF8(file)
-			if err != nil {
-				return err
-			}
-			change.Files = append(change.Files, client.File{Name: file.Name, Content: content})
-		}
-		return a.submit(command.Context(), how, change)
+		return a.submit(command.Context(), how, client.Change{Files: files, Force: *force})
 	}
 	return command
+}
+
+// readChange reads files as a change carries them.
+func (a *app) readChange(paths []string) ([]client.File, error) {
+	files, err := a.readTransactions(paths)
+	sent := make([]client.File, len(files))
+	for i := 0; i < len(files) && err == nil; i++ {
+		sent[i].Name = files[i].Name
+		sent[i].Content, err = asUTF8(files[i])
+	}
+	return sent, err
 }
 
 // asUTF8 returns a file's text as JSON can carry it unharmed.
@@ -114,8 +122,8 @@ func (a *app) deleteCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "delete NAME...",
 		Short: "Remove transactions or forget switches, as one change",
-		Long: `Remove transactions. No conflict refuses a removal: an error that it uncovers is
-reported, and stands until it is fixed.
+		Long: `Remove transactions. A removal is refused only if it breaks an expectation of another
+document, and --force overrides that. An error that it uncovers stands until it is fixed.
 
 A switch that is away is forgotten, with its ports, when you delete its switch
 document, its datapath id or its dp-desc.`,
@@ -124,13 +132,13 @@ document, its datapath id or its dp-desc.`,
 		Args: takes(1, -1, "the name of at least one transaction"),
 	}
 	dryRun := command.Flags().Bool("dry-run", false, "show the plan, and change nothing")
-	ifRevision := revisionFlag(command)
+	ifRevision, force := revisionFlag(command), forceFlag(command)
 	command.RunE = func(command *cobra.Command, names []string) error {
 		how := applying
 		if *dryRun {
 			how = planning
 		}
-		return a.submit(command.Context(), ifRevision(how), client.Change{Delete: names})
+		return a.submit(command.Context(), ifRevision(how), client.Change{Delete: names, Force: *force})
 	}
 	return command
 }

@@ -46,41 +46,6 @@ func (a *app) load(s subject) (*policy.Proposal, error) {
 	return proposal, err
 }
 
-func (a *app) traceCommand() *cobra.Command {
-	var s subject
-	command := &cobra.Command{
-		Use:   "trace PACKET",
-		Short: "Follow a packet through the chain, rule by rule",
-		Long: `Follow a packet through the controller's transactions, or those of files, and show
-each rule and edit on its way. The packet is written as a match, so any witness will do.
-A field that it leaves out is zero, but for a TTL of 64; the connection is new.`,
-		Example: `  flowpact trace 'inport == "p1" && ip4.dst == 10.0.9.9 && tcp.dst == 80'
-  flowpact trace -f firewall.yaml -f router.yaml 'ip4.src == 10.0.0.1'`,
-		RunE: func(command *cobra.Command, args []string) error {
-			packet, err := s.split(command, args, "one packet, in quotes")
-			if err != nil {
-				return err
-			}
-			if len(s.paths) == 0 {
-				return query(a, render.Printer.Trace, func(c *client.Client) (*client.Trace, error) {
-					return c.Trace(command.Context(), packet, s.onSwitch)
-				})
-			}
-			proposal, err := a.load(s)
-			if err != nil {
-				return err
-			}
-			trace, err := report.Trace(proposal.Halt, proposal.After, packet, s.onSwitch)
-			if err != nil {
-				return err
-			}
-			return show(a, trace, render.Printer.Trace)
-		},
-	}
-	s.addFlags(command)
-	return command
-}
-
 func (a *app) explainCommand() *cobra.Command {
 	var s subject
 	command := &cobra.Command{

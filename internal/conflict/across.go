@@ -201,6 +201,12 @@ func (a *admission) judgeImpact(rules, drops *impact) {
 	judge()
 	drops.each(note(bypassed))
 	judge()
+	if a.old.loops() || a.next.loops() { // The region says nothing of a packet's second pass.
+		for t, rec := range a.next.dropsBetweenHosts {
+			note(bypassed)(t, rec, nil)
+		}
+		judge()
+	}
 	for _, d := range a.deltas {
 		for _, e := range a.ownDrops(d) {
 			t := a.next.byPlace[*e.Place]

@@ -3,6 +3,8 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/pact"
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
@@ -36,10 +38,15 @@ func (c *Chain) settle(change Change) *admission {
 	}
 	all := a.deltas
 	a.deltas = slices.DeleteFunc(slices.Clone(all), func(d *delta) bool { return d.table.IsInner() })
+	a.rewired = slices.ContainsFunc(all, func(d *delta) bool {
+		return d.table.Stage != lang.ZoneStage && d.table.IsInner() && len(d.added)+len(d.removed) > 0
+	})
 	for _, txn := range a.next.txns {
 		a.judgeStages(txn)
+		a.judgeDatapaths(txn, all)
 	}
 	a.judgeChain()
+	a.redeclared = !a.next.isEgress() && a.declaresOtherwise(true)
 	a.judgeExpectations()
 	a.judgeEvasions()
 	a.judgeTranslations()
@@ -66,7 +73,7 @@ func (a *admission) take(change Change) {
 }
 
 func newAdmission(old, next *Chain) *admission {
-	return &admission{old: old, next: next, walker: old.walker(0), deltaOf: map[*Table]*delta{}, restaged: map[*transaction]bool{}, possible: map[ruleKind]fact{}}
+	return &admission{old: old, next: next, walker: old.walker(0), deltaOf: map[*Table]*delta{}, restaged: map[*transaction]bool{}, possible: map[ruleKind]fact{}, sites: map[*Chain]*pact.Site{}}
 }
 
 // An admission is the work of making one chain from another.
@@ -85,12 +92,15 @@ type admission struct {
 	// rejudged lists the entries that stay, and whose records have been written to.
 	rejudged []*Entry
 	possible map[ruleKind]fact
+	sites    map[*Chain]*pact.Site
 	// revisited lists those with an error that the change may have made worse.
 	revisited []*Entry
 
-	adds      bool                  // it is not a pure removal
-	reordered bool                  // a transaction's priority or "after" has changed, or whether it strays
-	restaged  map[*transaction]bool // has gained or lost a table
+	adds       bool                  // it is not a pure removal
+	reordered  bool                  // a transaction's priority or "after" has changed, or whether it strays
+	rewired    bool                  // a logical datapath has changed
+	redeclared bool                  // a transaction declares other pacts
+	restaged   map[*transaction]bool // has gained or lost a table
 }
 
 // The work that a change may take, in probes. One rule gets a share that grows
@@ -167,7 +177,7 @@ func (a *admission) applyDeltas() {
 	}
 	a.next.arrange()
 	for _, txn := range slices.Concat(a.next.txns, a.gone) {
-		if txn.strays() != a.old.transaction(txn.Name).strays() {
+		if was := a.old.transaction(txn.Name); txn.strays() != was.strays() || txn.jumps() != was.jumps() {
 			a.reordered = true
 		}
 	}

@@ -19,6 +19,10 @@ type Bounds struct {
 	// Delegated names those whose own author could not have made this change. Their
 	// expectations do not refuse it, and neither do errors on their rules, unless they are Outside too.
 	Delegated map[string]bool
+	// Force lets a removal break the expectations of other transactions.
+	Force bool
+	// Followed leaves expectations and services to [JudgeNetwork], as the chain's switches are joined to others.
+	Followed bool
 	// Upstream has the chains of the switches whose links lead here.
 	Upstream []*Chain
 }

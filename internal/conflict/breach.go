@@ -118,12 +118,7 @@ func (pr *probe) threats(made fs.Edits) (all []threat) {
 // scriptWrites returns the fields that any step may write, also in the datapaths that it calls.
 func (pr *probe) scriptWrites() (written fs.Fields) {
 	add := func(does *lang.Actions) {
-		for step := range does.Steps().All() {
-			written |= step.Edits.Written() | slices.Concat(step.Copies...).Written()
-			if step.Choice != nil && len(step.Choice.Options) > 0 {
-				written |= step.Choice.Edits(step.Choice.Options[0]).Written()
-			}
-		}
+		written |= does.Steps().Written()
 	}
 	if add(pr.rule.Actions); pr.rule.Actions.Script.Has(lang.OpCall) {
 		for _, t := range pr.chain.transaction(pr.table.Txn).allTables() {
@@ -259,9 +254,7 @@ func (pr *probe) undoing(p walk.Path, view fs.Edits, th *threat, t *ruleset.Tabl
 	if th.hop != nil {
 		direct = direct.Then(th.hop.asDestination)
 	}
-	for f := range (ruleset.TestedBy(t.Siblings) & ruleset.PipelineFields).All() {
-		direct = append(direct, fs.SetTo(f, fs.Value{}))
-	}
+	direct = direct.Then(fs.Clear(ruleset.TestedBy(t.Siblings) & ruleset.PipelineFields))
 	if !th.anyPort {
 		return pr.Claiming(p, t, direct, e, claimed)
 	}

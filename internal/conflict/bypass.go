@@ -22,8 +22,11 @@ func (c *Chain) bypassable(t *ruleset.Table, e *Entry) bool {
 	if e.Actions.End != lang.Drop {
 		return false
 	}
-	named := e.Match.Fields()
-	for _, later := range c.later(t) {
+	named, tables := e.Match.Fields(), c.later(t)
+	if isBetweenHosts(e) && c.loops() {
+		tables = c.pipeline.Tables
+	}
+	for _, later := range tables {
 		if later.Rewritten&named != 0 {
 			return true
 		}
@@ -46,12 +49,16 @@ func (q *inquiry) searchBypass(s scope) {
 	if !q.chain.bypassable(q.table, q.rule) {
 		return
 	}
+	if q.chain.loops() && s == nil && isBetweenHosts(q.rule) {
+		at := (&Node{Chain: q.chain}).site()
+		if p, by := q.bypassAfar(at, q.chain, at.Switch(), q.table, q.rule); by != nil && q.prove(bypassed, p, by) {
+			return
+		}
+	}
 	b := bypass{inquiry: q, scope: s, forbidden: q.rule.Match.Free(ruleset.PipelineFields), tested: ruleset.TestedBy(q.table.Siblings)}
 	b.named = b.forbidden.Fields() & ruleset.HeaderFields
 	b.entering = walk.Pipeline{Tables: q.table.Siblings}.Origins(b.forbidden, len(q.table.Earlier())).Free(^ruleset.HeaderFields)
-	for f := range (b.tested & ruleset.PipelineFields).All() {
-		b.fresh = append(b.fresh, fs.SetTo(f, fs.Value{}))
-	}
+	b.fresh = fs.Clear(b.tested & ruleset.PipelineFields)
 	for _, t := range q.chain.later(q.table) {
 		if !t.Undo && t.Rewritten&b.named != 0 && (b.among(t, ruleset.AnyEdit) || b.among(t, ruleset.AnyEnd)) {
 			return
@@ -69,7 +76,7 @@ func (b *bypass) among(t *ruleset.Table, classes fs.Class) (stop bool) {
 			}
 			e := found.Item
 			stop = !b.Spend(1) || slices.ContainsFunc(e.Actions.Outcomes, func(made fs.Edits) bool { return b.rewrites(e, made) }) &&
-				b.reaching(t, e.Match, e.Actions.Written, func(p walk.Path, view fs.Edits) bool {
+				b.reaching(t, e.Match, e.Actions.Written|e.Rewrites(e.Actions.Outcomes[0]), func(p walk.Path, view fs.Edits) bool {
 					return b.Hitting(p, t, view, e, func(p walk.Path) bool {
 						return b.Narrow(p, view, e.Actions.Survives, func(p walk.Path) bool {
 							return walk.EachOutcome(p, e, func(p walk.Path, made fs.Edits) bool { return b.rewrites(e, made) && b.leadsIn(p, view, e, made) })
@@ -87,7 +94,7 @@ func (b *bypass) among(t *ruleset.Table, classes fs.Class) (stop bool) {
 func (b *bypass) ruledOut(t *ruleset.Table) bool {
 	return t.Sketches() != nil && b.RulesOut(walk.Sketched(walk.Path{}), func() bool {
 		return slices.ContainsFunc(t.Sketches(), func(s ruleset.Sketch) bool {
-			return b.rewrites(s.Example, s.Edits) && b.reaching(t, fs.Match{s.Match}, s.Edits.Written(), func(p walk.Path, view fs.Edits) bool {
+			return s.Example.Hop(s.Edits) != nil || b.rewrites(s.Example, s.Edits) && b.reaching(t, fs.Match{s.Match}, s.Edits.Written(), func(p walk.Path, view fs.Edits) bool {
 				return b.Sketching(p, view, &s, b.tested, func(p walk.Path, made fs.Edits) bool { return b.leadsIn(p, view, s.Example, made) })
 			})
 		})
@@ -107,5 +114,5 @@ func (b *bypass) reaching(t *ruleset.Table, m fs.Match, edited fs.Fields, then f
 // leadsIn proves the bypass of a packet that is forbidden only once e has made its edits.
 func (b *bypass) leadsIn(p walk.Path, view fs.Edits, e *Entry, made fs.Edits) bool {
 	p = p.Demanding(walk.Demand{Avoid: view.Preimage(b.forbidden)})
-	return b.Claiming(p, b.table, view.Then(made).Then(b.fresh), b.rule, func(p walk.Path, _ fs.Edits) bool { return b.prove(bypassed, p, e) })
+	return b.Claiming(p, b.table, slices.Concat(view, made, e.Hop(made), b.fresh), b.rule, func(p walk.Path, _ fs.Edits) bool { return b.prove(bypassed, p, e) })
 }

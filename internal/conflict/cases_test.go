@@ -61,7 +61,7 @@ func TestCases(t *testing.T) {
 			chain, report := conflict.New().Admit(conflict.Change{Put: read(t, string(text))})
 			assert.Equal(t, accepted, report.Accepted)
 			assert.Subset(t, summaries(report.Findings), want)
-			for _, f := range report.Findings {
+			for _, f := range chain.Advise(report.Findings) {
 				t.Log(summary(f), "|", f.Message, "|", f.Witness, "|", f.Advice)
 				if f.Severity == conflict.Error || accepted && f.Severity == conflict.Warning {
 					assert.True(t, slices.Contains(want, summary(f)), "unexpected: %s", f.Message)

@@ -27,7 +27,7 @@ type Chain struct {
 	tables   []*Table
 	pipeline walk.Pipeline
 	byPlace  map[Place]*Table
-	// open is the first table that packets may reach by paths that the engine does not follow.
+	// open is the first table that packets may reach which no rule claims, so that nothing can be said of all packets.
 	open int
 
 	// egress is the second half, which is judged as a chain of its own. It has only the transactions
@@ -117,7 +117,16 @@ func (txn *transaction) add(t *Table) {
 	}
 }
 
-// strays reports whether packets may go on from the transaction by paths that the engine does not follow.
+func (txn *transaction) jumps() bool {
+	return txn != nil && slices.ContainsFunc(txn.tables, func(t *Table) bool { return t.Jumpers > 0 })
+}
+
+// loops reports whether a packet may enter the chain again.
+func (c *Chain) loops() bool {
+	return slices.ContainsFunc(c.tables, func(t *Table) bool { return t.Loops > 0 })
+}
+
+// strays reports whether the transaction sends on copies of packets, or new ones, which no rule after it claims.
 func (txn *transaction) strays() bool {
 	return txn != nil && slices.ContainsFunc(txn.tables, func(t *Table) bool { return t.Strays > 0 })
 }
@@ -133,11 +142,12 @@ func (c *Chain) arrange() {
 	for _, txn := range c.txns {
 		txn.tables, txn.inner = inOrder(txn.tables), inOrder(txn.inner)
 		txn.indexes = make([]*ruleset.Table, len(txn.tables))
-		for _, t := range txn.inner {
-			t.Header, c.byPlace[*t.Place] = txn.Header, t
+		inner, jumps := make([]*ruleset.Table, len(txn.inner)), txn.jumps()
+		for i, t := range txn.inner {
+			t.Header, t.Inner, inner[i], c.byPlace[*t.Place] = txn.Header, inner, t.Table, t
 		}
 		for i, t := range txn.tables {
-			t.Header, t.Siblings, t.Index = txn.Header, txn.indexes, len(c.tables)
+			t.Header, t.Siblings, t.Inner, t.Index, t.Jumps = txn.Header, txn.indexes, inner, len(c.tables), jumps
 			txn.indexes[i], c.byPlace[*t.Place], c.tables = t.Table, t, append(c.tables, t)
 		}
 		indexes = append(indexes, txn.indexes...)

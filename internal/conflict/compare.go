@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/flowpact/flowpact/internal/conflict/pact"
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/conflict/walk"
 	"github.com/flowpact/flowpact/internal/conflict/wording"
@@ -121,7 +122,7 @@ func (c *comparison) finish(p walk.Path, was, now walk.Exit) bool {
 		if !e.Onward {
 			return then(p, e)
 		}
-		return c.Solve(p) && c.Leaving(p, c.tail, e.AllEdits, ruleset.HeaderFields, dropsToo, func(p walk.Path, e walk.Exit) bool {
+		return c.Solve(p) && c.Leaving(p, c.tail, e.AllEdits, ruleset.HeaderFields|nextHopFields, dropsToo, func(p walk.Path, e walk.Exit) bool {
 			if e.Onward && c.after.isEgress() {
 				e = walk.Exit{Rule: leaves, AllEdits: e.AllEdits, Forwarded: true}
 			}
@@ -163,6 +164,9 @@ func (c *comparison) differ(p walk.Path, was, now walk.Exit) bool {
 		}
 	}
 	compared := (was.AllEdits.Written() | now.AllEdits.Written()) & ruleset.HeaderFields
+	if was.Rule.Learns && was.End == lang.Controller {
+		compared |= (was.AllEdits.Written() | now.AllEdits.Written()) & nextHopFields // A resolver sends it on to that neighbour.
+	}
 	if was.Rule.Actions.End == lang.Flood {
 		compared = compared.With(fs.Flags) // with loopback, it includes the input port
 	}
@@ -213,6 +217,8 @@ func (c *Chain) describe(p *fs.Packet, e walk.Exit, taken *walk.Step) (string, R
 	switch {
 	case e.Rule.Actions.End == lang.Branch:
 		text = "taken by " + c.Ref(e.Rule).String()
+	case e.End == lang.Controller && e.Rule.Learns && left[fs.Flags].Lo&lang.FlagNextHop != 0:
+		text = "routed by way of " + pact.NextHop(&left).String()
 	case e.Rule.Actions.End == lang.Flood && left[fs.Flags].Lo&lang.FlagLoopback != 0:
 		text += ", to the input port too,"
 	case e.Rule.Actions.End != lang.Output, left[fs.OutPort].IsZero():

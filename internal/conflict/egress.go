@@ -108,7 +108,7 @@ func splitEdit(e Edit) (in, out Edit) {
 
 // changedDelivery is [admission.changedRegion] for a question about both halves.
 func (a *admission) changedDelivery() (scope, bool) {
-	if a.egress != nil && (len(a.egress.next.region) > 0 || a.egress.reordered) {
+	if a.rewired || a.egress != nil && (len(a.egress.next.region) > 0 || a.egress.reordered) {
 		return nil, true
 	}
 	return a.changedRegion()
@@ -127,7 +127,7 @@ var unnamedPort = fs.PortValue("\x01")
 func (c *Chain) egressEntries(e walk.Exit) iter.Seq[fs.Edits] {
 	return func(yield func(fs.Edits) bool) {
 		switch does := e.Rule.Actions; {
-		case does.End == lang.Output && walk.Outport(e.AllEdits) != walk.Loop:
+		case does.End == lang.Output && walk.Outport(e.AllEdits) != ruleset.Loop:
 			yield(lang.EnterEgress(false, lang.SendsBack(does.Edits)))
 		case does.End.Spreads():
 			entry := slices.Clip(lang.EnterEgress(does.End == lang.Normal, false))
@@ -169,27 +169,4 @@ func (w *walker) intoEgress(c *Chain, p walk.Path, e walk.Exit, then func(p walk
 		}
 	}
 	return false
-}
-
-// delivering is [walk.Walker.Leaving] through both halves. A packet is forwarded only if the second lets it out.
-func (w *walker) delivering(c *Chain, start walk.Path, dropsToo bool, then func(walk.Path, walk.Exit) bool) bool {
-	second := c.egress.pipeline.Tables
-	return w.Leaving(start, c.pipeline.Tables, nil, ruleset.TestedBy(second), dropsToo, func(p walk.Path, e walk.Exit) bool {
-		if len(second) == 0 || !e.Forwarded || !reachesEgress(e) {
-			return then(p, e)
-		}
-		return w.Solve(p) && w.intoEgress(c, p, e, func(p walk.Path, entry fs.Edits) bool {
-			return w.Leaving(p, second, e.AllEdits.Then(entry), 0, dropsToo, func(p walk.Path, out walk.Exit) bool {
-				if out.Forwarded || out.Onward {
-					return then(p, e)
-				}
-				return then(p, walk.Exit{})
-			})
-		})
-	})
-}
-
-func reachesEgress(e walk.Exit) bool {
-	end := e.Rule.Actions.End
-	return end.Spreads() || end == lang.Output && walk.Outport(e.AllEdits) != walk.Loop
 }

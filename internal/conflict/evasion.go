@@ -101,7 +101,7 @@ func (c *Chain) appendEvasion(findings []Finding, txn *transaction, p proof) []F
 	if p.undecided {
 		for _, rec := range txn.records {
 			rule := c.Ref(rec.Entry)
-			return append(findings, Finding{Severity: Warning, Kind: Undecided, Resolution: Kept, Rule: rule, Message: wording.EvasionUnproved(rule)})
+			return append(findings, Finding{Severity: Error, Kind: Undecided, Resolution: Rejected, Rule: rule, Message: wording.EvasionUnproved(rule)})
 		}
 	}
 	if p.packet == "" {
@@ -115,8 +115,8 @@ func (c *Chain) appendEvasion(findings []Finding, txn *transaction, p proof) []F
 			f.By, edited = append(f.By, c.Ref(e)), edited|written
 		}
 	}
-	f.Witness, f.Fields = lang.FormatPacket(&packet, rule.Match.Fields()&ruleset.HeaderFields), lang.FieldNames(edited, &packet)
-	f.Message, f.Advice = wording.Evaded(f.Rule, f.By, f.Fields)
+	f.Witness, f.Fields = c.spell(&packet, rule.Match.Fields()), lang.FieldNames(edited, &packet)
+	f.Message, f.offered = wording.Evaded(f.Rule, f.By, f.Fields)
 	return append(findings, f)
 }
 
@@ -135,8 +135,8 @@ func (a *admission) reportEgress(v *Verdict, submitted map[string]bool) {
 	}
 	for _, txn := range a.next.egress.txns {
 		before, now, ask := a.old.evaded[txn.Name], a.next.evaded[txn.Name], a.evading(txn.Name)
-		brought := now.packet != "" && (before.packet == "" || a.worsensDelivery(ask, ask))
-		if brought || submitted[txn.Name] || now.undecided && !before.undecided {
+		brought := now.packet != "" && (before.packet == "" || a.worsensDelivery(ask, ask)) || now.undecided && !before.undecided
+		if brought || submitted[txn.Name] {
 			v.Findings = a.next.appendEvasion(v.Findings, txn, now)
 		}
 		v.Accepted = v.Accepted && (!brought || !a.refusesFor(txn.Name))

@@ -1,6 +1,8 @@
 package conflict
 
 import (
+	"slices"
+
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/conflict/walk"
 	"github.com/flowpact/flowpact/internal/conflict/wording"
@@ -21,11 +23,13 @@ func (c *Chain) finding(t *Table, rec *record, m mark, shown *evidence) Finding 
 		}
 	case m.cause == wording.Promoted:
 		ev = evidence{packet: rec.stage.witness, by: []*Entry{rec.Parent}}
+	case rec.cutBy != nil && (m.cause == wording.CutOff || m.cause == wording.RewrittenFirst):
+		ev = evidence{packet: rec.stage.witness, by: []*Entry{rec.cutBy}}
 	case m.cause == wording.CutOff:
 		ev = c.keptFrom(t, rec)
 	case m.cause == wording.Merged:
 		ev = evidence{packet: rec.arrival, by: rec.feeders}
-	case m.cause == wording.GaveUp, m.cause == wording.Strays:
+	case m.cause == wording.GaveUp, m.cause == wording.DropUnproved:
 		ev = evidence{}
 	}
 
@@ -39,9 +43,12 @@ func (c *Chain) finding(t *Table, rec *record, m mark, shown *evidence) Finding 
 		named |= ev.by[0].Match.Fields()
 	}
 	w := wording.Conflict{Rule: f.Rule, By: f.By, Cause: m.cause}
+	if m.cause == wording.Escaped {
+		w.First = c.txns[slices.IndexFunc(c.txns, func(txn *transaction) bool { return txn.Module == f.By[0].Txn.Module })].Header
+	}
 	if ev.packet != "" {
 		p := ev.packet.Packet()
-		f.Witness = t.txn.Names().Spell(lang.FormatPacket(&p, named&ruleset.HeaderFields))
+		f.Witness = t.txn.Names().Spell(c.spell(&p, named))
 		w.Edited = editedFields(t, rec, m.cause, ev.by, &p)
 		if f.Kind == Dependency {
 			f.Fields = w.Edited
@@ -50,16 +57,26 @@ func (c *Chain) finding(t *Table, rec *record, m mark, shown *evidence) Finding 
 		}
 	}
 	if f.Message = w.Message(); f.Severity != Note {
-		f.Advice = w.Advice()
+		f.offered = w.Advice()
 	}
 	return f
+}
+
+// spell writes a witness with some of its fields named. It names the MAC too where a trace would otherwise take the router's.
+func (c *Chain) spell(p *fs.Packet, named fs.Fields) string {
+	for _, txn := range c.txns {
+		if txn.Pacts != nil && slices.ContainsFunc(txn.Pacts.Segments, func(s ruleset.Segment) bool { return slices.Contains(s.Ports, p[fs.InPort]) }) {
+			named = named.With(fs.EthDst)
+		}
+	}
+	return lang.FormatPacket(p, named&ruleset.HeaderFields)
 }
 
 // editedFields names the fields through which the rules in by affect rec.
 func editedFields(t *Table, rec *record, c wording.Cause, by []*Entry, p *fs.Packet) []string {
 	var written fs.Fields
 	for _, e := range by {
-		written |= e.Actions.Written
+		written |= e.Actions.Written | e.Actions.Script.Written() | e.Hop(e.Actions.Outcomes[0]).Written()
 	}
 	if c == wording.LedByRegister {
 		written &= fs.Registers

@@ -3,6 +3,7 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/pact"
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/conflict/trace"
 	"github.com/flowpact/flowpact/internal/conflict/walk"
@@ -88,96 +89,92 @@ func (c *Chain) dropsMartians() bool {
 	})
 }
 
-// breaking asks for a packet that does not do what x expects.
-func (w *walker) breaking(x *Expectation) question {
+// breaking looks for a packet that enters at a site, whose chain is c, and does not do what x expects.
+func (w *walker) breaking(x *Expectation, at *pact.Site, c *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
 	if x.Reach != nil {
-		return w.missing(x)
+		if miss := at.Breaking(&w.Walker, x.Reach, x.Match, within(fs.Everything(), s), avoid); miss != nil {
+			return miss.Path, true
+		}
+		return walk.Path{}, false
 	}
-	port := fs.PortValue(x.Port)
+	from := within(at.FromHosts(x.Match).Intersect(fs.Match{walk.Entering(at.Tested() | x.Match.Fields())}), s)
+	return w.FirstPath(from, slices.Concat(avoid, x.exempt(c)), func(start walk.Path, goal func(walk.Path) bool) {
+		if x.Port == "" {
+			at.Undropped(&w.Walker, start, goal)
+		} else {
+			at.NotOutput(&w.Walker, start, fs.PortValue(x.Port), goal)
+		}
+	})
+}
+
+// unmet is [walker.breaking] as a question about one chain.
+func (a *admission) unmet(x *Expectation) question {
 	return func(c *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
-		avoid = slices.Concat(avoid, x.exempt(c))
-		from := within(x.Match.Intersect(fs.Match{walk.Entering(c.tested() | x.Match.Fields())}), s)
-		return w.FirstPath(from, avoid, func(start walk.Path, goal func(walk.Path) bool) {
-			w.delivering(c, start, x.Port != "", func(p walk.Path, e walk.Exit) bool {
-				if !e.Forwarded {
-					return x.Port != "" && goal(p)
-				}
-				if e.Rule.Actions.End == lang.Branch || walk.Outport(e.AllEdits) == walk.Loop {
-					return false
-				}
-				if x.Port == "" || e.Rule.Actions.End != lang.Output {
-					return goal(p)
-				}
-				switch walk.Outport(e.AllEdits) {
-				case port:
-					return false
-				case walk.InputPort:
-					return goal(p.Demanding(walk.Demand{Avoid: fs.Match{{{Field: fs.InPort, Set: fs.Only(port)}}}}))
-				}
-				return goal(p)
-			})
-		})
+		return a.breaking(x, a.siteOf(c), c, s, avoid)
 	}
 }
 
-func (a *admission) judgeExpectations() {
+// siteOf returns a chain as a switch that is joined to no other.
+func (a *admission) siteOf(c *Chain) *pact.Site {
+	if a.sites[c] == nil {
+		a.sites[c] = (&Node{Chain: c.Until(a.Halt)}).site()
+	}
+	return a.sites[c]
+}
+
+// changedFor returns the packets whose fate the change may alter for an expectation. The region has only those that meet
+// a changed rule of the chain as they first enter, and one that leaves requests alone may still take their replies.
+func (a *admission) changedFor(x *Expectation) (scope, bool) {
 	s, changed := a.changedDelivery()
+	if x.Reach != nil || a.old.loops() || a.next.loops() {
+		return nil, changed || x.Reach != nil && a.redeclared
+	}
+	return s, changed
+}
+
+func (a *admission) judgeExpectations() {
 	for _, txn := range a.next.txns {
 		for i := range txn.expectations {
 			x := &txn.expectations[i]
-			if x.Reach != nil {
-				if x.fresh || changed || a.movesPacts() {
-					x.broken = a.proveReach(x.Expectation)
-				}
-				continue
-			}
-			if x.fresh {
-				x.broken = a.reprove(proof{}, nil, a.breaking(x.Expectation))
+			if s, changed := a.changedFor(x.Expectation); x.fresh {
+				x.broken = a.reprove(proof{}, nil, a.unmet(x.Expectation))
 			} else if changed {
-				x.broken = a.reprove(x.broken, s, a.breaking(x.Expectation))
-			}
-			if x.fresh || changed {
-				x.broken.unfollowed = x.broken.packet == "" && a.mayBranch(x.Expectation)
+				x.broken = a.reprove(x.broken, s, a.unmet(x.Expectation))
 			}
 		}
 	}
 }
 
-// mayBranch reports whether a packet of x may go where the engine does not follow.
-func (a *admission) mayBranch(x *Expectation) (found bool) {
-	c := a.next
-	branches := func(does *lang.Actions) bool {
-		return does.Forks || does.Strays || walk.Outport(does.Edits) == walk.Loop
+// appendUnmet adds the finding for an expectation, if it has one. One that cannot be proved is an error too.
+func (n *Node) appendUnmet(findings []Finding, txn *transaction, x *expectation, p proof) []Finding {
+	f := Finding{Severity: Error, Kind: Unmet, Resolution: Rejected, Rule: Ref{Txn: txn.Header, Rule: x.rule}, followed: true}
+	switch {
+	case p.packet == "" && !p.undecided:
+		return findings
+	case p.packet == "":
+		f.Kind = Undecided
+		f.Message, f.Advice = wording.Unproved(f.Rule)
+	case x.Reach != nil:
+		n.explainMiss(&f, x.Expectation, p.packet.Packet())
+	default:
+		n.explainFate(&f, x.Expectation, p.packet.Packet())
 	}
-	from := x.Match.Intersect(fs.Match{walk.Entering(ruleset.TestedBy(c.pipeline.Tables) | x.Match.Fields())})
-	decided := a.decide(func() {
-		found = slices.ContainsFunc(from, func(b fs.Box) bool {
-			return a.Meets(walk.Path{Box: b, Demands: &walk.Demand{Avoid: x.exempt(c)}}, c.pipeline.Tables, nil, branches)
-		})
-	})
-	return found || !decided
+	return append(findings, f)
 }
 
-// appendUnmet adds the finding for an expectation, if it has one.
-func (c *Chain) appendUnmet(findings []Finding, txn *transaction, x *expectation, p proof) []Finding {
-	f := Finding{Severity: Error, Kind: Unmet, Resolution: Rejected, Rule: Ref{Txn: txn.Header, Rule: x.rule}}
-	switch {
-	case x.Reach != nil:
-		return c.appendMiss(findings, f, x.Expectation, p)
-	case p.unfollowed:
-		f.Severity, f.Kind, f.Resolution = Warning, Undecided, Kept
-		f.Message = wording.Unfollowed(f.Rule)
-		return append(findings, f)
-	case p.undecided:
-		f.Severity, f.Kind, f.Resolution = Warning, Undecided, Kept
-		f.Message = wording.Unproved(f.Rule)
-		return append(findings, f)
-	case p.packet == "":
-		return findings
+func (n *Node) explainMiss(f *Finding, x *Expectation, packet fs.Packet) {
+	at, w := n.site(), n.Chain.walker(ruleWork)
+	broken := wording.Broken{How: wording.Undelivered}
+	if miss := at.Breaking(&w.Walker, x.Reach, x.Match, fs.Match{packet.Box()}, nil); miss != nil {
+		broken, f.By = at.Explain(miss, packet)
 	}
-	packet := p.packet.Packet()
-	f.Witness = lang.FormatPacket(&packet, x.Match.Fields()&ruleset.HeaderFields)
-	paths := (&Node{Chain: c}).traced().Paths(packet)
+	f.Witness = n.Chain.spell(&packet, 0)
+	f.Message, f.Advice = broken.Reach(f.Rule, x.outcome(), f.By)
+}
+
+func (n *Node) explainFate(f *Finding, x *Expectation, packet fs.Packet) {
+	f.Witness = n.Chain.spell(&packet, x.Match.Fields())
+	paths := n.traced().Paths(packet)
 	traced := paths[max(0, slices.IndexFunc(paths, func(w trace.Path) bool { return w.Ending() != x.outcome() }))]
 	f.By = traced.Causes()
 	var last Ref
@@ -185,5 +182,4 @@ func (c *Chain) appendUnmet(findings []Finding, txn *transaction, x *expectation
 		last = f.By[0]
 	}
 	f.Message, f.Advice = wording.Unmet(f.Rule, x.outcome(), traced.Reason, last, traced.Ending())
-	return append(findings, f)
 }

@@ -28,12 +28,15 @@ const (
 	lostToAfter     // the rule would claim it, but for the edits that it expects
 	ledIn           // an edit that was not expected makes it hit the rule
 	ledInByRegister // and that edit is to a register
+	copied          // an earlier rule sends out a copy of it before this drop sees it
+	unguarded       // an earlier rule overrides this drop, a guard, and forwards it
+	escaped         // an earlier module's plumbing does that to another drop
 	bypassed        // a later rule rewrites it into what this drop forbids
 
 	fates    = servedHere | servedEarlier | diverted | ceded | dropped | rewritten | taken
 	allFacts = bypassed<<1 - 1
 	// errorFacts are those of which one packet makes an error.
-	errorFacts = diverted | rewritten | taken | ledInByRegister
+	errorFacts = diverted | rewritten | taken | ledInByRegister | copied | unguarded
 )
 
 // Evidence is a packet that shows some facts, and the rules that cause them.
@@ -149,6 +152,15 @@ func (q *inquiry) walk(j editedPath, at int) bool {
 		return q.done()
 	}
 	t := q.chain.pipeline.Tables[at]
+	if t.Jumps {
+		return q.jump(j, t.Siblings)
+	}
+	if t.Scripts > 0 && q.mayBeCopied() {
+		q.EachHit(j.Path, t, j.actual, fs.AnyClass, sendsCopy, func(p walk.Path, e *Entry) bool {
+			q.proveClaimed(copied, &j, p, e)
+			return q.want&copied == 0
+		})
+	}
 	c := walk.Crossing{Table: t, View: j.actual, Live: q.outlook[at].live}
 	if q.mayEditAlike(t) {
 		c.Single, c.Unsketched = q.servesEarlier, true
@@ -174,6 +186,25 @@ func (q *inquiry) walk(j editedPath, at int) bool {
 	})
 }
 
+// jump takes a path through an earlier transaction whose rules do not all go on to the next table.
+func (q *inquiry) jump(j editedPath, tables []*ruleset.Table) bool {
+	last := tables[len(tables)-1]
+	run := walk.Run{Walker: &q.Walker, Tables: tables, Visit: func(f walk.Flight, e walk.Exit, _ func(walk.Path) bool) bool {
+		next := j
+		switch next.Path = f.Path; {
+		case e.Onward:
+			next.follow(f.View[len(j.actual):], q.table.Header.Expects(last.Txn))
+			return q.walk(next, last.Index+1)
+		case f.Copy == nil:
+			q.ended(&next, f.Path, e.Rule, e)
+		case q.mayBeCopied() && e.End != lang.Controller && !f.Copy.Overrides():
+			q.proveClaimed(copied, &next, f.Path, f.Copy)
+		}
+		return q.done()
+	}}
+	return run.Start(walk.Flight{Path: j.Path, View: j.actual}, nil)
+}
+
 func (j *editedPath) follow(made fs.Edits, expected bool) {
 	j.actual = j.actual.Then(made)
 	if expected {
@@ -196,7 +227,8 @@ func (q *inquiry) end(j *editedPath, t *ruleset.Table) bool {
 			continue
 		}
 		tried := 0
-		q.EachHit(j.Path, t, j.actual, class, walk.AnyRule, func(p walk.Path, e *Entry) bool {
+		wanted := func(e *Entry) bool { return q.want&possible&^(unguarded|escaped) != 0 || q.escape(e) != 0 }
+		q.EachHit(j.Path, t, j.actual, class, wanted, func(p walk.Path, e *Entry) bool {
 			// If the rules are many, make sure that any of them ends a packet that is claimed.
 			if tried++; tried == 3 && q.want&lostToAfter == 0 {
 				ends := walk.Demand{Table: t, View: j.actual, Classes: class, Accept: func(e *Entry) bool { return e.Class() == class }}
@@ -205,7 +237,7 @@ func (q *inquiry) end(j *editedPath, t *ruleset.Table) bool {
 				}
 			}
 			return q.Ending(p, j.actual, e, func(p walk.Path, forwarded bool) bool {
-				q.ended(j, p, e, forwarded)
+				q.ended(j, p, e, walk.Exit{AllEdits: j.actual.Then(e.Actions.Edits), Forwarded: forwarded})
 				return !needed() || q.Exhausted()
 			})
 		})
@@ -213,8 +245,10 @@ func (q *inquiry) end(j *editedPath, t *ruleset.Table) bool {
 	return q.done()
 }
 
-func (q *inquiry) ended(j *editedPath, p walk.Path, e *Entry, forwarded bool) {
-	q.proveLost(j, p)
+func (q *inquiry) ended(j *editedPath, p walk.Path, e *Entry, exit walk.Exit) {
+	if q.proveLost(j, p); exit.Forwarded {
+		q.proveClaimed(q.escape(e), j, p, e)
+	}
 	switch {
 	case j.servedBy != nil:
 		q.proveClaimed(servedEarlier, j, p, j.servedBy)
@@ -222,11 +256,11 @@ func (q *inquiry) ended(j *editedPath, p walk.Path, e *Entry, forwarded bool) {
 		q.proveClaimed(servedEarlier, j, p, e)
 	case e.Overrides() || q.rule.Fallback || q.rule.Actions.IsPass():
 		q.proveClaimed(ceded, j, p, e)
-	case !forwarded:
+	case !exit.Forwarded:
 		q.proveClaimed(dropped, j, p, e)
 	case q.want&(rewritten|taken) != 0:
 		q.Claiming(p, q.table, j.expected, q.rule, func(p walk.Path, own fs.Edits) bool {
-			left := j.actual.Then(e.Actions.Edits).Then(own)
+			left := exit.AllEdits.Then(own)
 			if left.Written()&q.rule.Match.Fields() != 0 {
 				q.prove(rewritten, p.Demanding(walk.Demand{Avoid: left.Preimage(q.rule.Match)}), append(q.editors(j, false), e)...)
 			}
@@ -295,6 +329,9 @@ func (q *inquiry) arrive(j *editedPath) {
 	if len(j.exceptRegisters) != len(j.actual) {
 		led |= ledInByRegister
 	}
+	if q.want&led != 0 && !j.IsLoose() && q.doesItsJob(editors) {
+		led &^= ledIn
+	}
 	if q.want&(reached|led) == 0 {
 		return
 	}
@@ -305,7 +342,7 @@ func (q *inquiry) arrive(j *editedPath) {
 		hitsAs := j.actual.Then(own)
 		q.prove(reached, p)
 		return q.want&led == 0 || q.Missing(p, q.table, j.expected, q.rule, hitsAs, func(p walk.Path) bool {
-			q.prove(ledIn, p, editors...)
+			q.prove(led&ledIn, p, editors...)
 			if q.want&led&ledInByRegister != 0 {
 				q.Missing(p, q.table, j.exceptRegisters, q.rule, hitsAs, func(p walk.Path) bool { return q.prove(ledInByRegister, p, editors...) })
 			}
@@ -325,6 +362,10 @@ func (q *inquiry) runOwn(p walk.Path, tables []*ruleset.Table, view fs.Edits, ed
 	}
 	t, a := tables[0], q.rule.Actions
 	serves := func(e *Entry) bool { return a.Same(e.Actions) || a.IsPass() && e.Actions.IsPass() }
+	if t.Jumps {
+		q.Claiming(p, q.table, view, q.rule, func(p walk.Path, _ fs.Edits) bool { return q.prove(servedHere, p) })
+		return enough() || q.want&diverted != 0 && q.Avoiding(p, tables, view, serves, !a.IsPass(), divert) && enough()
+	}
 	missServes := a.IsPass() && t == q.table
 	q.prove(servedHere, p.Demanding(walk.Demand{Table: t, View: view, Accept: serves, Classes: fs.AnyClass, Miss: missServes}))
 	if q.want&diverted != 0 {

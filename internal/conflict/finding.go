@@ -3,6 +3,8 @@ package conflict
 import (
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/conflict/wording"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/support/memory"
 )
@@ -35,6 +37,7 @@ const (
 	Service      Kind = "service"
 	Vital        Kind = "vital"
 	Owns         Kind = "owns"
+	Guard        Kind = "guard"
 )
 
 // Resolution is what was done about a conflict.
@@ -70,6 +73,10 @@ type Finding struct {
 	Enters, On string
 	// Likewise counts the further rules of its transaction that have this finding for the same cause.
 	Likewise int
+	// offered is advice that has yet to be tried: see [Chain.Advise].
+	offered []wording.Advice
+	// followed says that it is about where connections end, which the chain of a linked switch cannot say alone.
+	followed bool
 	// acknowledged says that it is a warning that its document means.
 	acknowledged bool
 }
@@ -78,6 +85,9 @@ type Finding struct {
 func (f Finding) Same(g Finding) bool {
 	return f.Severity == g.Severity && f.Kind == g.Kind && f.On == g.On && f.Rule.String() == g.Rule.String()
 }
+
+// IsFollowed reports whether [JudgeNetwork] gives the last word on it, if its switch has links or a tunnel.
+func (f Finding) IsFollowed() bool { return f.followed }
 
 // Findings returns all that stand in the chain, errors first.
 func (c *Chain) Findings() []Finding {
@@ -92,7 +102,7 @@ func (c *Chain) Findings() []Finding {
 	findings := c.inWords(fold(all, Note))
 	for _, txn := range c.txns {
 		for i := range txn.expectations {
-			findings = c.appendUnmet(findings, txn, &txn.expectations[i], txn.expectations[i].broken)
+			findings = (&Node{Chain: c}).appendUnmet(findings, txn, &txn.expectations[i], txn.expectations[i].broken)
 		}
 	}
 	if !c.isEgress() {

@@ -7,7 +7,7 @@ import (
 // manyAlike is how many findings with one cause are still listed one by one.
 const manyAlike = 8
 
-// fold keeps the first of many marks that one other transaction causes on the rules of one, up to a severity.
+// fold keeps one of many marks that another transaction causes on the rules of one, up to a severity: the first that is not on plumbing.
 // Notes have one cause if they name the same transaction, and others if they name the same rule.
 func fold(all []marked, upTo Severity) []marked {
 	type cause struct {
@@ -28,21 +28,21 @@ func fold(all []marked, upTo Severity) []marked {
 	if len(all) <= manyAlike {
 		return all
 	}
-	count := map[cause]int{}
+	count, first := map[cause]int{}, map[cause]*record{}
 	for _, m := range all {
 		if c, folds := causeOf(m); folds {
-			count[c]++
+			if count[c]++; first[c] == nil || first[c].Quiet && !m.rec.Quiet {
+				first[c] = m.rec
+			}
 		}
 	}
 	var kept []marked
 	for _, m := range all {
-		switch c, folds := causeOf(m); {
-		case folds && count[c] == 0:
-			continue
-		case folds && count[c] > manyAlike:
-			m.likewise, count[c] = count[c]-1, 0
+		if c, folds := causeOf(m); !folds || count[c] <= manyAlike {
+			kept = append(kept, m)
+		} else if m.likewise = count[c] - 1; first[c] == m.rec {
+			kept = append(kept, m)
 		}
-		kept = append(kept, m)
 	}
 	return kept
 }

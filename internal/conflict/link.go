@@ -13,23 +13,6 @@ import (
 	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
-// A Node is a switch with its chain, and the links that leave it.
-type Node struct {
-	Name  string
-	Chain *Chain
-	// Links are by the name of the port at this end.
-	Links map[string]Link
-}
-
-// A Link carries what leaves a port to a port of another switch.
-type Link struct {
-	To   *Node
-	Port string
-	// Onward says that the chain continues this way, and is judged as one. Loops
-	// and traces take a link in either direction.
-	Onward bool
-}
-
 // A linkPath is a path from a switch's own ports, through its chain and over links.
 type linkPath struct {
 	walk.Path
@@ -74,9 +57,8 @@ type linkWalk struct {
 	loops    bool
 }
 
-// JudgeLinks finds what goes wrong only because switches are linked: rules that
-// an earlier switch's edits defeat, and forwarding loops. Errors come first.
-func JudgeLinks(signal halt.Signal, nodes []*Node) (findings []Finding) {
+// judgeLinks finds the rules that an earlier switch's edits defeat, and forwarding loops.
+func judgeLinks(signal halt.Signal, nodes []*Node) (findings []Finding) {
 	var live fs.Fields
 	rules := 0
 	for _, n := range nodes {
@@ -103,7 +85,7 @@ func JudgeLinks(signal halt.Signal, nodes []*Node) (findings []Finding) {
 			}
 		}
 	}
-	return bySeverity(findings)
+	return findings
 }
 
 func (n *Node) ports() []string { return slices.Sorted(maps.Keys(n.Links)) }
@@ -152,11 +134,8 @@ func (v *linkWalk) leave(tr linkPath, n *Node, end lang.End) bool {
 }
 
 // entry returns the edits that make a packet one that enters by a link.
-func (v *linkWalk) entry(link Link) (edits fs.Edits) {
-	for f := range (v.live & ruleset.PipelineFields).All() {
-		edits = append(edits, fs.SetTo(f, fs.Value{}))
-	}
-	return append(edits, fs.SetTo(fs.InPort, fs.PortValue(link.Port)), fs.SetBits(fs.CtState, fs.Pattern{Mask: fs.V(fs.CtSNAT | fs.CtDNAT)}))
+func (v *linkWalk) entry(link Link) fs.Edits {
+	return append(fs.Clear(v.live&ruleset.PipelineFields), fs.SetTo(fs.InPort, fs.PortValue(link.Port)), fs.SetBits(fs.CtState, fs.Pattern{Mask: fs.V(fs.CtSNAT | fs.CtDNAT)}))
 }
 
 // arrive judges the switch at the far end of a link, and goes on through it. The
@@ -202,6 +181,7 @@ func (v *linkWalk) judge(tr linkPath, n *Node, txn *transaction) {
 				continue
 			}
 			q := inquiry{walker: &v.walker, chain: n.Chain, table: t.Table, rule: e, want: want}
+			q.deciding = ruleset.SensitiveOf(t.Siblings)
 			q.survey(nil, diverted|ledIn)
 			q.found = func(f fact, _ walk.Path, _ []*Entry) bool {
 				v.shown[e] |= f

@@ -24,7 +24,7 @@ func linked(t *testing.T, first, second string) (a, b *conflict.Node) {
 }
 
 func pathSummaries(nodes ...*conflict.Node) (all []string) {
-	for _, f := range conflict.JudgeLinks(halt.Signal{}, nodes) {
+	for _, f := range conflict.JudgeNetwork(halt.Signal{}, nodes) {
 		all = append(all, summary(f)+" on "+f.On)
 	}
 	return all
@@ -50,7 +50,7 @@ const (
 
 func TestABalancerMustNotDefeatTheNextSwitchsFirewall(t *testing.T) {
 	a, b := linked(t, balancer+rules("on", "ip4", toLink), firewall+rules("out", "ip4", toServer))
-	findings := conflict.JudgeLinks(halt.Signal{}, []*conflict.Node{a, b})
+	findings := conflict.JudgeNetwork(halt.Signal{}, []*conflict.Node{a, b})
 	require.Equal(t, []string{"error dependency fw/h1 rejected on b"}, pathSummaries(a, b))
 	assert.Equal(t, "lb/vip", findings[0].By[0].String())
 	assert.Equal(t, "a", findings[0].Enters)
@@ -80,7 +80,7 @@ func TestLoopsAreFound(t *testing.T) {
 		rules("on", "ip4.dst == 10.1.0.0/16", "ip.ttl--; flags.loopback = 1;"+toLink),
 		rules("off", "ip4.dst == 10.1.0.0/17", toServer, "ip4", `ip.ttl--; flags.loopback = 1; outport = "up"; output;`))
 	require.Equal(t, []string{"error loop on/1 rejected on a"}, pathSummaries(a, b))
-	assert.Contains(t, conflict.JudgeLinks(halt.Signal{}, []*conflict.Node{a, b})[0].Witness, "ip4.dst == 10.1.128.0")
+	assert.Contains(t, conflict.JudgeNetwork(halt.Signal{}, []*conflict.Node{a, b})[0].Witness, "ip4.dst == 10.1.128.0")
 
 	floods := rules("hub", "1", "flood;")
 	a, b = linked(t, floods, floods)

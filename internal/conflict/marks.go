@@ -49,7 +49,9 @@ func (rec *record) marks(policy ruleset.Policy) (marks []mark) {
 		add(wording.Hidden, Error, Shadowing, Rejected)
 	case row == covered:
 		add(wording.Hidden, Warning, Shadowing, Dormant)
-	case rec.cutOff:
+	case rec.cutBy != nil && rec.cutBy.Actions.End != lang.Drop:
+		add(wording.RewrittenFirst, Warning, Dependency, Kept)
+	case rec.cutOff, rec.cutBy != nil:
 		add(wording.CutOff, Warning, Shadowing, Dormant)
 	case row == crossed:
 		add(wording.Crosses, Warning, Intersection, Split)
@@ -93,16 +95,25 @@ func (rec *record) marks(policy ruleset.Policy) (marks []mark) {
 	} else if facts&ledIn != 0 {
 		add(wording.Led, Warning, Dependency, Kept)
 	}
+	if facts&copied != 0 {
+		add(wording.Copied, Error, Intersection, Rejected)
+	}
+	if facts&unguarded != 0 {
+		add(wording.Unguarded, Error, Guard, Rejected)
+	}
+	if facts&escaped != 0 {
+		add(wording.Escaped, Warning, Intersection, Split)
+	}
 	if facts&bypassed != 0 {
 		add(wording.Bypass, Warning, Dependency, Kept)
 	}
 	if rec.feeders != nil {
 		add(wording.Merged, Note, Dependency, Merged)
 	}
-	if rec.chain.undecided || rec.stage.row == undecidedInStage {
+	if undecided := rec.chain.undecided || rec.stage.row == undecidedInStage; undecided && rec.Actions.End == lang.Drop && !rec.Fallback {
+		add(wording.DropUnproved, Error, Undecided, Rejected)
+	} else if undecided {
 		add(wording.GaveUp, Warning, Undecided, Kept)
-	} else if rec.Actions.Strays && rec.stage.live() {
-		add(wording.Strays, Warning, Undecided, Kept)
 	}
 	return marks
 }
@@ -128,6 +139,12 @@ func shownBy(c wording.Cause) fact {
 		return ledInByRegister
 	case wording.Led:
 		return ledIn
+	case wording.Copied:
+		return copied
+	case wording.Unguarded:
+		return unguarded
+	case wording.Escaped:
+		return escaped
 	case wording.Bypass:
 		return bypassed
 	}

@@ -24,9 +24,9 @@ type judgedPact struct {
 	pactID
 	pact.Outcome
 	ref Ref
-	// entry is that of a service, and name that of a vital.
+	// entry is that of a service, and index the place of another pact among those of its kind.
 	entry *Entry
-	name  string
+	index int
 }
 
 // judgePacts keeps the outcome of a pact that held by packets which the change leaves alone, and judges the others.
@@ -42,52 +42,86 @@ func (a *admission) judgePacts() {
 		}
 		region = s
 	}
-	var network *pact.Network
-	count := map[pactID]int{}
+	var due []int
+	count := make(map[pactID]int, len(a.old.pacts))
 	c.pacts = make([]judgedPact, 0, len(a.old.pacts))
-	add := func(kind Kind, p judgedPact, judge func() pact.Outcome) {
+	for p := range c.declared {
 		a.Halt.Check()
-		id := pactID{kind, p.ref.Txn.Name, p.ref.Rule.ID, 0}
+		id := pactID{p.kind, p.ref.Txn.Name, p.ref.Rule.ID, 0}
 		p.pactID, p.nth = id, count[id]
 		count[id]++
 		if old := was[p.pactID]; old != nil && old.entry == p.entry && old.Fault == nil && old.Traced != nil &&
 			(len(region) == 0 || !slices.ContainsFunc(old.Traced, func(packet fs.Witness) bool { return stale(packet, region) })) {
 			p.Outcome = old.Outcome
 		} else {
-			if network == nil {
-				network = c.Until(a.Halt).network()
-			}
-			p.Outcome = judge()
+			due = append(due, len(c.pacts))
 		}
 		c.pacts = append(c.pacts, p)
 	}
+	if due != nil {
+		at := a.siteOf(c)
+		inParallel(a.Halt, len(due), func(w *walker, i int) {
+			w.Budget = a.perRule
+			c.pacts[due[i]].judge(w, at, c)
+		})
+	}
+}
+
+// declared yields the chain's pacts, with their kinds and without outcomes.
+func (c *Chain) declared(yield func(judgedPact) bool) {
 	for _, txn := range c.txns {
-		for t, rec := range txn.services {
-			add(Service, judgedPact{ref: Ref{Txn: txn.Header, Rule: rec.rule}, entry: rec.Entry}, func() pact.Outcome { return network.Service(t.Table, rec.Entry) })
+		of := func(kind Kind, rule *Rule) judgedPact {
+			return judgedPact{pactID: pactID{kind: kind}, ref: Ref{Txn: txn.Header, Rule: rule}}
 		}
-		if txn.Pacts == nil {
-			continue
+		var all []judgedPact
+		for rec := range txn.services {
+			all = append(all, of(Service, rec.rule))
+			all[len(all)-1].entry = rec.Entry
 		}
-		for _, o := range txn.Pacts.Owns {
-			add(Owns, judgedPact{ref: Ref{Txn: txn.Header, Rule: o.Rule}}, func() pact.Outcome { return network.Ownership(txn.Header, o) })
+		if declared := txn.Pacts; declared != nil {
+			for i, o := range declared.Owns {
+				all = append(all, of(Owns, o.Rule))
+				all[len(all)-1].index = i
+			}
+			for i, v := range declared.Vitals {
+				all = append(all, of(Vital, v.Rule))
+				all[len(all)-1].index = i
+			}
+			if declared.Ports != nil {
+				all = append(all, of(Guard, declared.Ports.Rule))
+			}
 		}
-		for _, v := range txn.Pacts.Vitals {
-			add(Vital, judgedPact{ref: Ref{Txn: txn.Header, Rule: v.Rule}, name: v.Name}, func() pact.Outcome { return network.Vital(txn.Header, v) })
+		if slices.ContainsFunc(all, func(p judgedPact) bool { return !yield(p) }) {
+			return
 		}
 	}
 }
 
+// judge gives the pact its outcome at a site, whose chain is c.
+func (p *judgedPact) judge(w *walker, at *pact.Site, c *Chain) {
+	switch txn := p.ref.Txn; p.kind {
+	case Service:
+		p.Outcome = at.Service(c.byPlace[*p.entry.Place].Table, p.entry)
+	case Owns:
+		p.Outcome = at.Ownership(txn, txn.Pacts.Owns[p.index])
+	case Vital:
+		p.Outcome = at.Vital(txn, txn.Pacts.Vitals[p.index])
+	default:
+		p.Outcome = at.Ports(&w.Walker, txn)
+	}
+}
+
 // services yields the rules that are services. One with an error or a warning of its own needs no second.
-func (txn *transaction) services(yield func(*Table, *record) bool) {
+func (txn *transaction) services(yield func(*record) bool) {
 	for _, t := range txn.tables {
 		if t.Choices == 0 || t.Undo {
 			continue
 		}
 		for rec := range t.all() {
-			if !pact.IsService(rec.Entry) || slices.ContainsFunc(rec.marks(t.policy()), func(m mark) bool { return m.severity != Note }) {
+			if !pact.IsService(txn.Header, rec.Entry) || slices.ContainsFunc(rec.marks(t.policy()), func(m mark) bool { return m.severity != Note }) {
 				continue
 			}
-			if !yield(t, rec) {
+			if !yield(rec) {
 				return
 			}
 		}
@@ -97,8 +131,18 @@ func (txn *transaction) services(yield func(*Table, *record) bool) {
 // movesPacts reports whether a change may break a pact by other packets than those that proved it. It may if it declares
 // something else, puts a rule that forwards ahead of a service, or adds a service where an address is owned.
 func (a *admission) movesPacts() bool {
-	exclusive := false
-	for _, txn := range slices.Concat(a.next.txns, a.gone) {
+	return a.reordered || a.redeclared && a.declaresOtherwise(false) || slices.ContainsFunc(a.deltas, func(d *delta) bool {
+		ahead := slices.ContainsFunc(a.next.tables, func(t *Table) bool { return t.Choices > 0 && t.txn.Priority < d.table.txn.Priority })
+		return slices.ContainsFunc(d.added, func(rec *record) bool {
+			return ahead && rec.Class()&ruleset.AnyForward != 0 || pact.IsService(d.table.Header, rec.Entry) && a.meetsOwned(rec.Entry)
+		})
+	})
+}
+
+// declaresOtherwise reports whether a transaction's pacts have changed. What is routed beyond a
+// segment counts only if asked: the rules say that too, and so its changes are in the region.
+func (a *admission) declaresOtherwise(routesToo bool) bool {
+	return slices.ContainsFunc(slices.Concat(a.next.txns, a.gone), func(txn *transaction) bool {
 		var before, now *ruleset.Pacts
 		if old := a.old.transaction(txn.Name); old != nil {
 			before = old.Pacts
@@ -106,16 +150,7 @@ func (a *admission) movesPacts() bool {
 		if !slices.Contains(a.gone, txn) {
 			now = txn.Pacts
 		}
-		if !sameDeclarations(before, now) {
-			return true
-		}
-		exclusive = exclusive || now != nil && slices.ContainsFunc(now.Owns, func(o ruleset.Ownership) bool { return o.Match != nil })
-	}
-	return a.reordered || slices.ContainsFunc(a.deltas, func(d *delta) bool {
-		ahead := slices.ContainsFunc(a.next.tables, func(t *Table) bool { return t.Choices > 0 && t.txn.Priority < d.table.txn.Priority })
-		return slices.ContainsFunc(d.added, func(rec *record) bool {
-			return ahead && rec.Class()&ruleset.AnyForward != 0 || exclusive && pact.IsService(rec.Entry) && a.meetsOwned(rec.Entry)
-		})
+		return !sameDeclarations(before, now, routesToo)
 	})
 }
 
@@ -126,21 +161,20 @@ func (a *admission) meetsOwned(e *Entry) bool {
 }
 
 // sameDeclarations leaves out where in their document they stand.
-func sameDeclarations(a, b *ruleset.Pacts) bool {
+func sameDeclarations(a, b *ruleset.Pacts, routesToo bool) bool {
 	if a == b || a == nil || b == nil {
 		return a == b
+	}
+	sameLink := func(x, y ruleset.Segment) bool {
+		sameRoutes := !routesToo || slices.Equal(x.Beyond, y.Beyond)
+		x.Beyond, y.Beyond = nil, nil
+		return sameRoutes && reflect.DeepEqual(x, y)
 	}
 	return slices.Equal(a.Neighbors, b.Neighbors) && slices.EqualFunc(a.Segments, b.Segments, sameLink) &&
 		slices.EqualFunc(a.Vitals, b.Vitals, func(x, y ruleset.Vital) bool { return x.MatchText == y.MatchText }) &&
 		slices.EqualFunc(a.Owns, b.Owns, func(x, y ruleset.Ownership) bool {
 			return x.MatchText == y.MatchText && x.Match.Same(y.Match) && x.MAC == y.MAC && x.VLAN == y.VLAN && slices.Equal(x.Ports, y.Ports)
 		})
-}
-
-// sameLink leaves out what is routed beyond a segment. The rules say that too, and so its changes are in the region.
-func sameLink(a, b ruleset.Segment) bool {
-	a.Beyond, b.Beyond = nil, nil
-	return reflect.DeepEqual(a, b)
 }
 
 // reportPacts adds the broken pacts of the submitted transactions, and those that are newly broken elsewhere.
@@ -154,7 +188,7 @@ func (a *admission) reportPacts(v *Verdict, submitted map[string]bool) {
 	var shown []judgedPact
 	for _, p := range a.next.pacts {
 		was := before[p.pactID]
-		if p.Fault == nil {
+		if p.Fault == nil || p.kind == Service && a.bounds.Followed {
 			continue
 		}
 		if p.Fault.IsError() && (was == nil || !was.IsError()) && a.refusesFor(p.txn) {
@@ -208,9 +242,16 @@ func (p judgedPact) finding() Finding {
 	}
 	switch p.kind {
 	case Service:
-		f.Message, f.Advice = p.Fault.Service(p.ref)
+		if f.Message, f.offered = p.Fault.Service(p.ref); p.Fault.How == wording.Untried {
+			f.Kind = Undecided
+		}
+		f.followed, f.Enters = true, p.Fault.Enters
+	case Guard:
+		if f.Message, f.Advice = p.Fault.Ports(p.ref); p.Fault.How == wording.SharedPort {
+			f.Kind = Owns
+		}
 	case Vital:
-		f.Message, f.Advice = p.Fault.Vital(p.ref, p.name)
+		f.Message, f.Advice = p.Fault.Vital(p.ref, p.ref.Txn.Pacts.Vitals[p.index].Name)
 	default:
 		if f.Message, f.Advice = p.Fault.Ownership(p.ref); f.Severity != Error {
 			f.Kind = Vital

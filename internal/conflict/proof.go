@@ -11,8 +11,6 @@ type proof struct {
 	packet    fs.Witness // empty if there is no such packet
 	by        []*Entry
 	undecided bool
-	// unfollowed says that some of the packets go where the engine does not follow.
-	unfollowed bool
 }
 
 // A question looks in a chain for an entering packet within s and outside avoid.

@@ -18,7 +18,7 @@ func (c *Chain) Resume(change Change, ahead *Chain, catchUp Change) (*Chain, Ver
 	a := newAdmission(c, next)
 	a.egress, a.egressChange = direct.egress, direct.egressChange
 	next.egress, next.egressChanged = direct.next.egress, direct.next.egressChanged
-	a.budget, a.adds = newBudget(next.size()), direct.adds
+	a.budget, a.adds, a.redeclared = newBudget(next.size()), direct.adds, true
 	for _, txn := range next.txns {
 		compareExpectations(c.transaction(txn.Name), txn)
 		for _, t := range txn.allTables() {

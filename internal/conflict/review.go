@@ -89,13 +89,13 @@ func (a *admission) stands(r *review) bool {
 
 // A ruleKind is the rules of a table that can have the same facts, whatever they match.
 type ruleKind struct {
-	table    *Table
-	actions  uint64
-	fallback bool
+	table           *Table
+	actions         uint64
+	fallback, quiet bool
 }
 
 func (a *admission) possibleFacts(t *Table, e *Entry) fact {
-	kind := ruleKind{t, e.Actions.Digest(), e.Fallback}
+	kind := ruleKind{t, e.Actions.Digest(), e.Fallback, e.Quiet}
 	facts, known := a.possible[kind]
 	if !known {
 		q := inquiry{walker: &a.walker, chain: a.next, table: t.Table, rule: e}

@@ -63,7 +63,7 @@ rules: [{id: rest, match: tcp, actions: 'outport = "p3"; output;', fallback: tru
 
 func TestRulesPastAJumpStayInstalled(t *testing.T) {
 	chain, findings := judge(t, jumping)
-	assert.Equal(t, []string{"warning undecided a/jump kept"}, findings)
+	assert.Empty(t, findings)
 	assert.True(t, installed(chain, "a", "past"))
 	assert.True(t, installed(chain, "b", "rest"))
 	assert.Equal(t, []string{"output p2"}, exits(t, chain, "tcp.dst == 80"))
@@ -118,7 +118,7 @@ rules:
 	assert.Equal(t, []string{"output p2"}, exits(t, chain, "ip4.dst == 192.0.2.1 && tcp.dst == 9009"))
 }
 
-func TestAnExpectationIsNotProvedPastAMirror(t *testing.T) {
+func TestAMirrorBreaksAnExpectedDrop(t *testing.T) {
 	_, findings := judge(t, `
 name: a
 module: flows
@@ -126,7 +126,7 @@ priority: 1
 rules: [{match: tcp, actions: 'clone { outport = "p9"; output; }; next;'}]
 expect: [{id: tcp, match: tcp, drop: true}, {id: udp, match: udp, drop: true}]
 `)
-	assert.Equal(t, []string{"warning undecided a/tcp kept"}, findings)
+	assert.Equal(t, []string{"error expectation a/tcp rejected"}, findings)
 }
 
 const datapath = `

@@ -51,12 +51,19 @@ func (q *inquiry) survey(origin fs.Box, given fact) {
 		o := &q.outlook[i]
 		*o = outlook{q.outlook[i+1].ahead, live, true}
 		alike := q.mayEditAlike(t)
-		if !alike && t.Written&live == 0 && !t.Rules.Holds(ruleset.AnyStop) {
+		copies := t.Jumps || t.Scripts > 0 && q.mayBeCopied()
+		if !alike && !copies && t.Written&live == 0 && !t.Rules.Holds(ruleset.AnyStop) {
 			continue
 		}
 		g := glance(i)
-		if o.idle = g.Classes&ruleset.AnyStop == 0 && g.Written&live == 0 && (!alike || g.Written == 0); !o.idle {
+		if o.idle = !copies && g.Classes&ruleset.AnyStop == 0 && g.Written&live == 0 && (!alike || g.Written == 0); !o.idle {
 			live |= g.Sensitive
+		}
+		if copies && q.mayBeCopied() {
+			o.ahead |= copied
+		}
+		if t.Jumps {
+			o.ahead |= fates | q.escapes(t.Header)
 		}
 		for _, class := range endingClasses {
 			if g.Classes&class != 0 {
@@ -125,6 +132,9 @@ func (q *inquiry) possible(j *editedPath, t *ruleset.Table, class fs.Class) (f f
 		f = dropped | ceded
 	default:
 		f = dropped
+	}
+	if class == ruleset.OverridingForwards {
+		f |= q.escapes(t.Header)
 	}
 	if same {
 		f |= servedEarlier

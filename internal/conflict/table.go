@@ -26,6 +26,7 @@ type record struct {
 	// Filled in where a transaction has several stages.
 	arrival    fs.Witness // a packet that the earlier stages let reach it
 	cutOff     bool       // there is none
+	cutBy      *Entry     // of a logical flow that no packet reaches: one in an earlier table that keeps them from it
 	feeders    []*Entry   // the rules that it was merged into
 	mergedWith *Entry     // the later rule that was merged into it
 

@@ -40,8 +40,10 @@ func (a *admission) verdict(change Change) Verdict {
 	}
 	r.Findings = a.next.Until(a.Halt).inWords(fold(r.marked, Error))
 	for _, txn := range a.next.txns {
-		for i := range txn.expectations {
-			a.reportExpectation(&r.Verdict, txn, &txn.expectations[i], submitted[txn.Name])
+		_, own := submitted[txn.Name]
+		own = own || slices.ContainsFunc(change.Edits, func(e Edit) bool { return e.Txn == txn.Name })
+		for i := 0; i < len(txn.expectations) && !a.bounds.Followed; i++ {
+			a.reportExpectation(&r.Verdict, txn, &txn.expectations[i], submitted[txn.Name], own)
 		}
 	}
 	a.reportPacts(&r.Verdict, submitted)
@@ -110,9 +112,12 @@ func (a *admission) bringsIn(m mark, t *Table, rec *record, wasIn *Table, was *r
 	var stood fact
 	inStage := false
 	for _, old := range before {
-		if old.severity == Error {
+		if old.severity == Error && old.kind != Undecided {
 			stood, inStage = stood|old.wrong(was), inStage || shownBy(old.cause) == 0
 		}
+	}
+	if m.kind == Undecided {
+		return !slices.Contains(before, m), nil
 	}
 	if shownBy(m.cause) == 0 {
 		if inStage && a.worsens(nil, a.hiddenWrongly(t, rec.Entry), a.hiddenWrongly(wasIn, was.Entry)) {
@@ -176,25 +181,30 @@ func (m mark) wrong(rec *record) fact {
 	return wrong
 }
 
-func (a *admission) reportExpectation(r *Verdict, txn *transaction, x *expectation, all bool) {
+// reportExpectation rejects a change that breaks an expectation, or puts it beyond proof. So it does
+// a mere removal, unless that is from the expectation's own document or is forced.
+func (a *admission) reportExpectation(r *Verdict, txn *transaction, x *expectation, all, own bool) {
 	before, now := x.before.broken, x.broken
-	brought := now.packet != "" && before.packet == ""
-	outside := a.bounds.Outside[txn.Name] && !a.bounds.Delegated[txn.Name]
-	if now.packet != "" && !brought && (a.adds || outside) {
-		ask, asked := a.breaking(x.Expectation), a.breaking(x.before.Expectation)
-		if (x.fresh || x.Reach != nil) && a.worsens(nil, ask, asked) || !x.fresh && x.Reach == nil && a.worsensDelivery(ask, asked) {
+	brought := now.packet != "" && before.packet == "" || now.undecided && !before.undecided
+	refuses := !a.bounds.Delegated[txn.Name] && (a.adds || a.bounds.Outside[txn.Name] || !own && !a.bounds.Force)
+	if now.packet != "" && !brought && refuses {
+		s, changed := a.changedFor(x.Expectation)
+		if x.fresh {
+			s = nil
+		}
+		if (changed || x.fresh) && a.worsens(s, a.unmet(x.Expectation), a.unmet(x.before.Expectation)) {
 			brought, now.packet = true, a.Packet.Pack()
 		}
 	}
-	unproved := now.undecided && !before.undecided || now.unfollowed && !before.unfollowed
-	if all || brought || unproved {
-		r.Findings = a.next.appendUnmet(r.Findings, txn, x, now)
+	if all || brought {
+		r.Findings = (&Node{Chain: a.next}).appendUnmet(r.Findings, txn, x, now)
 	}
-	if unproved && (outside || x.Reach != nil) { // To put an expectation beyond proof is as good as to remove it.
-		f := &r.Findings[len(r.Findings)-1]
-		f.Severity, f.Resolution, brought = Error, Rejected, true
-	}
-	if brought && (outside || a.adds && !a.bounds.Delegated[txn.Name]) {
-		r.Accepted = false
+	if brought && refuses {
+		if r.Accepted = false; !a.adds && len(a.bounds.Outside) == 0 {
+			r.Findings[len(r.Findings)-1].OfferForce()
+		}
 	}
 }
+
+// OfferForce advises on an expectation that a removal breaks.
+func (f *Finding) OfferForce() { f.Advice = wording.Force(f.Rule) }

@@ -41,6 +41,14 @@ type Edit struct {
 // SetTo returns the edit that gives all of f the value v.
 func SetTo(f Field, v Value) Edit { return SetBits(f, Pattern{v, Ones(f.Width())}) }
 
+// Clear returns the edits that make some fields zero. They have no room to append to.
+func Clear(fields Fields) (edits Edits) {
+	for f := range fields.All() {
+		edits = append(edits, SetTo(f, Value{}))
+	}
+	return slices.Clip(edits)
+}
+
 // SetBits returns the edit that makes f fit p.
 func SetBits(f Field, p Pattern) Edit { return Edit{Op: Assign, Dst: f.Whole(), To: p} }
 

@@ -146,6 +146,16 @@ func (c *Choice) Fields() (address, port fs.Field) {
 	return fs.IP4Dst, fs.DstPort
 }
 
+// Undo returns the edits that give a reply the address and port that its connection's first packet had before a DNAT or SNAT.
+func (c *Choice) Undo() fs.Edits {
+	mirror, address, port := Choice{Kind: SNAT, IPv6: c.IPv6}, fs.CtDst, fs.CtDstPort
+	if c.Kind == SNAT {
+		mirror.Kind, address, port = DNAT, fs.CtSrc, fs.CtSrcPort
+	}
+	replyAddress, replyPort := mirror.Fields()
+	return fs.Edits{fs.CopyOf(replyAddress.Whole(), address.Whole()), fs.CopyOf(replyPort.Whole(), port.Whole())}
+}
+
 // Edits returns what taking an option does to a packet.
 func (c *Choice) Edits(o Option) (edits fs.Edits) {
 	if c.Kind == Select {
@@ -187,6 +197,17 @@ func (a *Actions) IsPass() bool { return a.End == Next && a.Written == 0 }
 
 // Forwards reports whether the actions end the chain with some kind of output.
 func (a *Actions) Forwards() bool { return a.End != Next && a.End != Drop }
+
+// Jumps reports whether the packet itself, or a copy, goes on by another way than to the next table.
+func (a *Actions) Jumps() bool { return a.End == Branch && a.Strays }
+
+// Outputs reports whether the actions may address a packet to a port that is wanted.
+func (a *Actions) Outputs(wanted func(port fs.Value) bool) bool {
+	names := func(edits fs.Edits) bool {
+		return slices.ContainsFunc(edits, func(e fs.Edit) bool { return e.Op == fs.Assign && e.Dst.Field == fs.OutPort && wanted(e.To.Value) })
+	}
+	return slices.ContainsFunc(a.Outcomes, names) || !a.Script.walk(func(step *Step) bool { return !names(step.Edits) })
+}
 
 // Editing returns the actions that make edits and go on.
 func Editing(edits fs.Edits) *Actions {

@@ -1,6 +1,10 @@
 package lang
 
-import fs "github.com/flowpact/flowpact/internal/flowspace"
+import (
+	"net/netip"
+
+	fs "github.com/flowpact/flowpact/internal/flowspace"
+)
 
 // CheckEgress fails for actions that the chain's egress half cannot have. By then a packet's
 // port and its connection's translation are settled.
@@ -29,11 +33,11 @@ func SendsBack(edits fs.Edits) bool {
 // AnswerState is the connection state that an answer has in egress: that of a reply.
 const AnswerState = fs.CtTrk | fs.CtEst | fs.CtRpl
 
+var clearRegisters = fs.Clear(fs.Registers)
+
 // EnterEgress returns the edits with which a packet enters the egress half.
-func EnterEgress(switched, answer bool) (edits fs.Edits) {
-	for f := range fs.Registers.All() {
-		edits = append(edits, fs.SetTo(f, fs.Value{}))
-	}
+func EnterEgress(switched, answer bool) fs.Edits {
+	edits := clearRegisters
 	if switched {
 		edits = append(edits, fs.SetBits(fs.Flags, fs.Pattern{Value: fs.V(FlagSwitched), Mask: fs.V(FlagSwitched | FlagLoopback)}))
 	}
@@ -59,3 +63,6 @@ func ListedPorts(s fs.Set) (names []fs.Value, except bool) {
 	}
 	return names, except
 }
+
+// TunnelAddress returns the value that tun.src or tun.dst has for an IPv4 address.
+func TunnelAddress(address netip.Addr) fs.Value { return fs.FromBytes(address.AsSlice()).Shl(128 - 32) }

@@ -103,6 +103,32 @@ func (s Script) walk(yield func(*Step) bool) bool {
 	return true
 }
 
+// Written returns the fields that any step may change, however deep.
+func (s Script) Written() (fields fs.Fields) {
+	for step := range s.All() {
+		fields |= step.Written() | slices.Concat(step.Alternatives()...).Written()
+		if step.Op == OpLookUp {
+			fields = fields.With(fs.EthDst)
+		}
+	}
+	return fields
+}
+
+// Alternatives returns the edits of each option of the step's choice, or of each of its copies.
+func (s *Step) Alternatives() []fs.Edits {
+	if s.Choice == nil {
+		return s.Copies
+	}
+	all := make([]fs.Edits, len(s.Choice.Options))
+	for i, o := range s.Choice.Options {
+		all[i] = s.Choice.Edits(o)
+	}
+	return all
+}
+
+// LookUp is what a step of [OpLookUp] does to a packet.
+var LookUp = fs.Edits{fs.CopyOf(fs.EthDst.Whole(), boundMAC)}
+
 // Has reports whether any step, however deep, is of one of the given kinds.
 func (s Script) Has(ops ...Op) bool {
 	return !s.walk(func(step *Step) bool { return !slices.Contains(ops, step.Op) })
@@ -171,7 +197,7 @@ func (a *Actions) summarise(s Script) {
 			a.Commit = a.Commit.with(step.Commit)
 			continue
 		case step.Op == OpLookUp:
-			a.Edits = a.Edits.Then(fs.Edits{fs.CopyOf(fs.EthDst.Whole(), boundMAC)})
+			a.Edits = a.Edits.Then(LookUp)
 		case step.Op == OpDHCP && answered == nil:
 			before, answered, course = a.Edits, step, step.Body
 			a.Edits = a.Edits.Then(step.Answered(true))

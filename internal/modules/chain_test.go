@@ -58,8 +58,11 @@ func TestBalancerAheadOfFirewallIsRejected(t *testing.T) {
 func TestMisorderedChainsAreRejected(t *testing.T) {
 	assert.Contains(t, problems(t, routerDoc(""), doc("fw", "firewall", 50, "default: allow, rules: {id: ban, action: deny, from: 10.0.0.1}")),
 		"error dependency fw/ban rejected", "the router would answer and forward for the banned host")
-	assert.Contains(t, problems(t, routerDoc(""), doc("switch", "l2", 150, "")),
-		"error shadowing dr/clients:10.0.0.0/24 rejected")
+	report, err := moduletest.Check(routerDoc("") + doc("switch", "l2", 150, ""))
+	require.NoError(t, err)
+	require.Equal(t, []string{"error shadowing dr/clients:arp-request rejected"}, moduletest.Problems(report), "one cause is one finding")
+	assert.Greater(t, report.Findings[0].Likewise, 8)
+	assert.Contains(t, report.Findings[0].Message, "interface clients of dr")
 }
 
 func TestHiddenDenyIsReported(t *testing.T) {

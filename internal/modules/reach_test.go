@@ -62,7 +62,7 @@ func TestReaches(t *testing.T) {
 		"only a switch":         {web, []string{balancer, l2Doc}, ""},
 		"another backend":       {web, []string{lbDoc(200, "hash", "nat", "10.0.1.1, 10.0.1.3"), router}, "sends a request elsewhere"},
 		"an open group":         {web, []string{balancer, groups(80), router}, ""},
-		"a closed group":        {web, []string{balancer, groups(22), router}, "sg/"},
+		"a closed group":        {web, []string{balancer, groups(22), router}, "the ingress filter of the security groups of sg drops a request"},
 		"replies skip it":       {web, []string{rawDoc("fast", 250, `override: true, match: 'inport == "rs1" && ip4', actions: 'outport = "h1"; output;'`), balancer, router}, "fast/rule sends back a reply that is not from"},
 		"replies go astray":     {web, []string{balancer, rawDoc("astray", 150, `override: true, match: 'inport == "rs1" && ip4', actions: 'outport = "h2"; output;'`), router}, "astray/rule sends the reply to a request elsewhere"},
 		"a forward to the VIP":  {"in_port: h1, to: 10.0.8.8, protocol: tcp, ports: 8080, reaches: 10.0.1.0/24", []string{doc("pf", "portforward", 250, "address: 10.0.8.8, forwardings: {ports: 8080, to: 10.0.9.9, to_ports: 80}"), strings.Replace(balancer, "spec:", "after: pf, spec:", 1), router}, ""},
@@ -77,7 +77,7 @@ func TestReaches(t *testing.T) {
 		"out by SNAT":           {"in_port: h1, to: 198.51.100.0/24, protocol: [tcp, udp], reaches: wan", []string{outward}, ""},
 		"in by a floating IP":   {"in_port: wan, to: 192.0.2.10, protocol: tcp, reaches: 10.0.1.1", []string{outward}, ""},
 		"an outsider denied":    {"in_port: wan, to: 192.0.2.10, protocol: tcp, reaches: 10.0.1.1", []string{firewallDoc("default: allow, rules: {action: deny, from: 203.0.113.5}"), outward}, "203.0.113.5"},
-		"a hairpin":             {"in_port: h1, to: 192.0.2.10, protocol: tcp, reaches: 10.0.1.1", []string{outward}, "cannot be proved"},
+		"a hairpin":             {"in_port: h1, to: 192.0.2.10, protocol: tcp, reaches: 10.0.1.1", []string{outward}, ""},
 		"never: denied":         {"in_port: h2, never_reaches: 10.0.1.0/24", []string{firewallDoc("default: allow, rules: {action: deny, in_port: h2, to: 10.0.1.0/24}"), router, l2Doc}, ""},
 		"never: not denied":     {"in_port: h2, never_reaches: 10.0.1.0/24", []string{router}, "delivers a connection there"},
 		"never: by a VIP":       {"in_port: h2, never_reaches: 10.0.1.0/24", []string{firewallDoc("default: allow, rules: {action: deny, in_port: h2, to: 10.0.1.0/24}"), balancer, router}, "by way of web/http"},
@@ -86,7 +86,7 @@ func TestReaches(t *testing.T) {
 		"never: a port":         {"in_port: h2, never_reaches: rs1", []string{firewallDoc("default: allow, rules: {action: deny, in_port: h2, to: 10.0.1.0/24}"), router}, "ip6"},
 		"never: a flood":        {"in_port: h2, never_reaches: rs1", []string{l2Doc}, "switch/switch delivers"},
 		"never: another router": {"in_port: p9, never_reaches: [10.0.1.0/24, rs1]", []string{router}, ""},
-		"never: a mirror":       {"in_port: h2, never_reaches: rs1", []string{rawDoc("tap", 400, `match: ip4, actions: 'outport = "rs1"; output; next;'`)}, "cannot be proved"},
+		"never: a mirror":       {"in_port: h2, never_reaches: rs1", []string{rawDoc("tap", 400, `match: ip4, actions: 'outport = "rs1"; output; next;'`)}, "tap/rule delivers a connection there"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := verdictOn(t, tt.keys, tt.documents...); tt.want == "" {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
+	"github.com/flowpact/flowpact/internal/switchport"
 )
 
 // Switch is one connection to a switch; a switch that reconnects is a new
@@ -203,6 +204,19 @@ func (s *Switch) FlowStats(ctx context.Context) ([]wire.FlowStats, error) {
 		return nil, err
 	}
 	return flows, nil
+}
+
+// MACs returns the addresses that the switch has learnt by flows, without the names of their ports.
+func (s *Switch) MACs(ctx context.Context) (macs []switchport.MAC, err error) {
+	err = request(ctx, s.conn, func(reply wire.FlowsReply) {
+		for _, held := range reply.Flows {
+			if held.Flow.Key().IsLearnt() && len(held.Flow.Actions) > 0 {
+				address, vlan, port := held.Flow.LearntPort()
+				macs = append(macs, switchport.MAC{Address: address, VLAN: vlan, Number: port})
+			}
+		}
+	}, wire.FlowsRequest{Learnt: true})
+	return macs, err
 }
 
 func (s *Switch) readFlows(ctx context.Context, each func(wire.FlowStats)) error {

@@ -32,6 +32,8 @@ func LocalSocket() string { return filepath.Join(RunDir(), "db.sock") }
 
 // A Conn is a connection to a database server. It is safe for concurrent use.
 type Conn struct {
+	// dir holds the sockets of a server that was dialled.
+	dir    string
 	socket net.Conn
 	life   context.Context
 	end    context.CancelCauseFunc
@@ -61,7 +63,9 @@ func Dial(ctx context.Context, path string) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return NewConn(socket), nil
+	c := NewConn(socket)
+	c.dir = filepath.Dir(path)
+	return c, nil
 }
 
 // NewConn speaks to the server at the far end of a socket, whichever side has connected.

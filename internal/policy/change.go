@@ -24,6 +24,8 @@ type Change struct {
 	Owner string
 	// Limits is nil unless a limited token makes the change.
 	Limits *Limits
+	// Force lets a removal break the expectations of other documents.
+	Force bool
 	// Connected lists the switches that cannot be forgotten.
 	Connected []uint64
 	// Halt stops the judging, and any later work on the proposal.

@@ -56,8 +56,9 @@ func (p *Policy) upstream(old *Policy, chain *Chain) (rules []*conflict.Chain) {
 // refusingPath reports whether a new finding on the paths over links refuses the change.
 func refusingPath(f conflict.Finding, change Change, bounds conflict.Bounds) bool {
 	name := f.Rule.Txn.Name
-	// A pure removal is never refused, unless it undoes what its author could not change.
-	return f.Severity == conflict.Error && (bounds.Outside[name] || len(change.Put) > 0 && !bounds.Delegated[name])
+	// A pure removal is refused only for an expectation, or if it undoes what its author could not change.
+	expected := (f.Kind == conflict.Unmet || f.Kind == conflict.Undecided) && !change.Force
+	return f.Severity == conflict.Error && (bounds.Outside[name] || (len(change.Put) > 0 || expected) && !bounds.Delegated[name])
 }
 
 // checkPlacement refuses a change to switch documents that takes a transaction

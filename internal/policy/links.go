@@ -3,9 +3,11 @@ package policy
 import (
 	"errors"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/support/halt"
 	"github.com/flowpact/flowpact/module"
 )
@@ -47,17 +49,20 @@ func (p *Policy) identify(selector Scope) Scope {
 	return selector
 }
 
-// nameOf returns a name by which a user can select the switch of a scope.
-func (p *Policy) nameOf(scope Scope) string {
-	for _, entry := range p.SwitchDocuments() {
-		if p.identify(entry.Role.Selector) == scope {
-			return entry.Name()
+// switchNames returns what gives a name by which a user can select the switch of a scope.
+func (p *Policy) switchNames() func(Scope) string {
+	documented := map[Scope]string{}
+	for _, entry := range slices.Backward(p.SwitchDocuments()) {
+		documented[p.identify(entry.Role.Selector)] = entry.Name()
+	}
+	return func(scope Scope) string {
+		if name, has := documented[scope]; has {
+			return name
+		} else if scope.Description != "" && p.identify(Scope{Description: scope.Description}) == scope {
+			return scope.Description
 		}
+		return scope.ID
 	}
-	if scope.Description != "" && p.identify(Scope{Description: scope.Description}) == scope {
-		return scope.Description
-	}
-	return scope.ID
 }
 
 // checkLinks refuses a submitted link with an end that already leads elsewhere.
@@ -76,40 +81,94 @@ func (p *Policy) checkLinks(submitted []*Entry) error {
 			}
 			if slices.Contains(submitted, blamed.by) {
 				errs = append(errs, errorInSpec(blamed.by.Document, module.Path("links").Key(string(blamed.from.Port)),
-					"port %s of switch %s is already the end of a link, in %s (%s)", end.Port, p.nameOf(end.Switch), other.by.Name(), other.by.origin()))
+					"port %s of switch %s is already the end of a link, in %s (%s)", end.Port, p.switchNames()(end.Switch), other.by.Name(), other.by.origin()))
 			}
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// judgeLinks judges the paths over links, once every chain has its rules.
-func (p *Policy) judgeLinks(signal halt.Signal, old *Policy) {
-	p.graph = linkGraph{nodes: map[Scope]*conflict.Node{}}
-	var nodes []*conflict.Node
-	node := func(scope Scope) *conflict.Node {
-		if p.graph.nodes[scope] == nil {
-			p.graph.nodes[scope] = &conflict.Node{Name: p.nameOf(scope), Chain: p.nearest(scope).Rules, Links: map[string]conflict.Link{}}
-			nodes = append(nodes, p.graph.nodes[scope])
+// joined returns, in order, the scopes of the switches that have links or a tunnel.
+func (p *Policy) joined() (scopes []Scope) {
+	for _, l := range p.links() {
+		scopes = append(scopes, l.from.Switch, l.to.Switch)
+	}
+	for _, entry := range p.SwitchDocuments() {
+		if entry.Role.Tunnel.Port != "" {
+			scopes = append(scopes, p.identify(entry.Role.Selector))
 		}
-		return p.graph.nodes[scope]
+	}
+	slices.SortFunc(scopes, Scope.compare)
+	return slices.Compact(scopes)
+}
+
+// markFollowed notes the chains whose connections are judged over the network: those of linked switches,
+// and those of hosts that have expectations, or a router with ports beyond a tunnel.
+func (p *Policy) markFollowed() {
+	for _, l := range p.links() {
+		p.nearest(l.from.Switch).followed, p.nearest(l.to.Switch).followed = true, true
+	}
+	spans := func(e *Entry) bool {
+		t := e.Transaction
+		return len(t.Expect) > 0 || t.Pacts != nil && slices.ContainsFunc(t.Pacts.Segments, func(s ruleset.Segment) bool { return s.Remote != nil })
+	}
+	joined := p.joined()
+	for _, scope := range joined {
+		if chain := p.nearest(scope); !chain.followed {
+			chain.followed = slices.ContainsFunc(chain.Entries, spans)
+		}
+	}
+	for _, chain := range p.chains {
+		chain.alone = !chain.followed || slices.ContainsFunc(chain.Scopes, func(s Scope) bool {
+			return s == Scope{} || !slices.ContainsFunc(joined, func(node Scope) bool { return node.within(s) })
+		})
+	}
+}
+
+// Findings returns those that stand in the chain, without the ones that [Policy.PathFindings] has the last word on.
+func (c *Chain) Findings() []conflict.Finding {
+	return c.Rules.Advise(slices.DeleteFunc(c.Rules.Findings(), func(f conflict.Finding) bool { return f.IsFollowed() && !c.alone }))
+}
+
+// judgeNetwork judges the paths over links and tunnels, once every chain has its rules.
+func (p *Policy) judgeNetwork(signal halt.Signal, old *Policy) {
+	var nodes []*conflict.Node
+	p.graph.nodes, nodes = p.nodes()
+	if maps.EqualFunc(p.graph.nodes, old.graph.nodes, sameNode) {
+		p.graph = old.graph
+	} else {
+		p.graph.findings = conflict.JudgeNetwork(signal, nodes)
+	}
+}
+
+// nodes returns the joined switches, by scope and in order.
+func (p *Policy) nodes() (byScope map[Scope]*conflict.Node, nodes []*conflict.Node) {
+	byScope = map[Scope]*conflict.Node{}
+	names, peers := p.switchNames(), map[netip.Addr]*conflict.Node{}
+	for _, scope := range p.joined() {
+		chain := p.nearest(scope)
+		byScope[scope] = &conflict.Node{Name: names(scope), Chain: chain.Rules, Links: map[string]conflict.Link{}, Followed: chain.followed, Alone: chain.alone}
+		nodes = append(nodes, byScope[scope])
+	}
+	for _, entry := range p.SwitchDocuments() {
+		if tunnel := entry.Role.Tunnel; tunnel.Port != "" {
+			peers[tunnel.Address] = byScope[p.identify(entry.Role.Selector)]
+			peers[tunnel.Address].Tunnel = conflict.Tunnel{Port: string(tunnel.Port), Address: tunnel.Address, Peers: peers}
+		}
 	}
 	for _, l := range p.links() {
-		from, to := node(l.from.Switch), node(l.to.Switch)
+		from, to := byScope[l.from.Switch], byScope[l.to.Switch]
 		from.Links[string(l.from.Port)] = conflict.Link{To: to, Port: string(l.to.Port), Onward: true}
 		if _, declared := to.Links[string(l.to.Port)]; !declared {
 			to.Links[string(l.to.Port)] = conflict.Link{To: from, Port: string(l.from.Port)}
 		}
 	}
-	if maps.EqualFunc(p.graph.nodes, old.graph.nodes, sameNode) {
-		p.graph = old.graph
-	} else {
-		p.graph.findings = conflict.JudgeLinks(signal, nodes)
-	}
+	return byScope, nodes
 }
 
 func sameNode(a, b *conflict.Node) bool {
-	return a.Name == b.Name && a.Chain == b.Chain && maps.EqualFunc(a.Links, b.Links, func(x, y conflict.Link) bool {
+	return a.Name == b.Name && a.Chain == b.Chain && a.Followed == b.Followed && a.Alone == b.Alone &&
+		a.Tunnel.Port == b.Tunnel.Port && a.Tunnel.Address == b.Tunnel.Address && maps.EqualFunc(a.Links, b.Links, func(x, y conflict.Link) bool {
 		return x.To.Name == y.To.Name && x.Port == y.Port && x.Onward == y.Onward
 	})
 }
@@ -152,6 +211,7 @@ func (p *Policy) FindNode(selector string) *conflict.Node {
 		return p.graph.nodes[p.identify(p.resolve(ParseSelector(selector)))]
 	}
 	heads := maps.Clone(p.graph.nodes)
+	maps.DeleteFunc(heads, func(_ Scope, n *conflict.Node) bool { return len(n.Links) == 0 })
 	for _, l := range p.links() {
 		delete(heads, l.to.Switch)
 	}

@@ -61,6 +61,8 @@ type Chain struct {
 	// own is set if the chain belongs to one switch and has its variants. The field of is that switch's id.
 	own bool
 	of  uint64
+	// followed and alone are those of [conflict.Node].
+	followed, alone bool
 }
 
 // Name is what the chain's layout is stored under. It follows from the
@@ -77,7 +79,7 @@ func (c *Chain) Runs(name string) bool {
 // Empty returns the policy that has no transaction and knows no switch.
 func Empty() *Policy {
 	program := compile.Empty()
-	chain := &Chain{Scopes: []Scope{{}}, Rules: program.Chain(), Program: program}
+	chain := &Chain{Scopes: []Scope{{}}, Rules: program.Chain(), Program: program, alone: true}
 	return &Policy{
 		entries:  map[string]*Entry{},
 		switches: map[uint64]Switch{},
@@ -203,6 +205,7 @@ func (p *Policy) makeChains(signal halt.Signal, old *Policy, overLimit map[uint6
 		chain.Scopes = append(chain.Scopes, scope)
 		p.byScope[scope] = chain
 	}
+	p.markFollowed()
 }
 
 // changeFrom returns what turns the rules of old into those of c.

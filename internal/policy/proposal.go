@@ -49,6 +49,7 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 	}
 	next.makeChains(change.Halt, p, nil)
 	bounds := next.bounds(change.Limits, change.Put)
+	bounds.Force = change.Force
 	alwaysAccepted := p.onlyLosesSwitches(change) && change.Limits == nil
 	err = errors.Join(next.checkPriorities(change.Put), next.checkRoles(change.Put), next.checkLinks(change.Put), next.checkPlacement(p, change.Limits))
 	if err == nil && !alwaysAccepted {
@@ -81,7 +82,9 @@ func (p *Policy) judge(next *Policy, change Change, bounds conflict.Bounds) *Pro
 	sameAs := map[*Move]*Move{}
 	var distinct []*Move
 	for i, move := range proposal.Moves {
-		alike := func(m *Move) bool { return m.From.Rules == move.From.Rules && m.To.sameRules(move.To) }
+		alike := func(m *Move) bool {
+			return m.From.Rules == move.From.Rules && m.To.sameRules(move.To) && m.To.alone == move.To.alone
+		}
 		if at := slices.IndexFunc(proposal.Moves[:i], alike); at >= 0 {
 			sameAs[move] = proposal.Moves[at]
 		} else {
@@ -108,13 +111,14 @@ func (p *Policy) judge(next *Policy, change Change, bounds conflict.Bounds) *Pro
 		}
 		proposal.Accepted = proposal.Accepted && !move.rejected
 	}
-	next.judgeLinks(change.Halt, p)
+	next.judgeNetwork(change.Halt, p)
 	return proposal
 }
 
 func (m *Move) judge(change Change, bounds conflict.Bounds) {
 	step := m.To.changeFrom(m.From)
 	step.Bounds = bounds
+	step.Bounds.Followed = !m.To.alone
 	if m.Rules = m.From.Rules; len(step.Put)+len(step.Delete)+len(step.Edits) == 0 {
 		return
 	}
@@ -125,7 +129,7 @@ func (m *Move) judge(change Change, bounds conflict.Bounds) {
 		ahead := change.Earlier.After.nearest(m.Scopes[0])
 		m.Rules, verdict = from.Resume(step, ahead.Rules, m.To.changeFrom(ahead))
 	}
-	m.Findings, m.rejected = verdict.Findings, !verdict.Accepted
+	m.Findings, m.rejected = m.Rules.Until(change.Halt).Advise(verdict.Findings), !verdict.Accepted
 }
 
 // movesTo groups the scopes of a new chain by what they ran before. The chain

@@ -35,7 +35,7 @@ func Restore(revision uint64, entries []*Entry, switches []Switch, zones ZoneRan
 		p.makeChains(halt.Signal{}, Empty(), overLimit)
 		id, err := p.restoreChains(layouts)
 		if err == nil {
-			p.judgeLinks(halt.Signal{}, Empty())
+			p.judgeNetwork(halt.Signal{}, Empty())
 			return p, nil
 		}
 		if _, known := p.switches[id]; !known || overLimit[id] != nil {

@@ -161,7 +161,7 @@ func TestATokenCannotUndo(t *testing.T) {
 		"via the source": {[]string{backend}, "", web(rule(toVIP, "ip4.src = 10.1.0.5; ip4.dst = ip4.src; next;")), "leads packets to"},
 		"a clone":        {[]string{backend}, "", web(rule(toVIP, "clone { ip4.dst = 10.1.0.5; "+out+" }; next;")), "cannot be followed"},
 		"a later deny":   {[]string{deny(100, "10.1.0.5")}, "", web(rule(toVIP, "ip4.dst = 10.1.0.5; "+out)), "leads packets to"},
-		"a mirror":       {[]string{deny(100, "10.1.0.5")}, "", web(rule("ip4", "clone { "+out+" }; next;")), "before block/"},
+		"a mirror":       {[]string{deny(100, "10.1.0.5")}, "", web(rule("ip4", "clone { "+out+" }; next;", "override: true")), "before block/"},
 		"override of a deny": {
 			[]string{deny(100, "10.1.0.5")}, web(rule(toVIP, out, "override: true")), web(rule("ip4", out, "override: true")), "takes packets from block/"},
 		"override of a route": {[]string{raw("ops", 100, forwarding)}, "", web(rule("ip4", `outport = "p2"; output;`, "override: true")), "takes packets from ops/"},
@@ -179,8 +179,8 @@ func TestATokenCannotUndo(t *testing.T) {
 			[]string{backend}, web(rule(toVIP, "drop;"), rule("ip4.dst == 10.9.0.0/24", "drop;"), rule(toVIP, "ip4.dst = 10.1.0.5; next;", "stage: 1")),
 			web(rule(toVIP, "ip4.dst = 10.1.0.5; next;", "stage: 1")), "leads packets to"},
 		"a removal that breaks an expectation": {nil, web(forwarding), "", "ops/up expects"},
-		"an expectation put beyond proof": {
-			[]string{raw("ops", 100, "", "expect: [{id: shut, match: udp, drop: true}]")}, "", web(rule("udp", "clone { "+out+" }; next;")), "cannot be proved"},
+		"an expectation broken by a copy": {
+			[]string{raw("ops", 100, "", "expect: [{id: shut, match: udp, drop: true}]")}, "", web(rule("udp", "clone { "+out+" }; next;")), `ops/shut expects drop, but web-a/1 ends a packet with output to "p1"`},
 		"a deny upstream": {[]string{
 			firewall("default: allow, rules: [{action: deny, in_port: guests, to: 10.1.0.5}]", "switches: [edge]"),
 			`{name: edge, module: switch, spec: {switch: "0x1", links: {up: {switch: "0x2", port: down}}}}`,
@@ -217,7 +217,8 @@ func TestATokenCannotUndo(t *testing.T) {
 				require.False(t, verdict.Accepted, verdict.Findings)
 				require.Contains(t, verdict.Findings[0].Message, c.says)
 			}
-			if name != "a zone" { // Two such routers have other errors too.
+			// Two such routers have other errors too, and an expectation binds an admin as well.
+			if then.Force = c.then == ""; name != "a zone" && name != "an expectation broken by a copy" {
 				r.accepted(r.Apply(t.Context(), then))
 			}
 		})

@@ -178,7 +178,10 @@ func TestEveryPhaseStopsAtTheSignal(t *testing.T) {
 			cancel()
 			report.Plans(judged)
 		},
-		"trace":   func(s halt.Signal, cancel func()) { cancel(); _, _ = report.Trace(s, p, "ip4.dst == 10.0.0.1", "") },
+		"trace": func(s halt.Signal, cancel func()) {
+			cancel()
+			_, _ = report.Trace(s, p, report.Tracing{TraceRequest: client.TraceRequest{Packet: "ip4.dst == 10.0.0.1"}})
+		},
 		"explain": func(s halt.Signal, cancel func()) { cancel(); _, _ = report.Explain(s, p, "live/1", "") },
 	} {
 		ctx, cancel := context.WithCancel(t.Context())

@@ -15,6 +15,9 @@ import (
 type Request struct {
 	Files  []policy.File
 	Delete []string
+	Force  bool
+	// Trace is for a plan.
+	Trace *client.TraceRequest
 	// Preconditions are those beside the ones that the files state.
 	Preconditions []policy.Precondition
 }
@@ -29,7 +32,7 @@ func (w *Writer) read(ctx context.Context, request Request) (policy.Change, erro
 		err = rights.RefusePlaceholders(rights.Caller(ctx), entries)
 	}
 	conditions := append(policy.PreconditionsOf(entries), request.Preconditions...)
-	return policy.Change{Put: entries, Delete: request.Delete, Preconditions: conditions, Time: now()}, err
+	return policy.Change{Put: entries, Delete: request.Delete, Force: request.Force, Preconditions: conditions, Time: now()}, err
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
@@ -49,10 +52,10 @@ func (w *Writer) Plan(ctx context.Context, request Request) (*client.Report, err
 	if err != nil {
 		return nil, err
 	}
-	return w.plan(ctx, fixed(change))
+	return w.plan(ctx, fixed(change), request.Trace)
 }
 
-func (w *Writer) plan(ctx context.Context, draft draft) (verdict *client.Report, err error) {
+func (w *Writer) plan(ctx context.Context, draft draft, traced *client.TraceRequest) (verdict *client.Report, err error) {
 	p := w.Policy()
 	err = halt.Run(ctx, func(signal halt.Signal) error {
 		change, err := draft(p, signal)
@@ -65,7 +68,9 @@ func (w *Writer) plan(ctx context.Context, draft draft) (verdict *client.Report,
 		}
 		change.Connected, change.Halt, change.Limits = w.fleet.IDs(), signal, rights.LimitsOf(rights.Caller(ctx), change)
 		proposal, judged, err := w.propose(p, rights.WithoutGuesses(rights.Caller(ctx), p, change))
-		if err == nil && judged.Accepted {
+		if err == nil && traced != nil {
+			judged.Trace, err = report.Trace(signal, proposal.After, report.Tracing{TraceRequest: *traced, Findings: judged.Findings})
+		} else if err == nil && judged.Accepted {
 			judged.Plans = report.Plans(proposal)
 		}
 		verdict = judged
@@ -93,7 +98,7 @@ func (w *Writer) Append(ctx context.Context, name string, file policy.File, dryR
 		return policy.Change{Put: []*policy.Entry{entry}, Preconditions: conditions, Time: now()}, err
 	}
 	if dryRun {
-		return w.plan(ctx, draft)
+		return w.plan(ctx, draft, nil)
 	}
 	return w.write(ctx, &job{draft: draft})
 }

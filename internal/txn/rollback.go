@@ -29,7 +29,7 @@ func (w *Writer) PlanRollback(ctx context.Context, revision uint64) (*client.Rep
 	if err != nil {
 		return nil, err
 	}
-	return w.plan(ctx, draft)
+	return w.plan(ctx, draft, nil)
 }
 
 // draftRollback builds the old documents first, so that the writer has only to compare.

@@ -45,15 +45,6 @@ func (q *Queries) flows(ctx context.Context, switches []policy.Switch, filter re
 	return flows, nil
 }
 
-// Trace follows a packet through the chain of a switch, and on over links.
-func (q *Queries) Trace(ctx context.Context, packet, onSwitch string) (trace *client.Trace, err error) {
-	err = halt.Run(ctx, func(signal halt.Signal) (err error) {
-		trace, err = report.Trace(signal, q.Policy(), packet, onSwitch)
-		return err
-	})
-	return trace, err
-}
-
 // Explain describes a rule, with its flows on the connected switches. If there
 // are none, it lists the flows that a switch would get.
 func (q *Queries) Explain(ctx context.Context, rule, onSwitch string) (*client.Explanation, error) {

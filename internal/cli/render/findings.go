@@ -10,9 +10,12 @@ import (
 
 var severities = []client.Severity{client.SeverityError, client.SeverityWarning, client.SeverityNote}
 
-// findings writes every error, and the first warnings and notes.
+// findings writes every error and the first warnings. Notes are for those who ask for all.
 func (p Printer) findings(findings []client.Finding) {
 	for _, severity := range severities {
+		if severity == client.SeverityNote && !p.All {
+			break
+		}
 		shown, left := withSeverity(findings, severity), 0
 		if severity != client.SeverityError {
 			shown, left = head(p, shown, maxItems)
@@ -34,7 +37,7 @@ func withSeverity(findings []client.Finding, severity client.Severity) []*client
 	return matching
 }
 
-// finding reads like a compiler's message. A note takes one line.
+// finding reads like a compiler's message.
 func (p Printer) finding(f *client.Finding) {
 	at := f.Rule
 	if len(f.Sources) > 0 {
@@ -45,9 +48,6 @@ func (p Printer) finding(f *client.Finding) {
 		where = " (on " + p.scope(f.Switches) + ")"
 	}
 	p.diagnostic(at, f.Severity, f.Kind+": "+f.Message+where)
-	if f.Severity == client.SeverityNote && !p.All {
-		return
-	}
 
 	p.sources(f.Sources)
 	if f.Relation != "" {

@@ -44,7 +44,9 @@ func (p Printer) Explanation(e *client.Explanation) {
 	related("serves:", e.Serves)
 	p.table("  ", rows)
 
-	p.findings(e.Findings)
+	for i := range e.Findings {
+		p.finding(&e.Findings[i])
+	}
 	p.overlaps(e)
 	if len(e.Flows) > 0 {
 		p.Line("flows:")

@@ -31,6 +31,7 @@ func (p Printer) Plan(r *client.Report) {
 		p.ruleChanges(r.Transactions, plan.Rules, len(plan.Switches) == 0)
 		p.flowChanges(plan.Flows)
 		p.groupChanges(plan.Groups)
+		p.services(plan)
 		p.traffic(plan.Traffic)
 		p.in(bold).Line("%s to add, %d to change, %d to remove.", count(plan.Counts.Added, "flow"), plan.Counts.Changed, plan.Counts.Removed)
 	}
@@ -125,6 +126,27 @@ func (p Printer) briefFlow(flow string) string {
 		_, flow, _ = strings.Cut(flow, ",")
 	}
 	return flow
+}
+
+func (p Printer) services(plan client.Plan) {
+	if len(plan.Services) == 0 {
+		return
+	}
+	p.Line("services:")
+	shown, left := head(p, plan.Services, maxItems)
+	for _, s := range shown {
+		if s.Before && !s.After {
+			p.in(red).Line("    %s becomes unreachable for every client", s.Service)
+		} else if len(s.Lost) > 0 {
+			p.in(red).Line("    %s becomes unreachable for clients such as %s", s.Service, p.names(s.Lost))
+		}
+		if len(s.Gained) > 0 {
+			p.in(green).Line("    %s becomes reachable for clients such as %s", s.Service, p.names(s.Gained))
+		}
+	}
+	if p.more("    ", left, "service"); plan.MoreServices {
+		p.Line("    more services may change than a plan compares")
+	}
 }
 
 func (p Printer) traffic(traffic client.Traffic) {

@@ -38,7 +38,7 @@ func TestLongReportsKeepEveryError(t *testing.T) {
 	require.Equal(t, 30, strings.Count(capped, ": error: "))
 	require.Equal(t, maxItems, strings.Count(capped, ": warning: "))
 	require.Contains(t, capped, "... and 10 more warnings; --all shows them\n")
-	require.Contains(t, capped, "... and 10 more notes; --all shows them\n")
+	require.NotContains(t, capped, ": note: ")
 	require.Contains(t, capped, "30 errors, 30 warnings, 30 notes\n")
 	require.Equal(t, 90, strings.Count(text(true), ": shadowing:"))
 }

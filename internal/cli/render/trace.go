@@ -14,14 +14,25 @@ func (p Printer) Trace(trace *client.Trace) {
 	if len(trace.Switches) > 0 {
 		p.Line("on: %s", p.scope(trace.Switches))
 	}
-	shared := sharedSteps(trace.Ways)
-	if shared > 0 {
-		p.steps(trace.Ways[0].Steps[:shared])
+	if trace.Addressed {
+		p.Line("eth.dst was left out, so it is the router's")
 	}
-	shown, left := head(p, trace.Ways, maxItems)
+	p.ways(trace.Ways, trace.Packet)
+	if hint := trace.Hint; hint != nil {
+		p.Line("hint: a field that is left out is zero. With more given, the packet meets %s and is not dropped:", hint.Rule)
+		p.Line("    %s", hint.Packet)
+	}
+}
+
+func (p Printer) ways(ways []client.Way, entered string) {
+	shared := sharedSteps(ways)
+	if shared > 0 {
+		p.steps(ways[0].Steps[:shared])
+	}
+	shown, left := head(p, ways, maxItems)
 	for i, way := range shown {
-		if len(trace.Ways) > 1 {
-			p.Line("way %d of %d:", i+1, len(trace.Ways))
+		if len(ways) > 1 {
+			p.Line("way %d of %d:", i+1, len(ways))
 		}
 		from := shared
 		// Copies of copies would otherwise repeat whole datapaths.
@@ -30,13 +41,13 @@ func (p Printer) Trace(trace *client.Trace) {
 			p.Line("    (the first %d steps are those of way %d)", again-shared, i)
 		}
 		p.steps(way.Steps[from:])
-		p.end(way, trace.Packet)
+		p.end(way, entered)
+		if reply := way.Reply; reply != nil {
+			p.Line("%s: %s", choose(reply.Assumed, "reply, if its host is behind this port", "reply"), reply.Packet)
+			p.ways(reply.Ways, reply.Packet)
+		}
 	}
 	p.more("", left, "way")
-	if hint := trace.Hint; hint != nil {
-		p.Line("hint: a field that is left out is zero. With more given, the packet meets %s and is not dropped:", hint.Rule)
-		p.Line("    %s", hint.Packet)
-	}
 }
 
 // sharedSteps counts the steps before several ways part.
@@ -114,7 +125,7 @@ func (p Printer) section(steps []client.Step) {
 			rows = append(rows, []string{stage, fmt.Sprintf("%s (%s)", rule.Name, place(*rule))})
 			remark(p.ruleText(*rule))
 		default:
-			for ; i+1 < len(steps) && steps[i+1].Rule == nil && steps[i+1].Transaction == step.Transaction; i++ {
+			for ; i+1 < len(steps) && steps[i+1].Rule == nil && steps[i+1].Finding == "" && steps[i+1].Transaction == step.Transaction; i++ {
 				stage = fmt.Sprintf("%s, stages %d-%d", step.Transaction, step.Stage, steps[i+1].Stage)
 			}
 			rows = append(rows, []string{stage, "no rule matches"})
@@ -124,6 +135,9 @@ func (p Printer) section(steps []client.Step) {
 		}
 		if step.Note != "" {
 			remark(step.Note)
+		}
+		if step.Finding != "" {
+			remark("^ goes wrong here: " + step.Finding)
 		}
 	}
 	p.table("    ", rows)

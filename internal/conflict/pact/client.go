@@ -14,10 +14,7 @@ import (
 // senderFields are those in which the clients of one service differ.
 const senderFields fs.Fields = 1<<fs.InPort | 1<<fs.EthSrc | 1<<fs.IP4Src | 1<<fs.IP6Src | 1<<fs.SrcPort
 
-const (
-	ephemeralPort = 49152
-	tcpSYN        = 0x02
-)
+const ephemeralPort = 49152
 
 // request returns a usual first packet of a box, from a host that no document describes.
 func request(b fs.Box) (p fs.Packet) {
@@ -46,7 +43,7 @@ func request(b fs.Box) (p fs.Packet) {
 		prefer(fs.DstPort, fs.V(80))
 	}
 	if p[fs.IPProto].Lo == fs.ProtoTCP {
-		prefer(fs.TCPFlags, fs.V(tcpSYN))
+		prefer(fs.TCPFlags, fs.V(trace.SYN))
 	}
 	b.Corner(&p)
 	return p
@@ -59,7 +56,7 @@ func sentOn(s *ruleset.Segment, port fs.Value, p fs.Packet) fs.Packet {
 }
 
 // clients returns a request from each kind of client: some hosts of every segment, or without segments anyone.
-func (n *Network) clients(b fs.Box, backends []netip.Addr) (requests []fs.Packet) {
+func (n *Site) clients(b fs.Box, backends []netip.Addr) (requests []fs.Packet) {
 	anyone := request(b)
 	ip, fits := addressesOf(&anyone), b.Free(ruleset.PipelineFields|lang.ConnectionFields)
 	taken := append(slices.Clip(backends), ip.read(anyone[ip.dst]))
@@ -93,17 +90,21 @@ func (n *Network) clients(b fs.Box, backends []netip.Addr) (requests []fs.Packet
 
 // letThrough returns the senders whose packet may get past where this one was lost: by another rule of the table that
 // dropped it or, if nothing took it, by any rule that forwards. free are the fields in which they may differ from the packet's.
-func (n *Network) letThrough(p fs.Packet, path trace.Path, free fs.Fields) (others []fs.Packet) {
-	tables, classes := n.sw.Tables, ruleset.AnyForward
+func (n *Site) letThrough(p fs.Packet, path trace.Path, free fs.Fields) (others []fs.Packet) {
+	sw := path.At
+	tables, classes := sw.Tables, ruleset.AnyForward
 	if how, _, _ := dropped(path); how != wording.Undelivered {
 		hop := path.Hops[len(path.Hops)-1]
 		classes = fs.AnyClass &^ ruleset.AnyDrop
-		tables = filter(slices.Concat(n.sw.Tables, n.sw.Egress), func(t *ruleset.Table) bool {
-			return t.Header.Name == hop.Txn.Name && t.Egress == hop.Egress && t.Stage == hop.Stage && !t.Undo
+		tables = slices.DeleteFunc(slices.Concat(sw.Tables, sw.Egress), func(t *ruleset.Table) bool {
+			return t.Txn != hop.Txn.Name || t.Egress != hop.Egress || t.Stage != hop.Stage || t.Undo
 		})
 	}
 	// Another sender may also be given other registers.
 	seen := path.Last.Box().Free(free | fs.Registers)
+	if sw != n.sw {
+		free &^= 1 << fs.InPort
+	}
 	for _, t := range tables {
 		t.Rules.Overlapping(seen, classes, func(e *fs.Entry[*ruleset.Entry]) bool {
 			others = append(others, n.within(p, e.Box, free)...)
@@ -114,7 +115,7 @@ func (n *Network) letThrough(p fs.Packet, path trace.Path, free fs.Fields) (othe
 }
 
 // within returns a packet with some of its fields changed to fit a box, as each segment would send it that may have such a host.
-func (n *Network) within(p fs.Packet, b fs.Box, free fs.Fields) (fitted []fs.Packet) {
+func (n *Site) within(p fs.Packet, b fs.Box, free fs.Fields) (fitted []fs.Packet) {
 	var sample fs.Packet
 	b.Corner(&sample)
 	ip, was := addressesOf(&p), p
@@ -136,21 +137,25 @@ func (n *Network) within(p fs.Packet, b fs.Box, free fs.Fields) (fitted []fs.Pac
 	}
 	for _, s := range n.segments {
 		if slices.Contains(s.Ports, p[fs.InPort]) {
-			fitted = append(fitted, n.atHome(s, sentOn(s, p[fs.InPort], p), b))
+			fitted = n.appendAtHome(fitted, s, sentOn(s, p[fs.InPort], p), b)
 		} else if !b.Fields().Has(fs.InPort) && len(s.Ports) > 0 {
-			fitted = append(fitted, sentOn(s, s.Ports[0], p))
+			fitted = n.appendAtHome(fitted, s, sentOn(s, s.Ports[0], p), b)
 		}
 	}
 	return fitted
 }
 
-// atHome gives a packet a source on its segment, if a box allows that and it has none.
-func (n *Network) atHome(s *ruleset.Segment, p fs.Packet, b fs.Box) fs.Packet {
+// appendAtHome gives a packet the source of a host on its segment, if a box allows that and it has none. It leaves out one whose source is another segment's.
+func (n *Site) appendAtHome(packets []fs.Packet, s *ruleset.Segment, p fs.Packet, b fs.Box) []fs.Packet {
 	ip := addressesOf(&p)
 	for _, own := range s.Addresses {
-		if address, found := n.freeHost(own, nil); found && address.Is6() == ip.ipv6 && !holds(s, ip.read(p[ip.src])) && b.Get(ip.src).Has(valueOf(address)) {
+		source := ip.read(p[ip.src])
+		if address, found := n.freeHost(own, nil); found && address.Is6() == ip.ipv6 && (!holds(s, source) || source == own.Addr()) && b.Get(ip.src).Has(valueOf(address)) {
 			p[ip.src] = valueOf(address)
 		}
 	}
-	return p
+	if source := ip.read(p[ip.src]); !holds(s, source) && len(n.segmentsOf(source)) > 0 {
+		return packets
+	}
+	return append(packets, p)
 }

@@ -4,96 +4,137 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/trace"
 	"github.com/flowpact/flowpact/internal/conflict/walk"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 )
 
-// maxLoops is how often a packet is followed round the loop.
-const maxLoops = 4
-
 // anyField makes a walk follow every edit, since a reply is made from them.
 const anyField = ^fs.Fields(0)
 
-// entering returns the edits with which a packet that has left the chain comes in again by a port.
-func entering(port fs.Value, state uint64) (edits fs.Edits) {
-	for f := range (ruleset.PipelineFields | 1<<fs.CtMark).All() {
-		edits = append(edits, fs.SetTo(f, fs.Value{}))
-	}
-	return append(edits, fs.SetTo(fs.InPort, port), fs.SetTo(fs.CtState, fs.V(state)))
+// A traveller follows sets of packets through both halves of a chain, and on into the next. Its methods return true to end the search.
+type traveller struct {
+	w *walk.Walker
+	// every and live are those of [walk.Run].
+	every bool
+	live  fs.Fields
 }
 
-// crossing follows packets through the first half. Only a reach that must hold is told of drops, and only one that must not is followed round the loop.
-func (s *search) crossing(p walk.Path, view fs.Edits, loops int, then func(walk.Path, walk.Exit) bool) bool {
-	s.unfollowed = s.unfollowed || s.w.Meets(p, s.sw.Tables, view, func(does *lang.Actions) bool { return does.Strays || does.Forks && s.reach.Never })
-	outer := s.w.InPort
-	defer func() { s.w.InPort = outer }()
-	if view != nil {
-		var entered fs.Packet
-		view.Apply(&entered)
-		s.w.InPort = entered[fs.InPort]
+// A failure takes the packets for which one copy has not done what all must. It is nil unless the traveller asks that.
+type failure = func(walk.Path) bool
+
+// A stop is a site that some packets have entered, with the edits that they had by then, and their passes before.
+type stop struct {
+	*Site
+	entered fs.Edits
+	passes  []pass
+}
+
+// A pass is one crossing of a chain by a request.
+type pass struct {
+	site *Site
+	// inPort is zero for the first.
+	inPort        fs.Value
+	entered, left fs.Edits
+	walk.Connection
+}
+
+// with returns the passes of a flight that leaves the stop.
+func (at stop) with(f walk.Flight) []pass {
+	return append(slices.Clip(at.passes), pass{at.Site, f.InPort, at.entered, f.View, f.Connection})
+}
+
+// cross follows packets through the first half.
+func (t *traveller) cross(f walk.Flight, at *Site, failed failure, visit func(walk.Flight, walk.Exit, failure) bool) bool {
+	run := walk.Run{Walker: t.w, Tables: at.sw.Tables, Live: t.live, Every: t.every, Visit: func(f walk.Flight, e walk.Exit, rest failure) bool {
+		return (e.Forwarded || t.every) && visit(f, e, rest)
+	}}
+	return run.Start(f, failed)
+}
+
+// toPort returns the edit that gives a switched or resolved packet its port.
+func toPort(port fs.Value) fs.Edits { return fs.Edits{fs.SetTo(fs.OutPort, port)} }
+
+// egress follows the packets of an exit through the second half. out addresses them to a port, if the exit has not.
+func (t *traveller) egress(f walk.Flight, e walk.Exit, at *Site, out fs.Edits, failed failure, then func(walk.Flight) bool) bool {
+	if f.View = e.AllEdits.Then(out); walk.Outport(f.View) == ruleset.Loop {
+		return then(f)
 	}
-	return s.w.Leaving(p, s.sw.Tables, view, anyField, !s.reach.Never, func(p walk.Path, e walk.Exit) bool {
-		if !e.Forwarded {
-			return !s.reach.Never && then(p, e)
+	view := f.View.Then(lang.EnterEgress(e.End == lang.Normal, e.End == lang.Output && lang.SendsBack(e.Rule.Actions.Edits)))
+	return t.w.Leaving(f.Path, at.sw.Egress, view, t.live, t.every, func(p walk.Path, left walk.Exit) bool {
+		if f.Path, f.View = p, left.AllEdits; left.Forwarded || left.Onward {
+			return then(f)
 		}
-		if !s.w.Solve(p) {
-			return s.w.Exhausted()
-		}
-		end := e.Rule.Actions.End
-		looped := end == lang.Output && walk.Outport(e.AllEdits) == walk.Loop
-		switch {
-		case looped && s.reach.Never && loops < maxLoops:
-			return s.crossing(p, e.AllEdits.Then(entering(walk.Loop, fs.CtTrk|fs.CtNew)), loops+1, then)
-		case looped || end == lang.Branch || e.AllEdits.Written().Has(fs.TunDst) && !s.isAnswer(e):
-			s.unfollowed = true
-			return false
-		}
-		return then(p, e)
+		return t.every && failed(p)
 	})
 }
 
-// isAnswer reports whether a rule has turned a packet into the answer to it.
-func (s *search) isAnswer(e walk.Exit) bool {
-	edits := e.Rule.Actions.Edits
-	return lang.SendsBack(edits) && edits.Written().Has(s.dst) && edits.Read().Has(s.src)
+// beyond returns the crossing that packets take once they have left with some edits, if any.
+func (n *Site) beyond(view fs.Edits) (trace.Crossing, bool) {
+	sent := fs.Packet{fs.InPort: walk.InputPort}
+	view.Apply(&sent)
+	return n.sw.Beyond(sent[fs.OutPort], sent[fs.TunDst])
+}
+
+// entering returns a flight as it enters the chain beyond a crossing, in some state of its connection.
+func entering(f walk.Flight, c trace.Crossing, state uint64) walk.Flight {
+	view := slices.Concat(f.View, c.Entry, fs.Edits{fs.SetTo(fs.CtState, fs.V(state)), fs.SetTo(fs.CtMark, fs.Value{})})
+	f.InPort = c.InPort
+	return walk.Flight{Path: f.Path, View: view}
+}
+
+// leave takes packets out of a port. Those that enter another chain go to onward, and the others to delivered.
+func (t *traveller) leave(f walk.Flight, e walk.Exit, at stop, out fs.Edits, failed failure, onward func(walk.Flight, stop, failure) bool, delivered func(walk.Flight) bool) bool {
+	return t.egress(f, e, at.Site, out, failed, func(f walk.Flight) bool {
+		c, goesOn := at.beyond(f.View)
+		switch {
+		case !goesOn:
+			return delivered(f)
+		case len(at.passes) == maxPasses: // It goes round until a switch drops it.
+			return t.every && failed(f.Path)
+		}
+		next := entering(f, c, fs.CtTrk|fs.CtNew)
+		return onward(next, stop{at.of[c.To], next.View, at.with(f)}, failed)
+	})
 }
 
 // leavingBy returns the entering packets that an exit may send to a port. A learning switch or a resolver knows where a host is, so it may send to any.
-func (s *search) leavingBy(e walk.Exit, port fs.Value) fs.Match {
+func (n *Site) leavingBy(f walk.Flight, e walk.Exit, port fs.Value) fs.Match {
 	cameByIt := where(fs.InPort, fs.Only(port))
-	if !s.w.InPort.IsZero() {
-		if cameByIt = nil; s.w.InPort == port {
+	if !f.InPort.IsZero() {
+		if cameByIt = nil; f.InPort == port {
 			cameByIt = fs.Everything()
 		}
 	}
-	switch end, out := e.Rule.Actions.End, walk.Outport(e.AllEdits); {
-	case s.isAnswer(e):
-	case end == lang.Output && out == port:
+	switch out := walk.Outport(e.AllEdits); {
+	case e.End == lang.Output && out == port:
 		return fs.Everything()
-	case end == lang.Output && out == walk.InputPort:
+	case e.End == lang.Output && out == walk.InputPort:
 		return cameByIt
-	case end.Spreads():
+	case e.End.Spreads():
 		others := fs.Everything()
 		for _, b := range cameByIt {
 			others = nil
 			fs.Box{}.Minus(b, func(rest fs.Box) bool { others = append(others, rest); return true })
 		}
 		return append(others, e.AllEdits.Preimage(loopback)...)
-	case end == lang.Controller && e.Rule.Learns:
-		return s.resolvedOn(e, port)
+	case resolves(e):
+		return n.resolvedOn(e, port)
 	}
 	return nil
 }
 
+func resolves(e walk.Exit) bool { return e.End == lang.Controller && e.Rule.Learns }
+
 var loopback = lang.MustMatch("flags.loopback")
 
 // resolvedOn returns the entering packets whose neighbour a resolver may find behind a port. A router's packets have the MAC of the segment that they are for.
-func (s *search) resolvedOn(e walk.Exit, port fs.Value) fs.Match {
+func (n *Site) resolvedOn(e walk.Exit, port fs.Value) fs.Match {
 	elsewhere := []fs.Set{fs.EthSrc.Domain()}
 	var packets fs.Match
-	for _, segment := range s.segments {
-		if elsewhere = minus(elsewhere, fs.Only(segment.MAC)); slices.Contains(segment.Ports, port) {
+	for _, segment := range n.segments {
+		if elsewhere = minus(elsewhere, fs.Only(segment.MAC)); slices.Contains(segment.Ports, port) || segment.Remote != nil && port == n.sw.Tunnel.Port {
 			packets = append(packets, where(fs.EthSrc, fs.Only(segment.MAC))...)
 		}
 	}
@@ -103,10 +144,13 @@ func (s *search) resolvedOn(e walk.Exit, port fs.Value) fs.Match {
 	return e.AllEdits.Preimage(packets)
 }
 
-// egress follows the packets of an exit through the second half, for one port.
-func (s *search) egress(p walk.Path, e walk.Exit, port fs.Value, then func(p walk.Path, edits fs.Edits, leaves bool) bool) bool {
-	view := e.AllEdits.Then(lang.EnterEgress(e.Rule.Actions.End == lang.Normal, false)).Then(fs.Edits{fs.SetTo(fs.OutPort, port)})
-	return s.w.Leaving(p, s.sw.Egress, view, anyField, !s.reach.Never, func(p walk.Path, out walk.Exit) bool {
-		return then(p, out.AllEdits, out.Forwarded || out.Onward)
+// spreading follows the copies that a switching exit sends to each of some ports.
+func (t *traveller) spreading(f walk.Flight, e walk.Exit, at *Site, ports []fs.Value, then func(walk.Flight, fs.Edits) bool) bool {
+	return slices.ContainsFunc(ports, func(port fs.Value) bool {
+		return !t.w.Spend(1) || t.w.Narrow(f.Path, nil, at.leavingBy(f, e, port), func(p walk.Path) bool {
+			f := f
+			f.Path = p
+			return then(f, toPort(port))
+		})
 	})
 }

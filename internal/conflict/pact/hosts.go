@@ -8,6 +8,8 @@ import (
 	"go4.org/netipx"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/walk"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
@@ -18,6 +20,8 @@ type home struct {
 	// segment is nil if the port is on none, and mac is zero unless the home is that of one known host.
 	segment *ruleset.Segment
 	mac     fs.Value
+	// remote, if set, sends a frame to a port on another switch. port is then the tunnel.
+	remote fs.Edits
 }
 
 // An atlas says where the hosts of one version of IP may be.
@@ -41,7 +45,7 @@ func usable() *netipx.IPSetBuilder {
 
 var usableOf = map[addresses]fs.Set{ipv4: ipv4.set(usable()), ipv6: ipv6.set(usable())}
 
-func (n *Network) atlas(ip addresses) *atlas {
+func (n *Site) newAtlas(ip addresses) *atlas {
 	a := &atlas{addresses: ip}
 	var known, homeless netipx.IPSetBuilder
 	homeless.Complement()
@@ -50,7 +54,7 @@ func (n *Network) atlas(ip addresses) *atlas {
 		for _, host := range pacts.Neighbors {
 			if host.Address.Is6() == ip.ipv6 {
 				known.Add(host.Address)
-				a.homes = append(a.homes, home{host.Port, fs.Only(valueOf(host.Address)), n.segmentAt(host.Port, host.Address), host.MAC})
+				a.homes = append(a.homes, home{port: host.Port, addresses: fs.Only(valueOf(host.Address)), segment: n.segmentAt(host.Port, host.Address), mac: host.MAC})
 			}
 		}
 	}
@@ -72,6 +76,18 @@ func (n *Network) atlas(ip addresses) *atlas {
 			a.homes, a.beyond = appendHomes(a.homes, s, ip.set(&subnets)), appendHomes(a.beyond, s, ip.set(routedBy(s, pacts.Segments)))
 		}
 	}
+	for _, l := range n.links() {
+		var there netipx.IPSetBuilder
+		for address := range l.far.neighbors {
+			there.Add(address)
+		}
+		there.RemoveSet(placed)
+		if addresses := ip.set(&there); !addresses.IsEmpty() {
+			a.homes = append(a.homes, home{port: l.port, addresses: addresses})
+			known, _ := there.IPSet()
+			homeless.RemoveSet(known)
+		}
+	}
 	a.homeless, a.callable = ip.set(&homeless), ip.set(hosts)
 	for _, pacts := range n.declared {
 		for _, o := range pacts.Owns {
@@ -83,10 +99,14 @@ func (n *Network) atlas(ip addresses) *atlas {
 }
 
 func appendHomes(homes []home, s *ruleset.Segment, addresses fs.Set) []home {
+	if addresses.IsEmpty() {
+		return homes
+	}
 	for _, port := range s.Ports {
-		if !addresses.IsEmpty() {
-			homes = append(homes, home{port: port, addresses: addresses, segment: s})
-		}
+		homes = append(homes, home{port: port, addresses: addresses, segment: s})
+	}
+	for _, remote := range s.Remote {
+		homes = append(homes, home{port: walk.Outport(remote), addresses: addresses, segment: s, remote: remote})
 	}
 	return homes
 }
@@ -113,8 +133,21 @@ func routedBy(s *ruleset.Segment, all []ruleset.Segment) *netipx.IPSetBuilder {
 	return routed
 }
 
-// segmentAt returns a segment that has a port: the one with an address in its subnets, or else the first. It may be nil.
-func (n *Network) segmentAt(port fs.Value, address netip.Addr) (found *ruleset.Segment) {
+// segmentAt returns the segment that a port is on, or nil. A switch with no router is part of the segment that its link leads to.
+func (n *Site) segmentAt(port fs.Value, address netip.Addr) *ruleset.Segment {
+	if len(n.segments) > 0 {
+		return n.ownSegmentAt(port, address)
+	}
+	for _, l := range n.links() {
+		if l.segment != nil {
+			return l.segment
+		}
+	}
+	return nil
+}
+
+// ownSegmentAt returns a declared segment that has a port: the one with an address in its subnets, or else the first. It may be nil.
+func (n *Site) ownSegmentAt(port fs.Value, address netip.Addr) (found *ruleset.Segment) {
 	for _, s := range n.segments {
 		if slices.Contains(s.Ports, port) && (found == nil || holds(s, address)) {
 			found = s

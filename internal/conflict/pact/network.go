@@ -3,29 +3,37 @@
 //
 // A pact asks that some connection works, so one that is traced proves it. To find none takes more care: the
 // clients of every segment are tried, and then those that another rule would let through.
-// An operator's reach is about all connections, so those are followed as sets.
+// An operator's expectation is about all packets, so those are followed as sets.
 package pact
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/conflict/trace"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/lang"
 )
 
-// A Network is a chain, and what its transactions have declared of the hosts around it.
-type Network struct {
+// A Site is a switch with its chain, and what its transactions have declared of the hosts around it. It does not change.
+type Site struct {
 	sw        *trace.Switch
 	declared  []*ruleset.Pacts
 	segments  []*ruleset.Segment
 	neighbors map[netip.Addr]ruleset.Neighbor
 	// behind holds one of them for each port that has any.
-	behind map[place]ruleset.Neighbor
-	// traced gathers the packets that the current judgement rests on.
-	traced []fs.Witness
+	behind  map[place]ruleset.Neighbor
+	atlases map[addresses]func() *atlas
+	*network
+}
+
+// A network is the sites that links and tunnels join.
+type network struct {
+	sites []*Site
+	of    map[*trace.Switch]*Site
 }
 
 type place struct {
@@ -33,9 +41,31 @@ type place struct {
 	ipv6 bool
 }
 
-// NewNetwork reads the declarations of a switch's transactions.
-func NewNetwork(sw *trace.Switch) *Network {
-	n := &Network{sw: sw, neighbors: map[netip.Addr]ruleset.Neighbor{}, behind: map[place]ruleset.Neighbor{}}
+// NewNetwork returns a site for each of some switches, and after those for all that they lead to.
+func NewNetwork(switches ...*trace.Switch) []*Site {
+	all := &network{of: map[*trace.Switch]*Site{}}
+	peered := false
+	for ; len(switches) > 0; switches = switches[1:] {
+		sw := switches[0]
+		if all.of[sw] != nil {
+			continue
+		}
+		all.of[sw] = newSite(sw, all)
+		all.sites = append(all.sites, all.of[sw])
+		for _, name := range slices.Sorted(maps.Keys(sw.Links)) {
+			switches = append(slices.Clip(switches), sw.Links[name].To)
+		}
+		if peers := sw.Tunnel.Peers; peers != nil && !peered { // All tunnels have the same.
+			peered = true
+			switches = slices.Concat(switches, slices.SortedFunc(maps.Values(peers), func(a, b *trace.Switch) int { return strings.Compare(a.Name, b.Name) }))
+		}
+	}
+	return all.sites
+}
+
+func newSite(sw *trace.Switch, all *network) *Site {
+	n := &Site{sw: sw, network: all, neighbors: map[netip.Addr]ruleset.Neighbor{}, behind: map[place]ruleset.Neighbor{}}
+	n.atlases = map[addresses]func() *atlas{ipv4: sync.OnceValue(func() *atlas { return n.newAtlas(ipv4) }), ipv6: sync.OnceValue(func() *atlas { return n.newAtlas(ipv6) })}
 	for _, txn := range sw.Transactions {
 		if txn.Pacts == nil {
 			continue
@@ -51,16 +81,46 @@ func NewNetwork(sw *trace.Switch) *Network {
 	return n
 }
 
+// Switch returns the site's.
+func (n *Site) Switch() *trace.Switch { return n.sw }
+
+// A link is a port of a site, with the site at its far end. segment is that site's for the link, if it has one.
+type link struct {
+	port    fs.Value
+	far     *Site
+	segment *ruleset.Segment
+}
+
+func (n *Site) links() (links []link) {
+	for _, port := range n.sw.LinkPorts() {
+		to, _ := n.sw.Beyond(port, fs.Value{})
+		far := n.of[to.To]
+		links = append(links, link{port, far, far.ownSegmentAt(to.InPort, netip.Addr{})})
+	}
+	return links
+}
+
+// tested returns the fields that any site depends on.
+func (all *network) tested() (fields fs.Fields) {
+	for _, n := range all.sites {
+		fields |= ruleset.TestedBy(n.sw.Tables) | ruleset.TestedBy(n.sw.Egress)
+		for _, txn := range n.sw.Transactions {
+			fields |= ruleset.TestedBy(txn.Inner) &^ (1 << fs.Bound)
+		}
+	}
+	return fields
+}
+
 // maxPorts is how many ports of a segment are tried.
 const maxPorts = 16
 
-func some(ports []fs.Value) []fs.Value { return ports[:min(len(ports), maxPorts)] }
+func some[T any](ports []T) []T { return ports[:min(len(ports), maxPorts)] }
 
 // These stand for the hosts that no document describes.
 var (
-	serverPort           = fs.PortValue("another")
-	clientMAC, serverMAC = fs.V(0x020000000001), fs.V(0x020000000002)
-	broadcast            = fs.Ones(48)
+	clientPort, serverPort = fs.InPort.Usual(), fs.PortValue("another")
+	clientMAC, serverMAC   = fs.V(0x020000000001), fs.V(0x020000000002)
+	broadcast              = fs.Ones(48)
 	// These are addresses for documentation (RFC 5737, RFC 3849): of a client that is on no segment, and for a service that takes any.
 	elsewhere = map[bool]netip.Addr{false: netip.MustParseAddr("203.0.113.1"), true: netip.MustParseAddr("2001:db8:fffe::1")}
 	outside   = map[bool]netip.Addr{false: netip.MustParseAddr("198.51.100.1"), true: netip.MustParseAddr("2001:db8:ffff::1")}
@@ -104,27 +164,18 @@ func holds(s *ruleset.Segment, address netip.Addr) bool {
 }
 
 // segmentsOf returns the segments that an address may be on. Routers with no port in common can use one subnet.
-func (n *Network) segmentsOf(address netip.Addr) []*ruleset.Segment {
+func (n *Site) segmentsOf(address netip.Addr) []*ruleset.Segment {
 	return slices.DeleteFunc(slices.Clone(n.segments), func(s *ruleset.Segment) bool { return !holds(s, address) })
 }
 
 // freeHost returns an address in a subnet that is not the router's, a known host's or one of some others.
-func (n *Network) freeHost(own netip.Prefix, others []netip.Addr) (netip.Addr, bool) {
+func (n *Site) freeHost(own netip.Prefix, others []netip.Addr) (netip.Addr, bool) {
 	for address, tries := own.Masked().Addr().Next(), 0; own.Contains(address.Next()) && tries < 1024; address, tries = address.Next(), tries+1 {
 		if _, known := n.neighbors[address]; !known && address != own.Addr() && !slices.Contains(others, address) {
 			return address, true
 		}
 	}
 	return netip.Addr{}, false
-}
-
-// follow traces a packet, and leaves out the copies that mirrors make of it.
-func (n *Network) follow(p fs.Packet) []trace.Path {
-	n.traced = append(n.traced, p.Pack())
-	return slices.DeleteFunc(n.sw.Follow(p), func(path trace.Path) bool {
-		last := lastRule(path, false)
-		return last.Rule != nil && last.Rule.Actions.End == lang.Next && path.End != string(lang.Drop)
-	})
 }
 
 // lastRule returns the rule of a path's last hop, or of its last in the first half. It is zero if the packet hit nothing there.

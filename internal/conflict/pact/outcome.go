@@ -14,29 +14,27 @@ type Outcome struct {
 	Fault *Fault
 	// Traced holds the entering packets that the judgement rests on.
 	Traced []fs.Witness
+	// Ports holds those that they have come in and left by.
+	Ports []fs.Value
 }
 
 // A Fault is a packet with which a pact is broken.
 type Fault struct {
 	wording.Broken
+	// Packet is the first of the connection, and Enters names the switch at which it comes in.
 	Packet fs.Packet
+	Enters string
 }
 
 // IsError reports whether the fault rejects a change. Blocking something is never refused, and neither is a chain that is not yet whole.
 func (f *Fault) IsError() bool {
 	switch f.How {
-	case wording.Blocked, wording.Undelivered, wording.Unresolved:
+	case wording.Blocked, wording.Undelivered, wording.Unresolved, wording.Untried:
 		return false
 	case wording.Untranslated:
 		return !f.By.Rule.Override
 	}
 	return true
-}
-
-func (n *Network) outcome(fault *Fault) Outcome {
-	traced := n.traced
-	n.traced = nil
-	return Outcome{fault, traced}
 }
 
 // dropped says how a path's packet was lost, if it was.
@@ -51,12 +49,7 @@ func dropped(path trace.Path) (how wording.Fault, by ruleset.Ref, lost bool) {
 	return wording.Undelivered, ruleset.Ref{}, path.End == string(lang.Drop)
 }
 
-// isOpaque reports whether a path goes where a connection is not followed: into a logical datapath, round the loop or into a tunnel.
-func isOpaque(path trace.Path, entered *fs.Packet) bool {
-	for _, hop := range path.Hops {
-		if hop.Datapath != "" || hop.Rule != nil && hop.Rule.Actions.End == lang.Branch {
-			return true
-		}
-	}
-	return path.Last[fs.InPort] != entered[fs.InPort] || !path.Last[fs.TunDst].IsZero()
+// isOpaque reports whether a path goes where its reply cannot be told: through the translation of a logical datapath, or into a tunnel to an unknown peer.
+func isOpaque(path trace.Path) bool {
+	return path.Opaque || path.End == string(lang.Output) && !path.Last[fs.TunDst].IsZero() && path.Last[fs.TunDst] != path.At.Tunnel.Address
 }

@@ -1,10 +1,10 @@
 package pact
 
 import (
-	"net/netip"
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/conflict/trace"
 	"github.com/flowpact/flowpact/internal/conflict/walk"
 	"github.com/flowpact/flowpact/internal/conflict/wording"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
@@ -15,22 +15,19 @@ import (
 type Miss struct {
 	wording.Broken
 	Path walk.Path
-	// reply makes the reply from the request, if that is what goes wrong.
-	reply fs.Edits
 }
 
 // A search follows all the connections of an expectation, of one version of IP. Its methods return true to end it.
 type search struct {
-	*Network
-	*atlas
-	w     *walk.Walker
+	traveller
+	addresses
 	reach *ruleset.Reach
 	// targets holds the addresses of the reach.
 	targets fs.Set
 	tested  fs.Fields
-
-	miss       *Miss
-	unfollowed bool
+	// why says what has last gone wrong.
+	why  wording.Broken
+	miss *Miss
 }
 
 var (
@@ -39,171 +36,119 @@ var (
 	openings = lang.MustMatch("!ct.est && !ct.rel && !ct.rpl && !ct.admitted")
 )
 
-// Breaking looks for a connection of a match that breaks a reach, and leaves its first packet in the walker. Only the packets in scope
-// and outside avoid count. If it finds none, unfollowed says that some go where it cannot follow them.
-func (n *Network) Breaking(w *walk.Walker, reach *ruleset.Reach, match, scope, avoid fs.Match) (miss *Miss, unfollowed bool) {
-	tested := ruleset.TestedBy(n.sw.Tables) | ruleset.TestedBy(n.sw.Egress)
+// Breaking looks for a connection of a match that breaks a reach, and leaves its first packet in the walker. Only the packets in scope and outside avoid count.
+func (n *Site) Breaking(w *walk.Walker, reach *ruleset.Reach, match, scope, avoid fs.Match) *Miss {
 	for _, ip := range []addresses{ipv4, ipv6} {
-		s := &search{Network: n, atlas: n.atlas(ip), w: w, reach: reach, targets: ip.covering(reach.Addresses), tested: tested}
+		s := &search{traveller: traveller{w, !reach.Never, anyField}, addresses: ip, reach: reach, targets: ip.covering(reach.Addresses), tested: n.tested()}
 		if reach.Ports == nil && s.targets.IsEmpty() && !match.Fields().Has(ip.src) && !match.Fields().Has(ip.dst) {
 			continue // Its targets say which version it is about.
 		}
-		for _, b := range match.Intersect(families[ip.ipv6]) {
-			from, follow := fs.Match{b}.Intersect(openings), s.opens
+		for _, b := range n.FromHosts(match).Intersect(families[ip.ipv6]) {
+			from := fs.Match{b}.Intersect(openings)
 			if !reach.Never {
-				from, follow = s.requests(b), s.connects
+				from = s.requests(n, b, match.Fields())
 			}
-			for _, start := range from.Intersect(fs.Match{walk.Entering(tested | 1<<fs.CtState)}).Intersect(scope) {
-				if follow(walk.Path{Box: start, Demands: &walk.Demand{Avoid: avoid}}) {
-					return s.miss, false
+			for _, start := range from.Intersect(fs.Match{walk.Entering(s.tested | 1<<fs.CtState)}).Intersect(scope) {
+				if s.follow(walk.Flight{Path: walk.Path{Box: start, Demands: &walk.Demand{Avoid: avoid}}}, stop{Site: n}, s.breaks) {
+					return s.miss
 				}
 			}
-		}
-		unfollowed = unfollowed || s.unfollowed
-	}
-	return nil, unfollowed
-}
-
-// breaks ends the search if a path has a packet.
-func (s *search) breaks(p walk.Path, how wording.Fault, by *ruleset.Entry, reply fs.Edits) bool {
-	if !s.w.Solve(p) {
-		return s.w.Exhausted()
-	}
-	s.miss = &Miss{wording.Broken{How: how, IsReply: reply != nil}, p, reply}
-	if by != nil {
-		s.miss.By = s.sw.Ref(by)
-	}
-	return true
-}
-
-// opens looks for a packet that is delivered to a target.
-func (s *search) opens(start walk.Path) bool {
-	return s.crossing(start, nil, 0, func(p walk.Path, e walk.Exit) bool {
-		return s.atTargets(p, e, func(p walk.Path, to home) bool {
-			return s.egress(p, e, to.port, func(p walk.Path, _ fs.Edits, leaves bool) bool {
-				return leaves && s.breaks(p, wording.Delivered, e.Rule, nil)
-			})
-		})
-	})
-}
-
-// connects looks for a request that is not delivered to a target, or whose reply does not get back.
-func (s *search) connects(start walk.Path) bool {
-	return s.crossing(start, nil, 0, func(p walk.Path, e walk.Exit) bool {
-		if !e.Forwarded {
-			return s.breaks(p, wording.Undelivered, nil, nil)
-		}
-		var delivered fs.Match
-		for _, to := range s.destinations(p, e) {
-			delivered = append(delivered, to.packets...)
-		}
-		return s.breaks(p.Demanding(walk.Demand{Avoid: delivered}), wording.Misdelivered, e.Rule, nil) ||
-			s.atTargets(p, e, func(p walk.Path, to home) bool {
-				return s.egress(p, e, to.port, func(p walk.Path, _ fs.Edits, leaves bool) bool {
-					if !leaves {
-						return s.breaks(p, wording.Undelivered, nil, nil)
-					}
-					return s.w.Solve(p) && s.replies(p, e, to)
-				})
-			})
-	})
-}
-
-// A destination is a target's home, with the entering packets of an exit that are for it.
-type destination struct {
-	home
-	packets fs.Match
-}
-
-// destinations returns the homes of targets that the packets of an exit may be for.
-func (s *search) destinations(p walk.Path, e walk.Exit) (all []destination) {
-	addressed := e.AllEdits.Then(s.chosenHop(p, e))
-	add := func(h home, addresses fs.Set) {
-		if packets := addressed.Preimage(where(s.dst, addresses)); packets.Overlaps(fs.Match{p.Box}) {
-			all = append(all, destination{h, packets.Intersect(s.leavingBy(e, h.port))})
-		}
-	}
-	for _, h := range s.homes {
-		if slices.Contains(s.reach.Ports, h.port) {
-			add(h, h.addresses)
-		} else {
-			add(h, h.addresses.Intersect(s.targets))
-		}
-	}
-	for _, port := range s.reach.Ports {
-		others := []fs.Set{s.dst.Domain()}
-		for _, h := range s.homes {
-			// A flood is for a host where it is, but any copy of it counts as reaching a port.
-			if h.port == port || !s.reach.Never && e.Rule.Actions.End != lang.Output {
-				others = minus(others, h.addresses)
-			}
-		}
-		for _, addresses := range others {
-			add(home{port: port, segment: s.segmentAt(port, netip.Addr{})}, addresses)
-		}
-	}
-	for _, port := range s.placesOfStrangers(e) {
-		add(home{port: port, segment: s.segmentAt(port, netip.Addr{})}, s.homeless.Intersect(s.targets))
-	}
-	return all
-}
-
-// placesOfStrangers returns the ports by which an exit may reach a host whose place nothing declares.
-func (s *search) placesOfStrangers(e walk.Exit) (ports []fs.Value) {
-	switch port := walk.Outport(e.AllEdits); {
-	case !s.homeless.Overlaps(s.targets):
-		return nil
-	case e.Rule.Actions.End == lang.Output && port != walk.InputPort:
-		return []fs.Value{port}
-	case s.reach.Never:
-		return s.everyPort()
-	case e.Rule.Actions.End == lang.Controller:
-		for _, segment := range s.segments {
-			ports = append(ports, segment.Ports...)
-		}
-		return ports
-	}
-	return []fs.Value{serverPort}
-}
-
-func (s *search) atTargets(p walk.Path, e walk.Exit, then func(walk.Path, home) bool) bool {
-	return slices.ContainsFunc(s.destinations(p, e), func(to destination) bool {
-		return !s.w.Spend(1) || s.w.Narrow(p, nil, to.packets, func(p walk.Path) bool { return then(p, to.home) })
-	})
-}
-
-// chosenHop returns the edit that puts a backend in the place of the destination, if a balancer has made it the next hop.
-func (s *search) chosenHop(p walk.Path, e walk.Exit) fs.Edits {
-	var made fs.Packet
-	e.AllEdits.Apply(&made)
-	for step := p.Steps; step != nil && made[fs.Flags].Lo&lang.FlagNextHop != 0; step = step.Prev {
-		if c := step.Rule.Actions.Choice; c != nil && c.Kind == lang.Select {
-			return fs.Edits{fs.SetTo(s.dst, nextHop(&made).And(fs.Ones(s.dst.Width())))}
 		}
 	}
 	return nil
 }
 
+// breaks ends the search if a path has a packet.
+func (s *search) breaks(p walk.Path) bool {
+	if s.w.Solve(p) {
+		s.miss = &Miss{s.why, p}
+	}
+	return s.miss != nil || s.w.Exhausted()
+}
+
+// because returns a failure that first notes its cause.
+func (s *search) because(how wording.Fault, by ruleset.Ref, isReply bool, failed failure) failure {
+	return func(p walk.Path) bool {
+		if !s.w.Feasible(p) {
+			return s.w.Exhausted()
+		}
+		s.why = wording.Broken{How: how, By: by, IsReply: isReply}
+		return failed(p)
+	}
+}
+
+// follow takes requests through one chain. It looks for one that is delivered to a target or, if all must
+// be, for one that is not, or whose reply does not get back.
+func (s *search) follow(f walk.Flight, at stop, failed failure) bool {
+	s.why = wording.Broken{How: wording.Undelivered}
+	return s.cross(f, at.Site, failed, func(f walk.Flight, e walk.Exit, failed failure) bool {
+		lost := s.because(wording.Undelivered, ruleset.Ref{}, false, failed)
+		if !e.Forwarded {
+			return lost(f.Path)
+		}
+		by, all := at.sw.Ref(e.Rule), s.destinations(f, e, at.Site)
+		var placed fs.Match
+		for _, to := range all {
+			placed = append(placed, to.packets...)
+		}
+		elsewhere := s.because(wording.Misdelivered, by, false, failed)
+		return s.every && elsewhere(f.Demanding(walk.Demand{Avoid: placed})) || slices.ContainsFunc(all, func(to destination) bool {
+			return !s.w.Spend(1) || s.w.Narrow(f.Path, nil, to.packets, func(p walk.Path) bool {
+				f := f
+				f.Path = p
+				delivered := func(f walk.Flight) bool {
+					if !s.every {
+						return s.because(wording.Delivered, by, false, s.breaks)(f.Path)
+					}
+					return s.w.Feasible(f.Path) && s.replies(f, at.with(f), to.home, failed)
+				}
+				switch {
+				case slices.Contains(s.reach.Ports, to.port):
+					return s.egress(f, e, at.Site, to.out, lost, delivered)
+				case to.passing:
+					delivered = func(f walk.Flight) bool { return s.every && elsewhere(f.Path) }
+				}
+				return s.leave(f, e, at, to.out, lost, func(f walk.Flight, next stop, _ failure) bool { return s.follow(f, next, failed) }, delivered)
+			})
+		})
+	})
+}
+
 // Explain adds to a miss the rule that drops its packet, if one does, and what else a finding names.
-func (n *Network) Explain(m *Miss, request fs.Packet) (broken wording.Broken, causes []ruleset.Ref) {
+func (n *Site) Explain(m *Miss, request fs.Packet) (broken wording.Broken, causes []ruleset.Ref) {
 	broken = m.Broken
-	if m.How == wording.Undelivered {
-		m.reply.Apply(&request)
-		for _, path := range n.follow(request) {
-			for _, end := range n.deliveries(path) {
-				if how, by, lost := dropped(end); lost && broken.By.Rule == nil {
+	var t trial
+	var translations []ruleset.Ref
+	var follow func(a trace.Arrival, isReply bool)
+	follow = func(a trace.Arrival, isReply bool) {
+		for _, path := range t.follow(a) {
+			for _, end := range t.deliveries(n.network, path) {
+				switch how, by, lost := dropped(end); {
+				case lost && isReply == m.IsReply && m.How == wording.Undelivered && broken.By.Rule == nil:
 					broken.How, broken.By = how, by
+				case !lost && !isReply && m.IsReply:
+					follow(end.Reply(), true)
+				}
+				for _, hop := range end.Hops {
+					if ref := (ruleset.Ref{Txn: hop.Txn, Rule: hop.Rule}); !isReply && took(m.Path.Steps, hop.Rule) && !slices.Contains(translations, ref) {
+						translations = append(translations, ref)
+					}
 				}
 			}
 		}
 	}
-	if broken.By.Rule != nil {
+	if follow(n.arrival(request), false); broken.By.Rule != nil {
 		causes = append(causes, broken.By)
 	}
-	for step := m.Path.Steps; step != nil; step = step.Prev {
-		if ref := n.sw.Ref(step.Rule); step.Rule.Actions.Choice != nil && !slices.Contains(causes, ref) {
-			causes = append(causes, ref)
+	return broken, append(causes, translations...)
+}
+
+// took reports whether a rule makes a choice that is among some steps.
+func took(steps *walk.Step, r *ruleset.Rule) bool {
+	for ; steps != nil && r != nil && r.Actions.Choice != nil; steps = steps.Prev {
+		if steps.Rule.Actions.Same(r.Actions) {
+			return true
 		}
 	}
-	return broken, causes
+	return false
 }

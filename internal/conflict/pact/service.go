@@ -1,6 +1,8 @@
 package pact
 
 import (
+	"cmp"
+	"iter"
 	"net/netip"
 	"slices"
 
@@ -14,101 +16,187 @@ import (
 // maxClients bounds the requests that are tried for one service.
 const maxClients = 256
 
-// IsService reports whether a rule chooses a backend for the connections to an address.
-func IsService(e *ruleset.Entry) bool {
+// IsService reports whether a rule chooses a backend for the connections to an address, or gives connections another source.
+// Plumbing is one only where its transaction says where the clients are.
+func IsService(txn *ruleset.Header, e *ruleset.Entry) bool {
 	c := e.Actions.Choice
-	return c != nil && c.Kind != lang.SNAT && !e.Quiet && e.Match.Fields()&fs.Registers == 0
+	return c != nil && (!e.Quiet && e.Match.Fields()&fs.Registers == 0 || c.Kind == lang.SNAT && txn.Pacts != nil && txn.Pacts.Segments != nil)
 }
 
 // A service is the judging of one such rule.
 type service struct {
-	*Network
+	trial
+	*Site
 	table    *ruleset.Table
 	entry    *ruleset.Entry
 	rule     *ruleset.Rule
+	kind     lang.Translation
 	backends []netip.Addr
 	// waiting holds the options that no client has been seen to use, each with the fault that got furthest.
 	waiting map[int]*Fault
-	queue   []fs.Packet
-	tried   map[fs.Packet]bool
+	// queue holds the clients to try, and served those that an option has worked for.
+	queue, served []client
+}
+
+// A client is a request, and where it is sent.
+type client struct {
+	at      *Site
+	request fs.Packet
+}
+
+func (c client) fault(broken wording.Broken) *Fault { return &Fault{broken, c.request, c.at.sw.Name} }
+
+// placed returns the clients that send some requests. One that would come in by a link is a host of the switch at its far end.
+func (n *Site) placed(requests []fs.Packet) (clients []client) {
+	for _, p := range requests {
+		c := client{n, p}
+		if far, linked := n.sw.Beyond(p[fs.InPort], fs.Value{}); linked && far.To != n.sw {
+			c.at, c.request[fs.InPort] = n.of[far.To], clientPort
+		}
+		clients = append(clients, c)
+	}
+	return clients
 }
 
 // Service judges whether some client reaches each of a rule's backends, and gets the reply from the address that it called.
-func (n *Network) Service(t *ruleset.Table, e *ruleset.Entry) Outcome {
-	if slices.ContainsFunc(n.segments, func(s *ruleset.Segment) bool { return s.Partial }) {
-		return Outcome{}
+// Of a rule that changes the source it asks only that replies get back.
+func (n *Site) Service(t *ruleset.Table, e *ruleset.Entry) Outcome {
+	s := n.newService(t, e)
+	leak, exhausted := s.tryAll()
+	for i := range s.backends {
+		if fault := s.waiting[i]; fault != nil {
+			if exhausted {
+				fault.How = wording.Untried
+			}
+			return s.outcome(fault)
+		}
 	}
+	if leak == nil && len(s.waiting) == 0 && s.kind != lang.SNAT {
+		leak = s.unresolved()
+	}
+	return s.outcome(leak)
+}
+
+func (n *Site) newService(t *ruleset.Table, e *ruleset.Entry) *service {
 	c := e.Actions.Choice
-	s := &service{Network: n, table: t, entry: e, rule: n.sw.Ref(e).Rule, waiting: map[int]*Fault{}, tried: map[fs.Packet]bool{}}
+	s := &service{Site: n, table: t, entry: e, rule: n.sw.Ref(e).Rule, kind: c.Kind, waiting: map[int]*Fault{}}
 	for i, o := range c.Options {
 		if s.backends = append(s.backends, addresses{ipv6: c.IPv6}.read(o.Value)); o.IsOffered() {
 			s.waiting[i] = nil
 		}
 	}
-	for _, b := range e.Match[:min(len(e.Match), maxPorts)] {
-		s.queue = append(s.queue, n.clients(b, s.backends)...)
-	}
-	first := s.queue[0]
-	var leak *Fault
-	for len(s.queue) > 0 && len(s.waiting) > 0 && leak == nil {
-		if len(s.tried) == maxClients {
-			return n.outcome(nil)
+	return s
+}
+
+// tryAll tries the clients of one site after another, until each option has worked for one.
+func (s *service) tryAll() (leak *Fault, exhausted bool) {
+	tried := map[fs.Witness][]*Site{}
+	for _, at := range append([]*Site{s.Site}, s.sites...) {
+		for _, b := range some(s.entry.Match) {
+			s.queue = append(s.queue, at.placed(at.clients(b, s.backends))...)
 		}
-		p := s.queue[0]
-		if s.queue = s.queue[1:]; !s.tried[p] {
-			s.tried[p] = true
-			leak = s.try(p)
+		for ; len(s.queue) > 0; s.queue = s.queue[1:] {
+			c := s.queue[0]
+			if packed := c.request.Pack(); !slices.Contains(tried[packed], c.at) {
+				tried[packed], leak = append(tried[packed], c.at), s.try(c)
+			}
+			if done := leak != nil || len(s.waiting) == 0; done || len(tried) == maxClients {
+				return leak, !done
+			}
 		}
 	}
-	for i := range c.Options {
-		if fault := s.waiting[i]; fault != nil {
-			return n.outcome(fault)
+	return nil, false
+}
+
+// retry queues the clients that may get past where a client's request was lost.
+func (s *service) retry(c client, path trace.Path) {
+	free := senderFields
+	if s.kind == lang.SNAT {
+		free |= 1<<fs.IP4Dst | 1<<fs.IP6Dst | 1<<fs.IPProto | 1<<fs.DstPort
+	}
+	s.queue = append(s.queue, c.at.placed(c.at.letThrough(c.request, path, free))...)
+	if _, single := s.entry.Match[0].Get(fs.DstPort).Single(); single || s.kind == lang.SNAT {
+		return
+	}
+	// A range of ports is translated by a shift, and one port of it that works is enough.
+	sent := c.request[fs.DstPort].Lo
+	for _, other := range c.at.letThrough(*path.Last, path, 1<<fs.DstPort) {
+		if c.request[fs.DstPort] = fs.V(sent + other[fs.DstPort].Lo - path.Last[fs.DstPort].Lo); s.entry.Match.Has(&c.request) {
+			s.queue = append(s.queue, c)
 		}
 	}
-	if leak == nil && len(s.waiting) == 0 {
-		leak = s.unresolved(first)
+}
+
+// hits yields the paths of a request that hit the rule, each with the option that it takes, and the others with -1.
+func (s *service) hits(c client) iter.Seq2[int, trace.Path] {
+	return func(yield func(int, trace.Path) bool) {
+		for _, first := range s.follow(c.at.arrival(c.request)) {
+			paths := []trace.Path{first}
+			if s.optionOf(first) < 0 {
+				paths = s.deliveries(s.network, first) // Switching may take it to the rule's switch.
+			}
+			for _, path := range paths {
+				if !yield(s.optionOf(path), path) {
+					return
+				}
+			}
+		}
 	}
-	return n.outcome(leak)
+}
+
+func (s *service) optionOf(path trace.Path) int {
+	if at := slices.IndexFunc(path.Hops, func(h trace.Hop) bool { return h.Rule == s.rule }); at >= 0 {
+		return path.Hops[at].Option
+	}
+	return -1
 }
 
 // try follows one request and its replies. It returns a fault that holds whatever other clients get.
-func (s *service) try(request fs.Packet) (leak *Fault) {
-	for _, path := range s.follow(request) {
-		at := slices.IndexFunc(path.Hops, func(h trace.Hop) bool { return h.Rule == s.rule })
-		if at < 0 {
-			// What takes the request from the rule in any other way has a finding of its own.
-			if how, by, lost := dropped(path); lost && how == wording.Blocked && by.Txn.Name != s.table.Txn {
-				s.queue = append(s.queue, s.letThrough(request, path, senderFields)...)
-				for option := range s.waiting {
-					s.note(option, &Fault{wording.Broken{How: how, By: by}, request})
-				}
-			}
-			continue
+func (s *service) try(c client) (leak *Fault) {
+	for option, path := range s.hits(c) {
+		if option < 0 {
+			s.missed(c, path)
 		}
-		option := path.Hops[at].Option
 		if _, waits := s.waiting[option]; !waits {
 			continue
 		}
-		if fault := s.connect(request, path); fault != nil {
-			fault.Backend = s.describe(option)
-			s.note(option, fault)
-			continue
+		fault := s.connect(c, path)
+		if fault == nil {
+			delete(s.waiting, option)
+			s.served, leak = append(s.served, c), s.leak(c, path)
 		}
-		delete(s.waiting, option)
-		if len(s.segments) == 0 && len(s.tried) > 1 {
-			continue // Raw rules carry only some clients and nothing says which are meant, so another's reply proves no fault.
+		if found := cmp.Or(fault, leak); found != nil {
+			found.Backend = s.describe(option)
 		}
-		if leak = s.leak(request, path); leak != nil {
-			leak.Backend = s.describe(option)
+		if leak != nil {
 			return leak
+		} else if fault != nil && (s.kind != lang.SNAT || fault.IsReply) {
+			s.note(option, fault)
 		}
 	}
 	return nil
 }
 
+// missed deals with a request that has not come to the rule. What takes it in any other way than by a drop has a finding of its own.
+func (s *service) missed(c client, path trace.Path) {
+	how, by, lost := dropped(path)
+	blocked := how == wording.Blocked && by.Txn.Name != s.table.Txn
+	if lost && (blocked || path.At != s.sw) {
+		s.retry(c, path)
+	}
+	for option := range s.waiting {
+		if blocked && s.kind != lang.SNAT {
+			s.note(option, c.fault(wording.Broken{How: how, By: by}))
+		}
+	}
+}
+
 func (s *service) describe(option int) string {
-	if s.entry.Actions.Choice.Kind == lang.Select {
+	switch s.kind {
+	case lang.Select:
 		return "a backend"
+	case lang.SNAT:
+		return "what its clients call"
 	}
 	return "the backend " + s.backends[option].String()
 }
@@ -128,167 +216,97 @@ func (s *service) note(option int, fault *Fault) {
 	}
 }
 
-// connect returns what goes wrong with a request that has been given a backend, or with its reply.
-func (s *service) connect(request fs.Packet, path trace.Path) (fault *Fault) {
-	if isOpaque(path, &request) {
-		return nil
-	}
-	for _, end := range s.deliveries(path) {
-		if how, by, lost := dropped(end); lost {
-			if how != wording.Unrouted {
-				s.queue = append(s.queue, s.letThrough(request, end, senderFields)...)
-			}
-			if fault == nil {
-				fault = &Fault{wording.Broken{How: how, By: by}, request}
-			}
-			continue
-		}
-		if end.End != string(lang.Output) || s.entry.Actions.Choice.Kind == lang.Select || lang.SendsBack(lastRule(end, false).Rule.Actions.Edits) {
-			return nil // A module has it, its reply need not come this way, or it has been answered.
-		}
-		if fault = s.answer(request, s.replyTo(request, end)); fault == nil {
-			return nil
-		}
-	}
-	return fault
-}
-
-// deliveries returns a path once for each port that its packet may be for, if the chain leaves that to switching or to a router's resolver.
-func (n *Network) deliveries(path trace.Path) (ends []trace.Path) {
-	last := lastRule(path, false).Rule
-	if path.End != string(lang.Flood) && (path.End != string(lang.Controller) || !last.Learns) {
-		return []trace.Path{path}
-	}
-	ip := addressesOf(path.Last)
-	to := ip.read(path.Last[ip.dst])
-	if path.Last[fs.Flags].Lo&lang.FlagNextHop != 0 {
-		to = ip.read(nextHop(path.Last))
-	}
-	var ports []fs.Value
-	for _, s := range n.segmentsOf(to) {
-		ports = append(ports, some(s.Ports)...)
-	}
-	if host, known := n.neighbors[to]; known {
-		ports, path.Last = []fs.Value{host.Port}, new(*path.Last)
-		path.Last[fs.EthDst] = host.MAC
-	} else if ports == nil && path.End == string(lang.Controller) {
-		return []trace.Path{path}
-	} else if ports == nil {
-		ports = []fs.Value{serverPort}
-	}
-	for _, port := range ports {
-		ends = append(ends, n.sw.Deliver(path, port, last.Actions.End == lang.Normal))
-	}
-	return ends
-}
-
-// nextHop reads registers 4 to 7, of which IPv4 uses the last.
-func nextHop(p *fs.Packet) fs.Value {
-	return fs.Value{Hi: p[fs.Reg0+4].Lo<<32 | p[fs.Reg0+5].Lo, Lo: p[fs.Reg0+6].Lo<<32 | p[fs.Reg0+7].Lo}
-}
-
-// replyTo returns the reply to a request that has been delivered, as it enters the chain. A second translation is undone by then.
-func (n *Network) replyTo(request fs.Packet, delivered trace.Path) (reply fs.Packet) {
-	sent, translated, ip := delivered.Last, delivered.Chosen[0], addressesOf(&request)
-	reply = request
-	reply[fs.InPort], reply[fs.VlanTCI], reply[fs.EthSrc], reply[fs.EthDst] = sent[fs.OutPort], sent[fs.VlanTCI], sent[fs.EthDst], sent[fs.EthSrc]
-	reply[ip.src], reply[ip.dst], reply[fs.SrcPort], reply[fs.DstPort] = translated[ip.dst], translated[ip.src], translated[fs.DstPort], translated[fs.SrcPort]
-	reply[fs.CtState], reply[fs.CtMark] = fs.V(lang.AnswerState), fs.V(1<<lang.AdmittedBit)
-	reply[fs.CtSrc], reply[fs.CtDst], reply[fs.CtSrcPort], reply[fs.CtDstPort] = request[ip.src], request[ip.dst], request[fs.SrcPort], request[fs.DstPort]
-	if !reply[fs.TCPFlags].IsZero() {
-		reply[fs.TCPFlags] = fs.V(tcpSYN | tcpACK)
-	}
-	if sent[fs.EthDst] == request[fs.EthDst] && len(n.segments) > 0 {
-		reply[fs.EthSrc] = serverMAC // The resolver had yet to address it.
-	}
-	return reply
-}
-
-const tcpACK = 0x10
-
-// answer returns what goes wrong with a reply.
-func (s *service) answer(request, reply fs.Packet) (fault *Fault) {
-	ip := addressesOf(&request)
-	for _, path := range s.follow(reply) {
-		if isOpaque(path, &reply) {
-			return nil
-		}
-		for _, end := range s.deliveries(path) {
-			how, by, lost := dropped(end)
-			switch {
-			case lost && how != wording.Unrouted:
-				for _, other := range s.letThrough(reply, end, 1<<ip.dst) {
-					request[ip.src] = other[ip.dst]
-					s.queue = append(s.queue, s.within(homeless(request), fs.Box{{Field: ip.src, Set: fs.Only(request[ip.src])}}, senderFields)...)
-				}
-			case lost:
-			case end.Last[ip.src] != reply[fs.CtDst]:
-				how, by = wording.Untranslated, lastRule(end, false)
-			case path.End == string(lang.Output) && end.Last[fs.OutPort] != request[fs.InPort]:
-				moved := request // It may work for a client behind the port that the reply leaves by.
-				moved[fs.InPort] = end.Last[fs.OutPort]
-				s.queue = append(s.queue, moved)
-			default:
-				return nil
-			}
-			fault = &Fault{wording.Broken{How: how, By: by, IsReply: true}, reply}
-		}
-	}
-	return fault
-}
-
-// homeless returns a request without its source, so that [Network.within] finds it a segment.
+// homeless returns a request without its source, so that [Site.within] finds it a segment.
 func homeless(request fs.Packet) fs.Packet {
 	request[addressesOf(&request).src] = fs.Value{}
 	return request
 }
 
-// leak looks for a client whose replies an earlier rule carries off before they are translated back.
-func (s *service) leak(request fs.Packet, path trace.Path) (fault *Fault) {
-	if s.entry.Actions.Choice.Kind == lang.Select || isOpaque(path, &request) {
-		return nil
-	}
-	ip := addressesOf(&request)
-	for _, end := range s.deliveries(path) {
-		if end.End != string(lang.Output) {
-			continue
-		}
-		reply := s.replyTo(request, end)
-		free := fs.FieldsOf(ip.dst, fs.DstPort)
-		for _, t := range s.sw.Tables[:s.table.Siblings[0].Index] {
-			t.Rules.Overlapping(reply.Box().Free(free), ruleset.AnyForward, func(e *fs.Entry[*ruleset.Entry]) bool {
-				for _, other := range append(s.within(reply, e.Box, free), reply) {
-					if found := s.answer(request, other); found != nil && found.How == wording.Untranslated && !found.By.Rule.Quiet {
-						fault = found
-					}
-				}
-				return fault == nil
-			})
+// connect returns what goes wrong with a request that has hit the rule, or with its reply.
+func (s *service) connect(c client, path trace.Path) (fault *Fault) {
+	for _, end := range s.deliveries(s.network, path) {
+		switch how, by, lost := dropped(end); {
+		case isOpaque(end):
+			return nil
+		case lost:
+			if how != wording.Unrouted {
+				s.retry(c, end)
+			}
+			fault = cmp.Or(fault, c.fault(wording.Broken{How: how, By: by, Translator: s.translator(end.Last)}))
+		case end.End != string(lang.Output) || s.kind == lang.Select || end.IsAnswer:
+			return nil // A module has it, its reply need not come this way, or it has been answered.
+		default:
+			var others []client
+			if fault, others = s.answer(c, end.Reply()); fault == nil {
+				return nil
+			}
+			s.queue = append(s.queue, others...)
 		}
 	}
 	return fault
 }
 
+// translator returns an earlier transaction that has a service for a packet.
+func (s *service) translator(p *fs.Packet) *ruleset.Header {
+	for _, t := range s.sw.Tables[:s.table.Siblings[0].Index] {
+		if hit := t.First(p); hit != nil && IsService(t.Header, hit) {
+			return t.Header
+		}
+	}
+	return nil
+}
+
+// answer returns what goes wrong with a reply, and the clients for which it may not.
+func (s *service) answer(c client, reply trace.Arrival) (fault *Fault, others []client) {
+	ip := addressesOf(&c.request)
+	for _, path := range s.follow(reply) {
+		for _, end := range s.deliveries(s.network, path) {
+			how, by, lost := dropped(end)
+			switch {
+			case isOpaque(end):
+				return nil, nil
+			case lost && how != wording.Unrouted:
+				for _, other := range s.of[end.At].letThrough(*end.Last, end, 1<<ip.dst) {
+					others = append(others, c.as(other[ip.dst], c.request[fs.SrcPort])...)
+				}
+			case lost:
+			case end.Last[ip.src] != c.request[ip.dst] || end.Last[ip.dst] != c.request[ip.src]:
+				how, by = wording.Untranslated, lastRule(end, false)
+			case path.End == string(lang.Output) && (end.At != c.at.sw || end.Last[fs.OutPort] != c.request[fs.InPort]):
+				moved := client{s.of[end.At], c.request} // It may work for a client behind the port that the reply leaves by.
+				moved.request[fs.InPort] = end.Last[fs.OutPort]
+				others = append(others, moved)
+			default:
+				return nil, nil
+			}
+			fault = c.fault(wording.Broken{How: how, By: by, IsReply: true})
+		}
+	}
+	return fault, others
+}
+
+// as returns the client with another address and port, wherever such a host may be.
+func (c client) as(address, port fs.Value) []client {
+	c.request[fs.SrcPort] = port
+	return c.at.placed(c.at.within(homeless(c.request), fs.Box{{Field: addressesOf(&c.request).src, Set: fs.Only(address)}}, senderFields))
+}
+
 // unresolved returns a fault if the service's address is in a segment's subnet, and nobody answers for it there.
-func (s *service) unresolved(request fs.Packet) *Fault {
-	ip := addressesOf(&request)
-	address := ip.read(request[ip.dst])
-	if _, single := s.entry.Match[0].Get(ip.dst).Single(); !single {
+func (s *service) unresolved() (fault *Fault) {
+	sample := request(s.entry.Match[0])
+	ip := addressesOf(&sample)
+	address := ip.read(sample[ip.dst])
+	_, single := s.entry.Match[0].Get(ip.dst).Single()
+	if _, known := s.neighbors[address]; known || !single {
 		return nil
 	}
-	if _, known := s.neighbors[address]; known {
-		return nil
-	}
-	var fault *Fault
 	for _, segment := range s.segmentsOf(address) {
 		for _, port := range some(segment.Ports) {
-			question := s.solicitation(address, port, segment.VLAN)
-			if slices.ContainsFunc(s.follow(question), func(path trace.Path) bool { return isAnswered(path) || isOpaque(path, &question) }) {
+			question := client{s.Site, s.solicitation(address, port, segment.VLAN)}
+			if slices.ContainsFunc(s.follow(s.arrival(question.request)), isAnswered) {
 				return nil
 			}
-			if fault == nil {
-				fault = &Fault{wording.Broken{How: wording.Unresolved, Address: address}, question}
-			}
+			fault = cmp.Or(fault, question.fault(wording.Broken{How: wording.Unresolved, Address: address}))
 		}
 	}
 	return fault

@@ -1,6 +1,7 @@
 package pact
 
 import (
+	"iter"
 	"net/netip"
 	"slices"
 
@@ -12,7 +13,8 @@ import (
 )
 
 // Vital judges whether some of a vital's packets reach its transaction and are answered.
-func (n *Network) Vital(txn *ruleset.Header, v ruleset.Vital) Outcome {
+func (n *Site) Vital(txn *ruleset.Header, v ruleset.Vital) Outcome {
+	var t trial
 	var packets []fs.Packet
 	for _, b := range v.Match {
 		var p fs.Packet
@@ -25,19 +27,19 @@ func (n *Network) Vital(txn *ruleset.Header, v ruleset.Vital) Outcome {
 			packets = append(packets, p)
 		}
 	}
-	return n.outcome(n.blocked(txn, packets))
+	return t.outcome(t.blocked(n, txn, packets))
 }
 
 // blocked returns a fault if another transaction's drop takes all of some packets. One that carries them off has a finding of its own.
-func (n *Network) blocked(txn *ruleset.Header, packets []fs.Packet) (fault *Fault) {
+func (t *trial) blocked(n *Site, txn *ruleset.Header, packets []fs.Packet) (fault *Fault) {
 	for _, p := range packets {
-		for _, path := range n.follow(p) {
+		for _, path := range t.follow(n.arrival(p)) {
 			how, by, lost := dropped(path)
 			if !lost || how != wording.Blocked || by.Txn.Name == txn.Name {
 				return nil
 			}
 			if fault == nil {
-				fault = &Fault{wording.Broken{How: how, By: by}, p}
+				fault = &Fault{Broken: wording.Broken{How: how, By: by}, Packet: p}
 			}
 		}
 	}
@@ -45,26 +47,27 @@ func (n *Network) blocked(txn *ruleset.Header, packets []fs.Packet) (fault *Faul
 }
 
 // Ownership judges whether another transaction answers for an address or translates it, and then whether its owner is asked at all.
-func (n *Network) Ownership(txn *ruleset.Header, o ruleset.Ownership) Outcome {
+func (n *Site) Ownership(txn *ruleset.Header, o ruleset.Ownership) Outcome {
+	var t trial
 	var questions []fs.Packet
 	for _, port := range some(o.Ports) {
 		question := n.solicitation(o.Address, port, o.VLAN)
 		questions = append(questions, question)
-		for _, path := range n.follow(question) {
+		for _, path := range t.follow(n.arrival(question)) {
 			by, answer := lastRule(path, false), path.Last[fs.EthSrc]
 			if isAnswered(path) && by.Txn.Name != txn.Name && answer != o.MAC && !ownsAlike(by.Txn, o) && namesTarget(by.Rule) {
-				return n.outcome(&Fault{wording.Broken{How: wording.AnsweredByOther, By: by, Address: o.Address}, question})
+				return t.outcome(&Fault{Broken: wording.Broken{How: wording.AnsweredByOther, By: by, Address: o.Address}, Packet: question})
 			}
 		}
 	}
 	if fault := n.translatedByOther(txn, o); fault != nil {
-		return n.outcome(fault)
+		return t.outcome(fault)
 	}
-	fault := n.blocked(txn, questions)
+	fault := t.blocked(n, txn, questions)
 	if fault != nil {
 		fault.Address = o.Address
 	}
-	return n.outcome(fault)
+	return t.outcome(fault)
 }
 
 // ownsAlike reports whether a transaction declares the same answer.
@@ -77,20 +80,22 @@ func namesTarget(r *ruleset.Rule) bool {
 	return r.Actions.End != lang.Controller || r.Match.Fields()&(1<<fs.ARPTpa|1<<fs.NDTarget) != 0
 }
 
+const arpReply = 2
+
 // isAnswered reports whether a packet has been sent back, or given to a module.
 func isAnswered(path trace.Path) bool {
-	return path.End == string(lang.Controller) || path.End == string(lang.Output) && path.Last[fs.OutPort] == path.Last[fs.InPort]
+	return path.End == string(lang.Controller) || path.End == string(lang.Output) && (path.Last[fs.OutPort] == path.Last[fs.InPort] || path.Last[fs.ARPOp] == fs.V(arpReply))
 }
 
 // translatedByOther looks for another transaction's service on packets that only the owner may translate.
 // One that takes a protocol to any address, as a proxy does, is no second owner.
-func (n *Network) translatedByOther(txn *ruleset.Header, o ruleset.Ownership) *Fault {
+func (n *Site) translatedByOther(txn *ruleset.Header, o ruleset.Ownership) *Fault {
 	for _, t := range n.sw.Tables {
 		if t.Choices == 0 || t.Txn == txn.Name {
 			continue
 		}
 		for e := range t.Overlapping(o.Match) {
-			if !IsService(e) || e.Match.Fields()&(1<<fs.IP4Dst|1<<fs.IP6Dst) == 0 {
+			if !IsService(t.Header, e) || e.Actions.Choice.Kind == lang.SNAT || e.Match.Fields()&(1<<fs.IP4Dst|1<<fs.IP6Dst) == 0 {
 				continue
 			}
 			for _, b := range e.Match.Intersect(o.Match) {
@@ -98,7 +103,7 @@ func (n *Network) translatedByOther(txn *ruleset.Header, o ruleset.Ownership) *F
 					p := request(b)
 					p[fs.InPort], p[fs.VlanTCI], p[fs.EthDst] = port, tagOf(o.VLAN), o.MAC
 					if e.Match.Has(&p) {
-						return &Fault{wording.Broken{How: wording.TranslatedByOther, By: n.sw.Ref(e), Address: o.Address}, p}
+						return &Fault{Broken: wording.Broken{How: wording.TranslatedByOther, By: n.sw.Ref(e), Address: o.Address}, Packet: p}
 					}
 				}
 			}
@@ -108,7 +113,7 @@ func (n *Network) translatedByOther(txn *ruleset.Header, o ruleset.Ownership) *F
 }
 
 // solicitation returns the ARP request or the neighbour solicitation for an address, from a host behind a port.
-func (n *Network) solicitation(target netip.Addr, port fs.Value, vlan uint16) (p fs.Packet) {
+func (n *Site) solicitation(target netip.Addr, port fs.Value, vlan uint16) (p fs.Packet) {
 	fs.Box{}.Corner(&p)
 	sender, mac := target.Prev(), clientMAC
 	for _, s := range n.segmentsOf(target) {
@@ -136,16 +141,27 @@ func (n *Network) solicitation(target netip.Addr, port fs.Value, vlan uint16) (p
 	return p
 }
 
-// resolve returns the MAC that a host behind a port gets when it looks for an address.
-func (n *Network) resolve(address netip.Addr, port fs.Value, s *ruleset.Segment) fs.Value {
-	for _, pacts := range n.declared {
-		for _, o := range pacts.Owns {
-			if o.Address == address && slices.Contains(o.Ports, port) {
-				return o.MAC
+// ownersOn yields the addresses that transactions answer for on a port of a segment.
+func (n *Site) ownersOn(port fs.Value, s *ruleset.Segment) iter.Seq[ruleset.Ownership] {
+	return func(yield func(ruleset.Ownership) bool) {
+		for _, pacts := range n.declared {
+			for _, o := range pacts.Owns {
+				if o.VLAN == s.VLAN && slices.Contains(o.Ports, port) && !yield(o) {
+					return
+				}
 			}
 		}
 	}
-	for _, path := range n.follow(n.solicitation(address, port, s.VLAN)) {
+}
+
+// resolve returns the MAC that a host behind a port gets when it looks for an address.
+func (n *Site) resolve(address netip.Addr, port fs.Value, s *ruleset.Segment) fs.Value {
+	for o := range n.ownersOn(port, s) {
+		if o.Address == address {
+			return o.MAC
+		}
+	}
+	for _, path := range new(trial).follow(n.arrival(n.solicitation(address, port, s.VLAN))) {
 		if isAnswered(path) && path.End == string(lang.Output) {
 			return path.Last[fs.EthSrc]
 		}

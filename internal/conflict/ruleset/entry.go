@@ -153,11 +153,11 @@ func (e *Entry) Class() fs.Class {
 	return Forwards
 }
 
-// Overrides reports whether later rules have no complaint about the packets that
-// e ends. Those that stray may well reach them.
-func (e *Entry) Overrides() bool {
-	return e.override || e.Actions.End == lang.Branch && e.Actions.Strays
-}
+// Overrides reports whether later rules have no complaint about the packets that e ends.
+func (e *Entry) Overrides() bool { return e.override }
+
+// Scripted reports whether the rule sends its packets more ways than its edits and its end say.
+func (e *Entry) Scripted() bool { return e.Actions.Forks || e.Actions.Script.Has(lang.OpEach) }
 
 // Ends reports whether packets leave the chain at this rule.
 func (e *Entry) Ends() bool { return e.Actions.End != lang.Next }
@@ -167,21 +167,6 @@ const PipelineFields = fs.Registers | 1<<fs.OutPort | 1<<fs.Flags | 1<<fs.Datapa
 
 // HeaderFields are those that leave with the packet.
 const HeaderFields = ^(PipelineFields | lang.ConnectionFields | 1<<fs.InPort | 1<<fs.Bound)
-
-// Images yields boxes that hold what e makes of its packets, if a later rule or
-// an earlier drop could care.
-func (e *Entry) Images(yield func(fs.Box) bool) {
-	if a := e.Actions; a.Written == 0 || a.End == lang.Drop || e.Ends() && a.Written&HeaderFields == 0 {
-		return
-	}
-	for _, outcome := range e.Actions.Outcomes {
-		for _, b := range e.Match {
-			if !yield(outcome.Image(b)) {
-				return
-			}
-		}
-	}
-}
 
 // SeqStep is the distance between rules that have had nothing put between them.
 const SeqStep = 1 << 36

@@ -19,6 +19,9 @@ const glanced = 16
 
 // Glance sums up the rules that overlap a box. If there is a last one, only those before it count.
 func (t *Table) Glance(b fs.Box, last *Entry) (g Glance) {
+	if t.Jumps {
+		return Glance{fs.AnyClass, SensitiveOf(t.Siblings), WrittenBy(t.Siblings), SensitiveOf(t.Siblings)}
+	}
 	seen := 0
 	if (b != nil || last != nil) && t.Rules.OverlappingUpTo(b, fs.AnyClass, t.UpTo(last), func(found *fs.Entry[*Entry]) bool {
 		if e := found.Item; last == nil || e.Before(last) {
@@ -70,6 +73,12 @@ func (e *Entry) tested() fs.Fields {
 	fields := e.Match.Fields() | a.Edits.Read()
 	if a.Expired != nil {
 		fields = fields.With(fs.IPTTL)
+	}
+	if a.Forks {
+		fields |= 1<<fs.IPTTL | 1<<fs.OutPort | 1<<fs.Flags
+		for step := range a.Script.All() {
+			fields |= step.Edits.Read()
+		}
 	}
 	switch a.End {
 	case lang.Output:

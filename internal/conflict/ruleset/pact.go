@@ -12,6 +12,9 @@ type Pacts struct {
 	Neighbors []Neighbor
 	Owns      []Ownership
 	Vitals    []Vital
+	Guard     bool
+	// Ports is nil if it owns none.
+	Ports *PortOwnership
 }
 
 // A Segment is an Ethernet with a router on it.
@@ -20,7 +23,8 @@ type Segment struct {
 	VLAN              uint16
 	MAC               fs.Value
 	Addresses, Beyond []netip.Prefix
-	Partial           bool
+	// Remote holds the edits with which a frame is sent to each of its ports on other switches.
+	Remote []fs.Edits
 }
 
 // A Neighbor is a host whose place is known.
@@ -36,6 +40,12 @@ type Ownership struct {
 	MAC     fs.Value
 	Ports   []fs.Value
 	VLAN    uint16
+}
+
+// A PortOwnership is ports that only one module may deliver to. Its Rule stands for it in findings.
+type PortOwnership struct {
+	*Rule
+	Names fs.Set
 }
 
 // A Vital is packets that a transaction must get. Its Rule stands for it in findings, and matches them.

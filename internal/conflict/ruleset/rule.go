@@ -37,6 +37,8 @@ type Header struct {
 	Reacts bool
 	// Pacts is nil if it has none.
 	Pacts *Pacts
+	// Plumbing is that of package module, and may be nil.
+	Plumbing func(id string) string
 	// Acknowledged holds the keys of the warnings that are meant.
 	Acknowledged []string
 	// Logical is nil unless it has logical datapaths.
@@ -77,6 +79,9 @@ func (h *Header) Names() lang.Names {
 func (h *Header) RunsLike(other *Header) bool {
 	return h.Priority == other.Priority && slices.Equal(h.After, other.After) && h.Reacts == other.Reacts
 }
+
+// Guards reports whether nothing may take packets past the transaction's drops.
+func (h *Header) Guards() bool { return h.Pacts != nil && h.Pacts.Guard }
 
 // Expects reports whether the transaction is meant to see the edits of another.
 func (h *Header) Expects(name string) bool {

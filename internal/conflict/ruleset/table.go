@@ -18,15 +18,21 @@ type Table struct {
 	// Header is its transaction's, and Siblings are all of that one's tables in the chain, this one too.
 	Header   *Header
 	Siblings []*Table
+	// Inner has its transaction's tables below stage zero.
+	Inner []*Table
 	// Index is its position in the chain.
 	Index int
+	// Jumps says that a rule of its transaction goes on by another way than to the next table, so that its tables may run in any order.
+	Jumps bool
 
 	Rules   fs.Index[*Entry]
 	Results fs.Index[*Entry] // by the images of the rules that edit
 
 	Actions *btree.BTreeG[actionCount]
-	// These count the rules that choose, those that do it by a hash, and those that the engine cannot follow all the way.
-	Choices, Hashes, Strays int
+	// These count the rules that choose, those that do it by a hash, and those that send packets round the loop.
+	Choices, Hashes, Loops int
+	// These count the rules of [Entry.Scripted], of [lang.Actions.Strays] and of [lang.Actions.Jumps].
+	Scripts, Strays, Jumpers int
 	// Exposed counts the rules that are not both quiet and fallbacks.
 	Exposed int
 	// These summaries only grow. They save work, and never decide an answer.
@@ -111,6 +117,15 @@ func (t *Table) countActions(e *Entry, by int) {
 	if a.Strays {
 		t.Strays += by
 	}
+	if a.Jumps() {
+		t.Jumpers += by
+	}
+	if e.Scripted() {
+		t.Scripts += by
+	}
+	if a.Outputs(func(port fs.Value) bool { return port == Loop }) {
+		t.Loops += by
+	}
 	if !e.Quiet || !e.Fallback {
 		t.Exposed += by
 	}
@@ -141,24 +156,6 @@ func (t *Table) Unlike(e *Entry) fs.Class {
 	return fs.AnyClass &^ e.Class()
 }
 
-// An EditKind is the fields that some rule writes, sets outright, and copies from.
-type EditKind struct{ Written, Fixed, Read fs.Fields }
-
-// KindOf sums up the edits of some actions.
-func KindOf(a *lang.Actions) EditKind {
-	kind := EditKind{Written: a.Written, Fixed: a.Written, Read: a.Edits.Read()}
-	for _, outcome := range a.Outcomes {
-		var fixed fs.Fields
-		for _, e := range outcome {
-			if fixed &^= 1 << e.Dst.Field; e.Op == fs.Assign && e.To.Mask == e.Dst.Mask() {
-				fixed = fixed.With(e.Dst.Field)
-			}
-		}
-		kind.Fixed &= fixed
-	}
-	return kind
-}
-
 // UpTo returns a rank that no rule before e, if there is an e, is above.
 func (t *Table) UpTo(e *Entry) uint32 {
 	if e == nil || t.Reordered {
@@ -174,6 +171,9 @@ func (t *Table) summarise(e *Entry) {
 	t.countActions(e, +1)
 	for _, outcome := range a.Outcomes {
 		t.Rewritten |= e.Rewrites(outcome)
+	}
+	if a.Jumps() {
+		t.Written, t.Edited = t.Written|a.Script.Written(), t.Edited|a.Script.Written()
 	}
 	if e.Class()&AnyEdit != 0 {
 		t.Written |= a.Written
@@ -210,25 +210,6 @@ func (t *Table) Overlapping(m fs.Match) iter.Seq[*Entry] {
 func Distinct(entries []*Entry) []*Entry {
 	slices.SortFunc(entries, (*Entry).Order)
 	return slices.Compact(entries)
-}
-
-// Assigned returns the fields that edits give a constant to.
-func Assigned(made fs.Edits) (fields fs.Fields) {
-	for _, e := range made {
-		if e.Op == fs.Assign {
-			fields = fields.With(e.Dst.Field)
-		}
-	}
-	return fields
-}
-
-// Rewrites returns the headers that an outcome of e gives a constant to, and so may make into what a drop forbids.
-// A deny of a source is about who sends, and SNAT makes nobody else the sender.
-func (e *Entry) Rewrites(outcome fs.Edits) fs.Fields {
-	if c := e.Actions.Choice; c != nil && c.Kind == lang.SNAT {
-		return 0
-	}
-	return Assigned(outcome) & HeaderFields
 }
 
 // TestedBy returns the fields that the behaviour of some tables depends on.

@@ -1,9 +1,6 @@
 package trace
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/conflict/wording"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
@@ -39,16 +36,26 @@ func (tr *tracer) egress(c *inFlight, port fs.Value, switched bool) (out *inFlig
 }
 
 // leave takes a packet through the second half and out of its outport.
-func (tr *tracer) leave(c *inFlight) {
+func (tr *tracer) leave(c *inFlight, switched bool) {
 	port := c.packet[fs.OutPort]
-	switch out, leaves := tr.egress(c, port, false); {
+	out, leaves := tr.egress(c, port, switched)
+	switch beyond, goesOn := tr.Beyond(port, out.packet[fs.TunDst]); {
 	case !leaves:
 		tr.finish(out, lang.Drop, "")
-	case tr.Links[fs.PortName(port)].To != nil:
-		tr.overLink(out, tr.Links[fs.PortName(port)])
+	case goesOn:
+		tr.cross(out, beyond)
 	default:
 		tr.finish(out, lang.Output, "")
 	}
+}
+
+func (tr *tracer) toLearnt(c *inFlight, port fs.Value) {
+	if c.note("its destination has been learnt on %s", lang.Quote(fs.PortName(port))); port == c.inPort {
+		tr.finish(c, lang.Drop, "its destination is behind the input port")
+		return
+	}
+	c.packet[fs.OutPort] = port
+	tr.leave(c, true)
 }
 
 // flood ends a path for the ports that egress does not name, and one for each rule that treats other copies otherwise.
@@ -56,6 +63,12 @@ func (tr *tracer) flood(c *inFlight, switched bool) {
 	if tr.terse {
 		tr.finish(c, lang.Flood, "")
 		return
+	}
+	if switched && tr.Learnt != nil {
+		if port, known := tr.Learnt.Port(&c.packet); known {
+			tr.toLearnt(c.copy(), port)
+			return
+		}
 	}
 	gets := func(port fs.Value) bool { return port != c.inPort || c.packet[fs.Flags].Lo&lang.FlagLoopback != 0 }
 	rest, floods := tr.egress(c, fs.PortValue("\x01"), switched)
@@ -66,7 +79,7 @@ func (tr *tracer) flood(c *inFlight, switched bool) {
 	}
 	var dropped []*inFlight
 	droppedAt := map[*ruleset.Rule][]string{}
-	for _, port := range tr.EgressPorts {
+	for _, port := range tr.EgressPorts() {
 		switch out, leaves := tr.egress(c, port, switched); {
 		case !gets(port) || leaves == floods:
 		case leaves:
@@ -82,9 +95,10 @@ func (tr *tracer) flood(c *inFlight, switched bool) {
 		out.note("on the way to %s", wording.List(droppedAt[out.hops[len(out.hops)-1].Rule]))
 		tr.finish(out, lang.Drop, "")
 	}
-	for _, name := range slices.Sorted(maps.Keys(tr.Links)) {
-		if out, leaves := tr.egress(c, fs.PortValue(name), switched); leaves && gets(fs.PortValue(name)) {
-			tr.overLink(out, tr.Links[name])
+	for _, port := range tr.LinkPorts() {
+		if out, leaves := tr.egress(c, port, switched); leaves && gets(port) {
+			link, _ := tr.Beyond(port, fs.Value{})
+			tr.cross(out, link)
 		}
 	}
 }

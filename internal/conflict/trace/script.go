@@ -2,7 +2,6 @@ package trace
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 
@@ -82,7 +81,14 @@ func (v *visit) runStep(c *inFlight, step *lang.Step) {
 	case lang.OpController:
 		v.finish(c, lang.Controller, "")
 	case lang.OpChoose:
-		v.each(c, "choice", options(step.Choice), next)
+		v.each(c, "choice", step.Alternatives(), func(c *inFlight) {
+			if step.Choice.Kind != lang.Select {
+				if c.pass.translations++; c.pass.translations == 1 {
+					c.pass.first = tupleOf(&c.packet)
+				}
+			}
+			next(c)
+		})
 	case lang.OpSelect:
 		v.each(c, "choice", step.Copies, next)
 	case lang.OpEach:
@@ -134,21 +140,12 @@ func (v *visit) callStage(c *inFlight, stage int) {
 	c.depth = depth
 }
 
-func options(c *lang.Choice) (all []fs.Edits) {
-	for _, o := range c.Options {
-		all = append(all, c.Edits(o))
-	}
-	return all
-}
-
 // each goes on with a copy of the packet for each list of edits.
 func (v *visit) each(c *inFlight, what string, alternatives []fs.Edits, then func(*inFlight)) {
 	for i, edits := range alternatives {
 		one := c.copy()
 		edits.Apply(&one.packet)
-		if one.hops[len(one.hops)-1].Option = i; v.terse && what == "choice" {
-			one.chosen = append(slices.Clip(one.chosen), new(one.packet))
-		}
+		one.hops[len(one.hops)-1].Option = i
 		if v.show(one); len(alternatives) > 1 && !v.terse {
 			one.note("%s %d of %d", what, i+1, len(alternatives))
 		}
@@ -175,7 +172,7 @@ func (v *visit) runLogical(c *inFlight, step *lang.Step) {
 		}
 		alternatives := []fs.Edits{nil}
 		if step.Choice != nil {
-			alternatives = options(step.Choice)
+			alternatives, forked.opaque = step.Alternatives(), true
 		} else if step.Op == lang.OpTranslate {
 			forked.note("a known connection would be translated here")
 		}

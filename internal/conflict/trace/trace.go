@@ -3,7 +3,6 @@ package trace
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 
@@ -20,32 +19,30 @@ type Switch struct {
 	Tables []*ruleset.Table
 	// Egress has the tables of the second half, and EgressPorts the ports that they tell from others.
 	Egress      []*ruleset.Table
-	EgressPorts []fs.Value
+	EgressPorts func() []fs.Value
 	// Ref returns the rule that an entry stands for.
 	Ref func(*ruleset.Entry) ruleset.Ref
 	// Links are by the name of the port at this end.
 	Links map[string]Link
-	Halt  halt.Signal
+	// Tunnel is zero if it has none.
+	Tunnel Tunnel
+	// Learnt is nil unless the switch is connected.
+	Learnt Learnt
+	Halt   halt.Signal
+}
+
+// Learnt is what a connected switch has learnt from traffic.
+type Learnt interface {
+	// Rule returns the rule that takes a packet above one that learns, or nil.
+	Rule(refined ruleset.Ref, p *fs.Packet) *ruleset.Rule
+	// Port returns the port that switching has seen a frame's destination on.
+	Port(p *fs.Packet) (port fs.Value, known bool)
 }
 
 // A Transaction has the tables that are in the chain, and the inner ones that only a call reaches.
 type Transaction struct {
 	*ruleset.Header
 	Tables, Inner []*ruleset.Table
-}
-
-// A Link carries what leaves a port to a port of another switch.
-type Link struct {
-	To   *Switch
-	Port string
-}
-
-// A Trace is what a chain does with one packet.
-type Trace struct {
-	// Packet is the packet as it was understood.
-	Packet string
-	// Paths has one element, unless a rule chooses among backends or makes copies.
-	Paths []Path
 }
 
 // A Path is what happens to a packet, or to one copy of it.
@@ -62,9 +59,13 @@ type Path struct {
 	Switch string
 
 	LoopsFrom int // the first step of a loop over links
-	// Only [Switch.Follow] sets these. Last is the packet as it ends, and Chosen as each choice left it.
-	Last   *fs.Packet
-	Chosen []*fs.Packet
+	// At is where it ends, and Last is the packet there.
+	At   *Switch
+	Last *fs.Packet
+	// IsAnswer says that its last rule has sent it back. Opaque says that a logical datapath has translated it, whose replies are not followed.
+	IsAnswer, Opaque bool
+	// passes are those of a request, and known those of the request that a reply is to.
+	passes, known []pass
 }
 
 // A Hop is one stage on a path.
@@ -82,43 +83,11 @@ type Hop struct {
 	Datapath, StageName string
 }
 
-// Trace follows the packet that a match describes, also over links.
-func (n *Switch) Trace(packet string) (Trace, error) {
-	p, err := lang.ParsePacket(packet)
-	if err != nil {
-		return Trace{}, err
-	}
-	understood := lang.FormatPacket(&p, 0)
-	for _, txn := range n.Transactions {
-		understood = txn.Names().Spell(understood)
-	}
-	anySource := !strings.Contains(packet, "ip4.src") && !strings.Contains(packet, "ip6.src")
-	return Trace{understood, n.paths(p, anySource)}, nil
-}
-
 // Paths follows a packet from where it comes in, which may be a logical port or datapath.
-func (n *Switch) Paths(p fs.Packet) []Path { return n.paths(p, false) }
+func (n *Switch) Paths(p fs.Packet) []Path { return n.Trace(p, false) }
 
-// Follow is [Switch.Paths] for the engine's own use. It puts nothing in words, and ends a flood before egress.
-func (n *Switch) Follow(p fs.Packet) []Path {
-	tr := tracer{Switch: n, given: p, terse: true, left: maxVisits, halt: n.Halt}
-	tr.follow(&inFlight{packet: p, inPort: p[fs.InPort]}, 0)
-	return tr.paths
-}
-
-// Deliver takes a path of [Switch.Follow] that has not chosen a port on, through egress and out of one.
-func (n *Switch) Deliver(path Path, port fs.Value, switched bool) Path {
-	tr := tracer{Switch: n, terse: true, halt: n.Halt}
-	out, leaves := tr.egress(&inFlight{packet: *path.Last, hops: path.Hops, chosen: path.Chosen}, port, switched)
-	if leaves {
-		tr.finish(out, lang.Output, "")
-	} else {
-		tr.finish(out, lang.Drop, "")
-	}
-	return tr.paths[0]
-}
-
-func (n *Switch) paths(p fs.Packet, anySource bool) []Path {
+// Trace is [Switch.Paths]. anySource says that the packet's source was left out, and stands for any host's.
+func (n *Switch) Trace(p fs.Packet, anySource bool) []Path {
 	tr := tracer{Switch: n, given: p, anySource: anySource, left: maxVisits, halt: n.Halt}
 	logical := func(name fs.Value) fs.Value {
 		if lang.IsSwitchPort(name) {
@@ -147,7 +116,7 @@ func (n *Switch) paths(p fs.Packet, anySource bool) []Path {
 		p[fs.InPort] = port.Bind
 		break
 	}
-	tr.follow(&inFlight{packet: p, inPort: p[fs.InPort]}, 0)
+	tr.enter(&inFlight{packet: p, inPort: p[fs.InPort]})
 	return tr.paths
 }
 
@@ -174,10 +143,10 @@ func (w *Path) Ending() string {
 	return w.End
 }
 
-// Causes returns the rule that ended the path, if one did, and then those that edited the packet.
+// Causes returns the rule that ended the path, if one did, and then those that edited or copied the packet.
 func (w *Path) Causes() (refs []ruleset.Ref) {
 	for _, s := range slices.Backward(w.Hops) {
-		if s.Rule != nil && !s.Rule.Actions.IsPass() {
+		if s.Rule != nil && (!s.Rule.Actions.IsPass() || s.Rule.Actions.Forks) {
 			refs = append(refs, ruleset.Ref{Txn: s.Txn, Rule: s.Rule})
 		}
 	}

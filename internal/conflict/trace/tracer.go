@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
-	"github.com/flowpact/flowpact/internal/conflict/walk"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
@@ -27,9 +26,12 @@ type tracer struct {
 	// anySource says that its source address was left out.
 	anySource bool
 	terse     bool
-	paths     []Path
-	left      int
-	halt      halt.Signal
+	entered   func(*fs.Packet)
+	// known is set for a reply, to the passes of its request.
+	known []pass
+	paths []Path
+	left  int
+	halt  halt.Signal
 }
 
 // An inFlight is a packet, or a copy of one, with the hops that it has taken.
@@ -41,7 +43,10 @@ type inFlight struct {
 	arrivals []arrival
 	// isAnswer says that the rule which it has hit sends it back.
 	isAnswer bool
-	chosen   []*fs.Packet
+	opaque   bool
+	// pass is the crossing of a chain that it is in, and passes are those before.
+	pass   pass
+	passes []pass
 }
 
 func (c *inFlight) copy() *inFlight {
@@ -58,7 +63,7 @@ func (tr *tracer) follow(c *inFlight, at int) {
 			tr.visit(c, t, hit)
 			return
 		}
-		if !t.Undo {
+		if !t.Undo && (!tr.terse || t == tr.Tables[len(tr.Tables)-1]) {
 			c.hops = append(slices.Clip(c.hops), Hop{Switch: tr.Name, Txn: t.Header, Stage: t.Stage})
 		}
 	}
@@ -121,18 +126,27 @@ func (tr *tracer) visit(c *inFlight, t *ruleset.Table, hit *ruleset.Entry) {
 	}
 	step := tr.hop(c, t.Header, t.Stage)
 	step.Rule = tr.Ref(hit).Rule
+	does := hit.Actions
+	var learnt *ruleset.Rule
+	if hit.Learns && tr.Learnt != nil {
+		learnt = tr.Learnt.Rule(tr.Ref(hit), &c.packet)
+	}
 	switch {
+	case learnt != nil:
+		step.Note, does = "learnt: "+learnt.MatchText+"  =>  "+learnt.ActionsText, learnt.Actions
 	case t.Undo:
 		step.Note = "a reply, translated back"
+	case hit.Learns && tr.Learnt != nil:
+		step.Note = "nothing has been learnt for it"
 	case hit.Learns:
 		step.Note = "unless a learnt rule takes it"
 	case hit.Actions.Meter.Rate != 0:
 		step.Note = "unless it is over the meter's rate"
 	}
 	outer, paths := c.hops, len(tr.paths)
-	c.hops, c.isAnswer = append(slices.Clone(outer), step), false
+	c.hops, c.isAnswer = append(slices.Clip(outer), step), false
 	v := visit{tracer: tr, table: t, from: c.packet}
-	if v.run(c, hit.Actions.Steps()); len(tr.paths) == paths {
+	if v.run(c, does.Steps()); len(tr.paths) == paths {
 		v.show(c)
 		tr.finish(c, lang.Drop, "")
 	}
@@ -146,26 +160,14 @@ func (tr *tracer) output(c *inFlight) {
 		tr.finish(c, lang.Drop, "output with no outport")
 	case port == c.inPort && c.packet[fs.Flags].Lo&lang.FlagLoopback == 0:
 		tr.finish(c, lang.Drop, "output to the input port, without flags.loopback")
-	case port != walk.Loop:
-		tr.leave(c)
+	case port != ruleset.Loop:
+		tr.leave(c, false)
 	case c.depth >= maxDepth:
 		tr.finish(c, lang.Drop, "it goes round in a loop")
 	default:
-		again := tr.entering(c, walk.Loop)
-		again.note("and it enters the chain again")
-		again.depth += maxDepth / 8 // each pass takes several
-		tr.follow(again, 0)
+		loop, _ := tr.Beyond(port, fs.Value{})
+		tr.cross(c, loop)
 	}
-}
-
-// entering returns a copy of the packet as it enters a chain by a port.
-func (tr *tracer) entering(c *inFlight, port fs.Value) *inFlight {
-	again := c.copy()
-	for f := range (ruleset.PipelineFields | 1<<fs.TunSrc | 1<<fs.TunDst).All() {
-		again.packet[f] = fs.Value{}
-	}
-	again.packet[fs.CtState], again.packet[fs.InPort], again.inPort = tr.given[fs.CtState], port, port
-	return again
 }
 
 func (tr *tracer) finish(c *inFlight, end lang.End, reason string) {
@@ -174,14 +176,15 @@ func (tr *tracer) finish(c *inFlight, end lang.End, reason string) {
 		tr.left = 0
 		return
 	}
-	traced := Path{Switch: tr.Name, Hops: slices.Clone(c.hops), End: string(end), Reason: reason}
+	traced := Path{Switch: tr.Name, Hops: slices.Clone(c.hops), End: string(end), Reason: reason, At: tr.Switch, Last: new(c.packet), IsAnswer: c.isAnswer, Opaque: c.opaque, known: tr.known}
+	traced.passes = append(slices.Clip(c.passes), c.pass)
+	traced.passes[len(c.passes)].left = tupleOf(&c.packet)
 	if end == lang.Output {
 		traced.Port = fs.PortName(c.packet[fs.OutPort])
 	} else if end == lang.Flood && c.packet[fs.Flags].Lo&lang.FlagLoopback != 0 {
 		traced.Hops[len(traced.Hops)-1].Note = "to the input port too"
 	}
 	if tr.terse {
-		traced.Last, traced.Chosen = new(c.packet), c.chosen
 		tr.paths = append(tr.paths, traced)
 		return
 	}
@@ -195,31 +198,4 @@ func (tr *tracer) finish(c *inFlight, end lang.End, reason string) {
 	}
 	traced.Packet = lang.FormatPacket(&left, 0)
 	tr.paths = append(tr.paths, traced)
-}
-
-// An arrival is a traced packet coming in by a link.
-type arrival struct {
-	node   *Switch
-	packet fs.Packet // without its TTL, which only says how long a loop lasts
-	hops   int
-}
-
-// overLink goes on with a copy of the packet at the far end of a link.
-func (tr *tracer) overLink(c *inFlight, link Link) {
-	next := tr.entering(c, fs.PortValue(link.Port))
-	next.note("over the link to %s of switch %s", lang.Quote(link.Port), link.To.Name)
-	now := arrival{link.To, next.packet, len(next.hops)}
-	now.packet[fs.IPTTL] = fs.Value{}
-	again := slices.IndexFunc(c.arrivals, func(a arrival) bool { return a.node == now.node && a.packet == now.packet })
-	if again >= 0 || len(c.arrivals) == maxDepth {
-		paths := len(tr.paths)
-		if tr.finish(next, lang.Drop, "it goes round in a loop"); again >= 0 && len(tr.paths) > paths {
-			tr.paths[paths].LoopsFrom = c.arrivals[again].hops
-		}
-		return
-	}
-	next.arrivals = append(slices.Clip(c.arrivals), now)
-	defer func(here *Switch) { tr.Switch = here }(tr.Switch)
-	tr.Switch = link.To
-	tr.follow(next, 0)
 }

@@ -11,14 +11,21 @@ import (
 // Claiming follows the packets that hit e when they enter its transaction with
 // the edits in view. then gets the edits of the earlier stages.
 func (w *Walker) Claiming(p Path, t *ruleset.Table, view fs.Edits, e *ruleset.Entry, then func(p Path, own fs.Edits) bool) bool {
-	return w.Across(p, t.Earlier(), view, t.Tested, func(p Path, all fs.Edits) bool {
+	hit := func(p Path, all fs.Edits) bool {
 		return w.Hitting(p, t, all, e, func(p Path) bool { return then(p, all[len(view):]) })
-	})
+	}
+	if t.Jumps {
+		return (&Run{Walker: w, Tables: t.Siblings, At: t, Arrive: hit}).Start(Flight{Path: p, View: view}, nil)
+	}
+	return w.Across(p, t.Earlier(), view, t.Tested, hit)
 }
 
 // Missing follows the packets that claiming does not. All of p's packets are
 // known to hit e once the edits in hitsAs have been made.
 func (w *Walker) Missing(p Path, t *ruleset.Table, view fs.Edits, e *ruleset.Entry, hitsAs fs.Edits, then func(Path) bool) bool {
+	if t.Jumps {
+		return w.Avoiding(p, t.Siblings, view, func(hit *ruleset.Entry) bool { return hit == e }, true, then)
+	}
 	var from func(p Path, tables []*ruleset.Table, view fs.Edits) bool
 	from = func(p Path, tables []*ruleset.Table, view fs.Edits) bool {
 		if len(tables) == 0 {
@@ -33,6 +40,14 @@ func (w *Walker) Missing(p Path, t *ruleset.Table, view fs.Edits, e *ruleset.Ent
 			w.Through(p, c, func(p Path, _ *ruleset.Entry, made fs.Edits) bool { return from(p, tables[1:], view.Then(made)) })
 	}
 	return from(p, t.Earlier(), view)
+}
+
+// Avoiding follows the packets of which no copy hits a wanted rule in the tables of one transaction. It leaves out those that go on, unless asked.
+func (w *Walker) Avoiding(p Path, tables []*ruleset.Table, view fs.Edits, wanted func(*ruleset.Entry) bool, onwardToo bool, then func(Path) bool) bool {
+	run := Run{Walker: w, Tables: tables, Barred: wanted, Every: true, Visit: func(f Flight, e Exit, rest func(Path) bool) bool {
+		return (onwardToo || !e.Onward) && rest(f.Path)
+	}}
+	return run.Start(Flight{Path: p, View: view}, then)
 }
 
 // differing returns the fields that two lists of edits may leave with other values.

@@ -48,6 +48,9 @@ func Entering(tested fs.Fields) (b fs.Box) {
 // Origins returns entering packets, among them all that can be in m at table at.
 func (l Pipeline) Origins(m fs.Match, at int) fs.Match {
 	// Past a few dozen edits, walking forwards over all of them is as quick.
+	if at < len(l.Tables) {
+		m = m.Free(jumbled(l.Tables[at]))
+	}
 	o := originSearch{l.Tables, 64}
 	from := o.of(m, at)
 	if o.left < 0 {
@@ -69,6 +72,14 @@ func (l Pipeline) DirectFirst(m fs.Match, at int) iter.Seq[fs.Match] {
 	}
 }
 
+// jumbled returns the fields that may have any value at a table, as its transaction's tables run in any order.
+func jumbled(t *ruleset.Table) fs.Fields {
+	if !t.Jumps {
+		return 0
+	}
+	return ruleset.WrittenBy(t.Siblings)
+}
+
 type originSearch struct {
 	tables []*ruleset.Table
 	left   int
@@ -82,7 +93,9 @@ func (o *originSearch) of(m fs.Match, at int) fs.Match {
 	if at == 0 || o.left < 0 {
 		return m
 	}
-	at--
+	if at--; o.tables[at].Jumps {
+		return o.of(m.Free(jumbled(o.tables[at])), at)
+	}
 	from := slices.Clip(o.of(m, at))
 	add := func(hit, before fs.Match) {
 		// An edit adds nothing if its packets were in m without it.
@@ -142,6 +155,7 @@ func (o *originSearch) editsInto(m fs.Match, at int) (found []*ruleset.Entry, fe
 // all that they can become in the end.
 func Spread(tables []*ruleset.Table, b fs.Box, toTheEnd bool, visit func(*ruleset.Table, fs.Box)) (last fs.Match) {
 	for i, t := range tables {
+		b = b.Free(jumbled(t))
 		if visit(t, b); !toTheEnd && i == len(tables)-1 {
 			return nil
 		}

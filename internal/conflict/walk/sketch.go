@@ -51,3 +51,6 @@ func (w *Walker) Sketching(p Path, view fs.Edits, s *ruleset.Sketch, live fs.Fie
 func SketchesPay(followed int) bool {
 	return followed > 1 && followed&(followed-1) == 0 && followed&0x2aaaaaaa != 0
 }
+
+// IsLoose reports whether the path has taken a sketch, whose example then stands for all its rules.
+func (p Path) IsLoose() bool { return p.loose }

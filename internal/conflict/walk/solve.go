@@ -17,6 +17,8 @@ type Path struct {
 	Box     fs.Box
 	Demands *Demand
 	Steps   *Step
+	// InPort, if set, is the port that the packets have come in by again, as a reply does. Their own field then says nothing of that.
+	InPort fs.Value
 	// variable is the first that no sketch has taken, or 0 if the path takes no sketch. loose says that it has taken one.
 	variable fs.Field
 	loose    bool
@@ -78,8 +80,6 @@ type Walker struct {
 	fs.Search
 	Packet fs.Packet // the last one found
 	edited fs.Packet
-	// InPort, if set, is the port that packets have come in by again, as a reply does. Their own field then says nothing of that.
-	InPort fs.Value
 	// Thorough keeps the demands that a path's box makes needless, for a [Walker.Cell] that goes beyond the box.
 	Thorough bool
 	// Obstacles, if not nil, gathers the rules that were in the way.

@@ -184,7 +184,7 @@ func (w *Walker) Ending(p Path, view fs.Edits, e *ruleset.Entry, then func(p Pat
 		if a.End != lang.Output || e.Place.Egress {
 			return forwarded(p)
 		}
-		unsent := w.undelivered(view.Then(a.Edits))
+		unsent := undelivered(p, view.Then(a.Edits))
 		return forwarded(p.Demanding(Demand{Avoid: unsent})) || w.Narrow(p, nil, unsent, dropped)
 	}) || w.Narrow(p, view, a.Expired, dropped)
 }
@@ -192,7 +192,6 @@ func (w *Walker) Ending(p Path, view fs.Edits, e *ruleset.Entry, then func(p Pat
 // The values that say where an output leads.
 var (
 	NoLoopback = lang.MustMatch("!flags.loopback")
-	Loop       = fs.PortValue(lang.Loop)
 	InputPort  = fs.Ones(128) // no name is this long
 )
 
@@ -205,14 +204,14 @@ func Outport(all fs.Edits) fs.Value {
 
 // undelivered returns the entering packets that an output after these edits
 // drops: those with no port to go to, and those that would go back unasked.
-func (w *Walker) undelivered(all fs.Edits) fs.Match {
+func undelivered(p Path, all fs.Edits) fs.Match {
 	switch port := Outport(all); port {
 	case fs.Value{}:
 		return fs.Everything()
-	case InputPort, w.InPort:
+	case InputPort, p.InPort:
 		return all.Preimage(NoLoopback)
 	default:
-		if !w.InPort.IsZero() {
+		if !p.InPort.IsZero() {
 			return nil
 		}
 		return all.Preimage(NoLoopback).Intersect(fs.Match{{{Field: fs.InPort, Set: fs.Only(port)}}})
@@ -225,32 +224,23 @@ func (w *Walker) Across(p Path, tables []*ruleset.Table, view fs.Edits, live fs.
 	if len(tables) == 0 {
 		return then(p, view)
 	}
+	if own := tables[0].Siblings; tables[0].Jumps && own[0] == tables[0] && len(own) <= len(tables) {
+		run := Run{Walker: w, Tables: own, Live: live | ruleset.TestedBy(tables), Visit: func(f Flight, e Exit, _ func(Path) bool) bool {
+			return e.Onward && w.Across(f.Path, tables[len(own):], f.View, live, then)
+		}}
+		return run.Start(Flight{Path: p, View: view}, nil)
+	}
 	c := Crossing{Table: tables[0], View: view, Live: live | ruleset.TestedBy(tables[1:]), Anonymous: true}
 	return w.Through(p, c, func(p Path, _ *ruleset.Entry, made fs.Edits) bool {
 		return w.Across(p, tables[1:], view.Then(made), live, then)
 	})
 }
 
-// Meets reports whether a packet of a path hits a rule whose actions are wanted.
-func (w *Walker) Meets(p Path, tables []*ruleset.Table, view fs.Edits, wanted func(*lang.Actions) bool) bool {
-	for i, t := range tables {
-		for count := range cow.All(t.Actions) {
-			does := count.Example.Actions
-			alike := func(hit *ruleset.Entry) bool { return hit.Actions.Same(does) }
-			if wanted(does) && w.Across(p, tables[:i], view, t.Tested, func(p Path, view fs.Edits) bool {
-				return w.Solve(p.Demanding(Demand{Table: t, View: view, Classes: count.Class, Accept: alike})) || w.Exhausted()
-			}) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // An Exit is how a packet leaves some tables: forwarded by a rule, dropped, or
 // on to what follows them. At the end of the chain that is a drop too.
 type Exit struct {
 	Rule      *ruleset.Entry // that forwards it
+	End       lang.End
 	AllEdits  fs.Edits
 	Forwarded bool
 	Onward    bool
@@ -273,7 +263,7 @@ func (w *Walker) Leaving(p Path, tables []*ruleset.Table, view fs.Edits, live fs
 	return w.EachHit(p, t, view, classes, AnyRule, func(p Path, e *ruleset.Entry) bool {
 		return w.Ending(p, view, e, func(p Path, forwarded bool) bool {
 			if forwarded {
-				return then(p, Exit{Rule: e, AllEdits: view.Then(e.Actions.Edits), Forwarded: true})
+				return then(p, Exit{Rule: e, End: e.Actions.End, AllEdits: view.Then(e.Actions.Edits), Forwarded: true})
 			}
 			return dropsToo && then(p, Exit{})
 		})

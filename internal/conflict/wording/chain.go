@@ -22,14 +22,9 @@ func Unmet(expectation ruleset.Ref, expected, reason string, by ruleset.Ref, end
 	return message, []string{"change the rules that this packet meets, or narrow the expectation if it is not meant for such packets"}
 }
 
-// Unfollowed words an expectation whose packets go where the engine does not follow.
-func Unfollowed(expectation ruleset.Ref) string {
-	return expectation.String() + ` cannot be proved: its packets meet a logical datapath, or a rule with several ways on; "trace" follows one packet`
-}
-
 // Unproved words an expectation whose search ran out of work.
-func Unproved(expectation ruleset.Ref) string {
-	return expectation.String() + " could not be proved within the work budget"
+func Unproved(expectation ruleset.Ref) (message string, advice []string) {
+	return expectation.String() + " could not be proved within the work budget", []string{"narrow the expectation, or take it out"}
 }
 
 // TooManyRecirculations words a rule that translates a connection once too often.
@@ -58,4 +53,9 @@ func Loop(rule ruleset.Ref, switches []string) (message string, advice []string)
 // LinksUnproved words a search over links that ran out of work.
 func LinksUnproved(from string) string {
 	return fmt.Sprintf("the ways from switch %s over its links could not all be followed within the work budget", from)
+}
+
+// Force returns the ways out for a removal that breaks an expectation.
+func Force(expectation ruleset.Ref) []string {
+	return []string{fmt.Sprintf("take the expectation out of %s first", expectation.Txn.Name), "give --force, and it stands as broken"}
 }

@@ -7,12 +7,12 @@ import (
 )
 
 // Evaded words an egress rule that misses packets because the first half has rewritten some of their fields.
-func Evaded(rule ruleset.Ref, by []ruleset.Ref, fields []string) (message string, advice []string) {
+func Evaded(rule ruleset.Ref, by []ruleset.Ref, fields []string) (message string, advice []Advice) {
 	message = fmt.Sprintf("%s runs where a packet leaves, and by then %s has rewritten %s, so the packet gets the opposite verdict",
 		rule, listRefs(by), List(fields))
-	advice = []string{"name the packet as it leaves, or by its ports alone"}
+	advice = plain("name the packet as it leaves, or by its ports alone")
 	if len(by) > 0 {
-		advice = append(advice, fmt.Sprintf(`if %s is meant to see the rewritten packet, give it "after: %s"`, rule.Txn.Name, by[0].Txn.Name))
+		advice = append(advice, expectEdits(rule.Txn, by[0].Txn))
 	}
 	return message, advice
 }

@@ -21,6 +21,10 @@ const (
 	TranslatedByOther              // likewise
 	Delivered                      // to where it must never be
 	Misdelivered                   // to somewhere else than it must be
+	Untried                        // there are more kinds of client than are tried
+	SharedPort                     // another module has an owned port in a segment
+	Intruded                       // or delivers to one
+	GuardUnproved                  // or may, for all that the work budget shows
 )
 
 // Broken says how a pact is broken.
@@ -32,37 +36,47 @@ type Broken struct {
 	Backend string
 	IsReply bool
 	Address netip.Addr
+	Port    string
+	// Translator is an earlier transaction that has a service at the address with no route, if there is one.
+	Translator *ruleset.Header
 }
 
 // Service words a service that does not work.
-func (b Broken) Service(service ruleset.Ref) (message string, advice []string) {
+func (b Broken) Service(service ruleset.Ref) (message string, advice []Advice) {
 	packets := "its requests"
 	if b.IsReply {
 		packets = "the replies of " + b.Backend
 	} else if b.Backend != "" {
 		packets = "the requests to " + b.Backend
 	}
-	message = fmt.Sprintf("the service %s does not work: ", service)
+	name := "the service " + service.String()
+	if service.Rule.Quiet {
+		name = Name(service)
+	}
 	switch b.How {
 	case Blocked:
-		return message + fmt.Sprintf("%s drops %s", b.By, packets),
-			[]string{fmt.Sprintf("have %s let them pass, as it sees them", b.By.Txn.Name)}
+		return fmt.Sprintf("%s does not work: %s drops %s", name, Name(b.By), packets), plain(fmt.Sprintf("have %s let them pass, as it sees them", b.By.Txn.Name))
 	case Unrouted:
-		return message + fmt.Sprintf("%s has no route for %s", b.By.Txn.Name, packets),
-			[]string{fmt.Sprintf("give %s an interface or a route for that address, or if it is another service's, run %s above that", b.By.Txn.Name, service.Txn.Name)}
+		advice = plain(fmt.Sprintf("give %s an interface or a route for that address", b.By.Txn.Name))
+		if b.Translator != nil {
+			advice = append(advice, runBefore(service.Txn, b.Translator))
+		}
+		return fmt.Sprintf("%s does not work: %s has no route for %s", name, b.By.Txn.Name, packets), advice
 	case Untranslated:
-		return fmt.Sprintf("the service %s does not work for every client: %s forwards %s before they are translated back", service, b.By, packets),
-			[]string{fmt.Sprintf("give %s a priority below %d, or leave these replies out of its match", b.By.Txn.Name, service.Txn.Priority)}
+		return fmt.Sprintf("%s does not work for every client: %s forwards %s before they are translated back", name, Name(b.By), packets),
+			[]Advice{runAfter(b.By.Txn, service.Txn), {Text: "leave these replies out of the match of " + b.By.String()}}
+	case Untried:
+		return name + " works for none of the clients that were tried, and there are too many kinds to try all", nil
 	case Unresolved:
-		return fmt.Sprintf("the clients in the subnet of %s cannot reach the service %s: nothing in the chain answers ARP or neighbour discovery for that address", b.Address, service),
-			[]string{fmt.Sprintf(`list %s in the "virtual_ips" of the router's interface`, b.Address)}
+		return fmt.Sprintf("the clients in the subnet of %s cannot reach %s: nothing in the chain answers ARP or neighbour discovery for that address", b.Address, name),
+			plain(fmt.Sprintf(`list %s in the "virtual_ips" of the router's interface`, b.Address))
 	}
-	return message + "nothing in the chain delivers " + packets, []string{"add a router or l2 below it"}
+	return name + " does not work: nothing in the chain delivers " + packets, plain("add a router or l2 below it")
 }
 
 // Vital words packets that never reach their transaction.
 func (b Broken) Vital(vital ruleset.Ref, packets string) (message string, advice []string) {
-	return fmt.Sprintf("%s cannot answer %s: %s drops them", vital.Txn.Name, packets, b.By),
+	return fmt.Sprintf("%s cannot answer %s: %s drops them", vital.Txn.Name, packets, Name(b.By)),
 		[]string{fmt.Sprintf("have %s let them pass", b.By.Txn.Name)}
 }
 
@@ -75,7 +89,19 @@ func (b Broken) Ownership(owned ruleset.Ref) (message string, advice []string) {
 	case TranslatedByOther:
 		verb = "translates"
 	}
-	return fmt.Sprintf("%s belongs to %s, but %s %s it too", b.Address, owned.Txn.Name, b.By, verb), []string{"give one of them another address"}
+	return fmt.Sprintf("%s belongs to %s, but %s %s it too", b.Address, owned.Txn.Name, Name(b.By), verb), []string{"give one of them another address"}
+}
+
+// Ports words a port that is not its module's alone.
+func (b Broken) Ports(owned ruleset.Ref) (message string, advice []string) {
+	switch b.How {
+	case GuardUnproved:
+		return fmt.Sprintf("the work budget did not suffice to show that only %s delivers to its ports", owned.Txn.Module), nil
+	case SharedPort:
+		return fmt.Sprintf("port %s belongs to %s, but %s routes on it too", b.Port, owned.Txn.Module, b.By.Txn.Name), []string{"give one of them another port"}
+	}
+	return fmt.Sprintf("port %s belongs to %s, but %s delivers to it past its filters", b.Port, owned.Txn.Module, Name(b.By)),
+		[]string{fmt.Sprintf("have %s output to other ports only, or run it on another bridge", b.By.Txn.Name)}
 }
 
 // Reach words an operator's expectation about connections. causes holds By, and then the translations on the way.
@@ -86,16 +112,16 @@ func (b Broken) Reach(expectation ruleset.Ref, expected string, causes []ruleset
 	}
 	switch b.How {
 	case Delivered:
-		message = fmt.Sprintf("%s delivers a connection there", b.By)
+		message = fmt.Sprintf("%s delivers a connection there", Name(b.By))
 		if len(causes) > 1 {
 			message += ", by way of " + listRefs(causes[1:])
 		}
 	case Misdelivered:
-		message = fmt.Sprintf("%s sends %s elsewhere", b.By, packet)
+		message = fmt.Sprintf("%s sends %s elsewhere", Name(b.By), packet)
 	case Untranslated:
-		message = fmt.Sprintf("%s sends back a reply that is not from what was called", b.By)
+		message = fmt.Sprintf("%s sends back a reply that is not from what was called", Name(b.By))
 	case Blocked:
-		message = fmt.Sprintf("%s drops %s", b.By, packet)
+		message = fmt.Sprintf("%s drops %s", Name(b.By), packet)
 	case Unrouted:
 		message = fmt.Sprintf("%s has no route for %s", b.By.Txn.Name, packet)
 	default:
@@ -103,14 +129,6 @@ func (b Broken) Reach(expectation ruleset.Ref, expected string, causes []ruleset
 	}
 	return fmt.Sprintf("%s expects %s, but %s", expectation, expected, message),
 		[]string{"change the rules that this connection meets, or narrow the expectation if it is not meant for such connections"}
-}
-
-// ReachUnproved words such an expectation if the engine cannot decide it.
-func ReachUnproved(expectation ruleset.Ref, outOfWork bool) (message string, advice []string) {
-	if message = Unproved(expectation); !outOfWork {
-		message = expectation.String() + ` cannot be proved: its connections meet a logical datapath, a tunnel, a mirror or "@loop"`
-	}
-	return message, []string{"narrow the expectation, or take it out"}
 }
 
 // Likewise adds how many more pacts one cause breaks.

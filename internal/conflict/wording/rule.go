@@ -2,12 +2,10 @@
 package wording
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
-	"github.com/flowpact/flowpact/internal/lang"
 )
 
 // A Cause is one row of the tables in docs/conflicts.md.
@@ -37,14 +35,20 @@ const (
 	Merged
 	GaveUp
 	Ties
-	Strays
+	DropUnproved
+	Copied
+	Unguarded
+	Escaped
+	RewrittenFirst
 )
 
 // A Conflict is what is said of one rule and the others that cause its finding.
 type Conflict struct {
-	Rule   ruleset.Ref
-	By     []ruleset.Ref
-	Cause  Cause
+	Rule  ruleset.Ref
+	By    []ruleset.Ref
+	Cause Cause
+	// First is the first transaction of the module of By, for one that has several.
+	First  *ruleset.Header
 	Edited []string // the fields that carry a dependency
 }
 
@@ -73,7 +77,11 @@ var messages = [...]string{
 	Merged:         "{rule} gets all of its packets from {by}, so one flow does the work of both",
 	GaveUp:         "{rule} could not be judged within the work budget, and is installed as written",
 	Ties:           "{rule} overlaps {by}, which has its priority and other actions; OVN leaves open which wins, and here it is {by}",
-	Strays:         "{rule} sends packets on by a way that is not followed, so the rules that they meet are not checked against them, and are all installed",
+	DropUnproved:   "{rule} could not be judged within the work budget, and a drop must be sure to hold",
+	Copied:         "{rule} comes too late: {by} has sent out a copy of its packets",
+	Unguarded:      "{txn} no longer guards its ports: {by} forwards packets that {rule} is there to drop",
+	Escaped:        "{rule} does not stop the packets that {by} forwards first",
+	RewrittenFirst: "{rule} is never hit: {by} changes the {field} of its packets first",
 }
 
 // Message says what is wrong.
@@ -90,7 +98,7 @@ func (w Conflict) Message() string {
 		text.WriteString(literal)
 		switch name {
 		case "rule":
-			text.WriteString(w.Rule.String())
+			text.WriteString(Name(w.Rule))
 		case "by":
 			text.WriteString(listRefs(w.By))
 		case "txn":
@@ -102,16 +110,26 @@ func (w Conflict) Message() string {
 	return text.String()
 }
 
+// Name returns what a message calls a rule. Plumbing goes by what it stands for, if its module says.
+func Name(r ruleset.Ref) string {
+	if r.Rule != nil && r.Rule.Quiet && r.Txn.Plumbing != nil {
+		if part := r.Txn.Plumbing(r.Rule.ID); part != "" {
+			return part + " of " + r.Txn.Name
+		}
+	}
+	return r.String()
+}
+
 func listRefs(refs []ruleset.Ref) string {
 	const named = 3
 	var names []string
 	for _, r := range refs[:min(len(refs), named)] {
-		names = append(names, r.String())
+		names = append(names, Name(r))
 	}
 	if len(refs) > named {
 		names = append(names, "others")
 	}
-	return List(names)
+	return List(slices.Compact(names))
 }
 
 // List joins words as a sentence would.
@@ -120,61 +138,4 @@ func List(words []string) string {
 		return strings.Join(words, "")
 	}
 	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
-}
-
-// isRaw reports whether the operator wrote the rule itself, and so can add a key to it.
-func isRaw(r ruleset.Ref) bool { return r.Txn.Module == "flows" }
-
-// Advice returns ways out. Nothing that it offers for a drop lets a packet through.
-func (w Conflict) Advice() (paths []string) {
-	if len(w.By) == 0 {
-		return nil
-	}
-	offer := func(format string, args ...any) { paths = append(paths, fmt.Sprintf(format, args...)) }
-	rule, other := w.Rule, w.By[0]
-	isDrop := rule.Rule.Actions.End == lang.Drop
-	runFirst := func() {
-		top := slices.MaxFunc(w.By, func(a, b ruleset.Ref) int { return a.Txn.Priority - b.Txn.Priority }).Txn
-		offer("give %s a priority above %d, so that it runs before %s", rule.Txn.Name, top.Priority, top.Name)
-	}
-	expect := func() {
-		// To a filter, a pass is as much part of the policy as a drop.
-		if !isDrop && !rule.Rule.Actions.IsPass() && !rule.Txn.Expects(other.Txn.Name) {
-			offer(`add "after: [%s]" to %s if it is meant to see the packets as edited`, other.Txn.Name, rule.Txn.Name)
-		}
-	}
-	cede := func() {
-		if !isDrop && isRaw(rule) {
-			offer(`add "fallback: true" to %s so that it takes only what %s leaves`, rule, other.Txn.Name)
-		}
-		if !isDrop && len(w.By) == 1 && isRaw(other) {
-			offer(`add "override: true" to %s if it is meant to win`, other)
-		}
-	}
-
-	switch w.Cause {
-	case Contradicts:
-		offer("remove one of the two, or narrow its match")
-	case Hidden:
-		offer("put %s ahead of %s, or remove it", rule, listRefs(w.By))
-	case Crosses, Ties:
-		offer("give one of the two a higher priority, to say which is meant to win")
-	case Promoted:
-		offer(`set "shadowed: keep" on %s if the priorities are meant as written`, rule.Txn.Name)
-	case DivertedAway, Led:
-		expect()
-		runFirst()
-	case RewrittenAway, LostAll, LostSome:
-		runFirst()
-	case AllTaken, SomeTaken:
-		cede()
-		runFirst()
-		offer("narrow one of the matches")
-	case LedByRegister:
-		offer("use another register in one of the two")
-		expect()
-	case Bypass:
-		offer("also drop what %s takes from this source, if it is not meant to get through", other)
-	}
-	return paths
 }

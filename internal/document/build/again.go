@@ -123,7 +123,7 @@ func (b *builder) reactsAs(submitted *module.Transaction) (sum [sha256.Size]byte
 // sameRules reports whether the engine would be given the same.
 func sameRules(a, b *module.Transaction) bool {
 	rest := func(t module.Transaction) module.Transaction {
-		t.Rules, t.React, t.ReactKey, t.On, t.Status = nil, nil, "", nil, nil
+		t.Rules, t.React, t.ReactKey, t.On, t.Status, t.Plumbing = nil, nil, "", nil, nil, nil
 		return t
 	}
 	return (a.React == nil) == (b.React == nil) && slices.Equal(a.Rules, b.Rules) && reflect.DeepEqual(rest(*a), rest(*b))

@@ -23,11 +23,25 @@ func (b *builder) pacts(parser *lang.Parser, from module.Pacts) *ruleset.Pacts {
 		}
 		return rule
 	}
-	p := new(ruleset.Pacts)
+	p := &ruleset.Pacts{Guard: from.Guard}
 	for _, s := range from.Segments {
-		p.Segments = append(p.Segments, ruleset.Segment{
-			Ports: portValues(s.Ports), VLAN: s.VLAN, MAC: fs.FromBytes(s.MAC[:]), Addresses: s.Addresses, Beyond: s.Beyond, Partial: s.Partial,
-		})
+		segment := ruleset.Segment{Ports: portValues(s.Ports), VLAN: s.VLAN, MAC: fs.FromBytes(s.MAC[:]), Addresses: s.Addresses, Beyond: s.Beyond}
+		for _, actions := range s.Remote {
+			if _, does, err := parser.Rule(string(module.Always), string(actions)); err != nil {
+				b.blameRule(&conflict.Rule{ID: "segment", ActionsText: string(actions)}, "", err)
+			} else {
+				segment.Remote = append(segment.Remote, does.Edits)
+			}
+		}
+		p.Segments = append(p.Segments, segment)
+	}
+	if len(from.Ports) > 0 {
+		spans := make([]fs.Span, len(from.Ports))
+		for i, port := range portValues(from.Ports) {
+			spans[i] = fs.Span{Lo: port, Hi: port}
+		}
+		rule := &conflict.Rule{ID: "ports", MatchText: "its ports", ActionsText: "are this module's"}
+		p.Ports = &ruleset.PortOwnership{Rule: rule, Names: fs.FromSpans(spans)}
 	}
 	for _, n := range from.Neighbors {
 		p.Neighbors = append(p.Neighbors, ruleset.Neighbor{Address: n.Address, MAC: fs.FromBytes(n.MAC[:]), Port: fs.PortValue(string(n.Port))})

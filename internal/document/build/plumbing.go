@@ -35,7 +35,7 @@ func (n *network) plumb(d *datapath, gate int) {
 		add("hairpin:"+p.Name, p.Origin, lang.OutputStage, to.Intersect(noLoopback).Intersect(fs.Match{{{Field: fs.InPort, Set: fs.Only(name)}}}),
 			fmt.Sprintf("%s && inport == %s && !flags.loopback", toText, quoted), "drop;")
 		add("egress:"+p.Name, p.Origin, lang.OutputStage, to, toText, "run the egress pipeline",
-			clone(edit(zeroes(registers)...), untrack, p.useZone(), call(lang.LogicalStage(true, 0))))
+			clone(edit(fs.Clear(registers)...), untrack, p.useZone(), call(lang.LogicalStage(true, 0))))
 		switch {
 		case p.Bind != "":
 			add("bind:"+p.Name, p.Origin, gate, fs.Match{{{Field: fs.InPort, Set: fs.Only(bind)}}}, "inport == "+lang.Quote(string(p.Bind)),
@@ -81,7 +81,7 @@ func recirculations(script lang.Script) (n int) {
 
 // enter runs a copy of the packet through a port's datapath, as a new packet from that port.
 func (n *network) enter(p *port) lang.Step {
-	fresh := append(zeroes(registers|1<<fs.Flags|1<<fs.OutPort),
+	fresh := append(fs.Clear(registers|1<<fs.Flags|1<<fs.OutPort),
 		fs.SetTo(fs.Datapath, n.Names.Value(p.datapath.Name)), fs.SetTo(fs.InPort, n.Names.Value(p.Name)))
 	return clone(untrack, edit(fresh...), p.useZone(), call(lang.LogicalStage(false, 0)))
 }
@@ -104,13 +104,6 @@ var (
 	noLoopback = lang.MustMatch("!flags.loopback")
 	untrack    = lang.Step{Op: lang.OpUntrack}
 )
-
-func zeroes(fields fs.Fields) (edits fs.Edits) {
-	for f := range fields.All() {
-		edits = append(edits, fs.SetTo(f, fs.Value{}))
-	}
-	return edits
-}
 
 func edit(edits ...fs.Edit) lang.Step    { return lang.Step{Op: lang.OpEdit, Edits: edits} }
 func call(stage int) lang.Step           { return lang.Step{Op: lang.OpCall, Stage: stage} }

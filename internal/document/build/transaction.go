@@ -99,7 +99,7 @@ func (b *builder) header(submitted *module.Transaction) conflict.Header {
 	slices.Sort(after)
 	return conflict.Header{
 		Name: b.doc.Name, Module: b.doc.Module, File: b.doc.File, Line: b.doc.Line,
-		Priority: b.doc.Priority, After: slices.Compact(after), Shadowed: policy, Acknowledged: b.doc.Acknowledge,
+		Priority: b.doc.Priority, After: slices.Compact(after), Shadowed: policy, Acknowledged: b.doc.Acknowledge, Plumbing: submitted.Plumbing,
 	}
 }
 

@@ -125,10 +125,12 @@ const priorityProbes = 2
 
 // addProbes gives the reactor the frames for each source, and the ARP and neighbour solicitations for its address, which it owns.
 func addProbes(t *module.Transaction, services []*Service) {
-	ports := map[netip.Addr][]module.PortName{}
+	ports, answers := map[netip.Addr][]module.PortName{}, map[netip.Addr]module.Match{}
 	for _, s := range services {
 		source := ofFamily(s.Health.Source, s.VIP.Addr)
 		ports[source] = append(ports[source], s.Health.Ports...)
+		backend := s.target(s.Backends[0]).backend
+		answers[source] = module.And(module.FamilyOf(source).Src().Is(backend.Addr()), module.TCP.SrcPort().Is(uint32(backend.Port())))
 	}
 	for _, source := range slices.SortedFunc(maps.Keys(ports), netip.Addr.Compare) {
 		family, address := module.FamilyOf(source), module.ARPTargetIP.Is(source)
@@ -137,6 +139,10 @@ func addProbes(t *module.Transaction, services []*Service) {
 		}
 		behind := slices.Compact(slices.Sorted(slices.Values(ports[source])))
 		t.Pacts.Owns = append(t.Pacts.Owns, module.Ownership{Address: source, MAC: probeHost(source).MAC, Ports: behind, Origin: "services"})
+		t.Pacts.Vitals = append(t.Pacts.Vitals, module.Vital{
+			ID: "answers:" + source.String(), Name: "the answers to its probes", Origin: "services",
+			Match: module.And(module.InPort.Is(behind...), module.EthDst.Is(probeHost(source).MAC), family.Dst().Is(source), answers[source], module.CTReply, module.CTAdmitted),
+		})
 		t.Rules = append(t.Rules, module.Rule{
 			ID: "probes:" + source.String(), Origin: "services", Priority: priorityProbes, Quiet: true, Override: true,
 			Match: module.And(

@@ -132,6 +132,15 @@ func (y *Layer) Ports() []*topology.Port {
 	return ports
 }
 
+// Interfaces lists the switch's ports that the networks have to themselves: those of their ports, and their uplinks.
+func (y *Layer) Interfaces() []module.PortName {
+	names := slices.Clone(y.idle)
+	for _, s := range y.segments {
+		names = append(names, s.attached()...)
+	}
+	return names
+}
+
 // entering matches the frames of a segment as they enter the chain.
 func (y *Layer) entering(s *segment) module.Match {
 	shared := []module.PortName{module.Loop}

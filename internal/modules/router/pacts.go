@@ -12,10 +12,18 @@ import (
 // pacts declares a document's segments and fixed neighbours, the addresses that this host answers for, and what its services answer.
 func (c *portMap) pacts(r *instance) (pacts module.Pacts) {
 	for _, l := range c.ifaces {
-		ports := slices.DeleteFunc(slices.Clone(c.localPorts(l)), func(port module.PortName) bool { return c.portTo(port).port != port })
+		var ports []module.PortName
+		var remote []module.Actions
+		for _, port := range c.localPorts(l) {
+			if to := c.portTo(port); to.port == port {
+				ports = append(ports, port)
+			} else if l != c.gateway {
+				remote = append(remote, to.output())
+			}
+		}
 		p := r.localInterface(l)
 		pacts.Segments = append(pacts.Segments, module.Segment{
-			Ports: ports, VLAN: uint16(l.vlan), MAC: l.mac, Addresses: c.describe(l).Addresses, Beyond: c.beyond(l), Partial: len(c.fabric.Hosts) > 1,
+			Ports: ports, VLAN: uint16(l.vlan), MAC: l.mac, Addresses: c.describe(l).Addresses, Beyond: c.beyond(l), Remote: remote,
 		})
 		if p == nil || !r.isRouting || len(ports) == 0 {
 			continue

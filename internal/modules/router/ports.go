@@ -3,6 +3,7 @@ package router
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/flowpact/flowpact/internal/modules/network"
 	"github.com/flowpact/flowpact/module"
@@ -50,7 +51,7 @@ func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transac
 
 	t := &module.Transaction{
 		Rules: slices.Concat(skipExpiring(r.translateRules()), c.exitRules(), r.rules(), unmark(), c.neighborRules(r), c.segmentRules()),
-		Sets:  r.sets, Status: r.failures, After: []string{module.Any}, Shadowed: module.Keep, Pacts: c.pacts(r),
+		Sets:  r.sets, Status: r.failures, After: []string{module.Any}, Shadowed: module.Keep, Pacts: c.pacts(r), Plumbing: d.plumbing,
 	}
 	if d.shared {
 		t.Status = r.status()
@@ -61,6 +62,21 @@ func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transac
 	t.React, t.ReactKey = react([]*instance{r})
 	t.ReactKey += d.serviceSpecs
 	return t, err
+}
+
+// plumbing says what a quiet rule stands for.
+func (d *document) plumbing(id string) string {
+	switch first, rest, _ := strings.Cut(id, ":"); {
+	case first == "snat":
+		return "the SNAT"
+	case first == "from":
+		return "the floating IP for " + rest
+	case first == gatewayName:
+		return "the gateway"
+	case d.named(first) != nil:
+		return "interface " + first
+	}
+	return ""
 }
 
 // unmark keeps the later stages from a packet that is not the router's, whatever an earlier transaction has left in its register.

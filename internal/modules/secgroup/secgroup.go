@@ -7,6 +7,8 @@
 package secgroup
 
 import (
+	"strings"
+
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/topology"
 )
@@ -36,7 +38,7 @@ func build(spec Spec) (*module.Transaction, error) {
 		ports[i] = &read.Ports[i]
 	}
 	// Ingress rules are about the address that a packet is really going to.
-	t := &module.Transaction{After: []string{module.Any}, Shadowed: module.Keep}
+	t := &module.Transaction{After: []string{module.Any}, Shadowed: module.Keep, Pacts: module.Pacts{Guard: true}, Plumbing: Plumbing}
 	if len(ports) == 0 {
 		return t, nil
 	}
@@ -62,6 +64,17 @@ func build(spec Spec) (*module.Transaction, error) {
 	in.checkReceivers()
 	in.leave(stageReceivers, in.stage+1)
 	return t, nil
+}
+
+// Plumbing says what the quiet rules of a filter stand for.
+func Plumbing(id string) string {
+	switch direction, rest, _ := strings.Cut(id, ":"); {
+	case direction != inbound.name && direction != outbound.name:
+		return ""
+	case rest == "default" || rest == "invalid" || rest == "cut":
+		return "the " + direction + " filter of the security groups"
+	}
+	return "the port security"
 }
 
 // leave clears the class of other ports in the stage that finds it, and of all in a last stage.

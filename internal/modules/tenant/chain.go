@@ -50,6 +50,7 @@ func (c *chains) build(here module.Host, fabric module.Fabric) ([]*module.Transa
 	for step, t := range w.transactions {
 		made[step] = new(*t)
 		made[step].Rules, made[step].Shadowed = slices.Clip(t.Rules), module.Keep
+		made[step].Plumbing = secgroup.Plumbing
 	}
 	c.policy.Egress(made[egress], w.security)
 	c.policy.Ingress(made[ingress], network.SortStages, w.security)
@@ -63,7 +64,7 @@ func (c *chains) buildBase(here module.Host, fabric module.Fabric) *baseChain {
 	routers.NAT.After, routers.Routing.After = []string{c.places[egress].Name}, []string{module.Any}
 	layer := layout.On(here, routers.Stations, network.NeutronKeys)
 	ports := layer.Ports()
-	first := &module.Transaction{Zones: layer.Zones()}
+	first := &module.Transaction{Zones: layer.Zones(), Pacts: module.Pacts{Guard: true, Ports: layer.Interfaces(), Vitals: c.vitals(ports)}}
 	security := c.policy.Secure(stageFilter, ports, slices.Concat(c.serveDHCP(ports), c.serveMetadata(first, ports))...)
 	first.Rules, security.Egress = slices.Concat(layer.Classify(stageClassify), security.Egress), nil
 	sort, deliver := layer.Lookup(security.Classes)
@@ -71,7 +72,7 @@ func (c *chains) buildBase(here module.Host, fabric module.Fabric) *baseChain {
 		egress:  first,
 		nat:     routers.NAT,
 		routing: routers.Routing,
-		ingress: {After: []string{module.Any}, Rules: sort},
+		ingress: {After: []string{module.Any}, Rules: sort, Pacts: module.Pacts{Guard: true}},
 		delivery: watchAddresses(&module.Transaction{
 			After: []string{module.Any}, Rules: slices.Concat(deliver, layer.Deliver(network.LookupStages)),
 		}, c.topology.Ports, layer),

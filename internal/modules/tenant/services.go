@@ -3,11 +3,13 @@ package tenant
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/modules/dhcp"
 	"github.com/flowpact/flowpact/internal/modules/metadata"
 	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/frames"
 	"github.com/flowpact/flowpact/module/topology"
 )
 
@@ -60,6 +62,24 @@ func (c *chains) serveDHCP(ports []*topology.Port) (rules []module.Rule) {
 		}
 	}
 	return rules
+}
+
+// vitals declares the requests for DHCP and metadata, as the first port sends them that can.
+func (c *chains) vitals(ports []*topology.Port) (vitals []module.Vital) {
+	from := func(port *topology.Port) module.Match {
+		return module.And(module.InPort.Is(port.Interface), module.EthSrc.Is(port.MAC))
+	}
+	if at := slices.IndexFunc(ports, func(p *topology.Port) bool { return c.offers[p.Network] != nil }); at >= 0 {
+		everyone := module.And(module.EthDst.Is(frames.Broadcast), module.IP4Dst.Is(netip.AddrFrom4([4]byte{255, 255, 255, 255})))
+		vitals = append(vitals, module.Vital{ID: "dhcp", Name: "the tenants' DHCP requests", Match: module.And(from(ports[at]), everyone, dhcp.Request)})
+	}
+	at := slices.IndexFunc(ports, func(p *topology.Port) bool { return len(p.Addresses) > 0 && p.Addresses[0].Is4() })
+	if at >= 0 && c.metadata.On() {
+		vitals = append(vitals, module.Vital{
+			ID: "metadata", Name: "the tenants' metadata requests", Match: module.And(from(ports[at]), module.IP4Src.Is(ports[at].Addresses[0]), c.metadata.Requests()),
+		})
+	}
+	return vitals
 }
 
 // metadataRate is the most packets a second that a port sends to the proxy.

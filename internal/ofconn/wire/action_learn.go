@@ -1,6 +1,9 @@
 package wire
 
-import "fmt"
+import (
+	"fmt"
+	"net"
+)
 
 const nxLearn = 45 // the form that has a limit
 
@@ -52,4 +55,18 @@ func learnText(d *decoder) string {
 		}
 	}
 	return text + ")"
+}
+
+// LearntPort reads a flow that [LearnPorts] has made. Its one action is a load, which ends in its value.
+func (f Flow) LearntPort() (mac net.HardwareAddr, vlan uint16, port uint32) {
+	for _, term := range f.Match.Terms() {
+		switch term.Field {
+		case EthDst:
+			mac = term.Value.appendTo(nil, 6)
+		case VLANTCI:
+			vlan = uint16(term.Value.Lo & 0xfff)
+		default:
+		}
+	}
+	return mac, vlan, uint32(be.Uint16([]byte(f.Actions[len(f.Actions)-2:])))
 }

@@ -70,10 +70,17 @@ func (f Flow) appendMod(b []byte, xid uint32, command uint8) []byte {
 }
 
 // FlowsRequest asks for every flow, with its counters.
-type FlowsRequest struct{}
+type FlowsRequest struct {
+	// Learnt asks only for those that the switch has added itself.
+	Learnt bool
+}
 
-func (FlowsRequest) encode(b []byte, xid uint32) []byte {
-	b = appendZeros(append(appendMultipartHeader(b, xid, multipartFlows), allTables), 3)
+func (r FlowsRequest) encode(b []byte, xid uint32) []byte {
+	table := byte(allTables)
+	if r.Learnt {
+		table = LearntTable
+	}
+	b = appendZeros(append(appendMultipartHeader(b, xid, multipartFlows), table), 3)
 	b = be.AppendUint32(b, PortAny)
 	b = be.AppendUint32(b, anyGroup)
 	b = appendZeros(b, 4+8+8) // padding, cookie and cookie mask

@@ -18,7 +18,7 @@ import (
 func Standing(p *policy.Policy) []client.Finding {
 	var all []scoped
 	for _, chain := range p.Chains() {
-		all = append(all, scoped{chain.Scopes, chain.Rules.Findings()})
+		all = append(all, scoped{chain.Scopes, chain.Findings()})
 	}
 	return withUnusedKeys(withPaths(merge(p, all), p.PathFindings()), p.Entries())
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/conflict/pact"
 	"github.com/flowpact/flowpact/internal/conflict/trace"
 	"github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
@@ -22,8 +23,8 @@ const unsendable = flowspace.Registers | lang.ConnectionFields | 1<<flowspace.Ou
 
 // hint completes a packet that fell off the end of the chain, so that it does
 // not. People leave out what every real packet has, such as the router's MAC.
-func hint(signal halt.Signal, chain *policy.Chain, packet string, traced trace.Trace) *client.Hint {
-	if slices.ContainsFunc(traced.Paths, func(w trace.Path) bool { return !fallsOff(w) }) {
+func hint(signal halt.Signal, chain *policy.Chain, packet string, traced pact.Trace) *client.Hint {
+	if slices.ContainsFunc(traced.Paths, func(w pact.Leg) bool { return !fallsOff(w.Path) }) {
 		return nil
 	}
 	parser, _ := lang.NewParser(nil) // Only a set can be wrong.
@@ -56,8 +57,8 @@ func fallsOff(way trace.Path) bool {
 }
 
 // deliversBy accepts a way that meets a rule and does not end in a drop.
-func deliversBy(txn, id string) func(trace.Path) bool {
-	return func(way trace.Path) bool {
+func deliversBy(txn, id string) func(pact.Leg) bool {
+	return func(way pact.Leg) bool {
 		return way.End != string(lang.Drop) &&
 			slices.ContainsFunc(way.Hops, func(s trace.Hop) bool { return s.Rule != nil && s.Txn.Name == txn && s.Rule.ID == id })
 	}

@@ -1,62 +1,17 @@
 package report
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/conflict"
-	"github.com/flowpact/flowpact/internal/conflict/trace"
 	"github.com/flowpact/flowpact/internal/document"
-	"github.com/flowpact/flowpact/internal/document/build"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/support/halt"
 )
-
-// Trace follows a packet through the chain of a switch, and on over links.
-func Trace(signal halt.Signal, p *policy.Policy, packet, onSwitch string) (*client.Trace, error) {
-	var chain *policy.Chain
-	start := p.FindNode(onSwitch)
-	if start == nil {
-		var err error
-		if chain, err = p.FindChain(onSwitch); err != nil {
-			return nil, err
-		}
-		start = &conflict.Node{Chain: chain.Rules}
-	}
-	traced, err := (&conflict.Node{Name: start.Name, Chain: start.Chain.Until(signal), Links: start.Links}).Trace(packet)
-	if err != nil {
-		return nil, &document.Error{Message: "packet: " + packetMistake(packet, err)}
-	}
-	reply := &client.Trace{Packet: traced.Packet, Switches: client.Scope{start.Name}, Ways: convert(traced.Paths, way)}
-	if chain != nil {
-		reply.Switches, reply.Hint = scope(p, chain.Scopes), hint(signal, chain, packet, traced)
-	}
-	return reply, nil
-}
-
-func packetMistake(packet string, err error) string {
-	if syntax, ok := errors.AsType[*lang.Error](err); ok {
-		return fmt.Sprintf("column %d: %s", syntax.Column, build.Describe(syntax, packet))
-	}
-	return err.Error()
-}
-
-func way(w trace.Path) client.Way {
-	return client.Way{End: w.End, Port: w.Port, Reason: w.Reason, Packet: w.Packet, Switch: w.Switch, Steps: convert(w.Hops, step)}
-}
-
-func step(s trace.Hop) client.Step {
-	out := client.Step{
-		Switch: s.Switch, Transaction: s.Txn.Name, Stage: max(s.Stage, 0), Edits: s.Edits, Note: s.Note,
-		Rule: optionalRule(conflict.Ref{Txn: s.Txn, Rule: s.Rule}), Datapath: s.Datapath, StageName: s.StageName,
-	}
-	out.Pipeline, out.Table = pipelineOf(s.Stage, s.Egress)
-	return out
-}
 
 // pipelineOf describes a stage that is not in the chain's first half.
 func pipelineOf(stage int, egress bool) (string, *int) {
@@ -99,7 +54,7 @@ func Explain(signal halt.Signal, p *policy.Policy, ruleName, onSwitch string) (*
 	}
 	explanation := &client.Explanation{
 		Rule: Rule(e.Rule), Switches: scope(p, chain.Scopes), Installed: e.Installed,
-		Findings: Findings(e.Findings), Overlaps: convert(e.Overlaps, overlap), MoreOverlaps: e.MoreOverlaps,
+		Findings: Findings(chain.Rules.Until(signal).Advise(e.Findings)), Overlaps: convert(e.Overlaps, overlap), MoreOverlaps: e.MoreOverlaps,
 		ServedBy: convert(e.ServedBy, name), HiddenBy: convert(e.HiddenBy, name), Serves: convert(e.Serves, name),
 		Flows: Flows(Tables{Program: chain.Program}, OfRule(ruleName)),
 	}

@@ -34,7 +34,11 @@ func Plans(proposal *policy.Proposal) []client.Plan {
 			Counts:  Count(diff.Flows),
 			Traffic: traffic(conflict.Compare(before, after, maxShifts)),
 		}
-		if move.Departs {
+		services, more := conflict.CompareServices(before, after)
+		for _, s := range services {
+			plan.Services = append(plan.Services, client.ServiceChange{Service: s.Name, Before: s.Before, After: s.After, Gained: s.Gained, Lost: s.Lost})
+		}
+		if plan.MoreServices = more; move.Departs {
 			plan.Switches = selectors(move.Scopes)
 		}
 		if len(plan.Rules)+len(plan.Flows)+len(plan.Groups)+len(plan.Traffic.Shifts) > 0 {

@@ -47,9 +47,15 @@ func Verdict(change policy.Change, proposal *policy.Proposal) *client.Report {
 // pathFindings returns those that are new, or stand on a submitted transaction.
 func pathFindings(change policy.Change, proposal *policy.Proposal) []conflict.Finding {
 	fresh := proposal.NewPathFindings()
-	return slices.DeleteFunc(slices.Clone(proposal.After.PathFindings()), func(f conflict.Finding) bool {
+	findings := slices.DeleteFunc(slices.Clone(proposal.After.PathFindings()), func(f conflict.Finding) bool {
 		return !slices.ContainsFunc(fresh, f.Same) && !slices.ContainsFunc(change.Put, func(e *policy.Entry) bool { return e.Name() == f.Rule.Txn.Name })
 	})
+	for i, f := range findings {
+		if !proposal.Accepted && f.Kind == conflict.Unmet && len(change.Put) == 0 && change.Limits == nil {
+			findings[i].OfferForce()
+		}
+	}
+	return findings
 }
 
 func transactionChange(op client.Op, entry *policy.Entry) client.TransactionChange {

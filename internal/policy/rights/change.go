@@ -22,6 +22,11 @@ func Permit(caller client.Token, p *policy.Policy, change policy.Change) error {
 	if change.Owner != "" {
 		return MayUse(caller, change.Owner)
 	}
+	if change.Force {
+		if err := MustBeAdmin(caller, "force a removal"); err != nil {
+			return err
+		}
+	}
 	touched := slices.Clone(change.Put)
 	for _, entry := range change.Put {
 		if old := p.Entry(entry.Name()); old != nil {

@@ -79,6 +79,19 @@ func (e *encounter) lostToAfter(r *Rule) bool {
 // ledIn reports whether the packet hits r, which does not claim it.
 func (e *encounter) ledIn(r *Rule) bool { return e.here.hits(r) && !e.claimed.hits(r) }
 
+// ledInUnmeant is ledIn, but for a drop that does its job: it counts only if it takes all that an unexpected edit of a field it names makes.
+func (e *encounter) ledInUnmeant(r *Rule) bool {
+	return e.ledIn(r) && (r.Actions.End != Drop || slices.ContainsFunc(e.earlier, func(s *step) bool {
+		if s.rule == nil || e.t.expects(s) || !slices.ContainsFunc(s.rule.Actions.edits, func(edit edit) bool { return edit.writesFieldOf(r.Match) }) {
+			return false
+		}
+		return !slices.ContainsFunc(new(vocabulary).addRules([]*Rule{s.rule, r}).packets(anyMetadata), func(p Packet) bool {
+			after, end := s.rule.Actions.run(p)
+			return s.rule.Match.Has(p) && end == Next && !r.Match.Has(after)
+		})
+	}))
+}
+
 // ledInByRegister reports whether it takes an unexpected edit of a register to do that.
 func (e *encounter) ledInByRegister(r *Rule) bool {
 	if !e.ledIn(r) {
@@ -152,7 +165,7 @@ func (c *Chain) judgeAcross(t *transaction, universe []Packet, j *Judgement) {
 			report(DropLostPackets, (*encounter).lostToAfter)
 		}
 		report(LedInByRegister, (*encounter).ledInByRegister)
-		report(LedIn, (*encounter).ledIn)
+		report(LedIn, (*encounter).ledInUnmeant)
 		report(Bypassed, (*encounter).bypasses)
 	}
 }

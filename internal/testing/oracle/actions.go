@@ -37,6 +37,10 @@ type edit struct {
 
 func (e edit) readsAnother() bool { return e.op == copyFrom || e.op == swap }
 
+func (e edit) writesFieldOf(m Match) bool {
+	return m.names(e.to.field) || e.op == swap && m.names(e.from.field)
+}
+
 func (e edit) apply(p Packet) Packet {
 	old := e.to.get(p)
 	switch e.op {

@@ -32,6 +32,13 @@ func (c change) limitedTo(live documents) change {
 	return c
 }
 
+func (c change) submitted() (names []string) {
+	for _, d := range c.put {
+		names = append(names, d.Name)
+	}
+	return names
+}
+
 // A history is changes to a chain that starts empty.
 type history []change
 

@@ -41,7 +41,7 @@ func TestVerdictsAreTheOraclesOverAHistory(t *testing.T) {
 	verdicts := tally[oracle.Verdict]{}
 	check(t, 70, func(t *rapid.T) {
 		replay(t, func(step transition) {
-			want := oracle.Decide(step.was, step.is)
+			want := oracle.Decide(step.was, step.is, step.submitted()...)
 			require.Equal(t, want.Accepted(), step.report.Accepted, "%s; reported %q", want, engineSummaries(step.report.Findings))
 			if !step.report.Accepted {
 				require.NotEmpty(t, step.report.Findings)

@@ -31,7 +31,7 @@ func TestAResumedChangeIsJudgedAgainstWhatIsLive(t *testing.T) {
 			}
 			chain, report := chains[now].Resume(c.limitedTo(lives[now]).forEngine(t, lives[now]), ahead, catchUp.forEngine(t, nil))
 
-			want := oracle.Decide(lives[now], is)
+			want := oracle.Decide(lives[now], is, c.submitted()...)
 			require.Equal(t, want.Accepted(), report.Accepted, "%s; reported %q", want, engineSummaries(report.Findings))
 			verdicts[want]++
 			scratch, _ := admitAll(t, is)

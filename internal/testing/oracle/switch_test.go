@@ -47,7 +47,7 @@ func TestARealSwitchGivesTheOraclesFates(t *testing.T) {
 				continue
 			}
 			was, is := oracle.NewChain(live...), oracle.NewChain(c.appliedTo(live)...)
-			want := oracle.Decide(live, c.appliedTo(live))
+			want := oracle.Decide(live, c.appliedTo(live), c.submitted()...)
 			require.Equal(t, want.Accepted(), bed.apply(t, c), want)
 			if verdicts[want.Accepted()]++; want.Accepted() {
 				live = c.appliedTo(live)

@@ -3,6 +3,7 @@ package oracle
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // A Judgement is all that there is to say about a chain.
@@ -67,15 +68,18 @@ const (
 	Clean           Verdict = "accepted: no error"
 	ErrorsStand     Verdict = "accepted: errors stand, and no packet goes wrong that did not before"
 	RemovalUncovers Verdict = "accepted: a pure removal, though it uncovers an error"
+	RemovalBreaks   Verdict = "rejected: a pure removal breaks the expectation of another document"
 	BringsInError   Verdict = "rejected: it brings in an error"
 	WorsensAnError  Verdict = "rejected: an error stands, and a packet goes wrong that did not before"
 )
 
 // Accepted reports whether the change goes through.
-func (v Verdict) Accepted() bool { return v != BringsInError && v != WorsensAnError }
+func (v Verdict) Accepted() bool {
+	return v != BringsInError && v != RemovalBreaks && v != WorsensAnError
+}
 
-// Decide gives the verdict on the change from one chain to another.
-func Decide(live, changed []Document) Verdict {
+// Decide gives the verdict on the change from one chain to another. submitted names the documents that it has sent.
+func Decide(live, changed []Document, submitted ...string) Verdict {
 	before, after, pureRemoval := NewChain(live...), NewChain(changed...), onlyRemoves(live, changed)
 	universe := Universe(before, after)
 	was, is := before.Judge(universe), after.Judge(universe)
@@ -85,8 +89,10 @@ func Decide(live, changed []Document) Verdict {
 			continue
 		}
 		switch standing := was.errorsLike(f); {
+		case pureRemoval && f.Row == BrokenExpectation && !slices.Contains(submitted, strings.Split(f.Rule, "/")[0]) && (len(standing) == 0 || f.reachesBeyond(standing, universe)):
+			return RemovalBreaks
 		case len(standing) == 0 && pureRemoval:
-			return RemovalUncovers
+			verdict = RemovalUncovers
 		case len(standing) == 0:
 			return BringsInError
 		case !pureRemoval && f.reachesBeyond(standing, universe):

@@ -119,7 +119,7 @@ func (s *cache) refresh(p *policy.Policy, chain *policy.Chain, selector string) 
 		paths = slices.DeleteFunc(slices.Clone(p.PathFindings()), func(f conflict.Finding) bool { return f.On != node.Name })
 	}
 	if s.listing == nil || s.listing.program != chain.Program || s.policy != p && len(p.PathFindings())+len(s.policy.PathFindings()) > 0 {
-		s.listing, s.due = list(chain.Program, paths), time.Time{}
+		s.listing, s.due = list(chain.Program, append(paths, chain.Findings()...)), time.Time{}
 	}
 	s.policy = p
 }

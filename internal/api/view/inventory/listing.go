@@ -1,8 +1,6 @@
 package inventory
 
 import (
-	"slices"
-
 	"github.com/flowpact/flowpact/internal/api/view/search"
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
@@ -34,7 +32,7 @@ type rule struct {
 }
 
 // list takes a few passes over all rules. The paths are the findings over links that stand on this switch.
-func list(program *compile.Program, paths []conflict.Finding) *listing {
+func list(program *compile.Program, findings []conflict.Finding) *listing {
 	chain := program.Chain()
 	l := &listing{program: program, counts: program.CountFlows(), byName: map[string]*rule{}}
 	for _, txn := range chain.Transactions() {
@@ -47,7 +45,7 @@ func list(program *compile.Program, paths []conflict.Finding) *listing {
 	}
 	l.addFlows()
 	l.addSharing(chain)
-	l.addFindings(chain, paths)
+	l.addFindings(findings)
 	return l
 }
 
@@ -81,8 +79,7 @@ func (l *listing) addSharing(chain *conflict.Chain) {
 	}
 }
 
-func (l *listing) addFindings(chain *conflict.Chain, paths []conflict.Finding) {
-	all := slices.Concat(paths, chain.Findings())
+func (l *listing) addFindings(all []conflict.Finding) {
 	for _, severity := range []conflict.Severity{conflict.Error, conflict.Warning} {
 		for _, finding := range all {
 			if finding.Severity == severity {
