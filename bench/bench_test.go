@@ -19,12 +19,12 @@ func TestEveryWorkloadRuns(t *testing.T) {
 	netlab.Start(t) // It skips the test if there can be no namespaces.
 	var out strings.Builder
 	dir := t.TempDir()
-	args := strings.Fields("-run rules,groups,forward,fanout,throughput -rounds 1 -repeats 2 -scale 0.01")
+	args := strings.Fields("-rounds 1 -repeats 2 -scale 0.01")
 	require.NoError(t, run(t.Context(), append(args, "-profile", dir, "-dir", os.TempDir()), &out, t.Output()))
 
 	for _, row := range []string{
 		`flow-mods, at worst +0 +met`, `times judged +1 +1 +1 +met`, `groups added +0 +10 +0 +met`,
-		`flows in all +\d+ +\d+ +[\d.]+ +met`, `one connection +\d+ Mbit/s +\d+ Mbit/s`, `\d+ of 26 bars are met`,
+		`flows in all +\d+ +\d+ +[\d.]+ +met`, `one connection +\d+ Mbit/s +\d+ Mbit/s`, `add one backend +[\d.]+ ms`, `add one floating IP +[\d.]+ ms`, `\d+ of 49 bars are met`,
 	} {
 		assert.Regexp(t, row, out.String())
 	}

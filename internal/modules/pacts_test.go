@@ -117,3 +117,31 @@ func TestARuleCannotMarkAPacketAsTheRouters(t *testing.T) {
 	assert.Empty(t, r.send(h1, ovstest.TCP(h1.Host, rs1.Host, 1000, 80, syn)), "it is not addressed to the router")
 	assert.Equal(t, "rs1: 10.0.0.1:1000 > 10.0.1.1:80", r.tcp(h1, 1000, rs1.IP, 80, syn))
 }
+
+func TestATraceUsesWhatTheSwitchHasLearnt(t *testing.T) {
+	r := newRig(t, routerDoc(""), l2Doc)
+	r.controller.Follow(r.lab)
+	end := func(packet string) string {
+		traced, err := r.controller.Client.Trace(t.Context(), `inport == "h1" && ip4.src == 10.0.0.1 && udp.dst == 53 && `+packet, "")
+		require.NoError(t, err)
+		return traced.Ways[0].End + " " + traced.Ways[0].Port
+	}
+	const routed, switched = "ip4.dst == 10.0.1.2", "eth.dst == 02:00:00:00:00:02 && ip4.dst == 10.0.0.2"
+	assert.Equal(t, "controller ", end(routed))
+	assert.Equal(t, "flood ", end(switched))
+
+	r.Send("h2", ovstest.UDP(h2.Host, h1.Host, 1000, 53, nil))
+	r.Send("h1", ovstest.UDP(h1.Host, h1.toward(rs2.IP), 1000, 53, nil))
+	ovstest.WaitFor(t, "the neighbour", func() bool {
+		r.Send("rs2", answer(rs2))
+		return end(routed) == "output rs2"
+	})
+	assert.Equal(t, "output h2", end(switched))
+}
+
+func TestARefusalIsNoAnswer(t *testing.T) {
+	egress := doc("out", "firewall", 250, "default: allow, rules: {action: deny, out_port: h2, protocol: udp}")
+	assert.Equal(t, []string{"error service web/http rejected"}, problems(t, egress, lbDoc(200, "hash", "nat", "10.0.7.1"), routerDoc("")))
+	assert.Contains(t, problems(t, firewallDoc("default: allow, rules: {action: reject, protocol: tcp}"), egress, lbDoc(200, "hash", "nat", "10.0.1.1"), routerDoc("")),
+		"warning shadowing web/http dormant")
+}

@@ -77,12 +77,17 @@ func (n *Site) beyond(view fs.Edits) (trace.Crossing, bool) {
 	return n.sw.Beyond(sent[fs.OutPort], sent[fs.TunDst])
 }
 
-// entering returns a flight as it enters the chain beyond a crossing, in some state of its connection.
-func entering(f walk.Flight, c trace.Crossing, state uint64) walk.Flight {
-	view := slices.Concat(f.View, c.Entry, fs.Edits{fs.SetTo(fs.CtState, fs.V(state)), fs.SetTo(fs.CtMark, fs.Value{})})
+// entering returns a flight as it enters the chain beyond a crossing. found holds what conntrack there makes of it.
+func entering(f walk.Flight, c trace.Crossing, found fs.Edits) walk.Flight {
 	f.InPort = c.InPort
-	return walk.Flight{Path: f.Path, View: view}
+	return walk.Flight{Path: f.Path, View: slices.Concat(f.View, c.Entry, found)}
 }
+
+// A request is as new, or as invalid, to the next switch as to the last, but has none of its marks. A reply that finds no request is invalid.
+var (
+	asBefore = fs.Edits{fs.SetBits(fs.CtState, fs.Pattern{Mask: fs.V(fs.CtSNAT | fs.CtDNAT)}), fs.SetBits(fs.CtMark, fs.Pattern{Mask: fs.V(1<<32 - 1 - 1<<lang.AdmittedBit)})}
+	unknown  = fs.Edits{fs.SetTo(fs.CtState, fs.V(fs.CtTrk|fs.CtInv)), fs.SetTo(fs.CtMark, fs.Value{})}
+)
 
 // leave takes packets out of a port. Those that enter another chain go to onward, and the others to delivered.
 func (t *traveller) leave(f walk.Flight, e walk.Exit, at stop, out fs.Edits, failed failure, onward func(walk.Flight, stop, failure) bool, delivered func(walk.Flight) bool) bool {
@@ -94,7 +99,7 @@ func (t *traveller) leave(f walk.Flight, e walk.Exit, at stop, out fs.Edits, fai
 		case len(at.passes) == maxPasses: // It goes round until a switch drops it.
 			return t.every && failed(f.Path)
 		}
-		next := entering(f, c, fs.CtTrk|fs.CtNew)
+		next := entering(f, c, asBefore)
 		return onward(next, stop{at.of[c.To], next.View, at.with(f)}, failed)
 	})
 }

@@ -133,7 +133,7 @@ func (n *Site) outputs(entry fs.Edits, port fs.Value) bool {
 
 // recall takes a reply into the next chain, where conntrack knows it if its request has been there and it mirrors that.
 func (s *search) recall(f walk.Flight, c trace.Crossing, at *Site, passes []pass, failed, untranslated failure) bool {
-	next := entering(f, c, fs.CtTrk|fs.CtInv)
+	next := entering(f, c, unknown)
 	for i, known := range slices.Backward(passes) {
 		if known.site != at {
 			continue

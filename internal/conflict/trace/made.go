@@ -33,6 +33,10 @@ var (
 	unrejectable = lang.MustMatch("eth.mcast || eth.src[40] || ip4.mcast || ip4.dst == 255.255.255.255 || ip6.mcast")
 )
 
+func isRefusal(kind packet.Kind) bool {
+	return kind == packet.ICMP4 || kind == packet.ICMP6 || kind == packet.Reset || kind == packet.Reject
+}
+
 // getsNoAnswer reports whether [packet.Make] would refuse. An address that is
 // left at zero may stand for any, so it is no reason.
 func getsNoAnswer(kind packet.Kind, p *fs.Packet) bool {

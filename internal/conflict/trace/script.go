@@ -100,6 +100,9 @@ func (v *visit) runStep(c *inFlight, step *lang.Step) {
 			c.note("unless it has more than %d bytes, and is answered with \"too big\"", step.MTU)
 			return
 		}
+		if v.terse && isRefusal(step.Kind) {
+			return // Whoever judges a connection must see its packet dropped, not the refusal delivered.
+		}
 		if getsNoAnswer(step.Kind, &c.packet) {
 			c.note("nothing is made for such a packet")
 			return

@@ -7,5 +7,5 @@
 //
 // It knows the part of the language that the generator writes: ports, IPv4
 // addresses, TCP and UDP ports, the TTL, three registers and flags.loopback.
-// It knows nothing of connections.
+// A [Network] knows less of the language, but has IPv6, conntrack, replies and links.
 package oracle

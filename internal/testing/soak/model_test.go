@@ -17,11 +17,11 @@ var exits = []string{"p1", "p2", "p3"}
 // slotCount is how many documents the clients fight over. Slot N routes within 10.N.0.0/16.
 const slotCount = 6
 
-// anchor is always there, so that a rule can be sure to conflict.
+// anchor is always there, so that a rule can be sure to conflict. It leaves alone UDP, whose replies are translated back further on.
 const (
-	anchor = `{name: anchor, module: flows, priority: 900, rules: {match: ip4.dst == 10.99.0.0/16, actions: outport = "p1"; output;}}`
+	anchor = `{name: anchor, module: flows, priority: 900, rules: {match: tcp && ip4.dst == 10.99.0.0/16, actions: outport = "p1"; output;}}`
 
-	conflictingRule = `- {match: ip4.dst == 10.99.0.1, actions: outport = "p2"; output;}` + "\n"
+	conflictingRule = `- {match: tcp && ip4.dst == 10.99.0.1, actions: outport = "p2"; output;}` + "\n"
 	invalidRule     = "- {match: ip4.dts == 10.99.0.1, actions: drop;}\n"
 )
 

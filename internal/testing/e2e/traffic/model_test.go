@@ -106,7 +106,7 @@ func (p policy) documents(s1 *netlab.Host) []document {
 		rules = append(rules, strings.NewReplacer("in_port: ,", "", "out_port: ,", "", "ports: 0", "").Replace(rule))
 	}
 	add(p.admitted != nil, belowBalancer(secured(s1, strings.Join(admitted, ", "))))
-	add(p.mirror, raw("mirror", 400, `{match: ip, actions: 'clone { outport = "mon"; output; }; next;'}`))
+	add(p.mirror, raw("mirror", 400, `{match: ip, override: true, actions: 'clone { outport = "mon"; output; }; next;'}`))
 	add(p.fallback != "", doc("firewall", 300, "default: "+p.fallback+", rules: ["+strings.Join(rules, ", ")+"]"))
 	add(p.forwardee != "", doc("portforward", 220, "address: 10.0.9.8, forwardings: ["+strings.Join(forwardings, ", ")+"]"))
 	add(p.backend != "", doc("lb", 200, "services: ["+strings.Join(services, ", ")+"]"))

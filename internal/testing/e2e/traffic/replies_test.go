@@ -66,7 +66,7 @@ func TestRepliesStopWithTheRuleThatAdmittedThem(t *testing.T) {
 	forward := func(list string) document {
 		return doc("portforward", 200, "address: 10.0.9.8, forwardings: [{protocol: udp, ports: 2, to: 10.0.1.1}, {protocol: udp, "+list+"}]")
 	}
-	mirror := raw("mirror", 400, `{match: ip, actions: 'clone { outport = "mon"; output; }; next;'}`)
+	mirror := raw("mirror", 400, `{match: ip, override: true, actions: 'clone { outport = "mon"; output; }; next;'}`)
 	routes := router("s1", isolated)
 	for name, test := range map[string]struct {
 		rest          []document

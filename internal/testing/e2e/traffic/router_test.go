@@ -24,7 +24,7 @@ func TestAMirrorChangesNothingForTheOriginal(t *testing.T) {
 	s := newSite(t)
 	c, wan := s.host("c", 0, 1), s.host("wan", 2, 1)
 	s.host("mon", 3, 1)
-	s.run(raw("mirror", 400, `{match: ip, actions: 'clone { outport = "mon"; output; }; next;'}`),
+	s.run(raw("mirror", 400, `{match: ip, override: true, actions: 'clone { outport = "mon"; output; }; next;'}`),
 		doc("firewall", 300, "default: deny, rules: {action: allow, in_port: c, protocol: udp, ports: 514}"), router("s1", masquerade))
 
 	assert.Equal(t, "10.0.2.254", deliver(t, dialUDP(t, c, "10.0.2.1:514"), wan.ListenUDP(":514"), []byte("out")).String())
@@ -49,7 +49,19 @@ func TestRoutingGoesOnWhileTheControllerIsAway(t *testing.T) {
 	stream, server := dialUDP(t, c, "10.0.1.1:514"), s1.ListenUDP(":514")
 	deliver(t, stream, server, []byte("first"))
 	s.controller.WaitForLearnt("router", 1)
-	s.controller.Stop()
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		s.controller.Stop()
+	}()
+	for running := true; running; { // The neighbour is in use meanwhile.
+		select {
+		case <-stopped:
+			running = false
+		case <-time.After(50 * time.Millisecond):
+			deliver(t, stream, server, []byte("meanwhile"))
+		}
+	}
 	for end := time.Now().Add(5 * time.Second); time.Now().Before(end); <-time.After(50 * time.Millisecond) {
 		deliver(t, stream, server, []byte("later"))
 	}
