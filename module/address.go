@@ -44,7 +44,7 @@ type Prefix struct{ netip.Prefix }
 // UnmarshalText reads 10.0.0.0/24 or 10.0.0.1. It refuses 10.0.0.1/24, which
 // could mean either.
 func (p *Prefix) UnmarshalText(text []byte) error {
-	if addr, err := parseAddr(string(text)); err == nil {
+	if addr, err := netip.ParseAddr(string(text)); err == nil && addr.Zone() == "" {
 		p.Prefix = netip.PrefixFrom(addr, addr.BitLen())
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -93,6 +94,8 @@ func constant[V Value](value V) string {
 	switch v := any(value).(type) {
 	case PortName:
 		return quote(string(v))
+	case uint32:
+		return strconv.FormatUint(uint64(v), 10)
 	case netip.Addr:
 		return v.WithZone("").String() // a zone is free text
 	}

@@ -55,7 +55,7 @@ func Not(m Match) Match {
 // join puts operator between matches. The language has no precedence between
 // it and the other one, so an operand that uses that is put in parentheses.
 func join(matches []Match, operator, other string, neutral, decisive Match) Match {
-	var operands []string
+	operands := make([]string, 0, 8)
 	for _, m := range matches {
 		if m == decisive {
 			return decisive

@@ -31,7 +31,7 @@ func (a *admission) judgeChain() {
 	next.region = fs.Everything()
 	small := !a.reordered && changed <= next.size()/4+smallChange
 	if small {
-		parts := a.region()
+		parts := a.findRegion()
 		next.region = fs.Match{}
 		for _, part := range parts {
 			next.region = append(next.region, part.packets)
@@ -82,44 +82,6 @@ func (c *Chain) firstChoice() Place {
 		return *c.tables[i].Place
 	}
 	return Place{}
-}
-
-// A regionPart is some entering packets that may meet a changed rule, and the first table whose rules that can affect.
-type regionPart struct {
-	packets fs.Box
-	first   int
-}
-
-// region returns entering packets, among them all that meet a changed rule.
-func (a *admission) region() (parts []regionPart) {
-	const few = 64
-	entry := a.next.entering(ruleset.TestedBy(a.old.pipeline.Tables) | ruleset.TestedBy(a.next.pipeline.Tables))
-	add := func(c *Chain, recs []*record, first int) {
-		for _, rec := range recs {
-			a.Halt.Check()
-			for _, b := range coarse(walk.Pipeline{Tables: c.pipeline.Tables, Entry: entry}.Origins(rec.Match, c.byPlace[*rec.Place].Index)) {
-				// A rule that is edited mostly grows or shrinks.
-				if !slices.ContainsFunc(parts[max(len(parts)-few, 0):], func(held regionPart) bool { return held.first <= first && held.packets.Contains(b) }) {
-					parts = append(parts, regionPart{b, first})
-				}
-			}
-		}
-	}
-	for _, d := range a.deltas {
-		first := a.firstAffected(d.table.txn)
-		add(a.next, d.added, first)
-		add(a.old, d.removed, first)
-	}
-	return parts
-}
-
-// coarse joins many boxes into one that holds them, as each is followed through the chain.
-func coarse(m fs.Match) fs.Match {
-	const many = 8
-	if len(m) <= many {
-		return m
-	}
-	return fs.Match{m.Hull()}
 }
 
 // impact finds the rules that the region's packets may meet, before the change

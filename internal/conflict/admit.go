@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/pact"
+	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/support/memory"
 )
@@ -93,6 +94,8 @@ type admission struct {
 	rejudged []*Entry
 	possible map[ruleKind]fact
 	sites    map[*Chain]*pact.Site
+	// origins is the region in smaller boxes, if the change is small.
+	origins fs.Match
 	// revisited lists those with an error that the change may have made worse.
 	revisited []*Entry
 

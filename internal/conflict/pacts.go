@@ -29,6 +29,9 @@ type judgedPact struct {
 	index int
 }
 
+// manyOrigins is the most boxes that are worth holding each traced packet against.
+const manyOrigins = 256
+
 // judgePacts keeps the outcome of a pact that held by packets which the change leaves alone, and judges the others.
 func (a *admission) judgePacts() {
 	c := a.next
@@ -40,7 +43,9 @@ func (a *admission) judgePacts() {
 		for i := range a.old.pacts {
 			was[a.old.pacts[i].pactID] = &a.old.pacts[i]
 		}
-		region = s
+		if region = s; len(a.origins) <= manyOrigins {
+			region = a.origins
+		}
 	}
 	var due []int
 	count := make(map[pactID]int, len(a.old.pacts))

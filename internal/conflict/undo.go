@@ -31,11 +31,15 @@ func translates(a *lang.Actions) bool { return a.Choice != nil && a.Choice.Kind 
 // A reply is translated back once on each side.
 var untouchedSource, untouchedDestination = lang.MustMatch("ct.rpl && !ct.snat")[0], lang.MustMatch("ct.rpl && !ct.dnat")[0]
 
+var storedAs = map[fs.Field]fs.Field{
+	fs.IP4Src: fs.CtSrc, fs.IP6Src: fs.CtSrc, fs.IP4Dst: fs.CtDst, fs.IP6Dst: fs.CtDst, fs.SrcPort: fs.CtSrcPort, fs.DstPort: fs.CtDstPort,
+}
+
 // reverse returns the replies to the connections that e translates, and what
 // is done to them: they get back what the connection's first packet had.
 func reverse(e *Entry) (m fs.Match, actions *lang.Actions) {
 	c := e.Actions.Choice
-	address, port := c.Fields()
+	address, _ := c.Fields()
 	mirror := lang.Choice{Kind: lang.SNAT, IPv6: c.IPv6}
 	storedAddress, storedPort, state := fs.CtDst, fs.CtDstPort, fs.V(fs.CtSNAT)
 	replies := untouchedSource
@@ -67,8 +71,11 @@ func reverse(e *Entry) (m fs.Match, actions *lang.Actions) {
 	for _, b := range e.Match {
 		b = e.Actions.Edits.Image(b)
 		reply := base.Set(fs.EthType, b.Get(fs.EthType)).Set(fs.IPProto, b.Get(fs.IPProto)).Set(storedAddress, b.Get(address))
-		if len(ports) > 0 {
-			reply = reply.Set(storedPort, b.Get(port))
+		// The switch knows which stage has translated a connection. Here the rest of the tuple must tell.
+		for _, t := range b {
+			if stored, kept := storedAs[t.Field]; kept {
+				reply = reply.Set(stored, t.Set)
+			}
 		}
 		m = append(m, reply)
 	}

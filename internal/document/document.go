@@ -2,11 +2,15 @@
 //
 // Both formats become one small tree in which every scalar is text. The place
 // that a scalar is read into gives it its type, so "match: 1" is a match and a
-// datapath id keeps its leading zeros. A [Document] holds no tree: what needs
+// datapath id keeps its leading zeros. A [Document] holds no tree once it is built: what needs
 // one later reads the document's [Source] again.
 package document
 
-import "github.com/flowpact/flowpact/module"
+import (
+	"sync/atomic"
+
+	"github.com/flowpact/flowpact/module"
+)
 
 // Limits on what [Read] accepts.
 const (
@@ -55,6 +59,8 @@ type Document struct {
 	ruleLines []int32
 	rulesSpan span
 	appendix  appendix
+	// unused holds the tree that it was read into, until a [Spec] takes that.
+	unused *atomic.Pointer[node]
 	// root is set only if Source is no document.
 	root *node
 }

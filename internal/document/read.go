@@ -2,6 +2,7 @@ package document
 
 import (
 	"regexp"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/flowpact/flowpact/internal/support/halt"
@@ -51,6 +52,9 @@ func Restore(source Source) (*Document, error) {
 	return docs[0], nil
 }
 
+// largeText is the size of a document that is worth not parsing twice.
+const largeText = 16 << 10
+
 func read(signal halt.Signal, source Source) ([]*Document, error) {
 	r := &report{file: source.File, halt: signal}
 	var docs []*Document
@@ -72,6 +76,10 @@ func read(signal halt.Signal, source Source) ([]*Document, error) {
 		} else if doc.Module == RawModule {
 			doc.rulesSpan = spanOfRules(doc.tree(), 0)
 		}
+		if len(parts) == 1 && part.column == 1 && doc.Module != RawModule && doc.Revision == nil && len(part.text) > largeText {
+			doc.unused = new(atomic.Pointer[node])
+			doc.unused.Store(part.root)
+		}
 		if first := named[doc.Name]; first != nil && doc.Name != "" {
 			r.errorf(part.root.find("name").position, "duplicate name %q: also on line %d", doc.Name, first.Line)
 		} else {
@@ -84,7 +92,7 @@ func read(signal halt.Signal, source Source) ([]*Document, error) {
 	if len(docs) == 0 && r.count == 0 {
 		r.errorf(position{int32(source.Line), 1}, "the file is empty: expected a document with name, module and priority")
 	}
-	signal.Take(-r.values * memory.Value) // No document keeps its tree.
+	signal.Take(-r.values * memory.Value) // A build is charged for its own tree.
 	if unparsed {
 		docs = nil
 	}

@@ -57,6 +57,9 @@ func (p subtree) MarshalJSON() ([]byte, error) { return appendJSON(nil, p.root, 
 func (s *Spec) JSON() []byte { return appendJSON(nil, s.body(), nil) }
 
 func (s *Spec) tree() *node {
+	if s.root == nil && s.doc.unused != nil {
+		s.root = s.doc.unused.Swap(nil)
+	}
 	if s.root == nil {
 		s.root = s.doc.tree()
 	}

@@ -230,6 +230,9 @@ func (m Match) Hull() (hull Box) {
 			hull = append(hull, t)
 			continue
 		}
+		if slices.ContainsFunc(m, func(b Box) bool { return !b.Fields().Has(t.Field) }) {
+			continue
+		}
 		for _, b := range m {
 			var one [1]Span
 			spans = append(spans, b.Get(t.Field).spans(&one)...)

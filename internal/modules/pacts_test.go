@@ -143,5 +143,5 @@ func TestARefusalIsNoAnswer(t *testing.T) {
 	egress := doc("out", "firewall", 250, "default: allow, rules: {action: deny, out_port: h2, protocol: udp}")
 	assert.Equal(t, []string{"error service web/http rejected"}, problems(t, egress, lbDoc(200, "hash", "nat", "10.0.7.1"), routerDoc("")))
 	assert.Contains(t, problems(t, firewallDoc("default: allow, rules: {action: reject, protocol: tcp}"), egress, lbDoc(200, "hash", "nat", "10.0.1.1"), routerDoc("")),
-		"warning shadowing web/http dormant")
+		"warning service web/http kept")
 }

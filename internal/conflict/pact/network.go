@@ -25,7 +25,9 @@ type Site struct {
 	segments  []*ruleset.Segment
 	neighbors map[netip.Addr]ruleset.Neighbor
 	// behind holds one of them for each port that has any.
-	behind  map[place]ruleset.Neighbor
+	behind map[place]ruleset.Neighbor
+	// secured holds the ports whose hosts a guard has declared.
+	secured map[fs.Value]bool
 	atlases map[addresses]func() *atlas
 	*network
 }
@@ -64,7 +66,7 @@ func NewNetwork(switches ...*trace.Switch) []*Site {
 }
 
 func newSite(sw *trace.Switch, all *network) *Site {
-	n := &Site{sw: sw, network: all, neighbors: map[netip.Addr]ruleset.Neighbor{}, behind: map[place]ruleset.Neighbor{}}
+	n := &Site{sw: sw, network: all, neighbors: map[netip.Addr]ruleset.Neighbor{}, behind: map[place]ruleset.Neighbor{}, secured: map[fs.Value]bool{}}
 	n.atlases = map[addresses]func() *atlas{ipv4: sync.OnceValue(func() *atlas { return n.newAtlas(ipv4) }), ipv6: sync.OnceValue(func() *atlas { return n.newAtlas(ipv6) })}
 	for _, txn := range sw.Transactions {
 		if txn.Pacts == nil {
@@ -76,6 +78,7 @@ func newSite(sw *trace.Switch, all *network) *Site {
 		}
 		for _, neighbor := range txn.Pacts.Neighbors {
 			n.neighbors[neighbor.Address], n.behind[place{neighbor.Port, neighbor.Address.Is6()}] = neighbor, neighbor
+			n.secured[neighbor.Port] = n.secured[neighbor.Port] || txn.Pacts.Guard
 		}
 	}
 	return n

@@ -87,7 +87,7 @@ func (n *Site) exits(path *trace.Path) (exits []fs.Edits) {
 		return []fs.Edits{append(by(host.Port), fs.SetTo(fs.EthDst, host.MAC))}
 	}
 	for _, s := range n.segmentsOf(to) {
-		for _, port := range some(s.Ports) {
+		for _, port := range some(n.openPorts(s)) {
 			exits = append(exits, by(port))
 		}
 		if resolves {
@@ -101,4 +101,12 @@ func (n *Site) exits(path *trace.Path) (exits []fs.Edits) {
 		return []fs.Edits{by(serverPort)}
 	}
 	return exits
+}
+
+// openPorts returns those of a segment that a stranger is looked for behind.
+func (n *Site) openPorts(s *ruleset.Segment) []fs.Value {
+	if open := slices.DeleteFunc(slices.Clone(s.Ports), func(port fs.Value) bool { return n.secured[port] }); len(open) > 0 {
+		return open
+	}
+	return s.Ports
 }

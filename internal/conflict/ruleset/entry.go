@@ -86,6 +86,12 @@ func (e *Entry) Means(r *Rule) bool {
 		e.Actions.Same(r.Actions) && e.Match.Same(r.Match)
 }
 
+// StandsFor reports whether e differs from another entry only in its match.
+func (e *Entry) StandsFor(f *Entry) bool {
+	return e.Position == f.Position && e.Parent == nil && f.Parent == nil && e.Actions.Same(f.Actions) &&
+		e.override == f.override && e.Fallback == f.Fallback && e.Learns == f.Learns && e.Quiet == f.Quiet
+}
+
 // Before reports whether e comes before f in the final order of their stage.
 // Promotion makes a forest, and the order is its post-order.
 func (e *Entry) Before(f *Entry) bool {

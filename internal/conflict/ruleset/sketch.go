@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/flowpact/flowpact/internal/lang"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
@@ -45,19 +47,23 @@ func sketchesOf(rules fs.Index[*Entry]) (sketches []Sketch) {
 		values [][]fs.Span
 	}
 	var groups []*group
-	outcomes := 0
+	outcomes, done := 0, map[*lang.Actions]bool{}
 	few := rules.Overlapping(nil, AnyEdit, func(found *fs.Entry[*Entry]) bool {
 		e := found.Item
-		for _, outcome := range e.Actions.Outcomes {
+		seen, last := done[e.Actions], 0
+		done[e.Actions] = true
+		for nth, outcome := range e.Actions.Outcomes {
 			at := slices.IndexFunc(groups, func(g *group) bool { return g.fits(e, outcome) })
 			if at < 0 {
 				at, groups = len(groups), append(groups, &group{Sketch: Sketch{Example: e, Edits: outcome}, values: make([][]fs.Span, len(outcome))})
 			}
 			g := groups[at]
-			outcomes++
-			g.boxes = append(g.boxes, found.Box)
+			if outcomes++; nth == 0 || at != last {
+				g.boxes = append(g.boxes, found.Box)
+			}
+			last = at
 			for i, edit := range outcome {
-				if varies(edit) {
+				if varies(edit) && !seen {
 					g.values[i] = append(g.values[i], fs.Span{Lo: edit.To.Value, Hi: edit.To.Value})
 				}
 			}

@@ -148,6 +148,16 @@ func (t *Table) HasActions(class fs.Class, a *lang.Actions) (same, others bool) 
 	return t.Actions.Has(actionCount{Class: class, digest: a.Digest()}), others
 }
 
+// Does reports whether a rule of any class may have the actions a.
+func (t *Table) Does(a *lang.Actions) bool {
+	for class := Passes; class <= OverridingForwards; class <<= 1 {
+		if t.Actions.Has(actionCount{Class: class, digest: a.Digest()}) {
+			return true
+		}
+	}
+	return false
+}
+
 // Unlike returns the classes that may hold a rule with other actions than e's.
 func (t *Table) Unlike(e *Entry) fs.Class {
 	if _, others := t.HasActions(e.Class(), e.Actions); others {

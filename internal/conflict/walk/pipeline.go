@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
+	"github.com/flowpact/flowpact/internal/support/cow"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
@@ -128,7 +129,7 @@ func (o *originSearch) editsInto(m fs.Match, at int) (found []*ruleset.Entry, fe
 	const many = 24
 	t, earlier := o.tables[at], ruleset.WrittenBy(o.tables[:at])
 	for _, kind := range t.EditKinds {
-		if kind.Written&m.Fields() == 0 {
+		if kind.Written&m.Fields() == 0 || noneLeadsInto(t, kind, m) {
 			continue
 		}
 		// The rule matches on the real packet, and m may be about another view of it.
@@ -148,6 +149,20 @@ func (o *originSearch) editsInto(m fs.Match, at int) (found []*ruleset.Entry, fe
 		}
 	}
 	return ruleset.Distinct(found), true
+}
+
+// noneLeadsInto reports whether a table's actions alone show that no edit of a kind puts a packet in m. Routes are
+// many, and indexed by their destinations, but their actions are few.
+func noneLeadsInto(t *ruleset.Table, kind ruleset.EditKind, m fs.Match) bool {
+	if t.Actions.Len()*16 > t.Rules.Len() {
+		return false
+	}
+	for count := range cow.All(t.Actions) {
+		if does := count.Example.Actions; does.Written == kind.Written && slices.ContainsFunc(does.Outcomes, func(made fs.Edits) bool { return len(made.Preimage(m)) > 0 }) {
+			return false
+		}
+	}
+	return true
 }
 
 // Spread calls visit for each table with a box that holds all that the packets

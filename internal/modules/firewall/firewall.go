@@ -79,7 +79,7 @@ var linkControl = module.Or(
 // Build turns a list into rules, for modules that filter as this one does.
 func Build(spec Spec) (*module.Transaction, error) {
 	sets, members := readSets(spec.Sets)
-	l := list{sets: sets, ids: map[string]int{}, fragments: map[module.Match]bool{}}
+	l := list{sets: sets, ids: make(map[string]int, len(spec.Rules)), fragments: map[module.Match]bool{}}
 	if spec.isStateful() {
 		l.rules = statefulRules()
 	}
@@ -89,6 +89,7 @@ func Build(spec Spec) (*module.Transaction, error) {
 		})
 	}
 	var errs []error
+	l.rules = slices.Grow(l.rules, len(spec.Rules)+2)
 	for i := range spec.Rules {
 		rule, at := &spec.Rules[i], module.Path("rules").Index(i)
 		if err := rule.validate(at, sets); err != nil {

@@ -32,11 +32,11 @@ func readSets(spec map[module.SetName][]module.AddrRange) (addressSets, map[stri
 	return sets, members
 }
 
-func (s addressSets) validate(at module.Path, peers []Peer) error {
+func (s addressSets) validate(at module.Path, key string, peers []Peer) error {
 	var errs []error
 	for i, peer := range peers {
 		if _, known := s[peer.set]; isSet(peer) && !known {
-			errs = append(errs, at.Index(i).Errorf(`there is no set %q under "sets"`, peer.set))
+			errs = append(errs, at.Key(key).Index(i).Errorf(`there is no set %q under "sets"`, peer.set))
 		}
 	}
 	return errors.Join(errs...)
@@ -47,7 +47,9 @@ func anyAddress(peers []Peer) bool { return peers == nil || slices.Contains(peer
 // families lists those that the peers have addresses of.
 func (s addressSets) families(peers []Peer) []module.Family {
 	return slices.DeleteFunc(slices.Clone(bothFamilies), func(family module.Family) bool {
-		return s.match(family, family.Src(), peers) == module.Never
+		return !anyAddress(peers) && !slices.ContainsFunc(peers, func(peer Peer) bool {
+			return peer.addresses != nil && peer.addresses.Family() == family || slices.Contains(s[peer.set], family)
+		})
 	})
 }
 

@@ -119,7 +119,7 @@ func (r *Rule) validate(at module.Path, sets addressSets) error {
 	if slices.Contains(reservedIDs, r.ID) {
 		errs = append(errs, at.Key("id").Errorf("the firewall has a rule %q of its own; choose another id", r.ID))
 	}
-	errs = append(errs, sets.validate(at.Key("from"), r.From), sets.validate(at.Key("to"), r.To))
+	errs = append(errs, sets.validate(at, "from", r.From), sets.validate(at, "to", r.To))
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
@@ -137,8 +137,9 @@ func isSet(p Peer) bool { return p.set != "" }
 
 // defaultID spells out the rule, so that it keeps its id when others come and go.
 func (r *Rule) defaultID() string {
-	id := string(r.Action) + words("-", r.Protocol) + words("-in-", r.InPort) + words("-out-", r.OutPort) +
-		words("-from-", r.From) + words("-sport-", r.SourcePorts) + words("-to-", r.To) + words("-port-", r.Ports)
+	name, span := func(port module.PortName) string { return string(port) }, module.PortRange.String
+	id := string(r.Action) + words("-", r.Protocol, module.Protocol.String) + words("-in-", r.InPort, name) + words("-out-", r.OutPort, name) +
+		words("-from-", r.From, Peer.String) + words("-sport-", r.SourcePorts, span) + words("-to-", r.To, Peer.String) + words("-port-", r.Ports, span)
 	const longest = 72
 	if len(id) > longest {
 		return fmt.Sprintf("%.*s-%08x", longest-9, id, crc32.ChecksumIEEE([]byte(id)))
@@ -146,11 +147,13 @@ func (r *Rule) defaultID() string {
 	return id
 }
 
-func words[T any](lead string, values []T) string {
-	var text strings.Builder
-	for _, v := range values {
-		fmt.Fprint(&text, lead, v)
-		lead = ","
+func words[T any](lead string, values []T, spell func(T) string) string {
+	if len(values) == 0 {
+		return ""
 	}
-	return text.String()
+	texts := make([]string, len(values))
+	for i, v := range values {
+		texts[i] = spell(v)
+	}
+	return lead + strings.Join(texts, ",")
 }

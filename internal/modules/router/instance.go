@@ -143,11 +143,12 @@ func (r *instance) rules() []module.Rule {
 	if !r.isRouting {
 		return r.inputRules()
 	}
-	own := slices.Concat(r.filterRules(), r.outboundRules(), r.routeRules(), r.nextHopRules(), r.sourceRules(), r.unresolvedRules())
-	for i := range own {
-		own[i].Match = module.And(admittedBy.Is(r.mark()), own[i].Match)
+	input, marked := r.inputRules(), admittedBy.Is(r.mark())
+	rules := slices.Concat(input, r.filterRules(), r.outboundRules(), r.routeRules(), r.nextHopRules(), r.sourceRules(), r.unresolvedRules())
+	for i := len(input); i < len(rules); i++ {
+		rules[i].Match = module.And(marked, rules[i].Match)
 	}
-	return append(r.inputRules(), own...)
+	return rules
 }
 
 func (d *config) mark() uint32 { return d.number<<1 | 1 }

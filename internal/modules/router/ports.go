@@ -11,10 +11,14 @@ import (
 
 // transaction returns the whole router. If its rules depend on the fabric, On gives each host's part.
 func (d *document) transaction() (*module.Transaction, error) {
-	whole, err := d.part(module.Host{}, module.Fabric{})
+	whole, err := d.part(module.Host{}, module.Fabric{}, nil)
 	if d.shared || d.gateway != nil {
 		whole.On = func(here module.Host, fabric module.Fabric) (*module.Transaction, error) {
-			t, _ := d.part(here, fabric) // the document stands, and the status names a service that fails
+			like := whole
+			if name, _ := uplinkOf(here, d.uplink); d.shared || name != module.PortName(d.uplink) {
+				like = nil
+			}
+			t, _ := d.part(here, fabric, like) // the document stands, and the status names a service that fails
 			return t, nil
 		}
 	}
@@ -36,7 +40,8 @@ type portMap struct {
 	numbers map[*iface]uint32
 }
 
-func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transaction, error) {
+// part returns one host's transaction. like, if not nil, has the same rules unless a service makes others.
+func (d *document) part(here module.Host, fabric module.Fabric, like *module.Transaction) (*module.Transaction, error) {
 	if !d.shared || len(fabric.Hosts) == 0 {
 		here.Tunnel = module.Tunnel{}
 		fabric = module.Fabric{Hosts: []module.Host{here}}
@@ -49,9 +54,12 @@ func (d *document) part(here module.Host, fabric module.Fabric) (*module.Transac
 	}
 	err := r.notify()
 
-	t := &module.Transaction{
-		Rules: slices.Concat(skipExpiring(r.translateRules()), c.exitRules(), r.rules(), unmark(), c.neighborRules(r), c.segmentRules()),
-		Sets:  r.sets, Status: r.failures, After: []string{module.Any}, Shadowed: module.Keep, Pacts: c.pacts(r), Plumbing: d.plumbing,
+	t := &module.Transaction{Sets: r.sets, Status: r.failures, After: []string{module.Any}, Shadowed: module.Keep, Plumbing: d.plumbing}
+	if like != nil && len(r.services) == 0 {
+		t.Rules, t.Pacts = like.Rules, like.Pacts
+	} else {
+		t.Rules = slices.Concat(skipExpiring(r.translateRules()), c.exitRules(), r.rules(), unmark(), c.neighborRules(r), c.segmentRules())
+		t.Pacts = c.pacts(r)
 	}
 	if d.shared {
 		t.Status = r.status()

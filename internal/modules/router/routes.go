@@ -38,12 +38,25 @@ var hasNextHop = module.UseNextHop.Is(1)
 // table lists all routes. No two have one prefix.
 func (r *instance) table() []route { return slices.Concat(r.connected(), r.routes, r.addedRoutes) }
 
+// fewRoutes is how many are quicker to hold each route against than to sort all.
+const fewRoutes = 32
+
 // beyond returns the destinations that are routed out on an interface.
 func (r *instance) beyond(l *iface) *netipx.IPSetBuilder {
 	shortestFirst := func(a, b route) int { return cmp.Compare(a.prefix.Bits(), b.prefix.Bits()) }
 	var set netipx.IPSetBuilder
-	for _, route := range slices.SortedFunc(slices.Values(r.table()), shortestFirst) {
-		if slices.ContainsFunc(route.hops, func(h hop) bool { return h.iface == l }) {
+	leads := func(r route) bool { return slices.ContainsFunc(r.hops, func(h hop) bool { return h.iface == l }) }
+	routes := r.table()
+	// Under a default route, one that leads the same way adds nothing unless it lies in one that does not.
+	if others := filter(routes, func(r route) bool { return !leads(r) }); len(others) <= fewRoutes {
+		defaults := filter(routes, func(r route) bool { return r.prefix.Bits() == 0 && leads(r) })
+		routes = slices.DeleteFunc(routes, func(r route) bool {
+			within := func(wider route) bool { return wider.prefix != r.prefix && wider.prefix.Contains(r.prefix.Addr()) }
+			return leads(r) && slices.ContainsFunc(defaults, within) && !slices.ContainsFunc(others, within)
+		})
+	}
+	for _, route := range slices.SortedFunc(slices.Values(routes), shortestFirst) {
+		if leads(route) {
 			set.AddPrefix(route.prefix)
 		} else {
 			set.RemovePrefix(route.prefix)
@@ -76,7 +89,9 @@ func (r *instance) routeRules() []module.Rule {
 	}
 	at(priorityHandedOver, func() { l.addQuiet("handed-over", hasNextHop, module.Next) })
 	at(priorityUnroutable, func() { l.addQuiet("unroutable", r.unroutable(), module.Drop) })
-	for _, route := range r.table() {
+	routes := r.table()
+	l.rules = slices.Grow(l.rules, len(routes)+2*len(r.local)+1)
+	for _, route := range routes {
 		at(route.prefix.Bits(), func() { r.addRoute(l, route) })
 	}
 	at(priorityNoRoute, func() {

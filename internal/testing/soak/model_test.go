@@ -17,11 +17,11 @@ var exits = []string{"p1", "p2", "p3"}
 // slotCount is how many documents the clients fight over. Slot N routes within 10.N.0.0/16.
 const slotCount = 6
 
-// anchor is always there, so that a rule can be sure to conflict. It leaves alone UDP, whose replies are translated back further on.
+// anchor is always there, so that a rule can be sure to conflict.
 const (
-	anchor = `{name: anchor, module: flows, priority: 900, rules: {match: tcp && ip4.dst == 10.99.0.0/16, actions: outport = "p1"; output;}}`
+	anchor = `{name: anchor, module: flows, priority: 900, rules: {match: ip4.dst == 10.99.0.0/16, actions: outport = "p1"; output;}}`
 
-	conflictingRule = `- {match: tcp && ip4.dst == 10.99.0.1, actions: outport = "p2"; output;}` + "\n"
+	conflictingRule = `- {match: ip4.dst == 10.99.0.1, actions: outport = "p2"; output;}` + "\n"
 	invalidRule     = "- {match: ip4.dts == 10.99.0.1, actions: drop;}\n"
 )
 
@@ -54,7 +54,7 @@ type document struct {
 	routes []route
 	// only is the one switch that runs it, if not all do.
 	only string
-	// translated puts the first route on both sides of a recirculation, so that it takes three bundles.
+	// translated puts the first route on both sides of a recirculation, so that it takes three bundles. No route carries off its client's replies.
 	translated bool
 	// large is more than one request to etcd holds.
 	large bool
@@ -81,7 +81,7 @@ func (d *document) text() string {
 		return text.String() + first.rule()
 	}
 	fmt.Fprintf(&text, `- {id: %[1]s, match: ip4.dst == %[2]s, actions: ip.dscp = %[3]d; next;}
-- {id: translate, stage: 1, match: udp && ip4.dst == %[2]s, actions: ct_dnat(10.%[4]d.255.2);}
+- {id: translate, stage: 1, match: udp && ip4.src == 192.0.2.1 && ip4.dst == %[2]s, actions: ct_dnat(10.%[4]d.255.2);}
 - {id: deliver, stage: 2, match: ip4.dst == 10.%[4]d.255.2 && ip.dscp == %[3]d, actions: outport = %[5]q; output;}
 `, first.id(), first.address(), 1+first.serial%63, first.slot, first.exit)
 	return text.String()
