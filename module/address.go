@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go4.org/netipx"
@@ -44,9 +45,11 @@ type Prefix struct{ netip.Prefix }
 // UnmarshalText reads 10.0.0.0/24 or 10.0.0.1. It refuses 10.0.0.1/24, which
 // could mean either.
 func (p *Prefix) UnmarshalText(text []byte) error {
-	if addr, err := netip.ParseAddr(string(text)); err == nil && addr.Zone() == "" {
-		p.Prefix = netip.PrefixFrom(addr, addr.BitLen())
-		return nil
+	if !slices.Contains(text, '/') {
+		if addr, err := parseAddr(string(text)); err == nil {
+			p.Prefix = netip.PrefixFrom(addr, addr.BitLen())
+			return nil
+		}
 	}
 	prefix, err := netip.ParsePrefix(string(text))
 	if err != nil {

@@ -127,3 +127,23 @@ func prefixText(p netip.Prefix) string {
 	}
 	return p.Masked().String()
 }
+
+// Transport matches the packets of some protocols from and to some ports. A nil list allows any.
+func Transport(protocols []Protocol, from, to []PortRange) Match {
+	if protocols == nil {
+		return Always
+	}
+	among := func(field Field[uint32], ranges []PortRange) Match {
+		if ranges == nil {
+			return Always
+		}
+		return InRanges(field, ranges...)
+	}
+	matches := make([]Match, len(protocols))
+	for i, protocol := range protocols {
+		if matches[i] = protocol.Match(); from != nil || to != nil {
+			matches[i] = And(among(protocol.SrcPort(), from), among(protocol.DstPort(), to))
+		}
+	}
+	return Or(matches...)
+}

@@ -12,6 +12,21 @@ import (
 // smallChange is how many changed rules are worth following one by one, however short the chain.
 const smallChange = 8
 
+// isSmall reports whether it is quicker to follow each changed rule through the chain than to judge all again.
+// To follow one takes the longer, the more different edits it may meet.
+func (a *admission) isSmall() bool {
+	changed, edits := 0, 0
+	for _, d := range a.deltas {
+		changed += len(d.added) + len(d.removed)
+	}
+	for _, t := range a.next.tables {
+		if t.Written != 0 {
+			edits += t.Actions.Len()
+		}
+	}
+	return changed <= a.next.size()/4/(1+edits/128)+smallChange
+}
+
 // judgeChain brings up to date the facts about each rule that the change may affect.
 func (a *admission) judgeChain() {
 	next := a.next
@@ -29,7 +44,7 @@ func (a *admission) judgeChain() {
 	}
 
 	next.region = fs.Everything()
-	small := !a.reordered && changed <= next.size()/4+smallChange
+	small := !a.reordered && a.isSmall()
 	if small {
 		parts := a.findRegion()
 		next.region = fs.Match{}

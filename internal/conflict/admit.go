@@ -94,8 +94,8 @@ type admission struct {
 	rejudged []*Entry
 	possible map[ruleKind]fact
 	sites    map[*Chain]*pact.Site
-	// origins is the region in smaller boxes, if the change is small.
-	origins fs.Match
+	// If the change is small, origins is the region in smaller boxes, and beforeChoices its part that meets a changed rule on the way to a choice.
+	origins, beforeChoices fs.Match
 	// revisited lists those with an error that the change may have made worse.
 	revisited []*Entry
 

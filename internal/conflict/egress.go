@@ -119,9 +119,6 @@ func (a *admission) worsensDelivery(now, before question) bool {
 	return changed && a.worsens(s, now, before)
 }
 
-// unnamedPort stands for the ports that no rule names.
-var unnamedPort = fs.PortValue("\x01")
-
 // egressEntries yields the edits with which a forwarded packet enters the second half: one
 // list for an output, and one for each port that a copy of a flood may go to.
 func (c *Chain) egressEntries(e walk.Exit) iter.Seq[fs.Edits] {
@@ -131,7 +128,7 @@ func (c *Chain) egressEntries(e walk.Exit) iter.Seq[fs.Edits] {
 			yield(lang.EnterEgress(false, lang.SendsBack(does.Edits)))
 		case does.End.Spreads():
 			entry := slices.Clip(lang.EnterEgress(does.End == lang.Normal, false))
-			for _, port := range append([]fs.Value{unnamedPort}, c.egress.outports()...) {
+			for _, port := range append([]fs.Value{walk.UnnamedPort}, c.egress.outports()...) {
 				if !yield(append(entry, fs.SetTo(fs.OutPort, port))) {
 					return
 				}

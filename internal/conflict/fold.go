@@ -28,19 +28,33 @@ func fold(all []marked, upTo Severity) []marked {
 	if len(all) <= manyAlike {
 		return all
 	}
-	count, first := map[cause]int{}, map[cause]*record{}
-	for _, m := range all {
-		if c, folds := causeOf(m); folds {
-			if count[c]++; first[c] == nil || first[c].Quiet && !m.rec.Quiet {
-				first[c] = m.rec
+	type group struct {
+		cause
+		size  int
+		first *record
+	}
+	groups, groupOf := map[cause]*group{}, make([]*group, len(all))
+	var g *group
+	for i, m := range all {
+		c, folds := causeOf(m)
+		if !folds {
+			continue
+		}
+		if g == nil || g.cause != c { // Most have the cause of the one before.
+			if g = groups[c]; g == nil {
+				g = &group{cause: c, first: m.rec}
+				groups[c] = g
 			}
+		}
+		if g.size, groupOf[i] = g.size+1, g; g.first.Quiet && !m.rec.Quiet {
+			g.first = m.rec
 		}
 	}
 	var kept []marked
-	for _, m := range all {
-		if c, folds := causeOf(m); !folds || count[c] <= manyAlike {
+	for i, m := range all {
+		if g := groupOf[i]; g == nil || g.size <= manyAlike {
 			kept = append(kept, m)
-		} else if m.likewise = count[c] - 1; first[c] == m.rec {
+		} else if m.likewise = g.size - 1; g.first == m.rec {
 			kept = append(kept, m)
 		}
 	}

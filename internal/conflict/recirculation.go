@@ -32,12 +32,15 @@ func (w *walker) recirculatingTooOften() question {
 	return w.choosing(spareRecirculations+1, recirculations)
 }
 
+// No choice is made for a reply.
+var requests = lang.MustMatch("!ct.rpl")
+
 // choosing asks for a packet whose choices cost at least total.
 func (w *walker) choosing(total int, cost func(hashes bool) int) question {
 	return func(c *Chain, s scope, avoid fs.Match) (found walk.Path, ok bool) {
 		search := choiceSearch{w, c.pipeline.Tables, cost}
 		for t, e := range search.firsts(s, total) {
-			if found, ok = w.FirstPath(within(c.pipeline.Origins(e.Match, t.Index), s), avoid, func(start walk.Path, goal func(walk.Path) bool) {
+			if found, ok = w.FirstPath(within(c.pipeline.Origins(e.Match, t.Index), s).Intersect(requests), avoid, func(start walk.Path, goal func(walk.Path) bool) {
 				w.Across(walk.Sketched(start), search.tables[:t.Index], nil, ruleset.TestedBy(search.tables[t.Index:]), func(p walk.Path, view fs.Edits) bool {
 					return w.Hitting(p, t, view, e, func(p walk.Path) bool {
 						return w.Narrow(p, view, e.Actions.Survives, func(p walk.Path) bool {
@@ -124,7 +127,7 @@ const manyChoices = 8
 
 func (s *choiceSearch) anySketchCosts(t *ruleset.Table, total int) bool {
 	return t.Sketches() == nil || slices.ContainsFunc(t.Sketches(), func(sketch ruleset.Sketch) bool {
-		return chooses(sketch.Example) && s.mayCost(t, sketch.Example, fs.Match{sketch.Image()}, total)
+		return chooses(sketch.Example) && s.mayCost(t, sketch.Example, fs.Match{sketch.Image}, total)
 	})
 }
 
@@ -147,7 +150,11 @@ func (s *choiceSearch) mayCost(t *ruleset.Table, e *Entry, image fs.Match, total
 
 // judgeTranslations finds out what the chain's connections need of the switch.
 func (a *admission) judgeTranslations() {
-	if s, changed := a.changedRegion(); changed {
+	s, changed := a.changedRegion()
+	if s != nil && len(a.beforeChoices) <= len(s)+manyOrigins {
+		s, changed = a.beforeChoices, a.beforeChoices != nil
+	}
+	if changed {
 		c := a.next
 		c.twice = a.reprove(c.twice, s, a.translatingTwice())
 		if !c.TranslatesTwice() {

@@ -14,7 +14,7 @@ type regionPart struct {
 	first   int
 }
 
-// findRegion returns entering packets, among them all that the change may give another path. The admission keeps a finer list of them.
+// findRegion returns entering packets, among them all that the change may give another path. The admission keeps finer lists of them.
 func (a *admission) findRegion() (parts []regionPart) {
 	const few = 64
 	entry := a.next.entering(ruleset.TestedBy(a.old.pipeline.Tables) | ruleset.TestedBy(a.next.pipeline.Tables))
@@ -23,8 +23,11 @@ func (a *admission) findRegion() (parts []regionPart) {
 		if len(m) == 0 {
 			return
 		}
-		origins := walk.Pipeline{Tables: c.pipeline.Tables, Entry: entry}.Origins(m, c.byPlace[*rec.Place].Index)
-		a.origins = append(a.origins, origins...)
+		at := c.byPlace[*rec.Place].Index
+		origins := walk.Pipeline{Tables: c.pipeline.Tables, Entry: entry}.Origins(m, at)
+		if a.origins = append(a.origins, origins...); !rec.Place.Undo && slices.ContainsFunc(c.pipeline.Tables[at:], hasChoices) {
+			a.beforeChoices = append(a.beforeChoices, coarse(origins)...)
+		}
 		for _, b := range coarse(origins) {
 			if !slices.ContainsFunc(parts[max(len(parts)-few, 0):], func(held regionPart) bool { return held.first <= first && held.packets.Contains(b) }) {
 				parts = append(parts, regionPart{b, first})

@@ -28,7 +28,7 @@ func (a *admission) judgeStages(txn *transaction) {
 	}
 
 	im := newImpact()
-	whole := a.restaged[txn] || a.reordered || slices.ContainsFunc(deltas, (*delta).isLarge)
+	whole := a.restaged[txn] || a.reordered || slices.ContainsFunc(deltas, (*delta).isLarge) || !a.isSmall()
 	if !whole {
 		for _, d := range deltas {
 			im.follow(a.Halt, txn, was, d.table.Place, entriesOf(d.removed))

@@ -9,7 +9,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
+	"github.com/flowpact/flowpact/internal/support/parallel"
 	"github.com/flowpact/flowpact/internal/support/spell"
 	"github.com/flowpact/flowpact/module"
 )
@@ -103,12 +105,34 @@ func (r *report) decode(n *node, v reflect.Value, f *field) {
 	case reflect.Slice:
 		items := n.items()
 		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+		if len(items) > longList && r.decodeTogether(items, v, f) {
+			return
+		}
 		for i := range items {
 			r.decode(&items[i], v.Index(i), f)
 		}
 	default:
 		r.decodeScalar(n, v, f)
 	}
+}
+
+const longList = 1024
+
+// decodeTogether decodes a list on all processors, and reports whether it has no mistake. Mistakes must be found in order.
+func (r *report) decodeTogether(items []node, v reflect.Value, f *field) bool {
+	var failed atomic.Bool
+	parallel.Each(len(items), longList/4, func() func(int) {
+		own := &report{file: r.file, secrets: r.secrets}
+		return func(i int) {
+			if failed.Load() {
+				return
+			}
+			if own.decode(&items[i], v.Index(i), f); own.count > 0 {
+				failed.Store(true)
+			}
+		}
+	})
+	return !failed.Load()
 }
 
 func (r *report) mismatch(n *node, f *field, want string) {

@@ -110,18 +110,10 @@ func (k *expectKeys) conditions() module.Match {
 	addresses := func(field func(module.Family) module.Field[netip.Addr], ranges []module.AddrRange) module.Match {
 		return anyOf(ranges, func(r module.AddrRange) module.Match { return module.In(field(r.Family()), r.Prefixes()...) })
 	}
-	ports := func(field module.Field[uint32], ranges []module.PortRange) module.Match {
-		return anyOf(ranges, func(r module.PortRange) module.Match { return module.InRanges(field, r) })
-	}
 	return module.And(
 		anyOf(k.InPort, func(port module.PortName) module.Match { return module.InPort.Is(port) }),
 		addresses(module.Family.Src, k.From), addresses(module.Family.Dst, k.To),
-		anyOf(k.Protocol, func(p module.Protocol) module.Match {
-			if k.Ports == nil && k.SourcePorts == nil {
-				return p.Match()
-			}
-			return module.And(ports(p.SrcPort(), k.SourcePorts), ports(p.DstPort(), k.Ports))
-		}))
+		module.Transport(k.Protocol, k.SourcePorts, k.Ports))
 }
 
 // anyOf matches what any item does. With no list it matches every packet.

@@ -12,9 +12,6 @@ import (
 
 // This file follows packets to where they leave the network, whoever they are for.
 
-// unnamedPort stands for the ports that no rule names.
-var unnamedPort = fs.PortValue("\x01")
-
 func (n *Site) traveller(w *walk.Walker, every bool) *traveller {
 	t := &traveller{w: w, every: every, live: ruleset.TestedBy(n.sw.Egress) | 1<<fs.OutPort | 1<<fs.Flags}
 	if len(n.sites) > 1 || slices.ContainsFunc(n.sw.Tables, func(t *ruleset.Table) bool { return t.Loops > 0 }) {
@@ -36,7 +33,7 @@ func (t *traveller) anyCopy(f walk.Flight, at stop, entered func(walk.Flight, *S
 		case e.End == lang.Output:
 			return leave(f, nil)
 		case e.End.Spreads():
-			return t.spreading(f, e, at.Site, slices.Concat([]fs.Value{unnamedPort}, at.sw.EgressPorts(), at.sw.LinkPorts()), leave)
+			return t.spreading(f, e, at.Site, slices.Concat([]fs.Value{walk.UnnamedPort}, at.sw.EgressPorts(), at.sw.LinkPorts()), leave)
 		}
 		return delivered(f, e)
 	})

@@ -16,8 +16,8 @@ import (
 type Sketch struct {
 	// Example is one of the rules. It has the class, the kind of choice and the TTL limits of all.
 	Example *Entry
-	// Match holds the packets of all.
-	Match fs.Box
+	// Match holds the packets of all, and Image what they make of them.
+	Match, Image fs.Box
 	// Edits are an outcome of the example. Values has, for each, the constants that the rules give, or is empty if all give the same.
 	Edits  fs.Edits
 	Values []fs.Set
@@ -80,6 +80,7 @@ func sketchesOf(rules fs.Index[*Entry]) (sketches []Sketch) {
 				g.Values[i] = values
 			}
 		}
+		g.Image = g.image()
 		sketches = append(sketches, g.Sketch)
 	}
 	return sketches
@@ -122,8 +123,7 @@ func (s *Sketch) Preimage(m fs.Match) fs.Match {
 	return edits.Preimage(m).Intersect(fs.Match{values}).Free(values.Fields())
 }
 
-// Image returns a box that holds all that the rules make of their packets.
-func (s *Sketch) Image() fs.Box {
+func (s *Sketch) image() fs.Box {
 	edits, values, ok := s.Vary(fs.Variable, ^fs.Fields(0))
 	if !ok {
 		return s.Match.Free(s.Edits.Written())

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
-	"github.com/flowpact/flowpact/internal/support/cow"
 
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
@@ -97,6 +96,10 @@ func (o *originSearch) of(m fs.Match, at int) fs.Match {
 	if at--; o.tables[at].Jumps {
 		return o.of(m.Free(jumbled(o.tables[at])), at)
 	}
+	edits, few := o.editsInto(m, at)
+	if !few && o.tables[at].Sketches() == nil {
+		return o.of(m.Free(o.tables[at].Written), at) // The other fields still tell one network from the rest.
+	}
 	from := slices.Clip(o.of(m, at))
 	add := func(hit, before fs.Match) {
 		// An edit adds nothing if its packets were in m without it.
@@ -106,14 +109,9 @@ func (o *originSearch) of(m fs.Match, at int) fs.Match {
 			from, o.left = append(from, more...), o.left-len(more)/2
 		}
 	}
-	edits, few := o.editsInto(m, at)
 	if !few {
-		sketches := o.tables[at].Sketches()
-		for _, s := range sketches {
+		for _, s := range o.tables[at].Sketches() {
 			add(fs.Match{s.Match}, s.Preimage(m))
-		}
-		if sketches == nil {
-			o.left = -1
 		}
 	}
 	for _, e := range edits {
@@ -129,7 +127,7 @@ func (o *originSearch) editsInto(m fs.Match, at int) (found []*ruleset.Entry, fe
 	const many = 24
 	t, earlier := o.tables[at], ruleset.WrittenBy(o.tables[:at])
 	for _, kind := range t.EditKinds {
-		if kind.Written&m.Fields() == 0 || noneLeadsInto(t, kind, m) {
+		if kind.Written&m.Fields() == 0 {
 			continue
 		}
 		// The rule matches on the real packet, and m may be about another view of it.
@@ -137,12 +135,15 @@ func (o *originSearch) editsInto(m fs.Match, at int) (found []*ruleset.Entry, fe
 		if kind.Read&earlier != 0 {
 			unsure |= kind.Written
 		}
+		others := 0 // Those of other kinds are passed over, but not by the thousand.
 		for _, b := range m {
-			if !t.Results.Overlapping(b.Free(unsure&^kind.Fixed), ruleset.AnyEdit, func(e *fs.Entry[*ruleset.Entry]) bool {
+			if b = b.Free(unsure &^ kind.Fixed); mayLeadInto(t, kind, b) && !t.Results.Overlapping(b, ruleset.AnyEdit, func(e *fs.Entry[*ruleset.Entry]) bool {
 				if e.Item.Actions.Written == kind.Written {
 					found = append(found, e.Item)
+				} else if e.Item.Actions.Written&m.Fields() != 0 {
+					others++
 				}
-				return len(found) < many
+				return len(found) < many && others < 8*many
 			}) {
 				return nil, false
 			}
@@ -151,18 +152,12 @@ func (o *originSearch) editsInto(m fs.Match, at int) (found []*ruleset.Entry, fe
 	return ruleset.Distinct(found), true
 }
 
-// noneLeadsInto reports whether a table's actions alone show that no edit of a kind puts a packet in m. Routes are
-// many, and indexed by their destinations, but their actions are few.
-func noneLeadsInto(t *ruleset.Table, kind ruleset.EditKind, m fs.Match) bool {
-	if t.Actions.Len()*16 > t.Rules.Len() {
-		return false
-	}
-	for count := range cow.All(t.Actions) {
-		if does := count.Example.Actions; does.Written == kind.Written && slices.ContainsFunc(does.Outcomes, func(made fs.Edits) bool { return len(made.Preimage(m)) > 0 }) {
-			return false
-		}
-	}
-	return true
+// mayLeadInto is the quick look at a large table, whose index may not tell its rules apart by the fields of b.
+func mayLeadInto(t *ruleset.Table, kind ruleset.EditKind, b fs.Box) bool {
+	const large = 128
+	return t.Results.Len() < large || t.Sketches() == nil || slices.ContainsFunc(t.Sketches(), func(s ruleset.Sketch) bool {
+		return s.Edits.Written()&^kind.Written == 0 && s.Image.Overlaps(b)
+	})
 }
 
 // Spread calls visit for each table with a box that holds all that the packets
@@ -190,11 +185,13 @@ func widen(t *ruleset.Table, b fs.Box, classes fs.Class, edited fs.Fields) fs.Bo
 	}
 	const many = 16
 	var outcomes []fs.Edits
+	seen := 0
 	few := t.Rules.Overlapping(b, classes, func(e *fs.Entry[*ruleset.Entry]) bool {
 		if a := e.Item.Actions; a.Written&edited != 0 {
 			outcomes = append(outcomes, a.Outcomes[:min(len(a.Outcomes), many)]...)
 		}
-		return len(outcomes) < many
+		seen++
+		return len(outcomes) < many && seen < 4*many
 	})
 	if !few {
 		return b.Free(edited)

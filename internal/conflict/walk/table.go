@@ -193,6 +193,8 @@ func (w *Walker) Ending(p Path, view fs.Edits, e *ruleset.Entry, then func(p Pat
 var (
 	NoLoopback = lang.MustMatch("!flags.loopback")
 	InputPort  = fs.Ones(128) // no name is this long
+	// UnnamedPort stands for the ports that no rule names.
+	UnnamedPort = fs.PortValue("\x01")
 )
 
 // Outport returns where edits send a packet: a port, inputPort, or zero for nowhere.

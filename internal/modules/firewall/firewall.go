@@ -79,7 +79,7 @@ var linkControl = module.Or(
 // Build turns a list into rules, for modules that filter as this one does.
 func Build(spec Spec) (*module.Transaction, error) {
 	sets, members := readSets(spec.Sets)
-	l := list{sets: sets, ids: make(map[string]int, len(spec.Rules)), fragments: map[module.Match]bool{}}
+	l := list{ids: make(map[string]int, len(spec.Rules)), fragments: map[module.Match]bool{}}
 	if spec.isStateful() {
 		l.rules = statefulRules()
 	}
@@ -90,16 +90,15 @@ func Build(spec Spec) (*module.Transaction, error) {
 	}
 	var errs []error
 	l.rules = slices.Grow(l.rules, len(spec.Rules)+2)
-	for i := range spec.Rules {
-		rule, at := &spec.Rules[i], module.Path("rules").Index(i)
-		if err := rule.validate(at, sets); err != nil {
-			errs = append(errs, err)
+	for _, rule := range spellAll(spec.Rules, sets) {
+		if rule.err != nil {
+			errs = append(errs, rule.err)
 			continue
 		}
 		if rule.Helper != "" && !spec.isStateful() {
-			errs = append(errs, at.Key("helper").Errorf("a helper needs a stateful firewall"))
+			errs = append(errs, rule.at.Key("helper").Errorf("a helper needs a stateful firewall"))
 		}
-		l.add(rule, at)
+		l.add(&rule)
 	}
 	if spec.Default != Allow {
 		l.rules = append(l.rules, module.Rule{
@@ -139,7 +138,6 @@ func (a Action) refusal() module.Actions {
 
 // A list turns the spec's rules into a transaction's, in order.
 type list struct {
-	sets  addressSets
 	rules []module.Rule
 	// linkRules are what the rules that name ICMPv6 do to link control.
 	linkRules []module.Rule
@@ -149,26 +147,12 @@ type list struct {
 	fragments map[module.Match]bool
 }
 
-func (l *list) add(r *Rule, at module.Path) {
-	inPort := module.Always
-	if r.InPort != nil {
-		inPort = module.InPort.Is(r.InPort...)
-	}
-	v4, v6 := l.sets.between(module.IPv4, r), l.sets.between(module.IPv6, r)
-	addresses := module.Or(v4, v6)
-	switch {
-	case addresses == module.Never:
+func (l *list) add(r *spelt) {
+	if r.match == module.Never {
 		return // a set is empty for now
-	case anyAddress(r.From) && anyAddress(r.To) && r.Protocol != nil:
-		addresses = module.Always
-	case anyAddress(r.From) && anyAddress(r.To):
-		addresses = module.IP
 	}
-
-	rule := module.Rule{
-		ID: l.id(r), Stage: stageList, Origin: at,
-		Match: module.And(inPort, addresses, services(r)), Actions: module.Next,
-	}
+	inPort, v4, v6 := r.inPort, r.v4, r.v6
+	rule := module.Rule{ID: l.id(r), Stage: stageList, Origin: r.at, Match: r.match, Actions: module.Next}
 	if r.Action != Allow {
 		rule.Actions, rule.Override = r.Action.refusal(), true
 	} else if r.Helper != "" {
@@ -187,7 +171,7 @@ func (l *list) add(r *Rule, at module.Path) {
 	if r.Action != Allow && r.hasPorts() {
 		// A later fragment shows no ports, and in IPv6 not even its protocol.
 		// It gets a rule of its own, as otherwise the deny could never be reported as shadowed.
-		rule.Match = module.And(inPort, module.LaterFragment, module.Or(module.And(v4, protocols(r)), v6))
+		rule.Match = module.And(inPort, module.LaterFragment, module.Or(module.And(v4, module.Transport(r.Protocol, nil, nil)), v6))
 		rule.ID, rule.Actions, rule.Quiet, rule.Fallback = rule.ID+":fragments", module.Drop, true, true
 		if !l.fragments[rule.Match] {
 			l.fragments[rule.Match] = r.OutPort == nil
@@ -196,43 +180,13 @@ func (l *list) add(r *Rule, at module.Path) {
 	}
 }
 
-func (l *list) id(r *Rule) string {
+func (l *list) id(r *spelt) string {
 	if r.ID != "" {
 		return r.ID
 	}
-	id := r.defaultID()
+	id := r.name
 	if l.ids[id]++; l.ids[id] > 1 {
 		return id + "~" + strconv.Itoa(l.ids[id])
 	}
 	return id
-}
-
-func protocols(r *Rule) module.Match {
-	if r.Protocol == nil {
-		return module.Always
-	}
-	matches := make([]module.Match, len(r.Protocol))
-	for i, protocol := range r.Protocol {
-		matches[i] = protocol.Match()
-	}
-	return module.Or(matches...)
-}
-
-// services matches the rule's protocols and ports.
-func services(r *Rule) module.Match {
-	if !r.hasPorts() {
-		return protocols(r)
-	}
-	matches := make([]module.Match, len(r.Protocol))
-	for i, protocol := range r.Protocol {
-		matches[i] = module.And(ports(protocol.SrcPort(), r.SourcePorts), ports(protocol.DstPort(), r.Ports))
-	}
-	return module.Or(matches...)
-}
-
-func ports(field module.Field[uint32], ranges []module.PortRange) module.Match {
-	if ranges == nil {
-		return module.Always
-	}
-	return module.InRanges(field, ranges...)
 }
