@@ -66,7 +66,8 @@ type inquiry struct {
 }
 
 // directEdits is how many editing rules a direct path has: one finds a packet's network, and one its sender.
-const directEdits = 2
+// directWork is the most that is spent on such paths first.
+const directEdits, directWork = 2, 1000
 
 // An editedPath is a path with what has been done to its packets so far.
 type editedPath struct {
@@ -96,16 +97,19 @@ func (q *inquiry) search(s scope, avoid fs.Match) {
 }
 
 func (q *inquiry) searchFrom(origins, avoid fs.Match) {
-	// Paths multiply with each edit, and a fact mostly shows on a direct one too.
-	for _, q.maxEdits = range [...]int{directEdits, 0} {
-		q.cutShort = false
+	walkAll := func() {
 		for i := 0; i < len(origins) && !q.done(); i++ {
 			q.survey(origins[i], 0)
 			q.walk(editedPath{Path: walk.Sketched(walk.Path{Box: origins[i], Demands: &walk.Demand{Avoid: avoid}})}, 0)
 		}
-		if !q.cutShort {
-			return
-		}
+	}
+	// Paths multiply with each edit, and a fact mostly shows on a direct one too, and soon.
+	kept := max(q.Budget-directWork, 0)
+	q.Budget, q.maxEdits, q.cutShort = q.Budget-kept, directEdits, false
+	walkAll()
+	whole := !q.cutShort && !q.Exhausted()
+	if q.Budget, q.maxEdits = q.Budget+kept, 0; !whole {
+		walkAll()
 	}
 }
 
@@ -113,7 +117,7 @@ func (q *inquiry) done() bool { return q.want&^bypassed == 0 || q.Exhausted() }
 
 // prove reports whether there is no need to look further for f.
 func (q *inquiry) prove(f fact, p walk.Path, by ...*Entry) bool {
-	if q.want&f != 0 && q.Solve(p) && q.found(q.want&f, p, by) {
+	if q.want&f != 0 && q.Solve(p) && !q.Exhausted() && q.found(q.want&f, p, by) {
 		q.want &^= f
 	}
 	return q.want&f == 0 || q.Exhausted()

@@ -51,10 +51,13 @@ func (l Pipeline) Origins(m fs.Match, at int) fs.Match {
 	if at < len(l.Tables) {
 		m = m.Free(jumbled(l.Tables[at]))
 	}
-	o := originSearch{l.Tables, 64}
+	o := originSearch{l.Tables, make([]fs.Fields, at+1), 64}
+	for i, t := range l.Tables[:at] {
+		o.earlier[i+1] = o.earlier[i] | t.Written
+	}
 	from := o.of(m, at)
 	if o.left < 0 {
-		from = m.Free(ruleset.WrittenBy(l.Tables[:at]))
+		from = m.Free(o.earlier[at])
 	}
 	if l.Entry == nil {
 		return from
@@ -80,8 +83,13 @@ func jumbled(t *ruleset.Table) fs.Fields {
 	return ruleset.WrittenBy(t.Siblings)
 }
 
+// fewEdits is how many are quicker to look at than their sketches.
+const fewEdits = 8
+
 type originSearch struct {
 	tables []*ruleset.Table
+	// earlier holds, for each table, the fields that those before it write.
+	earlier []fs.Fields
 	left   int
 }
 
@@ -96,6 +104,13 @@ func (o *originSearch) of(m fs.Match, at int) fs.Match {
 	if at--; o.tables[at].Jumps {
 		return o.of(m.Free(jumbled(o.tables[at])), at)
 	}
+	// A rule may match in another view than m is about, but all views agree on what nothing has written.
+	compatible := func(hit, before fs.Match) bool { return hit.Free(o.earlier[at]).Overlaps(before) }
+	if t := o.tables[at]; t.Results.Len() > fewEdits && t.Sketches() != nil && !slices.ContainsFunc(t.Sketches(), func(s ruleset.Sketch) bool {
+		return s.Edits.Written()&fields != 0 && compatible(fs.Match{s.Match}, s.Preimage(m))
+	}) {
+		return o.of(m, at)
+	}
 	edits, few := o.editsInto(m, at)
 	if !few && o.tables[at].Sketches() == nil {
 		return o.of(m.Free(o.tables[at].Written), at) // The other fields still tell one network from the rest.
@@ -103,7 +118,7 @@ func (o *originSearch) of(m fs.Match, at int) fs.Match {
 	from := slices.Clip(o.of(m, at))
 	add := func(hit, before fs.Match) {
 		// An edit adds nothing if its packets were in m without it.
-		if o.left >= 0 && slices.ContainsFunc(before, func(b fs.Box) bool { return !m.Encloses(b) }) {
+		if o.left >= 0 && compatible(hit, before) && slices.ContainsFunc(before, func(b fs.Box) bool { return !m.Encloses(b) }) {
 			o.left--
 			more := o.of(hit, at).Intersect(o.of(before, at))
 			from, o.left = append(from, more...), o.left-len(more)/2
@@ -125,7 +140,7 @@ func (o *originSearch) of(m fs.Match, at int) fs.Match {
 // editsInto returns the rules of a table whose edits may put a packet in m, if they are few.
 func (o *originSearch) editsInto(m fs.Match, at int) (found []*ruleset.Entry, few bool) {
 	const many = 24
-	t, earlier := o.tables[at], ruleset.WrittenBy(o.tables[:at])
+	t, earlier := o.tables[at], o.earlier[at]
 	for _, kind := range t.EditKinds {
 		if kind.Written&m.Fields() == 0 {
 			continue
