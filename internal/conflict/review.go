@@ -18,6 +18,8 @@ type chainVerdict struct {
 	open bool
 	// partial says that only errors were looked for, as the rule is quiet and can have no other.
 	partial bool
+	// hard says that its evidence took long to find, so that its old packets are worth trying first.
+	hard bool
 	// spare says that no packet reaches it and that it has a finding which says so.
 	spare bool
 }
@@ -130,7 +132,7 @@ func (e evidence) same(f evidence) bool {
 // run keeps the evidence that lies outside the scope. For the other facts it
 // searches the scope, and everywhere else only if one has lost its evidence.
 func (r *review) run(w *walker, c *Chain) chainVerdict {
-	v := chainVerdict{known: r.table.Index > 0, open: r.table.Index >= c.open}
+	v, given := chainVerdict{known: r.table.Index > 0, open: r.table.Index >= c.open, hard: r.was.hard}, w.Budget
 	var invalidated fact
 	for _, e := range r.was.evidence {
 		if e.facts&r.want != 0 && stale(e.packet, r.scope) {
@@ -145,6 +147,13 @@ func (r *review) run(w *walker, c *Chain) chainVerdict {
 		return true
 	}
 	look := func(want fact) {
+		defer func() { v.hard = v.hard || given-w.Budget > leastWork }()
+		for i := 0; r.was.hard && i < len(r.was.evidence); i++ {
+			if q.want = want & r.was.evidence[i].facts &^ v.facts(); q.want != 0 {
+				packet := r.was.evidence[i].packet.Packet()
+				q.search(scope{packet.Box()}, nil)
+			}
+		}
 		if q.want = want &^ v.facts(); q.want != 0 {
 			q.search(r.scope, nil)
 		}
