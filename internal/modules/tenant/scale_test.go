@@ -2,6 +2,8 @@ package tenant_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,6 +22,11 @@ func flowMods(report *client.Report) map[string]int {
 		}
 	}
 	return mods
+}
+
+// count leaves out memos, which follow a change in their own time.
+func count(flows []string) int {
+	return len(slices.DeleteFunc(flows, func(flow string) bool { return strings.Contains(flow, "actions=note:") }))
 }
 
 // scattered gives addresses that no prefix joins.
@@ -41,7 +48,7 @@ func TestFlowsAddUp(t *testing.T) {
 	c.add("bystander", "red", "10.2.0.1", "clients")
 	needs, other := c.host("needs", names...), c.host("other", "bystander")
 	c.apply()
-	before := len(needs.Flows())
+	before := count(needs.Flows())
 	assert.NotContains(t, fmt.Sprint(other.Flows()), "10.0.0.1", "a host has only its own ports' filters")
 
 	var allowed []topology.SecurityRule
@@ -50,17 +57,17 @@ func TestFlowsAddUp(t *testing.T) {
 	}
 	c.group("servers", allowed[:rules]...)
 	c.apply()
-	assert.LessOrEqual(t, len(needs.Flows())-before, 2*rules+members+1)
+	assert.LessOrEqual(t, count(needs.Flows())-before, 2*rules+members+1)
 
 	c.add("newcomer", "red", "10.3.0.1", "clients")
 	assert.Equal(t, map[string]int{"needs": 1}, flowMods(c.apply()), "a member")
 	c.Ports = c.Ports[:len(c.Ports)-1]
 	assert.Equal(t, map[string]int{"needs": 1}, flowMods(c.apply()), "one that leaves")
 
-	before = len(needs.Flows())
+	before = count(needs.Flows())
 	c.group("servers", allowed...)
 	assert.NotContains(t, flowMods(c.apply()), "other")
-	assert.Equal(t, 2, len(needs.Flows())-before, "a rule")
+	assert.Equal(t, 2, count(needs.Flows())-before, "a rule")
 
 	needs.AddPort("late")
 	c.controller.WaitForSwitch(needs.Bridge, "have the port", func(sw client.Switch) bool { return sw.InSync && len(sw.Ports) > ports+1 })

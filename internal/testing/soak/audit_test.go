@@ -91,7 +91,7 @@ func sendPackets(r *rig, l *ledger) {
 	for _, route := range routes {
 		addresses = append(addresses, route.address())
 	}
-	from := ovstest.NewHost("02:00:00:00:00:01", "10.200.0.1")
+	from := ovstest.NewHost("02:00:00:00:00:01", source)
 	for _, sw := range r.switches {
 		for n, address := range addresses {
 			left := sw.Send(entrance, ovstest.UDP(from, ovstest.NewHost("02:00:00:00:00:02", address), uint16(1000+n), 53, nil))

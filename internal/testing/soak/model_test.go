@@ -14,6 +14,9 @@ const entrance = "in"
 
 var exits = []string{"p1", "p2", "p3"}
 
+// source is the address that the routes are tried from.
+const source = "10.200.0.1"
+
 // slotCount is how many documents the clients fight over. Slot N routes within 10.N.0.0/16.
 const slotCount = 6
 
@@ -81,9 +84,9 @@ func (d *document) text() string {
 		return text.String() + first.rule()
 	}
 	fmt.Fprintf(&text, `- {id: %[1]s, match: ip4.dst == %[2]s, actions: ip.dscp = %[3]d; next;}
-- {id: translate, stage: 1, match: udp && ip4.src == 192.0.2.1 && ip4.dst == %[2]s, actions: ct_dnat(10.%[4]d.255.2);}
+- {id: translate, stage: 1, match: udp && ip4.src == %[6]s && ip4.dst == %[2]s, actions: ct_dnat(10.%[4]d.255.2);}
 - {id: deliver, stage: 2, match: ip4.dst == 10.%[4]d.255.2 && ip.dscp == %[3]d, actions: outport = %[5]q; output;}
-`, first.id(), first.address(), 1+first.serial%63, first.slot, first.exit)
+`, first.id(), first.address(), 1+first.serial%63, first.slot, first.exit, source)
 	return text.String()
 }
 
