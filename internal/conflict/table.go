@@ -19,13 +19,13 @@ type record struct {
 	rule    *Rule
 	version *version // only that version's admission may write to it
 
-	unplaced bool // the search for its parent gave up
 	stage    stageVerdict
 	pins     int32 // how many promoted rules leave their packets to this one
+	unplaced bool  // the search for its parent gave up
 
 	// Filled in where a transaction has several stages.
-	arrival    fs.Witness // a packet that the earlier stages let reach it
-	cutOff     bool       // there is none
+	cutOff     bool       // the earlier stages let no packet reach it
+	arrival    fs.Witness // one that they do
 	cutBy      *Entry     // of a logical flow that no packet reaches: one in an earlier table that keeps them from it
 	feeders    []*Entry   // the rules that it was merged into
 	mergedWith *Entry     // the later rule that was merged into it

@@ -57,6 +57,9 @@ func FromSpans(spans []Span) Set {
 			merged = append(merged, s)
 		}
 	}
+	if len(merged) < cap(merged)/2 {
+		merged = slices.Clone(merged) // The set may live long.
+	}
 	return newSet(merged, Pattern{})
 }
 

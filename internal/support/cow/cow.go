@@ -11,7 +11,7 @@ import (
 
 // New returns an empty tree. Its nodes are small, as each change copies a path of them.
 func New[T any](less func(a, b T) bool) *btree.BTreeG[T] {
-	const degree = 12
+	const degree = 16 // A power of two, so that a node that fills up does not outgrow its slice by one.
 	return btree.NewG(degree, less)
 }
 
