@@ -69,7 +69,8 @@ func (c *Client) Plan(ctx context.Context, change Change) (*Report, error) {
 
 func (c *Client) change(ctx context.Context, change Change, dryRun bool) (*Report, error) {
 	query := url.Values{"dry_run": {strconv.FormatBool(dryRun)}}
-	if len(change.Files) != 1 || len(change.Delete) > 0 || change.Files[0].Content == "" || change.Force || change.Trace != nil {
+	if len(change.Files) != 1 || len(change.Delete) > 0 || change.Files[0].Content == "" ||
+		change.Force || change.Trace != nil || change.Set != "" || change.ConfirmSeconds != 0 {
 		return call[Report](ctx, c, http.MethodPost, "changes", query, &change)
 	}
 	// Quoting a large file, and reading it back, would take longer than parsing it.

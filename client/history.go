@@ -34,8 +34,12 @@ type Revision struct {
 	// Author is the name of the token that made it.
 	Author string `json:"author"`
 	// Rollback is the revision that it went back to, if it did.
-	Rollback  *uint64 `json:"rollback,omitempty"`
-	Documents []Edit  `json:"documents,omitempty"`
+	Rollback *uint64 `json:"rollback,omitempty"`
+	// Deadline is set if it was a [Trial]. Confirms and Undoes name the trials that it ended.
+	Deadline  *time.Time `json:"deadline,omitempty"`
+	Confirms  []uint64   `json:"confirms,omitempty"`
+	Undoes    uint64     `json:"undoes,omitempty"`
+	Documents []Edit     `json:"documents,omitempty"`
 	// Forgotten holds the datapath ids of the switches that it forgot.
 	Forgotten []string `json:"forgotten,omitempty"`
 

@@ -1,11 +1,16 @@
 package client
 
+import "slices"
+
 // A Change creates, replaces and deletes transactions, all or none.
 type Change struct {
-	Files  []File        `json:"files,omitempty" doc:"Files whose documents create or replace transactions."`
-	Delete []string      `json:"delete,omitempty" doc:"Names of documents to remove, or of absent switches to forget."`
-	Force  bool          `json:"force,omitempty" doc:"Lets an admin's removal break the expectations of other documents."`
-	Trace  *TraceRequest `json:"trace,omitempty" doc:"In a dry run, a packet to follow through the changed chain."`
+	Files  []File   `json:"files,omitempty" doc:"Files whose documents create or replace transactions."`
+	Delete []string `json:"delete,omitempty" doc:"Names of documents to remove, or of absent switches to forget."`
+	Force  bool     `json:"force,omitempty" doc:"Lets an admin's removal break the expectations of other documents."`
+	Set    string   `json:"set,omitempty" maxLength:"255" doc:"Makes the files the whole of this set: its other documents are deleted."`
+	// ConfirmSeconds makes the change a [Trial].
+	ConfirmSeconds int           `json:"confirm_seconds,omitempty" minimum:"0" maximum:"86400" doc:"Undoes the change unless it is confirmed within this time."`
+	Trace          *TraceRequest `json:"trace,omitempty" doc:"In a dry run, a packet to follow through the changed chain."`
 }
 
 // A File holds one or more documents, in YAML or JSON.
@@ -29,6 +34,11 @@ type Report struct {
 	Revision uint64 `json:"revision,omitempty"`
 	// Plans has an entry for each chain that an accepted plan would change.
 	Plans []Plan `json:"plans,omitempty"`
+	// Enforced lists, in a plan that ends an audit, the recent events whose packets would be dropped.
+	Enforced *Enforced `json:"enforced,omitempty"`
+	// Trials are the changes that still wait to be confirmed, and Confirmed those that this one has made last.
+	Trials    []Trial  `json:"trials,omitempty"`
+	Confirmed []uint64 `json:"confirmed,omitempty"`
 	// Trace is the one that a plan has asked for.
 	Trace *Trace `json:"trace,omitempty"`
 	// Switches are those that an applied change concerns.
@@ -37,6 +47,11 @@ type Report struct {
 	UnknownSwitches []string `json:"unknown_switches,omitempty"`
 	// Forgotten holds the datapath ids of the switches that the change forgets.
 	Forgotten []string `json:"forgotten,omitempty"`
+}
+
+// Changes reports whether the change alters any document, or forgets a switch.
+func (r *Report) Changes() bool {
+	return len(r.Forgotten) > 0 || slices.ContainsFunc(r.Transactions, func(t TransactionChange) bool { return t.Op != Unchanged })
 }
 
 // Severity says how much a finding matters.

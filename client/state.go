@@ -6,6 +6,8 @@ import "time"
 type TransactionList struct {
 	Revision     uint64        `json:"revision"`
 	Transactions []Transaction `json:"transactions" nullable:"false"`
+	// Trials are the changes that wait to be confirmed.
+	Trials []Trial `json:"trials,omitempty"`
 	// SwitchDocuments are sorted by name.
 	SwitchDocuments []SwitchDocument `json:"switch_documents,omitempty"`
 }
@@ -51,6 +53,10 @@ type Transaction struct {
 	Rules int `json:"rules"`
 	// Owner is the service whose resources it is made from. It then has no document.
 	Owner string `json:"owner,omitempty"`
+	// Set names the set of documents that it is in.
+	Set string `json:"set,omitempty"`
+	// Audit says that its drops are events, and drop nothing.
+	Audit bool `json:"audit,omitempty"`
 	// Status is what its module has to say, such as which gateway is active.
 	Status []string `json:"status,omitempty"`
 	// Errors, Warnings and Notes count the findings that stand on its rules.

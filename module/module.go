@@ -179,6 +179,8 @@ type Rule struct {
 	Quiet bool
 	// Learns keeps room above the rule for what [Switch.Learn] adds.
 	Learns bool
+	// Log makes an event of each IP packet that the rule takes, within a rate. It changes no verdict.
+	Log bool
 
 	// Origin is the part of the spec that the rule stands for. Findings show its line.
 	Origin Path

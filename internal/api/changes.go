@@ -94,7 +94,9 @@ func registerChanges(api huma.API, writer *txn.Writer, queries *view.Queries) {
 			if len(in.Body.Files)+len(in.Body.Delete) == 0 {
 				return nil, problem.BadInput(client.Mistake{Location: "body", Message: `expected "files" or "delete"`})
 			}
-			request := txn.Request{Delete: in.Body.Delete, Force: in.Body.Force, Trace: in.Body.Trace}
+			request := txn.Request{
+				Delete: in.Body.Delete, Force: in.Body.Force, Trace: in.Body.Trace, Set: in.Body.Set, Confirm: time.Duration(in.Body.ConfirmSeconds) * time.Second,
+			}
 			if request.Trace != nil && !in.DryRun {
 				return nil, problem.BadInput(client.Mistake{Location: "body.trace", Message: "only a dry run takes a trace"})
 			}

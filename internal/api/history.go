@@ -29,6 +29,10 @@ type rollbackInput struct {
 	Revision uint64 `path:"revision"`
 }
 
+type confirmInput struct {
+	Revision uint64 `query:"revision" doc:"The default is every change of this token that waits."`
+}
+
 func registerHistory(api huma.API, writer *txn.Writer, queries *view.Queries) {
 	register(api, query("list-history", "/v1/history", "List the changes that were made, newest first"),
 		func(_ context.Context, in *historyInput) (*client.History, error) {
@@ -38,6 +42,11 @@ func registerHistory(api huma.API, writer *txn.Writer, queries *view.Queries) {
 	register(api, query("get-revision", "/v1/history/{revision}", "Get one change, with the diff of each document"),
 		func(ctx context.Context, in *revisionInput) (*client.Revision, error) {
 			return queries.Revision(ctx, in.Revision)
+		})
+
+	register(api, huma.Operation{OperationID: "confirm", Method: http.MethodPost, Path: "/v1/confirm", Summary: "Confirm a change that would be undone"},
+		func(ctx context.Context, in *confirmInput) (*client.Report, error) {
+			return writer.Confirm(ctx, in.Revision)
 		})
 
 	register(api, changeOperation(api, "rollback", http.MethodPost, "/v1/history/{revision}/rollback", "Make the documents what they were at a revision"),

@@ -25,6 +25,17 @@ type flowsInput struct {
 	Transaction string `query:"transaction" doc:"Only the flows that serve this transaction."`
 }
 
+type eventsInput struct {
+	Rule        string         `query:"rule" doc:"A rule, or a transaction." example:"fw/default"`
+	Switch      string         `query:"switch" doc:"A datapath id or description."`
+	Verdict     client.Verdict `query:"verdict" enum:"pass,forward,drop,reject,audit"`
+	Address     string         `query:"address" doc:"An address or prefix that holds the source or the destination."`
+	Port        uint16         `query:"port" doc:"The source or destination port."`
+	After       uint64         `query:"after" doc:"The \"next\" of the list before. The default is the newest events."`
+	WaitSeconds int            `query:"wait" minimum:"0" maximum:"60" doc:"How many seconds to wait if there is none."`
+	Limit       int            `query:"limit" minimum:"1" maximum:"10000" default:"100"`
+}
+
 type traceInput struct {
 	Packet string `query:"packet" required:"true" doc:"The packet, written as a match." example:"inport == \"p1\" && ip4.dst == 10.0.9.9"`
 	Switch string `query:"switch" doc:"A datapath id or description. It is needed only if chains differ."`
@@ -65,6 +76,11 @@ func registerQueries(api huma.API, queries *view.Queries) {
 	register(api, query("list-flows", "/v1/flows", "List flows with their rules, references and counters"),
 		func(ctx context.Context, in *flowsInput) (*client.FlowList, error) {
 			return queries.Flows(ctx, client.FlowFilter(*in))
+		})
+
+	register(api, query("list-events", "/v1/events", "List or await the events of rules that log"),
+		func(ctx context.Context, in *eventsInput) (*client.EventList, error) {
+			return queries.Events(ctx, client.EventFilter(*in))
 		})
 
 	register(api, query("trace", "/v1/trace", "Follow a packet through a chain"),

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -16,17 +17,21 @@ import (
 const fileUsage = `a transaction file, a directory of them, or "-" for standard input; repeatable`
 
 func (a *app) planCommand() *cobra.Command {
-	return a.submitting(planning, &cobra.Command{
+	command := &cobra.Command{
 		Use:   "plan -f FILE",
 		Short: "Show what apply would do, and change nothing",
 		Long: `Judge files against the controller's transactions, and show the rules and flows
 that would be added, changed and removed, and the packets whose fate would change.`,
-		Example: `  flowpact plan -f firewall.yaml`,
-	})
+		Example: `  flowpact plan -f firewall.yaml
+  flowpact plan --set site --exit-code -f policy/`,
+	}
+	how := planning
+	command.Flags().BoolVar(&how.failOnChange, "exit-code", false, "exit with 4 if anything would change")
+	return a.submitting(&how, command)
 }
 
 func (a *app) applyCommand() *cobra.Command {
-	return a.submitting(applying, &cobra.Command{
+	command := &cobra.Command{
 		Use:   "apply -f FILE",
 		Short: "Create or replace transactions, as one change",
 		Long: `Create or replace the transactions in files: all of them, or none. It returns once
@@ -35,8 +40,11 @@ the connected switches have committed. Transactions that the files do not name s
 A document with the key "revision", as get prints it, is refused if someone has
 changed it since.`,
 		Example: `  flowpact apply -f firewall.yaml -f router.yaml
-  flowpact apply -f policy/`,
-	})
+  flowpact apply --set site --confirm 5m -f policy/`,
+	}
+	how := applying
+	confirmFlag(command, &how)
+	return a.submitting(&how, command)
 }
 
 // A submission is a way to send a change, and to show what comes of it.
@@ -44,14 +52,18 @@ type submission struct {
 	send    func(*client.Client, context.Context, client.Change) (*client.Report, error)
 	waiting string
 	text    func(render.Printer, *client.Report)
+	// failOnChange and confirm are --exit-code and --confirm.
+	failOnChange bool
+	confirm      trialTime
 }
 
 var (
-	planning = submission{(*client.Client).Plan, "judging the change", render.Printer.Plan}
-	applying = submission{(*client.Client).Apply, "judging and installing the change", render.Printer.Apply}
+	planning = submission{send: (*client.Client).Plan, waiting: "judging the change", text: render.Printer.Plan}
+	applying = submission{send: (*client.Client).Apply, waiting: "judging and installing the change", text: render.Printer.Apply}
 )
 
 func (a *app) submit(ctx context.Context, how submission, change client.Change) error {
+	change.ConfirmSeconds = int(time.Duration(how.confirm) / time.Second)
 	progress := a.startProgress("sending the change")
 	ctx = progress.onceSent(ctx, how.waiting)
 	verdict, err := ask(func(c *client.Client) (*client.Report, error) { return how.send(c, ctx, change) })
@@ -59,7 +71,10 @@ func (a *app) submit(ctx context.Context, how submission, change client.Change) 
 	if err != nil {
 		return err
 	}
-	return showVerdict(a, verdict, how.text)
+	if err = showVerdict(a, verdict, how.text); err == nil && how.failOnChange && verdict.Changes() {
+		return errWouldChange
+	}
+	return err
 }
 
 func forceFlag(command *cobra.Command) *bool {
@@ -81,10 +96,14 @@ func revisionFlag(command *cobra.Command) func(submission) submission {
 }
 
 // submitting makes command send the files of its -f flags.
-func (a *app) submitting(how submission, command *cobra.Command) *cobra.Command {
+func (a *app) submitting(how *submission, command *cobra.Command) *cobra.Command {
 	paths := command.Flags().StringArrayP("file", "f", nil, fileUsage)
+	set := command.Flags().String("set", "", "make the files the whole of the set with this `name`, and delete its other documents")
 	force := forceFlag(command)
 	command.RunE = func(command *cobra.Command, more []string) error {
+		if command.Flags().Changed("set") && *set == "" {
+			return usageError(command, "--set takes a name")
+		}
 		// A shell turns "-f *.yaml" into one flag and more arguments.
 		if *paths = append(*paths, more...); len(*paths) == 0 {
 			return usageError(command, command.Name()+" takes at least one -f FILE")
@@ -93,7 +112,7 @@ func (a *app) submitting(how submission, command *cobra.Command) *cobra.Command 
 		if err != nil {
 			return err
 		}
-		return a.submit(command.Context(), how, client.Change{Files: files, Force: *force})
+		return a.submit(command.Context(), *how, client.Change{Files: files, Force: *force, Set: *set})
 	}
 	return command
 }
@@ -132,9 +151,9 @@ document, its datapath id or its dp-desc.`,
 		Args: takes(1, -1, "the name of at least one transaction"),
 	}
 	dryRun := command.Flags().Bool("dry-run", false, "show the plan, and change nothing")
-	ifRevision, force := revisionFlag(command), forceFlag(command)
+	ifRevision, force, how := revisionFlag(command), forceFlag(command), applying
+	confirmFlag(command, &how)
 	command.RunE = func(command *cobra.Command, names []string) error {
-		how := applying
 		if *dryRun {
 			how = planning
 		}

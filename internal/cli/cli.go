@@ -25,10 +25,14 @@ const (
 	exitConflict    = 1
 	exitBadInput    = 2
 	exitUnavailable = 3 // The server is unreachable or cannot start, or a switch refused.
+	exitWouldChange = 4
 )
 
 // errRejected ends a command that has printed a rejection.
 var errRejected = errors.New("rejected")
+
+// errWouldChange ends "plan --exit-code" once it has printed a change.
+var errWouldChange = errors.New("would change")
 
 // Streams are the standard streams of a command.
 type Streams struct {
@@ -69,6 +73,8 @@ func Run(ctx context.Context, args []string, streams Streams, modules []module.M
 		return exitDone
 	case errors.Is(err, errRejected):
 		return exitConflict
+	case errors.Is(err, errWouldChange):
+		return exitWouldChange
 	case !parsed:
 		a.json = a.json || slices.Contains(args, "--json") // Parsing may have stopped short of it.
 		return a.fail(usageError(command, err.Error()))
@@ -107,7 +113,7 @@ Exit codes: 0 done or accepted, 1 conflict or stale revision, 2 bad input, 3 ser
 	root.AddCommand(a.switchCommands()...)
 	for _, command := range []*cobra.Command{
 		a.checkCommand(), a.planCommand(), a.applyCommand(), a.editCommand(), a.appendCommand(), a.deleteCommand(),
-		a.listCommand(), a.switchesCommand(), a.flowsCommand(), a.traceCommand(), a.explainCommand(),
+		a.listCommand(), a.switchesCommand(), a.flowsCommand(), a.eventsCommand(), a.traceCommand(), a.explainCommand(),
 	} {
 		command.Flags().BoolVar(&a.all, "all", false, "cut no list or line short")
 		root.AddCommand(command)

@@ -4,8 +4,11 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -29,6 +32,7 @@ func TestScripts(t *testing.T) {
 		UpdateScripts:       os.Getenv("UPDATE") == "1",
 		Setup: func(env *testscript.Env) error {
 			env.Values[testKey{}] = env.T()
+			env.Values[siteKey{}] = new(*ovstest.Bridge)
 			env.Setenv("XDG_STATE_HOME", filepath.Join(env.WorkDir, ".state"))
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			// No script may reach a controller that it has not started.
@@ -39,6 +43,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "witness": witness, "await-server": awaitServer,
 			"bridge": bridge, "await-switch": awaitSwitch, "unquote-file": unquoteFile,
+			"site": site, "connect": connect, "await": await,
 		},
 	})
 }
@@ -90,6 +95,37 @@ func bridge(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Setenv("OPENFLOW", "unix:"+lab.Path("openflow"))
 	ts.Setenv("OVS_RUNDIR", lab.Path(""))
 	b.Connect(ts.Getenv("OPENFLOW"))
+}
+
+type siteKey struct{}
+
+// site starts a bridge with the ports lan and srv, and sets $OPENFLOW as bridge does.
+func site(ts *testscript.TestScript, _ bool, _ []string) {
+	lab := ovstest.Start(test(ts))
+	b := lab.Bridge("br0", ovstest.BridgeOptions{DatapathID: 1, Description: "edge-1", Ports: []string{"lan", "srv"}})
+	*ts.Value(siteKey{}).(**ovstest.Bridge) = b
+	ts.Setenv("OPENFLOW", "unix:"+lab.Path("openflow"))
+	b.Connect(ts.Getenv("OPENFLOW"))
+}
+
+var sourcePorts atomic.Uint32
+
+// connect SOURCE PORT sends a SYN from the site's lan, which must reach its server.
+func connect(ts *testscript.TestScript, fails bool, args []string) {
+	port, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	from, to := ovstest.NewHost("02:00:00:00:00:01", args[0]), ovstest.NewHost("02:00:00:00:00:02", "10.0.1.2")
+	left := (*ts.Value(siteKey{}).(**ovstest.Bridge)).Send("lan", ovstest.TCP(from, to, uint16(40000+sourcePorts.Add(1)), uint16(port), ovstest.SYN))
+	if ports := ovstest.Ports(left); slices.Contains(ports, "srv") == fails {
+		ts.Fatalf("it left by %v", ports)
+	}
+}
+
+// await PATTERN COMMAND... runs a command until its output matches.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	ovstest.WaitFor(test(ts), args[0], func() bool {
+		return ts.Exec(args[1], args[2:]...) == nil && regexp.MustCompile("(?m)"+args[0]).MatchString(ts.ReadFile("stdout"))
+	})
 }
 
 // await-switch waits until a switch is in sync.

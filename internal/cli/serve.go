@@ -67,6 +67,7 @@ flowpact commands find that token by themselves.`,
 	flags.IntVar(&config.History, "history", store.DefaultRetention.Changes, "how many changes to keep for history and rollback")
 	flags.IntVar(&config.RequestMemory, "request-memory", memory.DefaultPool>>20, "the memory that all changes under way share, in `MiB`; queries have as much again")
 	flags.DurationVar(&config.SweepInterval, "sweep-interval", fleet.DefaultSweepInterval, "the pause between full syncs of the switches")
+	flags.BoolVar(&config.LogEvents, "log-events", false, "also write the events of rules to the log")
 	flags.DurationVar(&config.UpdateGrace, "update-grace", fleet.DefaultUpdateGrace, "the time that a switch's flow cache gets to follow each step of a consistent update")
 	flags.TextVar(&config.Zones, "conntrack-zones", policy.ZoneRange{}, "the conntrack zones that switches may use: `FIRST-LAST` (default "+policy.DefaultZones.String()+")")
 	flags.BoolVar(&config.Adopt, "adopt", false, "take over switches that hold foreign flows, and remove those")

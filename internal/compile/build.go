@@ -244,7 +244,7 @@ func (b *build) account() error {
 	}
 	for _, s := range b.stages {
 		for _, sl := range s.added {
-			if count(s, sl, +1); callsController(sl.Does) || sl.Learns {
+			if count(s, sl, +1); callsController(sl.Does) || sl.Learns || sl.Logs {
 				b.next.callers.ReplaceOrInsert(sl)
 			}
 			last = sl

@@ -22,6 +22,7 @@ const (
 	callToJoin
 	callToSplit
 	callToEnd // no rule translates its connection any more
+	callToLog
 )
 
 func call(serial, why uint32) wire.Actions { return wire.Controller(callData(serial, why)) }
@@ -80,6 +81,8 @@ type Call struct {
 	// Turn, and returns the actions of the packet-out that continues the packet.
 	Resume func(n uint64) wire.Actions
 	Turn   string
+	// Event is set for the packet of a rule that logs.
+	Event *Event
 	// Whole says that Resume takes a datagram that the controller has joined, and not its fragments.
 	Whole bool
 }
@@ -106,6 +109,8 @@ func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
 		return Call{Flush: &connection}, known
 	case why != callForTurn && wire.Lookup(in.Metadata, regNetwork).Lo&isRecheck != 0:
 		return Call{}, false // No module is to see it, and nothing is to be made of it.
+	case why == callToLog:
+		return p.event(in)
 	}
 	sl, ok := p.callers.Get(&slot{serial: data & (1<<serialBits - 1)})
 	if !ok {

@@ -155,6 +155,7 @@ func (p *Program) coreFlows() (l flowList) {
 	l.helpers(p.needs)
 	l.loop(p.needs)
 	l.police(p.needs)
+	l.events(p.needs)
 	return l
 }
 

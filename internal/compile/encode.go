@@ -71,7 +71,9 @@ func (enc *encoder) encode(sl *slot) (out encoded) {
 	piece := sl
 	encodeProduct := func(p *product) bool { //nolint:unparam // an iterator's yield
 		in := enc.instructions(piece, p.protocol)
-		in.meter = sl.meter
+		if in.meter = sl.meter; sl.Logs {
+			in.actions = logCall(sl) + in.actions
+		}
 		if enc.Stage == lang.ZoneStage && sl.Fallback {
 			p.common = append(p.common, wire.Exact(regArgument, wire.Value{})) // No later transaction has selected a zone.
 		}

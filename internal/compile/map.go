@@ -138,6 +138,8 @@ const (
 	routineRecheck = 1<<8 + iota
 	routineEpoch
 	routineMemo
+	routineLogPass
+	routineLogDrop
 	routineMTU = 1 << 30 // with the serial of a rule
 )
 

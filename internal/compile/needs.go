@@ -37,7 +37,8 @@ const (
 	needTransport     // a rule tests what a later fragment does not show
 	needLabel         // a rule uses the core's bits of ct_label
 	needInnerTracking // a logical datapath recirculates
-	numNeeds          = iota
+	needEvents
+	numNeeds = iota
 
 	needSecondZone needs = 1 << numNeeds
 	needReassembly       = needSecondZone << 1
@@ -56,6 +57,7 @@ func needsOf(s conflict.Settled) (n needs) {
 		}
 	}
 	a := s.Does
+	when(s.Entry != nil && s.Logs, needEvents)
 	when(a.Script.Has(lang.OpCall, lang.OpTrack, lang.OpTranslate), needTables)
 	when(a.Script.Has(lang.OpMake, lang.OpDHCP, lang.OpBind), needReplies)
 	when(a.Script.Has(lang.OpLookUp, lang.OpBind), needMACBindings)

@@ -23,9 +23,10 @@ const (
 	portMeterBits = 5
 	portMeters    = 1 << portMeterBits
 	// firstPortMeter is above the meters of rules.
-	firstPortMeter = 1 << 16
-	meterRechecks  = firstPortMeter + meterKinds*portMeters
-	meterFragments = meterRechecks + 1
+	firstPortMeter  = 1 << 16
+	meterRechecks   = firstPortMeter + meterKinds*portMeters
+	meterFragments  = meterRechecks + 1
+	firstEventMeter = meterFragments + 1
 )
 
 // policed returns the actions that send a step's packet to the controller by way of its meters.
@@ -73,6 +74,9 @@ func (p *Program) coreMeters() (meters []wire.Meter) {
 	}
 	if p.needs&needReassembly != 0 {
 		meters = append(meters, wire.Meter{ID: meterFragments, Rate: fragmentRate, Burst: fragmentRate})
+	}
+	if p.needs&needEvents != 0 {
+		meters = append(meters, EventMeters...)
 	}
 	if p.needs&needReplies == 0 {
 		return meters

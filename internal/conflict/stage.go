@@ -133,7 +133,7 @@ func (w *walker) stageVerdict(t *Table, e *Entry) (v stageVerdict) {
 	if e.Parent != nil && !w.differs(t, e, others) {
 		v.row, v.proof, v.by = redundant, v.witness, w.servers(t, e, others)
 		// Leaving it out must not depend on an earlier rule, which may be leaning on this one.
-		if later := e.Before; !e.Learns && !w.differs(t, e, later) {
+		if later := e.Before; !e.Learns && !e.Logs && !w.differs(t, e, later) {
 			v.leansOn = w.allServers(t, e, later)
 		}
 		return v

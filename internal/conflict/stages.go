@@ -105,7 +105,7 @@ func (w *walker) arrival(t *Table, rec *record, s scope) fs.Witness {
 // merge folds a rule that ends the chain into the rules of the stage before, if
 // their edits send all of their packets to it and nothing else does.
 func (a *admission) merge(previous, t *Table, rec *record) {
-	if !rec.Ends() || !rec.Actions.IsPlain() || rec.Learns || rec.pins > 0 || rec.stage.leansOn != nil || rec.cutOff ||
+	if !rec.Ends() || !rec.Actions.IsPlain() || rec.Learns || rec.Logs || rec.pins > 0 || rec.stage.leansOn != nil || rec.cutOff ||
 		previous.Undo || previous.Written&rec.Match.Fields() == 0 {
 		return
 	}
@@ -141,7 +141,7 @@ func (a *admission) merge(previous, t *Table, rec *record) {
 // depends on and that sends it every packet.
 func (w *walker) feeds(previous *Table, e *Entry, t *Table, target *Entry) bool {
 	a := e.Actions
-	if a.End != lang.Next || a.Written&target.Match.Fields() == 0 || !a.IsPlain() || a.Tracks || a.Notify || e.Learns {
+	if a.End != lang.Next || a.Written&target.Match.Fields() == 0 || !a.IsPlain() || a.Tracks || a.Notify || e.Learns || e.Logs {
 		return false
 	}
 	if v := &previous.record(e).stage; !v.live() || v.leansOn != nil {

@@ -43,7 +43,9 @@ type Document struct {
 	After    []string
 	// Shadowed is empty if the document leaves it to the module.
 	Shadowed module.Shadowed
-	Expect   []Expectation
+	// Audit says that its drops are events, and drop nothing.
+	Audit  bool
+	Expect []Expectation
 	// Acknowledge holds the keys of the warnings that are meant.
 	Acknowledge []string
 	// Revision is the one that the file says it was edited from, if it does. Source does not have it.

@@ -23,6 +23,7 @@ type (
 		Switches    []string            `json:"switches"`
 		After       []name              `json:"after"`
 		Shadowed    module.Shadowed     `json:"shadowed" enum:"promote,keep,reject"`
+		Mode        string              `json:"mode" enum:"enforce,audit"`
 		Rules       node                `json:"rules"`
 		Sets        map[string][]string `json:"sets"`
 		Groups      map[string][]string `json:"port_groups"`
@@ -46,6 +47,7 @@ type (
 		Actions  module.Actions  `json:"actions" required:"true"`
 		Override bool            `json:"override"`
 		Fallback bool            `json:"fallback"`
+		Log      bool            `json:"log"`
 	}
 )
 
@@ -107,7 +109,7 @@ func decodeDocument(root *node, r *report) *Document {
 	}
 	doc.Name, doc.Module, doc.Priority = string(keys.Name), string(keys.Module), int(keys.Priority)
 	doc.Switches, doc.Shadowed, doc.Revision = keys.Switches, keys.Shadowed, keys.Revision
-	doc.Acknowledge = keys.Acknowledge
+	doc.Acknowledge, doc.Audit = keys.Acknowledge, keys.Mode == "audit"
 	for _, earlier := range keys.After {
 		doc.After = append(doc.After, string(earlier))
 	}
@@ -164,7 +166,7 @@ func decodeRules(items []node, before int, r *report) ([]module.Rule, []int32) {
 			ID:       ids.claim(cmp.Or(keys.ID, strconv.Itoa(before+i+1)), &items[i], r),
 			Pipeline: keys.Pipeline, Stage: int(keys.Stage), Priority: int(keys.Priority),
 			Match: keys.Match, Actions: keys.Actions,
-			Override: keys.Override, Fallback: keys.Fallback,
+			Override: keys.Override, Fallback: keys.Fallback, Log: keys.Log,
 			Origin: rulesPath.Index(i),
 		}
 	}

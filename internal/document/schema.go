@@ -85,6 +85,7 @@ var headerHelp = map[string]string{
 	"after":       `The transactions whose edits it expects, or "*".`,
 	"acknowledge": "The keys of the warnings that are meant. They show as notes.",
 	"shadowed":    "What happens to a rule that earlier ones hide.",
+	"mode":        "With audit, its drops become events and drop nothing.",
 	"revision":    "The revision that it was edited from. It is refused if the document has changed since.",
 	"spec":        "The module's own keys.",
 	"rules":       "Raw rules, for module flows.",

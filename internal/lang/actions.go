@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/flowpact/flowpact/internal/packet"
+
 	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
@@ -77,6 +79,21 @@ type Meter struct {
 
 // IsPlain reports whether the actions have no effect but their edits, commit, choice and end.
 func (a *Actions) IsPlain() bool { return a.Script == nil && a.Meter == Meter{} }
+
+// Unmetered returns the actions without their meter.
+func (a *Actions) Unmetered() *Actions {
+	if a.Meter == (Meter{}) {
+		return a
+	}
+	free := *a
+	free.Meter = Meter{}
+	return free.normalise()
+}
+
+// Rejects reports whether the actions tell the sender that its packet is refused.
+func (a *Actions) Rejects() bool {
+	return slices.ContainsFunc(a.Script, func(s Step) bool { return s.Op == OpMake && (s.Kind == packet.Reject || s.Kind == packet.Reset) })
+}
 
 // A Commit stores a connection, and sets the masked bits of its mark and label.
 type Commit struct {

@@ -23,6 +23,18 @@ func (s *Switch) readMeters(ctx context.Context) (map[uint32]wire.MeterDescripti
 	return held, nil
 }
 
+// Metered returns how many packets some meters have dropped.
+func (s *Switch) Metered(ctx context.Context, meters []wire.Meter) (dropped uint64, err error) {
+	err = request(ctx, s.conn, func(reply wire.MeterStatsReply) {
+		for _, stats := range reply.Meters {
+			if slices.ContainsFunc(meters, func(m wire.Meter) bool { return m.ID == stats.ID }) {
+				dropped += stats.Dropped
+			}
+		}
+	}, wire.MeterStatsRequest{})
+	return dropped, err
+}
+
 // putMeters asks the switch what it holds, as an add of a meter that exists and
 // a change of one that does not are both refused.
 func (b *Bundle) putMeters(ctx context.Context, meters []wire.Meter) error {

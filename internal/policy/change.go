@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,6 +27,10 @@ type Change struct {
 	Limits *Limits
 	// Force lets a removal break the expectations of other documents.
 	Force bool
+	// Confirms makes a revision of a change that alters no document.
+	Confirms bool
+	// Undoes is set for the end of a trial, which goes ahead whatever conflicts with it.
+	Undoes bool
 	// Connected lists the switches that cannot be forgotten.
 	Connected []uint64
 	// Halt stops the judging, and any later work on the proposal.
@@ -40,7 +45,7 @@ func (p *Policy) edit(change Change) (*Policy, error) {
 		return nil, err
 	}
 	next := &Policy{Revision: p.Revision, entries: maps.Clone(p.entries), switches: maps.Clone(p.switches), zones: p.zones}
-	if len(change.Delete) > 0 || change.Owner != "" {
+	if len(change.Delete) > 0 || change.Owner != "" || change.Confirms || change.Undoes {
 		next.Revision++
 	}
 	for _, name := range change.Delete {
@@ -52,7 +57,11 @@ func (p *Policy) edit(change Change) (*Policy, error) {
 		if slices.Contains(change.Delete, entry.Name()) {
 			return nil, errorAt(entry.Document, "name", "the same change also deletes %q", entry.Name())
 		}
-		switch old := p.entries[entry.Name()]; {
+		old := p.entries[entry.Name()]
+		if old != nil && !change.Undoes {
+			entry.Set = cmp.Or(entry.Set, old.Set)
+		}
+		switch {
 		case old != nil && old.Owner != entry.Owner:
 			return nil, errorAt(entry.Document, "name", "%s", old.ownedByOther())
 		case old != nil && old.SameText(entry):

@@ -25,6 +25,8 @@ type Entry struct {
 	Owner string
 	// Token names the limited token that wrote the text, and is empty for an admin's.
 	Token string
+	// Set names the set of documents that it is in, if any.
+	Set string
 	// Role is set for a switch document, which has no rules and is in no chain.
 	Role *Role
 

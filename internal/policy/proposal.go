@@ -50,8 +50,11 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 	next.makeChains(change.Halt, p, nil)
 	bounds := next.bounds(change.Limits, change.Put)
 	bounds.Force = change.Force
-	alwaysAccepted := p.onlyLosesSwitches(change) && change.Limits == nil
-	err = errors.Join(next.checkPriorities(change.Put), next.checkRoles(change.Put), next.checkLinks(change.Put), next.checkPlacement(p, change.Limits))
+	alwaysAccepted := change.Undoes || p.onlyLosesSwitches(change) && change.Limits == nil
+	if !change.Undoes { // Of two transactions with one priority, the first by name runs first.
+		err = next.checkPriorities(change.Put)
+	}
+	err = errors.Join(err, next.checkRoles(change.Put), next.checkLinks(change.Put), next.checkPlacement(p, change.Limits))
 	if err == nil && !alwaysAccepted {
 		err = next.newFaults(p, change.Put, bounds.Delegated)
 	}

@@ -11,6 +11,10 @@ type Cause struct {
 	Time   time.Time `json:"time"`
 	// Rollback is the revision that the change went back to, if it did.
 	Rollback *uint64 `json:"rollback,omitempty"`
+	// Deadline makes the change a [Trial]. Confirms and Undoes name those that it ends.
+	Deadline *time.Time `json:"deadline,omitempty"`
+	Confirms []uint64   `json:"confirms,omitempty"`
+	Undoes   uint64     `json:"undoes,omitempty"`
 
 	// Owner is set for a change to an owner's records. Records has the first few
 	// of those, and MoreRecords counts the rest.
@@ -43,7 +47,7 @@ type DocumentChange struct {
 	After  *Document `json:"after,omitempty"`
 }
 
-// Retention limits the history. The newest change is kept whatever its size.
+// Retention limits the history. The newest change is kept whatever its size, and so are all since an open [Trial].
 type Retention struct {
 	// Changes applies to those of documents and those of owners apart, so that
 	// a busy owner does not push out what operators did.
@@ -64,6 +68,7 @@ func (c *commit) expire(limit Retention) map[string]bool {
 	}
 	var ofDocuments, ofOwners, size int
 	var expired []uint64
+	onTrial := neededFrom(c.events)
 	for _, event := range slices.Backward(c.events) {
 		var added []string
 		for _, change := range event.Documents {
@@ -78,7 +83,7 @@ func (c *commit) expire(limit Retention) map[string]bool {
 			if ofOwners++; ofOwners <= limit.Changes {
 				continue
 			}
-		} else if ofDocuments++; ofDocuments == 1 || ofDocuments <= limit.Changes && size <= limit.Bytes {
+		} else if ofDocuments++; ofDocuments == 1 || event.Revision >= onTrial || ofDocuments <= limit.Changes && size <= limit.Bytes {
 			continue
 		} else {
 			c.complete = max(c.complete, event.Revision)

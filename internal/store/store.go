@@ -103,6 +103,8 @@ type Document struct {
 	Time     time.Time `json:"time"`
 	// Token names the limited token that wrote the text, and is empty for an admin's.
 	Token string `json:"token,omitempty"`
+	// Set names the set of documents that it is in, if any.
+	Set string `json:"set,omitempty"`
 }
 
 // A Layout holds the table numbers, priorities and ids that the compiler chose

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/ovsdb"
@@ -39,8 +40,9 @@ type Datapath struct {
 	databases *ovsdb.Directory
 	zone      uint16
 	// grace is the time that the switch's cache gets to follow a step of a transition.
-	grace time.Duration
-	log   *slog.Logger
+	grace   time.Duration
+	log     *slog.Logger
+	onEvent func(client.Event)
 
 	life    context.Context
 	end     context.CancelFunc
@@ -86,9 +88,11 @@ type Datapath struct {
 }
 
 // Start brings a switch up to a chain, in the background, and keeps it there.
-func Start(sw *ofconn.Switch, databases *ovsdb.Directory, known policy.Switch, chain *policy.Chain, grace time.Duration, log *slog.Logger) *Datapath {
+func Start(sw *ofconn.Switch, databases *ovsdb.Directory, known policy.Switch, chain *policy.Chain, grace time.Duration,
+	log *slog.Logger, onEvent func(client.Event),
+) *Datapath {
 	d := &Datapath{
-		sw: sw, databases: databases, zone: known.Zone, grace: grace, transitions: rand.Uint32(), log: log.With("switch", sw.String()),
+		sw: sw, databases: databases, zone: known.Zone, grace: grace, transitions: rand.Uint32(), log: log.With("switch", sw.String()), onEvent: onEvent,
 		stopped: make(chan struct{}), readBack: make(chan struct{}), queue: queue{ready: newSignal()},
 		portsChanged: newSignal(), settingsChanged: newSignal(), learntChanged: newSignal(), bindingsPut: newSignal(),
 		bindings: newBindings(), logLimit: rate.Sometimes{Interval: time.Minute},

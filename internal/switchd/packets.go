@@ -39,6 +39,8 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 	case call.Recheck != nil:
 		// The verdict would be that of old flows, and the connection would count as judged by the new.
 		return d.Behind() == nil && d.packetOut(d.life, call.Recheck(v.binding)) == nil
+	case call.Event != nil:
+		return d.report(v, call, in)
 	case call.Join != "":
 		whole, complete := d.fragments.Add(in.Packet)
 		return !complete || d.packetOut(d.life, wire.PacketOut{InPort: in.InPort, Actions: call.Join, Packet: whole}) == nil

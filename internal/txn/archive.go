@@ -79,7 +79,7 @@ func restoreEntry(registry *build.Registry, stored store.Document) (*policy.Entr
 	if err != nil {
 		return nil, err
 	}
-	entry.Revision, entry.Updated, entry.Token = stored.Revision, stored.Time, stored.Token
+	entry.Revision, entry.Updated, entry.Token, entry.Set = stored.Revision, stored.Time, stored.Token, stored.Set
 	return entry, nil
 }
 

@@ -117,6 +117,12 @@ func (w *Writer) storeAndInstall(jobs []*job) error {
 	w.published.Store(whole.After)
 	w.fleet.Announce()
 	for _, j := range jobs {
+		if j.trial > 0 {
+			select {
+			case w.tried <- struct{}{}:
+			default:
+			}
+		}
 		if j.installs = outcome; len(jobs) > 1 {
 			j.installs = func() []client.Install { return shareOf(j.accepted.Proposal, outcome()) }
 		}

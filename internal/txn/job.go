@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/store"
@@ -14,8 +15,10 @@ type job struct {
 	// records are those of the change's owner.
 	records   map[string][]byte
 	tentative bool
-	// rollback is the revision that the change goes back to, if it does.
-	rollback *uint64
+	// cause has what the history will say of it, beside its author and time.
+	cause store.Cause
+	// trial is how long it may stand unconfirmed, or 0.
+	trial time.Duration
 
 	ctx context.Context
 	// served tells the lock that the job no longer waits, and returned gives the job back to its submitter.
@@ -50,6 +53,9 @@ func (w *Writer) write(ctx context.Context, j *job) (*client.Report, error) {
 	}
 	if j.err == nil && j.installs != nil {
 		j.verdict.Switches = j.installs()
+	}
+	if j.err == nil && j.verdict.Accepted {
+		j.verdict.Trials = w.Trials()
 	}
 	if accepted := j.err == nil && j.verdict.Accepted; !j.tentative || accepted || errors.Is(j.err, store.ErrUncertain) {
 		w.config.Observer.Ended(ctx, j.verdict, j.err)

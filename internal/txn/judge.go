@@ -11,7 +11,6 @@ import (
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/policy/rights"
-	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/support/halt"
 	"github.com/flowpact/flowpact/internal/support/memory"
 )
@@ -73,7 +72,11 @@ func (w *Writer) judge(j *job, p *policy.Policy) *policy.Policy {
 	change, after := made.change, made.proposal.After
 	j.accepted, j.removal = &step{Proposal: made.proposal, records: j.records}, len(change.Put) == 0
 	if j.verdict.Revision = after.Revision; after.Revision != p.Revision {
-		j.accepted.cause = &store.Cause{Author: rights.Author(j.ctx), Time: change.Time, Rollback: j.rollback, Owner: change.Owner}
+		cause := j.cause
+		cause.Author, cause.Time, cause.Owner = rights.Author(j.ctx), change.Time, change.Owner
+		if j.accepted.cause = &cause; j.trial > 0 {
+			cause.Deadline = new(now().Add(j.trial + time.Second)) // The time has lost its fraction of a second.
+		}
 	}
 	return after
 }

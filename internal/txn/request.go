@@ -16,6 +16,10 @@ type Request struct {
 	Files  []policy.File
 	Delete []string
 	Force  bool
+	// Set makes the files the whole of a set of documents.
+	Set string
+	// Confirm has the change undone unless it is confirmed within this time.
+	Confirm time.Duration
 	// Trace is for a plan.
 	Trace *client.TraceRequest
 	// Preconditions are those beside the ones that the files state.
@@ -23,6 +27,11 @@ type Request struct {
 }
 
 func (w *Writer) read(ctx context.Context, request Request) (policy.Change, error) {
+	if request.Confirm > 0 { // Undoing cannot be refused, so it could break what lies outside a token's limits.
+		if err := rights.MustBeAdmin(rights.Caller(ctx), "have a change undone unless it is confirmed"); err != nil {
+			return policy.Change{}, err
+		}
+	}
 	var entries []*policy.Entry
 	err := halt.Run(ctx, func(signal halt.Signal) (err error) {
 		entries, err = w.Policy().Read(w.config.Registry.Until(signal), request.Files)
@@ -33,6 +42,14 @@ func (w *Writer) read(ctx context.Context, request Request) (policy.Change, erro
 	}
 	conditions := append(policy.PreconditionsOf(entries), request.Preconditions...)
 	return policy.Change{Put: entries, Delete: request.Delete, Force: request.Force, Preconditions: conditions, Time: now()}, err
+}
+
+// draft returns that of the change which was read from the request.
+func (r Request) draft(change policy.Change) draft {
+	if r.Set == "" {
+		return fixed(change)
+	}
+	return func(p *policy.Policy, _ halt.Signal) (policy.Change, error) { return p.AsSet(change, r.Set) }
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
@@ -52,7 +69,7 @@ func (w *Writer) Plan(ctx context.Context, request Request) (*client.Report, err
 	if err != nil {
 		return nil, err
 	}
-	return w.plan(ctx, fixed(change), request.Trace)
+	return w.plan(ctx, request.draft(change), request.Trace)
 }
 
 func (w *Writer) plan(ctx context.Context, draft draft, traced *client.TraceRequest) (verdict *client.Report, err error) {
@@ -71,7 +88,7 @@ func (w *Writer) plan(ctx context.Context, draft draft, traced *client.TraceRequ
 		if err == nil && traced != nil {
 			judged.Trace, err = report.Trace(signal, proposal.After, report.Tracing{TraceRequest: *traced, Findings: judged.Findings})
 		} else if err == nil && judged.Accepted {
-			judged.Plans = report.Plans(proposal)
+			judged.Plans, judged.Enforced = report.Plans(proposal), report.Enforced(proposal, w.fleet.Log().Recent)
 		}
 		verdict = judged
 		return err
@@ -87,7 +104,7 @@ func (w *Writer) Apply(ctx context.Context, request Request) (*client.Report, er
 		w.config.Observer.Ended(ctx, nil, err)
 		return nil, err
 	}
-	return w.write(ctx, &job{draft: fixed(change)})
+	return w.write(ctx, &job{draft: request.draft(change), trial: request.Confirm})
 }
 
 // Append is [Writer.Apply], or [Writer.Plan], for a transaction of raw rules with

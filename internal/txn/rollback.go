@@ -20,7 +20,7 @@ func (w *Writer) Rollback(ctx context.Context, revision uint64) (*client.Report,
 		w.config.Observer.Ended(ctx, nil, err)
 		return nil, err
 	}
-	return w.write(ctx, &job{draft: draft, rollback: &revision})
+	return w.write(ctx, &job{draft: draft, cause: store.Cause{Rollback: &revision}})
 }
 
 // PlanRollback tells what Rollback would do.
@@ -80,17 +80,22 @@ func (w *Writer) documentsAt(ctx context.Context, revision uint64) (map[string]*
 		if changed[name] == nil {
 			continue
 		}
-		doc, err := *changed[name], error(nil)
-		if doc.Text, err = w.config.Store.Text(ctx, &doc); err != nil {
-			return nil, err
-		}
-		err = halt.Run(ctx, func(signal halt.Signal) (err error) {
-			entries[name], err = restoreEntry(w.config.Registry.Until(signal), doc)
-			return err
-		})
-		if err != nil {
+		var err error
+		if entries[name], err = w.rebuild(ctx, *changed[name]); err != nil {
 			return nil, err
 		}
 	}
 	return entries, nil
+}
+
+// rebuild builds a document of the history.
+func (w *Writer) rebuild(ctx context.Context, doc store.Document) (entry *policy.Entry, err error) {
+	if doc.Text, err = w.config.Store.Text(ctx, &doc); err != nil {
+		return nil, err
+	}
+	err = halt.Run(ctx, func(signal halt.Signal) (err error) {
+		entry, err = restoreEntry(w.config.Registry.Until(signal), doc)
+		return err
+	})
+	return entry, err
 }

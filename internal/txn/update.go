@@ -47,7 +47,7 @@ func appendUpdate(updates []store.Update, held, p *policy.Policy, proposal *poli
 // record returns an entry as the store takes it, given the one that it replaces, if any.
 func record(old, entry *policy.Entry) store.Document {
 	source := entry.Document.Source
-	doc := store.Document{Name: entry.Name(), File: source.File, Line: source.Line, Revision: entry.Revision, Time: entry.Updated, Token: entry.Token}
+	doc := store.Document{Name: entry.Name(), File: source.File, Line: source.Line, Revision: entry.Revision, Time: entry.Updated, Token: entry.Token, Set: entry.Set}
 	if old == nil || old.Owner != "" {
 		doc.Text = entry.Document.Whole().Text
 	} else if offset, text, extends := entry.Document.Extends(old.Document); extends {
@@ -60,7 +60,7 @@ func record(old, entry *policy.Entry) store.Document {
 }
 
 func sameRecord(a, b *policy.Entry) bool {
-	if a == b || a.Revision != b.Revision {
+	if a == b || a.Revision != b.Revision || a.Set != b.Set {
 		return a == b
 	}
 	x, y := a.Document.Whole(), b.Document.Whole()

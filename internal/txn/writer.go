@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -67,6 +68,11 @@ type Writer struct {
 	life    context.Context
 	end     context.CancelFunc
 
+	// settling is held while a trial is confirmed or undone, and tried says that one may have begun.
+	settling sync.Mutex
+	tried    chan struct{}
+	undoer   sync.WaitGroup
+
 	jobs *batch.Queue[*job]
 	// batchWindow is how long a batch goes on taking changes, and judgingSlice how long it waits for one verdict.
 	batchWindow, judgingSlice time.Duration
@@ -83,10 +89,11 @@ func Open(ctx context.Context, config Config) (*Writer, error) {
 		config.Log.Warn("stored conntrack zones lie outside the default range; to move them, which cuts their connections once, name the range with --conntrack-zones",
 			"pairs", n, "range", config.Zones.String())
 	}
-	w := &Writer{config: config, archive: archive, jobs: batch.NewQueue[*job](), batchWindow: batchWindow, judgingSlice: judgingSlice}
+	w := &Writer{config: config, archive: archive, jobs: batch.NewQueue[*job](), batchWindow: batchWindow, judgingSlice: judgingSlice, tried: make(chan struct{}, 1)}
 	w.life, w.end = context.WithCancel(context.Background())
 	w.published.Store(archive.held)
 	w.fleet = fleet.New(w.life, config.Switches, fleetWriter{&w.lock, w}, config.Log)
+	w.undoer.Go(w.undoOverdue)
 	return w, nil
 }
 
@@ -95,6 +102,7 @@ func (w *Writer) Close() {
 	w.lock.Lock()
 	w.end()
 	w.lock.Unlock()
+	w.undoer.Wait()
 	w.fleet.Wait()
 }
 

@@ -6,7 +6,6 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"slices"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/problem"
@@ -77,7 +76,7 @@ func outcomeOf(verdict *client.Report, err error) string {
 	switch {
 	case !verdict.Accepted:
 		return outcomeRejected
-	case len(verdict.Forgotten) > 0, slices.ContainsFunc(verdict.Transactions, func(t client.TransactionChange) bool { return t.Op != client.Unchanged }):
+	case verdict.Changes():
 		return outcomeApplied
 	}
 	return outcomeUnchanged

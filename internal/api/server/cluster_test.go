@@ -79,6 +79,23 @@ func TestFailoverRewritesNoFlow(t *testing.T) {
 	}
 }
 
+func TestNewLeaderUndoesATrial(t *testing.T) {
+	t.Parallel()
+	p := startPair(t, 1)
+	leader, follower := p.roles()
+	report, err := leader.Apply(t.Context(), client.Change{Files: []client.File{{Content: route(3, "p3")}}, ConfirmSeconds: 2})
+	require.NoError(t, err)
+	require.Len(t, report.Trials, 1)
+	leader.end(syscall.SIGKILL)
+	ovstest.WaitFor(t, "the undoing", func() bool {
+		history, err := follower.History(t.Context(), client.HistoryFilter{})
+		return err == nil && history.Revisions[0].Undoes == report.Revision
+	})
+	follower.awaitSync()
+	require.Empty(t, leaves(p.bridge, 3))
+	require.Equal(t, []string{"p2"}, leaves(p.bridge, 2))
+}
+
 func TestPausedLeaderWakesHarmless(t *testing.T) {
 	t.Parallel()
 	p := startPair(t, 1)

@@ -53,6 +53,8 @@ type Config struct {
 	SweepInterval time.Duration
 	// UpdateGrace is the time that a switch's cache gets to follow each step of an update. Zero means [fleet.DefaultUpdateGrace].
 	UpdateGrace time.Duration
+	// LogEvents writes each event to the log too.
+	LogEvents bool
 	// Zones are the conntrack zones that switches may use.
 	Zones policy.ZoneRange
 	// Adopt takes over switches that hold foreign flows.

@@ -43,13 +43,15 @@ func (s *Server) openCore(ctx context.Context, db *store.DB, term *store.Term) (
 	recorder := outcome.NewRecorder(s.config.Registry, []string{c.neutron.Name()}, rejections, s.config.Log)
 	c.writer, err = txn.Open(ctx, txn.Config{
 		Store: db, Registry: s.config.Registry, Owners: []txn.Owner{c.neutron}, Zones: s.config.Zones, Observer: recorder, Log: s.config.Log,
-		Switches: fleet.Config{SweepInterval: s.config.SweepInterval, UpdateGrace: s.config.UpdateGrace, AdoptAll: s.config.Adopt, Databases: &s.databases},
+		Switches: fleet.Config{
+			SweepInterval: s.config.SweepInterval, UpdateGrace: s.config.UpdateGrace, AdoptAll: s.config.Adopt, Databases: &s.databases, LogEvents: s.config.LogEvents,
+		},
 	})
 	if err != nil {
 		return nil, err
 	}
 	c.neutron.Attach(c.writer)
-	queries := &view.Queries{Policy: c.writer.Policy, Store: db, Registry: s.config.Registry, Fleet: c.writer.Fleet(), Rejected: rejections}
+	queries := &view.Queries{Policy: c.writer.Policy, Trials: c.writer.Trials, Store: db, Registry: s.config.Registry, Fleet: c.writer.Fleet(), Rejected: rejections}
 
 	keys := access.NewKeyring(db, "")
 	if term == nil {

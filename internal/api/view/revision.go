@@ -21,6 +21,7 @@ const maxDiff = 1 << 20
 func describe(event store.Event) client.Revision {
 	revision := client.Revision{
 		Revision: event.Revision, Time: event.Time, Author: event.Author, Rollback: event.Rollback,
+		Deadline: event.Deadline, Confirms: event.Confirms, Undoes: event.Undoes,
 		Owner: event.Owner, MoreResources: event.MoreRecords,
 	}
 	for _, change := range event.Documents {

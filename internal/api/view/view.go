@@ -22,6 +22,7 @@ import (
 type Queries struct {
 	// Policy returns the latest snapshot.
 	Policy   func() *policy.Policy
+	Trials   func() []client.Trial
 	Store    store.Store
 	Registry *build.Registry
 	Fleet    *fleet.Fleet
@@ -39,6 +40,7 @@ func (q *Queries) Transactions() *client.TransactionList {
 	defer q.mu.Unlock()
 	if p := q.Policy(); q.listed.Value() != p {
 		q.listed, q.list = weak.Make(p), report.Transactions(p)
+		q.list.Trials = q.Trials()
 	}
 	return q.list
 }

@@ -54,6 +54,12 @@ func (p Printer) edits(r client.Revision) string {
 	switch text := strings.Join(parts, "; "); {
 	case r.Rollback != nil:
 		return fmt.Sprintf("rollback to %d: %s", *r.Rollback, text)
+	case r.Confirms != nil:
+		return "confirmed " + revisions(r.Confirms)
+	case r.Undoes != 0:
+		return fmt.Sprintf("undid %d, which was not confirmed: %s", r.Undoes, text)
+	case r.Deadline != nil:
+		return "on trial: " + text
 	case r.Owner != "":
 		return r.Owner + ": " + text
 	default:
@@ -72,6 +78,23 @@ func (p Printer) Revision(r *client.Revision) {
 		if edit.More && left == 0 {
 			p.in(faint).Line("... and more than the controller shows")
 		}
+	}
+}
+
+func revisions(numbers []uint64) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ", ")
+}
+
+// Confirmed tells which trials have ended.
+func (p Printer) Confirmed(r *client.Report) {
+	p.in(green).Line("%s %s confirmed", choose(len(r.Confirmed) == 1, "revision", "revisions"), revisions(r.Confirmed))
+	p.trials(r.Trials)
+}
+
+func (p Printer) trials(trials []client.Trial) {
+	for _, t := range trials {
+		p.in(yellow).Line(`revision %d (%s, by %s) is undone at %s unless "flowpact confirm" comes first`,
+			t.Revision, p.names(t.Documents), t.Author, t.Deadline.Format(time.RFC3339))
 	}
 }
 

@@ -17,7 +17,7 @@ func (p Printer) Plan(r *client.Report) {
 	case !r.Accepted:
 		p.rejection(r)
 		return
-	case !changes(r):
+	case !r.Changes():
 		p.Line("Nothing would change: the controller has these documents already.")
 		return
 	case len(r.Plans) == 0:
@@ -35,6 +35,7 @@ func (p Printer) Plan(r *client.Report) {
 		p.traffic(plan.Traffic)
 		p.in(bold).Line("%s to add, %d to change, %d to remove.", count(plan.Counts.Added, "flow"), plan.Counts.Changed, plan.Counts.Removed)
 	}
+	p.enforced(r.Enforced)
 	p.unknownSwitches(r.UnknownSwitches)
 	if slices.ContainsFunc(r.Transactions, func(t client.TransactionChange) bool { return t.Op != client.Removed }) {
 		p.Line(`Nothing was changed; "flowpact apply" installs this.`)

@@ -55,20 +55,17 @@ func (p Printer) Apply(r *client.Report) {
 	}
 	p.unknownSwitches(r.UnknownSwitches)
 	switch {
-	case !changes(r):
+	case !r.Changes():
 		p.Line("nothing changed: still revision %d", r.Revision)
 	case len(r.Switches) == 0 && slices.ContainsFunc(r.Transactions, hasRules):
 		p.Line("revision %d is stored; it concerns no switch that has connected so far", r.Revision)
 	default:
 		p.in(green).Line("revision %d", r.Revision)
 	}
+	p.trials(r.Trials)
 }
 
 func hasRules(t client.TransactionChange) bool { return t.Module != document.SwitchModule }
-
-func changes(r *client.Report) bool {
-	return len(r.Forgotten) > 0 || slices.ContainsFunc(r.Transactions, func(t client.TransactionChange) bool { return t.Op != client.Unchanged })
-}
 
 func (p Printer) rejection(r *client.Report) {
 	var names []string

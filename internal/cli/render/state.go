@@ -16,6 +16,7 @@ const ownFlow = "(flowpact)"
 
 // Transactions writes a table of transactions.
 func (p Printer) Transactions(list *client.TransactionList) {
+	defer p.trials(list.Trials)
 	defer p.switchDocuments(list.SwitchDocuments)
 	if len(list.Transactions) == 0 {
 		p.Line("There are no transactions, so switches drop every packet.")
@@ -31,6 +32,9 @@ func (p Printer) Transactions(list *client.TransactionList) {
 	}
 	p.table("", rows)
 	for _, txn := range list.Transactions {
+		if txn.Audit {
+			p.in(yellow).Line(`%s is in audit mode and drops nothing; "flowpact events" shows what it would`, txn.Name)
+		}
 		for _, line := range txn.Status {
 			p.Line("%s: %s", txn.Name, line)
 		}

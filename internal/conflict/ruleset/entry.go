@@ -58,21 +58,21 @@ type Entry struct {
 	Parent                    *Entry // the rule that it was promoted above
 	Depth                     int32
 	override, Fallback, Quiet bool
-	Learns                    bool
+	Learns, Logs, Audits      bool
 }
 
 // NewEntry returns a rule as it stands in a table, with its number among those of its priority.
 func NewEntry(place *Place, r *Rule, seq uint64) *Entry {
 	return &Entry{
 		Position: Position{r.Priority, seq}, Place: place, Match: r.Match, Actions: r.Actions, Digest: r.Digest(),
-		override: r.Override, Fallback: r.Fallback, Quiet: r.Quiet, Learns: r.Learns,
+		override: r.Override, Fallback: r.Fallback, Quiet: r.Quiet, Learns: r.Learns, Logs: r.Logs, Audits: r.Audits,
 	}
 }
 
 // Digest covers all that the rule means, and so leaves out its id and spelling.
 func (r *Rule) Digest() uint64 {
 	var flags uint64
-	for i, set := range [...]bool{r.Override, r.Fallback, r.Learns} {
+	for i, set := range [...]bool{r.Override, r.Fallback, r.Learns, r.Logs, r.Audits} {
 		if set {
 			flags |= 1 << i
 		}
@@ -83,13 +83,14 @@ func (r *Rule) Digest() uint64 {
 // Means reports whether a rule has the same meaning as the entry.
 func (e *Entry) Means(r *Rule) bool {
 	return e.Priority == r.Priority && e.override == r.Override && e.Fallback == r.Fallback && e.Learns == r.Learns && e.Quiet == r.Quiet &&
+		e.Logs == r.Logs && e.Audits == r.Audits &&
 		e.Actions.Same(r.Actions) && e.Match.Same(r.Match)
 }
 
 // StandsFor reports whether e differs from another entry only in its match.
 func (e *Entry) StandsFor(f *Entry) bool {
 	return e.Position == f.Position && e.Parent == nil && f.Parent == nil && e.Actions.Same(f.Actions) &&
-		e.override == f.override && e.Fallback == f.Fallback && e.Learns == f.Learns && e.Quiet == f.Quiet
+		e.override == f.override && e.Fallback == f.Fallback && e.Learns == f.Learns && e.Quiet == f.Quiet && e.Logs == f.Logs && e.Audits == f.Audits
 }
 
 // Before reports whether e comes before f in the final order of their stage.

@@ -105,6 +105,8 @@ type Rule struct {
 	Quiet bool
 	// Learns keeps room above the rule for learnt ones.
 	Learns bool
+	// Logs says that its packets become events, and Audits that it passes them in place of a drop.
+	Logs, Audits bool
 }
 
 // A Ref names a rule of a chain. The zero Ref names none.

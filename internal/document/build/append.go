@@ -16,9 +16,10 @@ func (p *Parsed) Append(signal halt.Signal, file string, data []byte, taken func
 	if err != nil {
 		return nil, err
 	}
+	added.Audit = doc.Audit
 	more, all := rawRules(added), rawRules(doc)
 	// Of the old transaction, only the sets are of use.
-	b := &builder{halt: signal, doc: added, spec: added.Spec(), old: &Parsed{Submitted: &module.Transaction{Sets: all.Sets}}}
+	b := &builder{halt: signal, doc: added, spec: added.Spec(), old: &Parsed{Built: Built{Document: doc}, Submitted: &module.Transaction{Sets: all.Sets}}}
 	for _, rule := range more.Rules {
 		if taken(rule.ID) {
 			b.blame(rule.Origin.Key("id"), 0, "duplicate id %q: %s already has it", rule.ID, doc.Name)

@@ -16,7 +16,7 @@ const few = 64
 // names no set that has changed, or nil.
 func (b *builder) knownRules(submitted *module.Transaction) []*conflict.Rule {
 	known := make([]*conflict.Rule, len(submitted.Rules))
-	if b.old == nil {
+	if b.old == nil || b.old.Document.Audit && !b.doc.Audit {
 		return known
 	}
 	type spelling struct {
@@ -40,7 +40,7 @@ func (b *builder) knownRules(submitted *module.Transaction) []*conflict.Rule {
 		if !had {
 			continue
 		}
-		if next = at + 1; !namesAny(rule, changed) {
+		if next = at + 1; !namesAny(rule, changed) && !b.old.Transaction.Rules[at].Audits {
 			known[i] = b.old.Transaction.Rules[at]
 		}
 	}

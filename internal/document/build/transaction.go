@@ -64,7 +64,9 @@ func (b *builder) transaction(submitted *module.Transaction) *conflict.Transacti
 		Rules:  b.rules(parser, submitted.Rules, known),
 		Expect: b.expectations(parser),
 	}
-	t.Pacts = b.pacts(parser, submitted.Pacts)
+	pacts := submitted.Pacts
+	pacts.Guard = pacts.Guard && !b.doc.Audit
+	t.Pacts = b.pacts(parser, pacts)
 	b.addZones(t, parser, submitted.Zones)
 	b.addDatapaths(t, parser, submitted.Datapaths)
 	return t
@@ -113,7 +115,7 @@ func (b *builder) rules(parser *lang.Parser, submitted []module.Rule, known []*c
 			from := &submitted[i]
 			rule := &conflict.Rule{
 				ID: from.ID, Egress: from.Pipeline == module.Egress, Stage: from.Stage, Priority: from.Priority, MatchText: string(from.Match), ActionsText: string(from.Actions),
-				Override: from.Override, Fallback: from.Fallback, Quiet: from.Quiet, Learns: from.Learns,
+				Override: from.Override, Fallback: from.Fallback, Quiet: from.Quiet, Learns: from.Learns, Logs: from.Log,
 			}
 			if known[i] != nil {
 				rule.Match, rule.Actions = known[i].Match, known[i].Actions
@@ -122,6 +124,9 @@ func (b *builder) rules(parser *lang.Parser, submitted []module.Rule, known []*c
 			}
 			if rule.Egress && errs[i] == nil {
 				errs[i] = rule.Actions.CheckEgress()
+			}
+			if b.doc.Audit && errs[i] == nil {
+				errs[i] = audit(rule)
 			}
 			rules[i] = rule
 		}
@@ -159,6 +164,10 @@ func (b *builder) claimID(rule *conflict.Rule, origin module.Path) {
 func (b *builder) blameRule(rule *conflict.Rule, origin module.Path, err error) {
 	syntax, ok := errors.AsType[*lang.Error](err)
 	switch {
+	case errors.Is(err, errNoFilter):
+		if b.mistakes.Err() == nil {
+			b.blame(origin, 0, "rule %s %v", rule.ID, err)
+		}
 	case !ok:
 		b.blame(origin, 0, "rule %s: %v", rule.ID, err)
 	case b.doc.Module == document.RawModule || rule.Stage < 0 && rule.Stage != lang.ZoneStage:

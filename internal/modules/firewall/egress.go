@@ -38,15 +38,16 @@ func splitAtPorts(spec Spec, rules []module.Rule) []module.Rule {
 		if namesPort {
 			late.Match = module.And(module.OutPort.Is(spec.Rules[at].OutPort...), rule.Match)
 		}
-		allows := rule.Actions == module.Next || listed && spec.Rules[at].Helper != ""
+		allows := rule.Actions == module.Next || listed && spec.Rules[at].Action == Allow
 		if late.Actions = module.Next; !allows {
 			late.Actions = module.Drop
 		}
 		// Of a rule's two forms, the one that decides has its id and its findings.
 		if namesPort || at >= firstAllow {
 			early.ID, early.Quiet, early.Fallback = rule.ID+":ingress", true, rule.Fallback || allows
+			early.Log = rule.Log && !allows
 		} else {
-			late.ID, late.Quiet = rule.ID+":egress", true
+			late.ID, late.Quiet, late.Log = rule.ID+":egress", true, false
 		}
 		if allows || !namesPort {
 			first = append(first, early)

@@ -102,8 +102,10 @@ func Build(spec Spec) (*module.Transaction, error) {
 	}
 	if spec.Default != Allow {
 		l.rules = append(l.rules, module.Rule{
-			ID: idDefault, Stage: stageList, Origin: "default", Override: true, Match: module.IP, Actions: spec.Default.refusal(),
+			ID: idDefault, Stage: stageList, Origin: "default", Override: true, Match: module.IP, Actions: spec.Default.refusal(), Log: spec.Log,
 		})
+	} else if spec.Log {
+		l.rules = append(l.rules, module.Rule{ID: idDefault, Stage: stageList, Origin: "default", Fallback: true, Match: module.IP, Actions: module.Next, Log: true})
 	}
 	if slices.ContainsFunc(l.linkRules, func(r module.Rule) bool { return r.Actions == module.Drop }) {
 		l.rules = append(l.linkRules, l.rules...)
@@ -151,27 +153,32 @@ func (l *list) add(r *spelt) {
 	if r.match == module.Never {
 		return // a set is empty for now
 	}
-	inPort, v4, v6 := r.inPort, r.v4, r.v6
-	rule := module.Rule{ID: l.id(r), Stage: stageList, Origin: r.at, Match: r.match, Actions: module.Next}
+	rule := module.Rule{ID: l.id(r), Stage: stageList, Origin: r.at, Match: r.match, Actions: module.Next, Log: r.Log}
 	if r.Action != Allow {
 		rule.Actions, rule.Override = r.Action.refusal(), true
 	} else if r.Helper != "" {
 		rule.Actions = module.Do(r.Helper.Attach(), module.Next)
 	}
+	if r.Rate != nil {
+		rule.Actions = module.Do(module.Meter(*r.Rate, *r.Rate), rule.Actions)
+	}
 	l.rules = append(l.rules, rule)
 
-	if r.namesICMP6() && v6 != module.Never {
+	if r.namesICMP6() && r.v6 != module.Never {
 		link := rule
-		link.ID, link.Stage, link.Match = rule.ID+":link-control", stageValidity, module.And(inPort, v6, linkControl)
+		link.ID, link.Stage, link.Match = rule.ID+":link-control", stageValidity, module.And(r.link, r.v6, linkControl)
+		if r.ICMPType != nil {
+			link.Match = module.And(link.Match, r.transport())
+		}
 		if link.Quiet, link.Fallback = true, true; r.Action != Allow {
 			link.Actions = module.Drop
 		}
 		l.linkRules = append(l.linkRules, link)
 	}
-	if r.Action != Allow && r.hasPorts() {
+	if r.Action != Allow && r.testsTransport() {
 		// A later fragment shows no ports, and in IPv6 not even its protocol.
 		// It gets a rule of its own, as otherwise the deny could never be reported as shadowed.
-		rule.Match = module.And(inPort, module.LaterFragment, module.Or(module.And(v4, module.Transport(r.Protocol, nil, nil)), v6))
+		rule.Match = module.And(r.link, module.LaterFragment, module.Or(module.And(r.v4, module.Transport(r.protocols(), nil, nil)), r.v6))
 		rule.ID, rule.Actions, rule.Quiet, rule.Fallback = rule.ID+":fragments", module.Drop, true, true
 		if !l.fragments[rule.Match] {
 			l.fragments[rule.Match] = r.OutPort == nil

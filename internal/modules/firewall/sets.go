@@ -72,8 +72,15 @@ func (s addressSets) match(family module.Family, field module.Field[netip.Addr],
 
 // between matches the packets of one family from the rule's sources to its destinations.
 func (s addressSets) between(family module.Family, r *Rule) module.Match {
-	if anyAddress(r.From) && anyAddress(r.To) {
-		return family.Match()
+	match := family.Match()
+	if !anyAddress(r.From) || !anyAddress(r.To) {
+		match = module.And(s.match(family, family.Src(), r.From), s.match(family, family.Dst(), r.To))
 	}
-	return module.And(s.match(family, family.Src(), r.From), s.match(family, family.Dst(), r.To))
+	if r.NotFrom != nil {
+		match = module.And(match, module.Not(s.match(family, family.Src(), r.NotFrom)))
+	}
+	if r.NotTo != nil {
+		match = module.And(match, module.Not(s.match(family, family.Dst(), r.NotTo)))
+	}
+	return match
 }

@@ -18,6 +18,8 @@ type Spec struct {
 	Stateful *bool                                 `json:"stateful"`
 	Sets     map[module.SetName][]module.AddrRange `json:"sets"`
 	Rules    []Rule                                `json:"rules"`
+	// Log makes events of the packets that the default decides.
+	Log bool `json:"log"`
 }
 
 func (s Spec) isStateful() bool { return s.Stateful == nil || *s.Stateful }
@@ -45,6 +47,18 @@ type Rule struct {
 	Protocol    []module.Protocol  `json:"protocol"`
 	Ports       []module.PortRange `json:"ports"`
 	SourcePorts []module.PortRange `json:"source_ports"`
+	NotFrom     []Peer             `json:"not_from"`
+	NotTo       []Peer             `json:"not_to"`
+	NotPorts    []module.PortRange `json:"not_ports"`
+	FromMAC     []module.MAC       `json:"from_mac"`
+	ToMAC       []module.MAC       `json:"to_mac"`
+	// Service stands for protocols and ports.
+	Service  []Service  `json:"service"`
+	ICMPType []ICMPType `json:"icmp_type"`
+	// Rate is the most packets a second that an allow passes.
+	Rate    *uint32 `json:"rate" minimum:"1"`
+	Log     bool    `json:"log"`
+	Comment string  `json:"comment"`
 	// Helper lets the second connection of the protocol pass as related.
 	Helper module.Helper `json:"helper" enum:"ftp,tftp"`
 }
@@ -81,14 +95,17 @@ func (p Peer) String() string {
 	return "any"
 }
 
-func (r *Rule) hasPorts() bool { return r.Ports != nil || r.SourcePorts != nil }
+func (r *Rule) hasPorts() bool { return r.Ports != nil || r.SourcePorts != nil || r.NotPorts != nil }
+
+// testsTransport reports whether the rule names what a later fragment does not show.
+func (r *Rule) testsTransport() bool { return r.hasPorts() || r.Service != nil || r.ICMPType != nil }
 
 // namesICMP6 reports whether the rule is meant for neighbour discovery too. One for "icmp" is not: that is how people block ping.
 func (r *Rule) namesICMP6() bool { return slices.Contains(r.Protocol, module.ICMP6) }
 
 // mayBeLinkControl reports whether the rule's protocols include ICMPv6.
 func (r *Rule) mayBeLinkControl() bool {
-	return r.Protocol == nil || r.namesICMP6() || slices.Contains(r.Protocol, module.ICMP)
+	return r.Protocol == nil && r.Service == nil || r.namesICMP6() || slices.Contains(r.Protocol, module.ICMP)
 }
 
 func (r *Rule) validate(at module.Path, sets addressSets) error {
@@ -106,9 +123,20 @@ func (r *Rule) validate(at module.Path, sets addressSets) error {
 	filled("ports", isEmpty(r.Ports))
 	filled("source_ports", isEmpty(r.SourcePorts))
 
-	portless := func(p module.Protocol) bool { return !p.HasPorts() }
-	if r.hasPorts() && (r.Protocol == nil || slices.ContainsFunc(r.Protocol, portless)) {
-		errs = append(errs, at.Key("protocol").Errorf("a rule with ports needs the protocol tcp, udp or sctp"))
+	filled("not_from", isEmpty(r.NotFrom))
+	filled("not_to", isEmpty(r.NotTo))
+	filled("not_ports", isEmpty(r.NotPorts))
+	filled("from_mac", isEmpty(r.FromMAC))
+	filled("to_mac", isEmpty(r.ToMAC))
+	filled("service", isEmpty(r.Service))
+	filled("icmp_type", isEmpty(r.ICMPType))
+
+	errs = append(errs, r.validateTransport(at))
+	if r.Rate != nil && (r.Action != Allow || r.OutPort != nil) {
+		errs = append(errs, at.Key("rate").Errorf(`a rate is for an allow without "out_port"`))
+	}
+	if slices.Contains(r.NotFrom, Peer{}) || slices.Contains(r.NotTo, Peer{}) {
+		errs = append(errs, at.Errorf(`no packet is from or to an address that is not "any"`))
 	}
 	if r.OutPort != nil && r.Action == Reject {
 		errs = append(errs, at.Key("action").Errorf(`a packet that is about to leave cannot be answered; with "out_port", use deny`))
@@ -119,7 +147,7 @@ func (r *Rule) validate(at module.Path, sets addressSets) error {
 	if slices.Contains(reservedIDs, r.ID) {
 		errs = append(errs, at.Key("id").Errorf("the firewall has a rule %q of its own; choose another id", r.ID))
 	}
-	errs = append(errs, sets.validate(at, "from", r.From), sets.validate(at, "to", r.To))
+	errs = append(errs, sets.validate(at, "from", r.From), sets.validate(at, "to", r.To), sets.validate(at, "not_from", r.NotFrom), sets.validate(at, "not_to", r.NotTo))
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
@@ -139,7 +167,9 @@ func isSet(p Peer) bool { return p.set != "" }
 func (r *Rule) defaultID() string {
 	name, span := func(port module.PortName) string { return string(port) }, module.PortRange.String
 	id := string(r.Action) + words("-", r.Protocol, module.Protocol.String) + words("-in-", r.InPort, name) + words("-out-", r.OutPort, name) +
-		words("-from-", r.From, Peer.String) + words("-sport-", r.SourcePorts, span) + words("-to-", r.To, Peer.String) + words("-port-", r.Ports, span)
+		words("-from-", r.From, Peer.String) + words("-sport-", r.SourcePorts, span) + words("-to-", r.To, Peer.String) + words("-port-", r.Ports, span) +
+		words("-", r.Service, Service.String) + words("-type-", r.ICMPType, ICMPType.String) + words("-not-from-", r.NotFrom, Peer.String) + words("-not-to-", r.NotTo, Peer.String) +
+		words("-not-port-", r.NotPorts, span) + words("-from-", r.FromMAC, module.MAC.String) + words("-to-", r.ToMAC, module.MAC.String)
 	const longest = 72
 	if len(id) > longest {
 		return fmt.Sprintf("%.*s-%08x", longest-9, id, crc32.ChecksumIEEE([]byte(id)))

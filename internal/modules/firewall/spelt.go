@@ -14,8 +14,8 @@ type spelt struct {
 	err error
 	// name is its default id.
 	name string
-	// v4 and v6 match its addresses of one family.
-	match, inPort, v4, v6 module.Match
+	// link matches its input ports and MACs, and v4 and v6 its addresses of one family.
+	match, link, v4, v6 module.Match
 }
 
 // spellAll uses all processors, as a change of one rule spells the whole list again.
@@ -35,7 +35,7 @@ func spellAll(rules []Rule, sets addressSets) []spelt {
 }
 
 func spell(r *Rule, at module.Path, sets addressSets) spelt {
-	s := spelt{Rule: r, at: at, err: r.validate(at, sets), inPort: module.Always}
+	s := spelt{Rule: r, at: at, err: r.validate(at, sets), link: module.Always}
 	if s.err != nil {
 		return s
 	}
@@ -43,15 +43,21 @@ func spell(r *Rule, at module.Path, sets addressSets) spelt {
 		s.name = r.defaultID()
 	}
 	if r.InPort != nil {
-		s.inPort = module.InPort.Is(r.InPort...)
+		s.link = module.InPort.Is(r.InPort...)
+	}
+	if r.FromMAC != nil {
+		s.link = module.And(s.link, module.EthSrc.Is(r.FromMAC...))
+	}
+	if r.ToMAC != nil {
+		s.link = module.And(s.link, module.EthDst.Is(r.ToMAC...))
 	}
 	s.v4, s.v6 = sets.between(module.IPv4, r), sets.between(module.IPv6, r)
 	addresses := module.Or(s.v4, s.v6)
-	if anyAddress(r.From) && anyAddress(r.To) {
-		if addresses = module.IP; r.Protocol != nil {
+	if anyAddress(r.From) && anyAddress(r.To) && r.NotFrom == nil && r.NotTo == nil {
+		if addresses = module.IP; r.Protocol != nil || r.Service != nil {
 			addresses = module.Always
 		}
 	}
-	s.match = module.And(s.inPort, addresses, module.Transport(r.Protocol, r.SourcePorts, r.Ports))
+	s.match = module.And(s.link, addresses, r.transport())
 	return s
 }

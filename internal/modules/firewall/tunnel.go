@@ -87,7 +87,7 @@ func withoutInPort(spec Spec, peers module.Match) (rules []module.Rule) {
 	misjudged := module.Never
 	for _, rule := range t.Rules {
 		r := listed[rule.Origin]
-		allows := rule.Actions == module.Next || r.Helper != ""
+		allows := rule.Actions == module.Next || r.Action == Allow
 		switch {
 		case rule.Stage != stageList:
 			continue

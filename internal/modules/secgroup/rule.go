@@ -19,6 +19,8 @@ type Rule struct {
 	Remote             *module.Prefix `json:"remote"`
 	RemoteGroup        *string        `json:"remote_group"`
 	RemoteAddressGroup *string        `json:"remote_address_group"`
+
+	Log bool `json:"log"`
 }
 
 var familyNames = map[module.Family]string{module.IPv4: "ipv4", module.IPv6: "ipv6"}

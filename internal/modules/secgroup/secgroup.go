@@ -63,6 +63,9 @@ func build(spec Spec) (*module.Transaction, error) {
 	in.stage++
 	in.checkReceivers()
 	in.leave(stageReceivers, in.stage+1)
+	for i, rule := range t.Rules {
+		t.Rules[i].Log = read.logged[rule.Origin] || spec.Log && rule.Override // Only the drops override.
+	}
 	return t, nil
 }
 

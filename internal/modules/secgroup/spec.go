@@ -17,6 +17,8 @@ type Spec struct {
 	Groups        map[string]Group              `json:"groups"`
 	AddressGroups map[string][]module.AddrRange `json:"address_groups"`
 	Ports         []Port                        `json:"ports" required:"true"`
+	// Log makes events of all that the groups and the port security drop.
+	Log bool `json:"log"`
 }
 
 // A Group lists what its ports may receive and send.
@@ -53,7 +55,9 @@ type reading struct {
 	spec *Spec
 	// origins gives the place of each rule by its id, and under "" that of the quiet rules.
 	origins map[string]module.Path
-	errs    []error
+	// logged holds the places of the rules that log.
+	logged map[module.Path]bool
+	errs   []error
 }
 
 func (r *reading) fail(at module.Path, format string, args ...any) {
@@ -61,7 +65,7 @@ func (r *reading) fail(at module.Path, format string, args ...any) {
 }
 
 func (s *Spec) read() (*reading, error) {
-	r := &reading{spec: s, origins: map[string]module.Path{"": "ports"}}
+	r := &reading{spec: s, origins: map[string]module.Path{"": "ports"}, logged: map[module.Path]bool{}}
 	for _, name := range slices.Sorted(maps.Keys(s.AddressGroups)) {
 		group := topology.AddressGroup{ID: name}
 		for _, addresses := range s.AddressGroups[name] {
@@ -102,6 +106,7 @@ func (r *reading) readGroup(name string, g Group) {
 			r.errs = append(r.errs, err)
 			return
 		}
+		r.logged[at] = rule.Log
 		for _, made := range rule.expand(name+":"+d.name, d.egress) {
 			if first, taken := r.origins[made.ID]; taken {
 				r.fail(at, "this repeats %s", first)

@@ -39,6 +39,7 @@ const (
 	multipartDescription = 0
 	multipartFlows       = 1
 	multipartGroups      = 7
+	multipartMeterStats  = 9
 	multipartMeters      = 10
 	multipartPorts       = 13
 )
@@ -160,6 +161,8 @@ func (d *decoder) multipartReply() Incoming {
 		return FlowsReply{part, repeat(d, (*decoder).flowStats)}
 	case multipartGroups:
 		return GroupsReply{part, repeat(d, (*decoder).groupDescription)}
+	case multipartMeterStats:
+		return MeterStatsReply{part, repeat(d, (*decoder).meterStats)}
 	case multipartMeters:
 		return MetersReply{part, repeat(d, (*decoder).meterDescription)}
 	case multipartPorts:
@@ -194,19 +197,20 @@ func Continues(m Incoming) bool {
 // Unknown stands for a well-framed message that this package has no use for.
 type Unknown struct{ Type uint8 }
 
-func (Unknown) incoming()      {}
-func (Hello) incoming()        {}
-func (Error) incoming()        {}
-func (EchoRequest) incoming()  {}
-func (EchoReply) incoming()    {}
-func (Features) incoming()     {}
-func (Description) incoming()  {}
-func (BarrierReply) incoming() {}
-func (BundleReply) incoming()  {}
-func (PortsReply) incoming()   {}
-func (PortStatus) incoming()   {}
-func (FlowsReply) incoming()   {}
-func (FlowRemoved) incoming()  {}
-func (GroupsReply) incoming()  {}
-func (MetersReply) incoming()  {}
-func (PacketIn) incoming()     {}
+func (Unknown) incoming()         {}
+func (Hello) incoming()           {}
+func (Error) incoming()           {}
+func (EchoRequest) incoming()     {}
+func (EchoReply) incoming()       {}
+func (Features) incoming()        {}
+func (Description) incoming()     {}
+func (BarrierReply) incoming()    {}
+func (BundleReply) incoming()     {}
+func (PortsReply) incoming()      {}
+func (PortStatus) incoming()      {}
+func (FlowsReply) incoming()      {}
+func (FlowRemoved) incoming()     {}
+func (GroupsReply) incoming()     {}
+func (MetersReply) incoming()     {}
+func (MeterStatsReply) incoming() {}
+func (PacketIn) incoming()        {}

@@ -121,3 +121,34 @@ func (d *decoder) meterDescription() (desc MeterDescription) {
 	desc.Foreign = desc.Foreign || bands != 1 || flags != m.flags()
 	return desc
 }
+
+// MeterStatsRequest asks for the counters of every meter.
+type MeterStatsRequest struct{}
+
+func (MeterStatsRequest) encode(b []byte, xid uint32) []byte {
+	return appendZeros(be.AppendUint32(appendMultipartHeader(b, xid, multipartMeterStats), allMeters), 4)
+}
+
+// MeterStatsReply answers a MeterStatsRequest.
+type MeterStatsReply struct {
+	Part
+	Meters []MeterStats
+}
+
+// MeterStats counts the packets that a meter has dropped.
+type MeterStats struct {
+	ID      uint32
+	Dropped uint64
+}
+
+func (d *decoder) meterStats() (stats MeterStats) {
+	const headerSize, bandStatsSize = 40, 16
+	stats.ID = d.uint32()
+	bands := (int(d.uint16()) - headerSize) / bandStatsSize
+	d.skip(headerSize - 6)
+	for range bands {
+		stats.Dropped += d.uint64()
+		d.skip(8)
+	}
+	return stats
+}

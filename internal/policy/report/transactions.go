@@ -53,7 +53,7 @@ func transaction(p *policy.Policy, entry *policy.Entry, standing []client.Findin
 	txn := client.Transaction{
 		Name: doc.Name, Module: doc.Module, Priority: doc.Priority, Switches: selectors(entry.Selectors),
 		File: doc.File, Line: doc.Line,
-		Revision: entry.Revision, Updated: entry.Updated, Owner: entry.Owner,
+		Revision: entry.Revision, Updated: entry.Updated, Owner: entry.Owner, Set: entry.Set, Audit: doc.Audit,
 	}
 	txn.Rules, txn.Status = onSwitches(p, entry)
 	for _, finding := range standing {

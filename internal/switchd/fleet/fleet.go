@@ -16,12 +16,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/ovsdb"
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/switchd"
+	"github.com/flowpact/flowpact/internal/switchd/eventlog"
 	"github.com/flowpact/flowpact/internal/switchd/liveness"
 )
 
@@ -39,6 +41,8 @@ type Config struct {
 	UpdateGrace time.Duration
 	// AdoptAll takes over a switch that holds foreign flows without being asked.
 	AdoptAll bool
+	// LogEvents writes the events of rules to the log too.
+	LogEvents bool
 	// Databases says what the ports of switches are.
 	Databases *ovsdb.Directory
 }
@@ -65,6 +69,7 @@ type Fleet struct {
 	started sync.Once
 	workers sync.WaitGroup
 
+	eventLog  *eventlog.Log
 	events    events
 	fabric    publishedFabric
 	gateways  *liveness.Watcher
@@ -83,10 +88,23 @@ func New(life context.Context, config Config, writer Writer, log *slog.Logger) *
 	config.UpdateGrace = cmp.Or(config.UpdateGrace, DefaultUpdateGrace)
 	config.Databases = cmp.Or(config.Databases, new(ovsdb.Directory))
 	return &Fleet{
-		config: config, writer: writer, log: log, life: life,
+		config: config, writer: writer, log: log, life: life, eventLog: eventlog.New(),
 		events:   events{wake: make(chan struct{}, 1)},
 		fabric:   publishedFabric{fabric: writer.Policy().Fabric(), changed: make(chan struct{})},
 		gateways: liveness.New(log), datapaths: map[uint64]*switchd.Datapath{},
+	}
+}
+
+// Life ends when the controller stops, or no longer leads.
+func (f *Fleet) Life() context.Context { return f.life }
+
+// Log returns the recent events of rules.
+func (f *Fleet) Log() *eventlog.Log { return f.eventLog }
+
+func (f *Fleet) logEvent(e client.Event) {
+	if f.eventLog.Add(e); f.config.LogEvents {
+		f.log.Info("event", "switch", e.Switch, "rule", e.Rule, "verdict", e.Verdict, "in_port", e.InPort, "out_port", e.OutPort, "protocol", e.Protocol,
+			"source", e.Source, "source_port", e.SourcePort, "destination", e.Destination, "destination_port", e.DestinationPort)
 	}
 }
 
@@ -110,7 +128,7 @@ func (f *Fleet) Connected(conn *ofconn.Switch) {
 		conn.Close()
 		return
 	}
-	d := switchd.Start(conn, f.config.Databases, sw, p.ChainFor(sw), f.config.UpdateGrace, f.log)
+	d := switchd.Start(conn, f.config.Databases, sw, p.ChainFor(sw), f.config.UpdateGrace, f.log, f.logEvent)
 
 	f.mu.Lock()
 	f.datapaths[sw.ID] = d

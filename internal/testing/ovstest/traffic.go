@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gopacket/gopacket"
@@ -53,6 +55,16 @@ func (b *Bridge) SendMore(port string, frame []byte) []Output {
 	return b.Outputs()
 }
 
+// SendMany is Send of up to 100 copies of a frame at once.
+func (b *Bridge) SendMany(port string, frame []byte, copies int) []Output {
+	b.lab.t.Helper()
+	b.Outputs()
+	before := b.lab.received()
+	b.lab.Appctl("netdev-dummy/receive", append([]string{port}, slices.Repeat([]string{hex.EncodeToString(frame)}, copies)...)...)
+	WaitFor(b.lab.t, "the switch to take in the frames", func() bool { return b.lab.received() >= before+copies })
+	return b.Outputs()
+}
+
 // SendAndWait is Send, but goes on waiting until at least n frames have left,
 // whether straight away or by way of a controller.
 func (b *Bridge) SendAndWait(port string, frame []byte, n int) []Output {
@@ -88,13 +100,15 @@ func (b *Bridge) Outputs() []Output {
 }
 
 // received returns the datapath's count of packets taken in, as text.
-func (l *Lab) received() string {
+func (l *Lab) received() int {
 	l.t.Helper()
 	stats := l.Appctl("dpif-netdev/pmd-stats-show")
 	_, rest, found := strings.Cut(stats, "packets received:")
 	require.True(l.t, found, "no packet count in %q", stats)
 	count, _, _ := strings.Cut(rest, "\n")
-	return count
+	n, err := strconv.Atoi(strings.TrimSpace(count))
+	require.NoError(l.t, err)
+	return n
 }
 
 // port is a dummy port, which appends what it sends to a pcap file.
