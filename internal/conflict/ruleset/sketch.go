@@ -3,6 +3,7 @@ package ruleset
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/flowpact/flowpact/internal/lang"
 
@@ -28,62 +29,127 @@ const maxSketches = 16
 
 // Sketches returns those of the rules that edit and go on, or nil if the rules are too unlike.
 func (t *Table) Sketches() []Sketch {
-	if t.sketches == nil {
+	s := t.sketching
+	if s == nil {
 		return nil
 	}
-	return t.sketches()
+	s.once.Do(func() {
+		s.sketches = s.draw()
+		s.done.Store(true)
+	})
+	return s.sketches
 }
 
-// resketch puts the work off until a question meets many rules, which most never do.
-func (t *Table) resketch() {
-	rules := t.Rules
-	t.sketches = sync.OnceValue(func() []Sketch { return sketchesOf(rules) })
+// A sketching puts the work off until a question meets many rules, which most never do.
+type sketching struct {
+	rules fs.Index[*Entry]
+	// base, if set, are earlier sketches that only need to be widened for the rules added since. They still
+	// hold the rules that have gone, so changes counts all that has happened since they were last drawn anew.
+	base    []Sketch
+	added   []*Entry
+	changes int
+
+	once     sync.Once
+	done     atomic.Bool
+	sketches []Sketch
 }
 
-func sketchesOf(rules fs.Index[*Entry]) (sketches []Sketch) {
-	type group struct {
-		Sketch
-		boxes  fs.Match
-		values [][]fs.Span
+// resketch takes note of rules that have come, or of one that has gone.
+func (t *Table) resketch(added []*Entry, removed *Entry) {
+	old := t.sketching
+	t.sketching = &sketching{rules: t.Rules}
+	if old == nil {
+		return
 	}
-	var groups []*group
+	base, pending, changes := old.base, old.added, old.changes+max(len(added), 1)
+	if old.done.Load() {
+		base, pending = old.sketches, nil
+	}
+	const mostChanges = 64
+	if base != nil && changes <= t.Rules.Len()/16 && len(pending)+len(added) <= mostChanges &&
+		!slices.ContainsFunc(base, func(s Sketch) bool { return s.Example == removed }) {
+		pending = slices.DeleteFunc(slices.Concat(pending, added), func(e *Entry) bool { return e == removed || e.Class()&AnyEdit == 0 })
+		t.sketching.base, t.sketching.added, t.sketching.changes = base, pending, changes
+	}
+}
+
+// A sketchDraft gathers what a sketch must hold, beside what it holds already if it has been drawn.
+type sketchDraft struct {
+	Sketch
+	drawn  bool
+	boxes  fs.Match
+	values [][]fs.Span
+}
+
+func (s *sketching) draw() (sketches []Sketch) {
+	var drafts []*sketchDraft
+	for _, old := range s.base {
+		drafts = append(drafts, &sketchDraft{Sketch: old, drawn: true, values: make([][]fs.Span, len(old.Edits))})
+	}
 	outcomes, done := 0, map[*lang.Actions]bool{}
-	few := rules.Overlapping(nil, AnyEdit, func(found *fs.Entry[*Entry]) bool {
-		e := found.Item
+	add := func(e *Entry, box fs.Box) {
 		seen, last := done[e.Actions], 0
 		done[e.Actions] = true
 		for nth, outcome := range e.Actions.Outcomes {
-			at := slices.IndexFunc(groups, func(g *group) bool { return g.fits(e, outcome) })
+			at := slices.IndexFunc(drafts, func(d *sketchDraft) bool { return d.fits(e, outcome) })
 			if at < 0 {
-				at, groups = len(groups), append(groups, &group{Sketch: Sketch{Example: e, Edits: outcome}, values: make([][]fs.Span, len(outcome))})
+				at, drafts = len(drafts), append(drafts, &sketchDraft{Sketch: Sketch{Example: e, Edits: outcome}, values: make([][]fs.Span, len(outcome))})
 			}
-			g := groups[at]
+			d := drafts[at]
 			if outcomes++; nth == 0 || at != last {
-				g.boxes = append(g.boxes, found.Box)
+				d.boxes = append(d.boxes, box)
 			}
 			last = at
 			for i, edit := range outcome {
 				if varies(edit) && !seen {
-					g.values[i] = append(g.values[i], fs.Span{Lo: edit.To.Value, Hi: edit.To.Value})
+					d.values[i] = append(d.values[i], fs.Span{Lo: edit.To.Value, Hi: edit.To.Value})
 				}
 			}
 		}
-		return len(groups) <= maxSketches
-	})
-	if !few || outcomes < 2*len(groups) {
+	}
+	for _, e := range s.added {
+		for _, box := range e.Match {
+			add(e, box)
+		}
+	}
+	if s.base == nil {
+		s.rules.Overlapping(nil, AnyEdit, func(found *fs.Entry[*Entry]) bool {
+			add(found.Item, found.Box)
+			return len(drafts) <= maxSketches
+		})
+	}
+	if len(drafts) > maxSketches || s.base == nil && outcomes < 2*len(drafts) {
 		return nil
 	}
-	for _, g := range groups {
-		g.Match, g.Values = g.boxes.Hull(), make([]fs.Set, len(g.Edits))
-		for i, spans := range g.values {
-			if values := fs.FromSpans(spans); values != fs.Only(g.Edits[i].To.Value) {
-				g.Values[i] = values
-			}
-		}
-		g.Image = g.image()
-		sketches = append(sketches, g.Sketch)
+	for _, d := range drafts {
+		sketches = append(sketches, d.finish())
 	}
 	return sketches
+}
+
+func (d *sketchDraft) finish() Sketch {
+	if d.boxes == nil {
+		return d.Sketch
+	}
+	if d.drawn {
+		d.boxes = append(d.boxes, d.Match)
+		for i, edit := range d.Edits {
+			if !d.Values[i].IsEmpty() {
+				spans, _ := d.Values[i].Spans()
+				d.values[i] = append(d.values[i], spans...)
+			} else if varies(edit) {
+				d.values[i] = append(d.values[i], fs.Span{Lo: edit.To.Value, Hi: edit.To.Value})
+			}
+		}
+	}
+	d.Match, d.Values = d.boxes.Hull(), make([]fs.Set, len(d.Edits))
+	for i, spans := range d.values {
+		if values := fs.FromSpans(spans); values != fs.Only(d.Edits[i].To.Value) {
+			d.Values[i] = values
+		}
+	}
+	d.Image = d.image()
+	return d.Sketch
 }
 
 // varies reports whether the rules of a sketch may differ in an edit's constant. Where a packet goes, and whether it lives, is read off the edits.

@@ -44,7 +44,7 @@ type Table struct {
 	EditKinds []EditKind
 	Reordered bool // by a promotion
 
-	sketches func() []Sketch
+	sketching *sketching
 }
 
 // NewTable returns an empty table.
@@ -77,7 +77,7 @@ func (t *Table) Insert(signal halt.Signal, entries []*Entry) {
 		t.summarise(e)
 	}
 	t.Rules, t.Results = t.Rules.Insert(rules), t.Results.Insert(results)
-	t.resketch()
+	t.resketch(entries, nil)
 }
 
 // Delete takes an entry out of the indexes.
@@ -89,7 +89,7 @@ func (t *Table) Delete(e *Entry) {
 		t.Results = t.Results.Delete(b, e)
 	}
 	t.countActions(e, -1)
-	t.resketch()
+	t.resketch(nil, e)
 }
 
 // An actionCount is how many rules of a class have the actions with one digest.
