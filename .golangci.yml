@@ -102,7 +102,9 @@ linters:
           allow:
             - github.com/flowpact/flowpact/internal/support
             - github.com/flowpact/flowpact/internal/switchport
+            - github.com/flowpact/flowpact/internal/flowspace
             - github.com/flowpact/flowpact/internal/lang
+            - github.com/flowpact/flowpact/internal/conflict
             - github.com/flowpact/flowpact/internal/compile
             - github.com/flowpact/flowpact/internal/policy
             - github.com/flowpact/flowpact/internal/ofconn

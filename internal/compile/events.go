@@ -36,10 +36,18 @@ func (l *flowList) events(n needs) {
 	}
 	send := func(meter uint32) wire.Actions { return wire.MeteredController(callData(0, callToLog), meter) }
 	const open = fs.CtTrk | fs.CtEst
-	l.addIP(tableRoutines, 2, "", 0, routine(routineLogPass), bits(wire.CTState, open, open))
+	l.addIP(tableRoutines, 4, "", 0, routine(routineLogPass), bits(wire.CTState, open, open))
 	l.addIP(tableRoutines, 1, send(meterPasses), 0, routine(routineLogPass))
 	l.addIP(tableRoutines, 2, send(meterOpenDrops), 0, routine(routineLogDrop), bits(wire.CTState, open, open))
 	l.addIP(tableRoutines, 1, send(meterDrops), 0, routine(routineLogDrop))
+	if n&needRuleMeters == 0 {
+		return
+	}
+	// ICMP whose type is edited later, as in the answer to a ping, takes the same slow path as ARP. So it must not meet both forms of meter either.
+	for _, number := range []uint64{routineLogPass, routineLogDrop} {
+		l.add(tableRoutines, 3, send(0), 0, routine(number), ip4, wire.Exact(wire.IPProto, wire.Uint(fs.ProtoICMP4)))
+		l.add(tableRoutines, 3, send(0), 0, routine(number), ip6, wire.Exact(wire.IPProto, wire.Uint(fs.ProtoICMP6)))
+	}
 }
 
 // An Event is what is known of a logged packet beside its bytes.

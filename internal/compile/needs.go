@@ -38,6 +38,7 @@ const (
 	needLabel         // a rule uses the core's bits of ct_label
 	needInnerTracking // a logical datapath recirculates
 	needEvents
+	needRuleMeters
 	numNeeds = iota
 
 	needSecondZone needs = 1 << numNeeds
@@ -57,6 +58,7 @@ func needsOf(s conflict.Settled) (n needs) {
 		}
 	}
 	a := s.Does
+	when(a.Meter != lang.Meter{}, needRuleMeters)
 	when(s.Entry != nil && s.Logs, needEvents)
 	when(a.Script.Has(lang.OpCall, lang.OpTrack, lang.OpTranslate), needTables)
 	when(a.Script.Has(lang.OpMake, lang.OpDHCP, lang.OpBind), needReplies)

@@ -84,7 +84,10 @@ type Datapath struct {
 	fragments                   packet.Joiner
 	roundRobin                  map[string]uint64
 	packetIns, dropped, drifted atomic.Uint64
-	sweeping                    atomic.Bool
+	// eventLimit is for the events that no meter of the switch bounds, and unreported counts what it has left out.
+	eventLimit *rate.Limiter
+	unreported atomic.Uint64
+	sweeping   atomic.Bool
 }
 
 // Start brings a switch up to a chain, in the background, and keeps it there.
@@ -95,7 +98,7 @@ func Start(sw *ofconn.Switch, databases *ovsdb.Directory, known policy.Switch, c
 		sw: sw, databases: databases, zone: known.Zone, grace: grace, transitions: rand.Uint32(), log: log.With("switch", sw.String()), onEvent: onEvent,
 		stopped: make(chan struct{}), readBack: make(chan struct{}), queue: queue{ready: newSignal()},
 		portsChanged: newSignal(), settingsChanged: newSignal(), learntChanged: newSignal(), bindingsPut: newSignal(),
-		bindings: newBindings(), logLimit: rate.Sometimes{Interval: time.Minute},
+		eventLimit: rate.NewLimiter(maxEventRate, 2*maxEventRate), bindings: newBindings(), logLimit: rate.Sometimes{Interval: time.Minute},
 		learnt: newLearntSet(), retry: time.NewTimer(0), roundRobin: map[string]uint64{},
 	}
 	d.retry.Stop()

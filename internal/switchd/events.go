@@ -17,8 +17,15 @@ import (
 	"github.com/flowpact/flowpact/module"
 )
 
+// maxEventRate is above what [compile.EventMeters] let through in a second.
+const maxEventRate = 500
+
 // report makes an event of the packet of a rule that logs.
 func (d *Datapath) report(v *view, call compile.Call, in wire.PacketIn) bool {
+	if !d.eventLimit.Allow() {
+		d.unreported.Add(1)
+		return true
+	}
 	event := client.Event{
 		Time: time.Now().UTC(), Switch: policy.FormatID(d.sw.ID()), Description: d.sw.Description(),
 		Rule: call.Rule.String(), Verdict: verdictOf(call.Event.Entry), OutPort: call.Event.OutPort(v.binding),
@@ -79,5 +86,6 @@ func readHeaders(event *client.Event, frame []byte) bool {
 
 // Unreported counts the packets of which the switch has made no event, to keep within its rate.
 func (d *Datapath) Unreported(ctx context.Context) (uint64, error) {
-	return d.sw.Metered(ctx, compile.EventMeters)
+	metered, err := d.sw.Metered(ctx, compile.EventMeters)
+	return metered + d.unreported.Load(), err
 }

@@ -45,7 +45,8 @@ func (n *Switch) Beyond(port, tunnelDst fs.Value) (c Crossing, ok bool) {
 	default:
 		return c, false
 	}
-	c.Entry = append(entry, fs.SetTo(fs.InPort, c.InPort))
+	entry = append(entry, fs.SetTo(fs.InPort, c.InPort))
+	c.Entry = entry
 	return c, true
 }
 

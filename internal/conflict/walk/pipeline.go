@@ -90,7 +90,7 @@ type originSearch struct {
 	tables []*ruleset.Table
 	// earlier holds, for each table, the fields that those before it write.
 	earlier []fs.Fields
-	left   int
+	left    int
 }
 
 func (o *originSearch) of(m fs.Match, at int) fs.Match {

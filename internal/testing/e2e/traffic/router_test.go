@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/testing/netlab"
 	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
@@ -107,4 +108,22 @@ func TestADeadNextHopLosesItsShare(t *testing.T) {
 	servedBy("s1")
 	s2.IP("address add 10.0.1.2/24 dev eth0", "route add default via 10.0.1.254")
 	servedBy("s1", "s2")
+}
+
+func TestLoggedPingsWithinARateAreAnswered(t *testing.T) {
+	s := newSite(t)
+	c, s1 := s.host("c", 0, 1), s.host("s1", 1, 1)
+	s.run(raw("watch", 250, `{id: all, match: ip, actions: "next;", log: true}`), router("s1", isolated),
+		doc("firewall", 300, "default: deny, log: true, rules: [{id: ping, action: allow, protocol: icmp, rate: 100, log: true}, {action: allow, service: syslog}]"))
+
+	require.NoError(t, c.Ping("10.0.0.254", 30*time.Second))
+	deliver(t, dialUDP(t, c, "10.0.1.1:514"), s1.ListenUDP(":514"), []byte("allowed"))
+	_, err := dialUDP(t, c, "10.0.1.1:515").Write([]byte("denied"))
+	require.NoError(t, err)
+	for _, filter := range []client.EventFilter{{Rule: "firewall/ping"}, {Rule: "watch/all", Port: 514}, {Rule: "firewall/default", Port: 515}} {
+		filter.WaitSeconds = 30
+		list, err := s.controller.Client.Events(t.Context(), filter)
+		require.NoError(t, err)
+		require.NotEmpty(t, list.Events, filter.Rule)
+	}
 }
