@@ -157,6 +157,7 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 				readOnly.full.Store(true)
 				restarted, err := open(ctx, readOnly, registry, &cloud{})
 				require.NoError(t, err, "a start has nothing to write")
+				defer restarted.Close()
 				require.Equal(t, programs(m.Policy()), programs(restarted.Policy()))
 				require.Equal(t, queriesOf(m).Transactions(), queriesOf(restarted).Transactions())
 				require.True(t, slices.EqualFunc(m.Policy().Switches(), restarted.Policy().Switches(), policy.Switch.Equal))
