@@ -51,11 +51,11 @@ func (w *Writer) write(ctx context.Context, j *job) (*client.Report, error) {
 			<-j.judgement.done
 		}
 	}
-	if j.err == nil && j.installs != nil {
-		j.verdict.Switches = j.installs()
-	}
 	if j.err == nil && j.verdict.Accepted {
 		j.verdict.Trials = w.Trials()
+	}
+	if j.err == nil && j.installs != nil {
+		j.verdict.Switches = j.installs()
 	}
 	if accepted := j.err == nil && j.verdict.Accepted; !j.tentative || accepted || errors.Is(j.err, store.ErrUncertain) {
 		w.config.Observer.Ended(ctx, j.verdict, j.err)
