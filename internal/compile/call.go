@@ -2,7 +2,6 @@ package compile
 
 import (
 	"encoding/binary"
-	"fmt"
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict"
@@ -77,10 +76,11 @@ type Call struct {
 	// Flush is a connection whose choice its rule no longer has. It must go before the packet is resumed.
 	Flush *wire.FlushConnections
 	// Resume is set for the first packet of a round-robin connection, for that of a flushed one,
-	// and for a packet that has recirculated too often to be copied. It takes the number of earlier calls with the same
-	// Turn, and returns the actions of the packet-out that continues the packet.
-	Resume func(n uint64) wire.Actions
-	Turn   string
+	// and for a packet that has recirculated too often to be copied. It takes the connection's turn, and returns
+	// the actions of the packet-out that continues the packet.
+	Resume func(turn uint64) wire.Actions
+	// RoundRobin numbers the rule whose turns are meant, and is zero if Resume needs none.
+	RoundRobin uint32
 	// Event is set for the packet of a rule that logs.
 	Event *Event
 	// Whole says that Resume takes a datagram that the controller has joined, and not its fragments.
@@ -152,7 +152,7 @@ func (p *Program) Caller(in wire.PacketIn) (Call, bool) {
 	if !slices.ContainsFunc(options, lang.Option.IsOffered) {
 		return Call{}, false
 	}
-	c.Turn = fmt.Sprint(sl.serial)
+	c.RoundRobin = sl.serial
 	c.Resume = func(n uint64) wire.Actions {
 		// The packet is tracked again, in case one that came just before it has already made the
 		// choice.

@@ -82,7 +82,7 @@ type Datapath struct {
 
 	// These two belong to the caller of PacketIn.
 	fragments                   packet.Joiner
-	roundRobin                  map[string]uint64
+	turns                       turns
 	packetIns, dropped, drifted atomic.Uint64
 	// eventLimit is for the events that no meter of the switch bounds, and unreported counts what it has left out.
 	eventLimit *rate.Limiter
@@ -99,7 +99,7 @@ func Start(sw *ofconn.Switch, databases *ovsdb.Directory, known policy.Switch, c
 		stopped: make(chan struct{}), readBack: make(chan struct{}), queue: queue{ready: newSignal()},
 		portsChanged: newSignal(), settingsChanged: newSignal(), learntChanged: newSignal(), bindingsPut: newSignal(),
 		eventLimit: rate.NewLimiter(maxEventRate, 2*maxEventRate), bindings: newBindings(), logLimit: rate.Sometimes{Interval: time.Minute},
-		learnt: newLearntSet(), retry: time.NewTimer(0), roundRobin: map[string]uint64{},
+		learnt: newLearntSet(), retry: time.NewTimer(0),
 	}
 	d.retry.Stop()
 	d.life, d.end = context.WithCancel(context.Background())

@@ -51,8 +51,10 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 		defer d.bindingsPut.raise()
 		return d.bindings.offer(*call.Binding)
 	case call.Resume != nil:
-		turn := d.roundRobin[call.Turn]
-		d.roundRobin[call.Turn]++
+		var turn uint64
+		if call.RoundRobin != 0 {
+			turn = d.turns.take(call.RoundRobin, in.Packet, time.Now())
+		}
 		actions := call.Resume(turn)
 		resume := func(frame []byte) bool {
 			return d.packetOut(d.life, wire.PacketOut{InPort: in.InPort, Actions: actions, Packet: frame}) == nil
