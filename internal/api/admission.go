@@ -87,9 +87,6 @@ func (a admission) serve(w http.ResponseWriter, r *http.Request, d demand, handl
 		return
 	}
 	defer meter.Close()
-	if d.whole {
-		meter.BeFrugal()
-	}
 	if err := d.readBody(w, r, meter); err != nil {
 		Refuse(w, r, err)
 		return

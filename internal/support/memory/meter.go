@@ -22,8 +22,7 @@ type Meter struct {
 	taken, reserved, allowance int
 	// kept is what Rewind goes back to.
 	kept int
-	// frugal asks for close collection once the request has taken much of its allowance, and restore ends that.
-	frugal  bool
+	// restore ends the close collection that begins once the request has taken half of its allowance.
 	restore func()
 	closed  bool
 }
@@ -60,7 +59,7 @@ func (m *Meter) Take(bytes int) error {
 		}
 		m.reserved += lacking + trifle
 	}
-	if m.frugal && m.restore == nil && m.taken > m.allowance*2/5 {
+	if m.restore == nil && m.taken > m.allowance/2 {
 		m.restore = collectClosely()
 	}
 	return nil
@@ -84,9 +83,6 @@ func (m *Meter) Keep() { m.update(func() { m.kept = m.taken }) }
 
 // Rewind gives back all since [Meter.Keep], for work that is done over again.
 func (m *Meter) Rewind() { m.update(func() { m.taken = m.kept }) }
-
-// BeFrugal trades the request's speed for less garbage beside what it has taken.
-func (m *Meter) BeFrugal() { m.update(func() { m.frugal = true }) }
 
 // Close returns the request's memory to the pool.
 func (m *Meter) Close() {
