@@ -87,6 +87,12 @@ linters:
             - github.com/flowpact/flowpact/internal/compile
             - github.com/flowpact/flowpact/internal/document
             - github.com/flowpact/flowpact/internal/policy
+        live:
+          files: ["**/internal/live/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/flowpact/flowpact/internal/policy
         outside-world:
           files: ["**/internal/ofconn/**", "**/internal/ovsdb/**", "**/internal/store/**", "!$test"]
           list-mode: lax
@@ -120,6 +126,7 @@ linters:
             - github.com/flowpact/flowpact/internal/compile
             - github.com/flowpact/flowpact/internal/document
             - github.com/flowpact/flowpact/internal/policy
+            - github.com/flowpact/flowpact/internal/live
             - github.com/flowpact/flowpact/internal/store
             - github.com/flowpact/flowpact/internal/switchd/fleet
         modules:
@@ -166,7 +173,11 @@ linters:
             - github.com/flowpact/flowpact/internal/support
             - github.com/flowpact/flowpact/internal/lang
             - github.com/flowpact/flowpact/internal/document
+            - github.com/flowpact/flowpact/internal/flowspace
+            - github.com/flowpact/flowpact/internal/conflict
+            - github.com/flowpact/flowpact/internal/compile
             - github.com/flowpact/flowpact/internal/policy
+            - github.com/flowpact/flowpact/internal/live
             - github.com/flowpact/flowpact/internal/modules
         api:
           files: ["**/internal/api/**", "!$test"]

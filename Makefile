@@ -10,19 +10,20 @@ export GOFLAGS := $(sort $(shell $(GO) env GOFLAGS 2>/dev/null) -trimpath -gcfla
 SOURCES := go.mod go.sum flowpact.go $(shell find client cmd internal module -name testdata -prune -o -type f ! -name '*_test.go' -print)
 # The manual pages and completions, as they are laid out under a prefix.
 SHARE := .build/share
-# The example of a third party's module is a Go module of its own.
-EXAMPLE := examples/custom-module
-IN_EXAMPLE := cd $(EXAMPLE) && export GOWORK="$(CURDIR)/.ci/example.work"
+# The examples of a third party's module are Go modules of their own.
+EXAMPLES := examples/banlist examples/custom-module
+in_examples = export GOWORK="$(CURDIR)/.ci/example.work" && for example in $(EXAMPLES); do (cd $$example && $(1)) || exit; done
 # So are the tests that need other people's clients.
 IN_TEST := cd test
 
-# Where scripts/need.sh puts the linter if there is none on the PATH.
+# Where scripts/need.sh puts the linter and the checker of the dashboard's types if there is none on the PATH.
 LINT_DIR := $(CURDIR)/.tools/golangci-lint/bin
+TSC_DIR := $(CURDIR)/.tools/typescript/node_modules/.bin
 
 SWITCH_TOOLS := ovs-vswitchd ovsdb-server ovsdb-tool ovs-vsctl ovs-ofctl ovs-appctl
 DEMO_TOOLS := $(SWITCH_TOOLS) ip ethtool curl
 BENCH_TOOLS := $(DEMO_TOOLS) ovn-nbctl ovn-sbctl ovn-northd ovn-controller
-TEST_TOOLS := $(BENCH_TOOLS) openstack busybox ovn-trace etcd prometheus promtool chromium git dpkg-deb
+TEST_TOOLS := $(BENCH_TOOLS) openstack busybox ovn-trace etcd prometheus promtool chromium firefox-esr git dpkg-deb
 
 .PHONY: build install uninstall dist tools test test-kernel test-service test-tempest lint soak bench demo clean
 
@@ -63,7 +64,7 @@ TEST = $(GO) test -vet=off -p $$(($$(nproc) + 1))
 RACE = CGO_ENABLED=1 $(TEST) -race -exec 'env CGO_ENABLED=0'
 # The detector makes tests several times slower, so it is kept for those of concurrent code. These test
 # what is computed, or run the product as a process of its own. "make test UNRACED=" spares none.
-UNRACED := bench deploy examples/% packaging $(addprefix internal/, attach cli% compile document flowspace lang \
+UNRACED := bench deploy examples examples/% packaging $(addprefix internal/, attach cli% compile document flowspace lang \
 	modules/firewall modules/logical modules/router neutron/scenarios ofconn/wire offline% \
 	$(addprefix testing/, e2e/actions e2e/traffic oracle scale soak))
 PACKAGES = $(patsubst github.com/flowpact/flowpact%,.%,$(shell $(GO) list ./...))
@@ -75,7 +76,6 @@ test: tools
 	$(RACE) $(filter-out $(UNRACED:%=./%),$(PACKAGES))
 	$(if $(UNRACED),$(TEST) $(filter $(UNRACED:%=./%),$(PACKAGES)))
 	$(IN_TEST) && $(TEST) ./...
-	$(IN_EXAMPLE) && $(RACE) ./...
 
 # OpenStack's own tests of the networking API. TEMPEST_TESTS is a regular expression that picks some.
 test-tempest:
@@ -99,11 +99,12 @@ test-service: build
 LINT = $(GO) vet -tags tempest ./... && PATH="$$PATH:$(LINT_DIR)" golangci-lint run --build-tags tempest ./...
 
 lint:
-	@scripts/need.sh golangci-lint
+	@scripts/need.sh golangci-lint tsc
 	$(LINT)
 	$(IN_TEST) && $(LINT)
-	$(IN_EXAMPLE) && $(LINT)
-	@$(GO) -C $(EXAMPLE) list -deps -test . >/dev/null || { echo 'Run "go get ." in $(EXAMPLE).' >&2; exit 1; }
+	$(call in_examples,$(LINT))
+	@for example in $(EXAMPLES); do $(GO) -C $$example list -deps -test . >/dev/null || { echo "Run go get . in $$example." >&2; exit 1; }; done
+	PATH="$$PATH:$(TSC_DIR)" tsc -p internal/api/web
 
 # A thousand faults, where the ordinary tests inject a few.
 soak:

@@ -21,6 +21,8 @@ type Summary struct {
 	// Errors and Warnings count the findings that stand.
 	Errors   int `json:"errors"`
 	Warnings int `json:"warnings"`
+	// ErrorOn names a switch on which the first error stands, unless it stands on all.
+	ErrorOn string `json:"error_on,omitempty"`
 }
 
 // A Chain is what one switch runs, and the traffic that has crossed it.
@@ -79,7 +81,14 @@ type RuleFilter struct {
 	Only   RuleClass
 	// Offset and Limit choose a page. A zero Limit leaves it to the server.
 	Offset, Limit int
+	// Name selects one rule, as "transaction/id".
+	Name string
+	// Sort is empty for the order of the chain, or [SortByHits].
+	Sort string
 }
+
+// SortByHits puts the busiest rule first.
+const SortByHits = "hits"
 
 // A RuleClass is a sort of rule that is worth a look.
 type RuleClass string
@@ -107,7 +116,7 @@ type RuleList struct {
 // A LiveRule is a rule as it runs on one switch.
 type LiveRule struct {
 	Rule Rule `json:"rule"`
-	// State is "installed", or why it has no flow: "shared", "merged" or "dormant".
+	// State is "installed", or why it has no flow: "shared", "merged" or "dormant". An expectation or another pact that has a finding is listed as "pact".
 	State string `json:"state"`
 	Flows int    `json:"flows"`
 	// References counts the rules that its flows serve, itself included.
@@ -137,7 +146,7 @@ func (c *Client) Chain(ctx context.Context, onSwitch string) (*Chain, error) {
 func (c *Client) Rules(ctx context.Context, filter RuleFilter) (*RuleList, error) {
 	query := url.Values{
 		"switch": {filter.Switch}, "transaction": {filter.Transaction}, "search": {filter.Search},
-		"only": {string(filter.Only)}, "offset": {strconv.Itoa(filter.Offset)},
+		"only": {string(filter.Only)}, "offset": {strconv.Itoa(filter.Offset)}, "name": {filter.Name}, "sort": {filter.Sort},
 	}
 	if filter.Limit != 0 {
 		query.Set("limit", strconv.Itoa(filter.Limit))

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// An Event is a packet that met a rule which logs, or a drop of a document in audit mode.
+// An Event is a packet that met a rule which logs, a drop of a document in audit mode, or a module's note.
 type Event struct {
 	// ID rises from each event to the next.
 	ID   uint64    `json:"id"`
@@ -18,8 +18,10 @@ type Event struct {
 	Description string `json:"description,omitempty"`
 	// Rule is "transaction/id".
 	Rule    string  `json:"rule"`
-	Verdict Verdict `json:"verdict" enum:"pass,forward,drop,reject,audit"`
-	InPort  string  `json:"in_port,omitempty"`
+	Verdict Verdict `json:"verdict" enum:"pass,forward,drop,reject,audit,note"`
+	// Message is what a module has said. Such an event has a transaction for its Rule, no switch, and at most a Source.
+	Message string `json:"message,omitempty"`
+	InPort  string `json:"in_port,omitempty"`
 	// OutPort is set by a rule of the egress half.
 	OutPort string `json:"out_port,omitempty"`
 
@@ -44,6 +46,8 @@ const (
 	VerdictReject  Verdict = "reject"
 	// VerdictAudit is a pass in place of a drop.
 	VerdictAudit Verdict = "audit"
+	// VerdictNote is that of an event with a message.
+	VerdictNote Verdict = "note"
 )
 
 // An EventList has events, oldest first.

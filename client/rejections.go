@@ -20,13 +20,15 @@ type Rejection struct {
 	Transactions []TransactionChange `json:"transactions" nullable:"false"`
 	// Modules are those of the transactions, and of the rules on both sides of the errors.
 	Modules []string `json:"modules" nullable:"false"`
-	// Kinds are those of the errors.
+	// Kinds are those of the errors. The first is the one that a filter has found, and that the timeline counts.
 	Kinds []string `json:"kinds" nullable:"false"`
 	// Switches is empty if an error holds on every switch.
 	Switches Scope `json:"switches,omitempty"`
 	// Errors counts them all. Findings has the first few, with long texts cut short.
 	Errors   int       `json:"errors"`
 	Findings []Finding `json:"findings" nullable:"false"`
+	// Traces has the way of each finding's witness through the rejected change, as far as there was room. Only [RejectionFilter.ID] lists them.
+	Traces []Trace `json:"traces,omitempty"`
 }
 
 // A RejectionFilter narrows a list of rejections. An empty field selects everything.
@@ -41,6 +43,8 @@ type RejectionFilter struct {
 	Before uint64
 	// Limit is the size of a page. Zero leaves it to the server.
 	Limit int
+	// ID selects one rejection.
+	ID uint64
 }
 
 // A RejectionList is a page of rejections, newest first.
@@ -48,6 +52,9 @@ type RejectionList struct {
 	Rejections []Rejection `json:"rejections" nullable:"false"`
 	// Next leads to the next page, if there is one.
 	Next uint64 `json:"next,omitempty"`
+	// Newer counts those on the pages before, and Last is the Before of the last page.
+	Newer int    `json:"newer"`
+	Last  uint64 `json:"last,omitempty"`
 	// Total and Timeline count what the filter selects, on all pages.
 	Total    int      `json:"total"`
 	Timeline Timeline `json:"timeline"`
@@ -62,7 +69,7 @@ type Timeline struct {
 	Periods       []Period `json:"periods" nullable:"false"`
 }
 
-// A Period counts each rejection once: under the kind that was asked for, or else that of its first error.
+// A Period counts each rejection once: under the first of its kinds that fits the filter.
 type Period struct {
 	Start time.Time      `json:"start"`
 	Kinds map[string]int `json:"kinds,omitempty"`
@@ -76,6 +83,9 @@ func (c *Client) Rejections(ctx context.Context, filter RejectionFilter) (*Rejec
 	}
 	if filter.Before != 0 {
 		query.Set("before", strconv.FormatUint(filter.Before, 10))
+	}
+	if filter.ID != 0 {
+		query.Set("id", strconv.FormatUint(filter.ID, 10))
 	}
 	if filter.Limit != 0 {
 		query.Set("limit", strconv.Itoa(filter.Limit))

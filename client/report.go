@@ -32,6 +32,8 @@ type Report struct {
 	Transactions []TransactionChange `json:"transactions,omitempty"`
 	// Revision is the server's revision after the request.
 	Revision uint64 `json:"revision,omitempty"`
+	// Documents has, in a plan, an entry for each document of up to 1 MiB that it would replace.
+	Documents []DocumentEdits `json:"documents,omitempty"`
 	// Plans has an entry for each chain that an accepted plan would change.
 	Plans []Plan `json:"plans,omitempty"`
 	// Enforced lists, in a plan that ends an audit, the recent events whose packets would be dropped.
@@ -39,6 +41,8 @@ type Report struct {
 	// Trials are the changes that still wait to be confirmed, and Confirmed those that this one has made last.
 	Trials    []Trial  `json:"trials,omitempty"`
 	Confirmed []uint64 `json:"confirmed,omitempty"`
+	// Members counts those that a change to a dynamic set has added, renewed and removed.
+	Members *Counts `json:"members,omitempty"`
 	// Trace is the one that a plan has asked for.
 	Trace *Trace `json:"trace,omitempty"`
 	// Switches are those that an applied change concerns.
@@ -140,6 +144,23 @@ type TransactionChange struct {
 	Name     string `json:"name"`
 	Module   string `json:"module"`
 	Priority int    `json:"priority"`
+}
+
+// DocumentEdits are the first of the ways in which a document would differ.
+type DocumentEdits struct {
+	Name  string         `json:"name"`
+	Edits []DocumentEdit `json:"edits" nullable:"false"`
+	// More counts those that are left out.
+	More int `json:"more,omitempty"`
+}
+
+// A DocumentEdit is a value that is added, changed or removed. Without Before and After, the items of a list are in another order.
+type DocumentEdit struct {
+	Op Op `json:"op"`
+	// Path names an item of a list by its id or name, or else by its place from 1.
+	Path   string `json:"path" example:"spec.rules[ssh].from"`
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
 }
 
 // Counts sums up a difference.

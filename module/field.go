@@ -54,6 +54,9 @@ const (
 	ICMP6Type Field[uint32]     = "icmp6.type"
 )
 
+// Register returns the field for one of [Transaction.Registers]. It is zero as a packet enters either half of the chain.
+func Register(name string) Field[uint32] { return Field[uint32]("reg." + name) }
+
 // Is matches any of the values, and so nothing if there is none.
 func (f Field[V]) Is(values ...V) Match { return oneOf(string(f), constants(values)) }
 

@@ -87,7 +87,7 @@ func In(f Field[netip.Addr], prefixes ...netip.Prefix) Match {
 	return oneOf(string(f), values)
 }
 
-// InSet matches an address field against one of [Transaction.Sets]. Members of
+// InSet matches an address field against one of [Transaction.Sets] or [Transaction.DynamicSets]. Members of
 // the other family are passed over.
 func InSet(f Field[netip.Addr], set SetName) Match {
 	if !validSetName.MatchString(string(set)) {

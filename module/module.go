@@ -6,7 +6,10 @@
 // package and nothing else.
 package module
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // A Module is one kind of network function, such as a firewall.
 type Module interface {
@@ -67,6 +70,10 @@ type Transaction struct {
 	Sets map[string][]string
 	// SetsOrigin is the mapping of the spec that holds Sets. The default is "sets".
 	SetsOrigin Path
+	// DynamicSets are named as Sets are, and have members that come and go while the document is live.
+	DynamicSets map[string]DynamicSet
+	// Registers asks for bits that no other rule uses: so many, from 1 to 32, under each name. See [Register].
+	Registers map[string]int
 	// PortGroups holds the sets of ports that matches name as @name.
 	PortGroups map[string][]string
 
@@ -98,6 +105,10 @@ type Transaction struct {
 	// learnt, for as long as the key is the same. Without one, the reactor of a
 	// transaction that On gave also ends when its rules or sets change.
 	ReactKey string
+
+	// Source, if set, runs for as long as the document is live and the controller leads. A change to the
+	// spec ends its context, and starts the new one. After an error or a panic it is started again.
+	Source func(context.Context, Runtime) error
 
 	// Status holds lines for the operator, such as which gateway is active. Those
 	// of all switches are shown together, and equal ones once.
@@ -161,6 +172,8 @@ const (
 type Rule struct {
 	// ID is unique in the transaction. The default is the rule's position, from 1.
 	ID string
+	// Unnamed says that the module has made the ID up. Other rules with an ID have metrics, unless they are quiet.
+	Unnamed bool
 	// Pipeline is the half of the chain that the rule is in. The default is [Ingress].
 	Pipeline Pipeline
 	// Stage selects the table of that half: a packet crosses the stages in rising order.

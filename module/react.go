@@ -65,11 +65,13 @@ type Packet struct {
 	Rule string
 	// InPort names the port that the frame came in by, which may be [Loop].
 	InPort string
-	// Frame is the whole Ethernet frame, with the edits made so far. A datagram
+	// Frame is the whole Ethernet frame, with the edits made so far; [Packet.Headers] decodes it. A datagram
 	// that came in fragments is handed over in fragments, on every datapath.
 	Frame []byte
 	// Registers holds reg0 to reg9.
 	Registers [10]uint32
+	// Named holds the transaction's [Transaction.Registers].
+	Named map[string]uint32
 	// TunnelID and TunnelSrc are tun.id and tun.src. Without one, TunnelSrc is not valid.
 	TunnelID  uint32
 	TunnelSrc netip.Addr
@@ -115,6 +117,8 @@ type Switch interface {
 	// After makes a call once the wait is over, in turn with the reactor's
 	// methods. A call that is cancelled from one of those is never made.
 	After(wait time.Duration, call func()) (cancel func())
+	// Live returns the document, with its dynamic sets, leases and reports.
+	Live() Live
 	// Context ends when the reactor does.
 	Context() context.Context
 	// Log is tagged with the switch and the transaction.
@@ -123,9 +127,10 @@ type Switch interface {
 
 // A Learnt rule handles some packets of a declared rule in the switch, so that
 // they need not come to the controller again. It lives on one switch, makes no
-// revision and is never judged: it takes packets only from the rule that it
-// refines, and that rule was judged. To keep that verdict true it must end the
-// chain if that rule does, and be a plain pass if that rule is.
+// revision and takes packets only from the rule that it refines, which was judged.
+// To keep that verdict true it must end the chain if that rule does, and be a plain
+// pass or a drop if that rule is a plain pass. Such a drop is refused if it would break
+// an expectation, and expires if it comes to.
 //
 // A rule that makes a choice is refined as a whole, with the Match [Always], by
 // the same choice among fewer options, or by a drop if none is left. That

@@ -1,5 +1,7 @@
 package module
 
+import "strings"
+
 // A Listener is a [Module] that is told when the controller rejects its rules. To
 // make one, embed the result of [New] in a type that has the method.
 type Listener interface {
@@ -33,4 +35,13 @@ type Finding struct {
 	Message string
 	// Advice lists safe ways out.
 	Advice []string
+}
+
+// Error gives the message of each finding, a line each.
+func (r Rejection) Error() string {
+	lines := make([]string, len(r.Findings))
+	for i, f := range r.Findings {
+		lines[i] = f.Message
+	}
+	return strings.Join(lines, "\n")
 }

@@ -109,6 +109,8 @@ type Router interface {
 	// Open gives the packets of a match that are sent to the router's MAC on some
 	// interfaces to serve, in place of routing them. Serve must not block.
 	Open(id string, match Match, serve func(Request), interfaces ...string) error
+	// Listen is Open for frames that are broadcast too. It gets those that no Answer takes.
+	Listen(id string, match Match, serve func(Request), interfaces ...string) error
 	// Answer runs edits on the frames of a match that are broadcast, or sent to the
 	// router's MAC, on some interfaces. If they set [Answered] the frame goes back to
 	// its sender, and otherwise it is dropped.
@@ -123,6 +125,9 @@ type Request struct {
 	Interface RouterInterface
 	// Frame is the whole Ethernet frame.
 	Frame []byte
+	// Sender is who it counts against, and Live the router's document.
+	Sender Sender
+	Live   Live
 	// Reply sends a frame back the way that the request came. Any goroutine may call it, at any time.
 	Reply func(frame []byte) error
 }

@@ -6,9 +6,11 @@ set -eu
 
 lint_version=2.12.2
 lint_prefix=$(cd "$(dirname "$0")/.." && pwd)/.tools/golangci-lint
+tsc_version=5.9.3
+tsc_prefix=${lint_prefix%/*}/typescript
 policy=/usr/sbin/policy-rc.d
 
-PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/lib/openvswitch-switch:$lint_prefix/bin
+PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/lib/openvswitch-switch:$lint_prefix/bin:$tsc_prefix/node_modules/.bin
 
 say() { echo "need.sh: $*" >&2; }
 die() { say "$@"; exit 1; }
@@ -51,7 +53,7 @@ packages_for() {
 	systemctl) echo systemd ;;
 	dpkg-deb) echo dpkg ;;
 	prometheus | promtool) echo prometheus ;;
-	busybox | chromium | curl | ethtool | git | make | sudo | tempest) echo "$1" ;;
+	busybox | chromium | curl | ethtool | firefox-esr | git | make | npm | sudo | tempest) echo "$1" ;;
 	*) die "no package is known for $1" ;;
 	esac
 }
@@ -134,6 +136,11 @@ for program; do
 		continue
 	elif [ "$program" = golangci-lint ]; then
 		install_linter
+		continue
+	elif [ "$program" = tsc ]; then
+		"$0" npm
+		say "installing TypeScript $tsc_version in $tsc_prefix"
+		npm install --silent --no-audit --no-fund --prefix "$tsc_prefix" "typescript@$tsc_version"
 		continue
 	fi
 	wanted=$(packages_for "$program")

@@ -15,21 +15,22 @@ import (
 func main() { flowpact.Main(knock{module.New("knock", build), slog.Default()}) }
 
 type spec struct {
-	Guard  module.Port     `json:"guard" required:"true" doc:"The TCP port to keep shut."`
-	Knock  module.Port     `json:"knock" required:"true" doc:"The UDP port that opens it."`
-	Server module.PortName `json:"server" required:"true" doc:"The switch port of the server."`
-	Idle   module.Timeout  `json:"idle" doc:"How long it stays open unused. The default is 5m."`
+	Guard module.Port    `json:"guard" required:"true" doc:"The TCP port to keep shut."`
+	Knock module.Port    `json:"knock" required:"true" doc:"The UDP port that opens it."`
+	Open  module.Timeout `json:"open" doc:"How long a host may connect after its knock. The default is 1m."`
 }
 
 // build makes the rules that the controller judges against everyone else's.
 func build(s spec) (*module.Transaction, error) {
+	stranger := module.Or(module.Not(module.InSet(module.IP4Src, "knocked")), module.IP6)
 	return &module.Transaction{
+		DynamicSets: map[string]module.DynamicSet{"knocked": {Within: []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0")}}},
 		Rules: []module.Rule{{
-			ID: "knock", Origin: "knock", Actions: module.Controller,
-			Match: module.And(module.IP4, module.Not(module.Tagged), module.UDP.DstPort().Is(uint32(s.Knock))),
+			ID: "knock", Origin: "knock", Actions: module.Do(module.Notify, module.Drop), Override: true,
+			Match: module.And(module.IP4, module.UDP.DstPort().Is(uint32(s.Knock))),
 		}, {
-			ID: "shut", Origin: "guard", Actions: module.Drop, Learns: true,
-			Match: module.TCP.DstPort().Is(uint32(s.Guard)),
+			ID: "shut", Origin: "guard", Actions: module.Drop, Override: true,
+			Match: module.And(module.TCP.DstPort().Is(uint32(s.Guard)), stranger, module.Not(module.CTAdmitted)),
 		}},
 		React: func(sw module.Switch) module.Reactor { return door{spec: s, sw: sw} },
 	}, nil
@@ -43,20 +44,13 @@ type door struct {
 }
 
 func (d door) PacketIn(p module.Packet) {
-	const source = 26 // The offset of IPv4's source address in an untagged frame.
-	if len(p.Frame) < source+4 {
+	host := p.Headers().Src
+	if err := d.sw.Live().Add("knocked", cmp.Or(time.Duration(d.Open), time.Minute), netip.PrefixFrom(host, 32)); err != nil {
+		d.sw.Log().Warn("the door stays shut", "host", host, "error", err)
 		return
 	}
-	host := netip.AddrFrom4([4]byte(p.Frame[source:]))
-	if err := d.sw.Learn(module.Learnt{
-		Key: host.String(), Refines: "shut", Idle: cmp.Or(time.Duration(d.Idle), 5*time.Minute),
-		Match: module.IP4Src.Is(host), Actions: module.OutputTo(d.Server),
-	}); err != nil {
-		d.sw.Log().Warn("the door stays shut", "host", host, "error", err)
-	}
+	d.sw.Live().Event("has knocked", host)
 }
-
-func (d door) Expired(host string) { d.sw.Log().Info("the door is shut again", "host", host) }
 
 // knock is a module.Listener, so it hears of its rejections.
 type knock struct {

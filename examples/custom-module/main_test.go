@@ -10,46 +10,38 @@ import (
 	"github.com/flowpact/flowpact/module/moduletest"
 )
 
-const ssh = `
-- {name: ssh, module: knock, priority: 200, spec: {guard: 22, knock: 7000, server: srv, idle: 30s}}`
+const chain = `
+- {name: ssh, module: knock, priority: 200, spec: {guard: 22, knock: 7000, open: 30s}}
+- {name: fw, module: firewall, priority: 100, spec: {default: allow, rules: {id: guest, action: deny, from: 10.0.0.66}}}
+- {name: switch, module: l2, priority: 10}`
 
-func TestAKnockOpensTheDoorForItsSender(t *testing.T) {
-	transaction, err := moduletest.Build(module.New("knock", build), ssh)
-	if err != nil {
-		t.Fatal(err)
-	}
-	sw := moduletest.NewSwitch(t, transaction)
-	frame := append(make([]byte, 26), 10, 0, 0, 7)
+func TestAKnockOpensTheDoorForAWhile(t *testing.T) {
+	moduletest.Run(t, func(t *testing.T, c *moduletest.Controller) {
+		c.MustApply(chain)
+		expect := func(host, droppedBy string) {
+			t.Helper()
+			if got := c.Connect(module.Match("tcp.dst == 22 && ip4.src == " + host)); got.DroppedBy != droppedBy {
+				t.Errorf("%s: got %+v, want it dropped by %q", host, got, droppedBy)
+			}
+		}
+		expect("10.0.0.7", "ssh/shut")
+		c.Connect("udp.dst == 7000 && ip4.src == 10.0.0.7")
+		expect("10.0.0.7", "")
+		expect("10.0.0.8", "ssh/shut")
 
-	sw.Reactor.PacketIn(module.Packet{Rule: "knock", Frame: frame[:20]})
-	if len(sw.Learnt) != 0 {
-		t.Fatalf("a runt opened the door: %v", sw.Learnt)
-	}
-	sw.Reactor.PacketIn(module.Packet{Rule: "knock", Frame: frame})
-	want := module.Learnt{
-		Key: "10.0.0.7", Refines: "shut", Idle: 30 * time.Second,
-		Match: "ip4.src == 10.0.0.7", Actions: `outport = "srv"; output;`,
-	}
-	if got := sw.Learnt[want.Key]; got != want {
-		t.Errorf("learnt %+v, want %+v", got, want)
-	}
-}
+		// An open door leads to the rest of the chain, and not past it.
+		c.Connect("udp.dst == 7000 && ip4.src == 10.0.0.66")
+		expect("10.0.0.66", "fw/guest")
 
-func TestItRunsAheadOfALearningSwitch(t *testing.T) {
-	report, err := moduletest.Check(ssh+`
-- {name: switch, module: l2, priority: 10}`, module.New("knock", build))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if problems := moduletest.Problems(report); len(problems) > 0 {
-		t.Error(problems)
-	}
+		c.Advance(31 * time.Second)
+		expect("10.0.0.7", "ssh/shut")
+	}, module.New("knock", build))
 }
 
 func TestItHearsOfARuleThatBypassesIt(t *testing.T) {
 	var log strings.Builder
 	m := knock{module.New("knock", build), slog.New(slog.NewTextHandler(&log, nil))}
-	_, err := moduletest.Apply(ssh+`
+	_, err := moduletest.Apply(chain+`
 - {name: wire, module: flows, priority: 300, rules: {id: tcp, match: tcp, actions: 'outport = "srv"; output;'}}`, m)
 	if err != nil {
 		t.Fatal(err)

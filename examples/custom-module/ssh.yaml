@@ -5,4 +5,3 @@ priority: 200
 spec:
   guard: 22
   knock: 7000
-  server: srv

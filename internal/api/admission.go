@@ -34,7 +34,7 @@ type demand struct {
 }
 
 // wholeRoutes are those that only read, and make a copy of much of the state.
-var wholeRoutes = map[string]bool{"get-revision": true, "list-flows": true}
+var wholeRoutes = map[string]bool{"get-revision": true, "list-flows": true, "list-connections": true, "list-members": true}
 
 // native admits the requests of the routes under /v1.
 func (a admission) native(ctx huma.Context, next func(huma.Context)) {

@@ -51,6 +51,7 @@ func New(parts Parts) http.Handler {
 	api.UseMiddleware(guard(parts.Keyring, tenants.Name()), admit.native)
 	registerChanges(api, writer, queries)
 	registerQueries(api, queries)
+	registerLive(api, writer, queries)
 	registerAdopt(api, queries)
 	registerController(api, parts.Controller)
 	registerHistory(api, writer, queries)

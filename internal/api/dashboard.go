@@ -9,7 +9,6 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/view"
-	"github.com/flowpact/flowpact/internal/api/view/inventory"
 	"github.com/flowpact/flowpact/internal/api/web"
 )
 
@@ -27,6 +26,7 @@ type rejectionsInput struct {
 	Since  time.Time `query:"since"`
 	Before uint64    `query:"before" doc:"The \"next\" of the page before."`
 	Limit  int       `query:"limit" minimum:"1" maximum:"200" default:"25"`
+	ID     uint64    `query:"id" doc:"Only this rejection, with the traces of its witnesses."`
 }
 
 type chainInput struct {
@@ -40,6 +40,17 @@ type rulesInput struct {
 	Only        client.RuleClass `query:"only" enum:"never-hit,shared,flagged"`
 	Offset      int              `query:"offset" minimum:"0"`
 	Limit       int              `query:"limit" minimum:"1" maximum:"1000" default:"50"`
+	Name        string           `query:"name" example:"fw/ssh" doc:"Only this rule."`
+	Sort        string           `query:"sort" enum:"hits" doc:"The default is the order of the chain."`
+}
+
+type pactsInput struct {
+	Switch   string `query:"switch" doc:"A datapath id or description. The default is the first that is connected."`
+	Search   string `query:"search" maxLength:"256" doc:"Words that must all occur in a pact's name, match or actions."`
+	Kind     string `query:"kind" enum:"service,expectation,vital,owns,guard"`
+	Troubled bool   `query:"troubled" doc:"Only those with a finding or a dead backend."`
+	Offset   int    `query:"offset" minimum:"0"`
+	Limit    int    `query:"limit" minimum:"1" maximum:"1000" default:"50"`
 }
 
 // registerOverviews adds the routes that stay quick however much there is to list.
@@ -54,7 +65,12 @@ func registerOverviews(api huma.API, queries *view.Queries) {
 			return queries.Rejections(client.RejectionFilter(*in)), nil
 		})
 
-	stock := inventory.New(queries.Policy, queries.Fleet)
+	stock := queries.Inventory()
+	register(api, query("list-pacts", "/v1/pacts", "List a switch's services and other pacts, with their state and backends"),
+		func(ctx context.Context, in *pactsInput) (*client.PactList, error) {
+			return stock.Pacts(ctx, client.PactFilter(*in))
+		})
+
 	register(api, query("get-chain", "/v1/chain", "Describe a switch's chain, with its tables and traffic"),
 		func(ctx context.Context, in *chainInput) (*client.Chain, error) {
 			return stock.Chain(ctx, in.Switch)

@@ -12,7 +12,7 @@ import (
 // request that fits no route is answered with a problem, as all other errors are.
 func forgiving(mux *http.ServeMux) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == changesPath || r.URL.Path == tokensPath {
+		if r.URL.Path == changesPath || r.URL.Path == tokensPath || r.URL.Path == membersPath {
 			r = r.Clone(r.Context())
 			r.Header.Set("Content-Type", "application/json")
 		}

@@ -28,7 +28,7 @@ type flowsInput struct {
 type eventsInput struct {
 	Rule        string         `query:"rule" doc:"A rule, or a transaction." example:"fw/default"`
 	Switch      string         `query:"switch" doc:"A datapath id or description."`
-	Verdict     client.Verdict `query:"verdict" enum:"pass,forward,drop,reject,audit"`
+	Verdict     client.Verdict `query:"verdict" enum:"pass,forward,drop,reject,audit,note"`
 	Address     string         `query:"address" doc:"An address or prefix that holds the source or the destination."`
 	Port        uint16         `query:"port" doc:"The source or destination port."`
 	After       uint64         `query:"after" doc:"The \"next\" of the list before. The default is the newest events."`

@@ -20,8 +20,8 @@ func (a *app) planCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "plan -f FILE",
 		Short: "Show what apply would do, and change nothing",
-		Long: `Judge files against the controller's transactions, and show the rules and flows
-that would be added, changed and removed, and the packets whose fate would change.`,
+		Long: `Judge files against the controller's transactions, and show how the documents
+and their rules would differ, and the packets whose fate would change.`,
 		Example: `  flowpact plan -f firewall.yaml
   flowpact plan --set site --exit-code -f policy/`,
 	}

@@ -46,6 +46,8 @@ type app struct {
 	registry *build.Registry
 	// json and all are the flags of every command.
 	json, all bool
+	// flows is the flag of those that plan.
+	flows bool
 	// lastWords are printed after all else, an error included.
 	lastWords string
 }
@@ -108,7 +110,7 @@ Exit codes: 0 done or accepted, 1 conflict or stale revision, 2 bad input, 3 ser
 	root.SetErr(a.Err)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 
-	root.AddCommand(a.serveCommand(), a.importCommand(), a.getCommand(), a.schemaCommand(), a.versionCommand())
+	root.AddCommand(a.serveCommand(), a.importCommand(), a.getCommand(), a.schemaCommand(), a.versionCommand(), a.showCommand(), a.memberCommand())
 	root.AddCommand(a.stateCommands()...)
 	root.AddCommand(a.switchCommands()...)
 	for _, command := range []*cobra.Command{
@@ -120,6 +122,9 @@ Exit codes: 0 done or accepted, 1 conflict or stale revision, 2 bad input, 3 ser
 	}
 	arrange(root)
 	for _, command := range root.Commands() {
+		if command.Name() == "plan" || command.Flags().Lookup("dry-run") != nil {
+			command.Flags().BoolVar(&a.flows, "flows", false, "list the flows and groups in a plan")
+		}
 		addCompletions(command)
 	}
 	return root

@@ -32,7 +32,7 @@ func (a *app) eventsCommand() *cobra.Command {
 	follow := flags.BoolP("follow", "f", false, "go on printing events as they come")
 	flags.StringVar(&filter.Rule, "rule", "", "only those of this rule or transaction")
 	flags.StringVar(&filter.Switch, "switch", "", switchUsage)
-	flags.StringVar((*string)(&filter.Verdict), "verdict", "", "only pass, forward, drop, reject or audit")
+	flags.StringVar((*string)(&filter.Verdict), "verdict", "", "only pass, forward, drop, reject, audit or note")
 	flags.StringVar(&filter.Address, "address", "", "only those from or to this address or prefix")
 	flags.Uint16Var(&filter.Port, "port", 0, "only those from or to this TCP, UDP or SCTP port")
 	command.RunE = func(command *cobra.Command, _ []string) error {

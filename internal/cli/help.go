@@ -18,8 +18,8 @@ var sections = []struct {
 	title    string
 	commands []string
 }{
-	{"Change the rules:", []string{"check", "plan", "apply", "confirm", "edit", "append", "delete", "rollback", "import"}},
-	{"Look into them:", []string{"list", "get", "switches", "flows", "events", "trace", "explain", "history"}},
+	{"Change the rules:", []string{"check", "plan", "apply", "confirm", "edit", "append", "delete", "member", "rollback", "import"}},
+	{"Look into them:", []string{"list", "get", "switches", "show", "flows", "events", "trace", "explain", "history"}},
 	{"Run the controller:", []string{"serve", "attach", "detach", "adopt", "token", "backup", "restore"}},
 	{"Set up your tools:", []string{"schema", "completion", "version", "help"}},
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/flowpact/flowpact/client"
@@ -52,15 +54,25 @@ empty, and so drops everything, and names the ports that rules use but a switch 
 
 func (a *app) flowsCommand() *cobra.Command {
 	var filter client.FlowFilter
+	var watch bool
+	var interval time.Duration
 	command := &cobra.Command{
 		Use:   "flows",
 		Short: "List flows with their rules, reference counts and counters",
 		Long: `List the flows of the connected switches, each with the rules that it serves. A flow
-has one reference for each of them, and goes with the last.`,
+has one reference for each of them, and goes with the last.
+
+With --watch, go on listing the flows of rules whose counters move, each with what it
+has gained. With --json, each interval in which any moves is one line.`,
 		Example: `  flowpact flows
-  flowpact flows --switch edge-1 --transaction fw`,
+  flowpact flows --switch edge-1 --transaction fw --watch`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if watch && interval < 100*time.Millisecond {
+				return usageError(command, "--interval is at least 100ms")
+			} else if watch {
+				return a.watchFlows(command.Context(), filter, interval)
+			}
 			return query(a, render.Printer.Flows, func(c *client.Client) (*client.FlowList, error) {
 				return c.Flows(command.Context(), filter)
 			})
@@ -68,5 +80,7 @@ has one reference for each of them, and goes with the last.`,
 	}
 	command.Flags().StringVarP(&filter.Switch, "switch", "s", "", "only this switch: "+switchUsage)
 	command.Flags().StringVarP(&filter.Transaction, "transaction", "t", "", "only the flows that serve this transaction")
+	command.Flags().BoolVarP(&watch, "watch", "w", false, "go on showing which counters move")
+	command.Flags().DurationVar(&interval, "interval", time.Second, "the time between two looks of --watch")
 	return command
 }

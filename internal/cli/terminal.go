@@ -25,5 +25,5 @@ func wantsColour(w io.Writer) bool {
 
 // printer writes to out, which is stream or a buffer in front of it.
 func (a *app) printer(out, stream io.Writer) render.Printer {
-	return render.Printer{Out: out, All: a.all, Colour: wantsColour(stream)}
+	return render.Printer{Out: out, All: a.all, Details: a.flows, Colour: wantsColour(stream)}
 }

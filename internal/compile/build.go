@@ -124,6 +124,9 @@ func (b *build) run(touched []conflict.Touch) error {
 			}
 		}
 	}
+	if err := b.gatherLookups(); err != nil {
+		return err
+	}
 	stages := withConnectors(b.next.stages)
 	if len(stages) > MaxStages+1 {
 		return tooManyStages(b.next.chain, stages[len(stages)-1].firstEntry())
@@ -138,10 +141,15 @@ func (b *build) run(touched []conflict.Touch) error {
 	return b.tagStages()
 }
 
-// withConnectors puts an empty stage where each half of the chain needs a table for its last connector.
+// withConnectors puts an empty stage where each half of the chain needs a table for its last connector, and a stage for its look-ups.
 func withConnectors(stages []*stage) []*stage {
 	for _, follows := range []func(*stage) bool{(*stage).IsInner, func(s *stage) bool { return s.Egress }} {
 		if i := slices.IndexFunc(stages, follows); i >= 0 {
+			stages = slices.Insert(slices.Clone(stages), i, newStage(conflict.Place{}))
+		}
+	}
+	for i := len(stages) - 1; i >= 0; i-- {
+		if stages[i].lookups != 0 {
 			stages = slices.Insert(slices.Clone(stages), i, newStage(conflict.Place{}))
 		}
 	}

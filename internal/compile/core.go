@@ -115,9 +115,9 @@ func (p *Program) connectors(yield func(from, to uint8) bool) {
 			if !yield(from, end) {
 				return
 			}
-			from, end = s.number, tableDeliver
+			from, end = s.firstTable(), tableDeliver
 		}
-		if from != s.number && !yield(from, s.number) {
+		if from != s.firstTable() && !yield(from, s.firstTable()) {
 			return
 		}
 		from = s.number + 1
@@ -139,6 +139,7 @@ func (p *Program) coreFlows() (l flowList) {
 		}
 		first := len(l)
 		l.add(s.number, priorityMiss, "", s.number+1)
+		l.lookUpMembers(p, s)
 		l.undo(s)
 		for i := range l[first:] {
 			l[first+i].Cookie = s.cookie
@@ -170,9 +171,9 @@ func (l *flowList) undo(s *stage) {
 			l.add(s.number, priorityUndo, raise(flagTranslated)+translate, 0,
 				family, kind, bits(wire.CTMark, uint64(s.tag)<<markTagAt, markChoice), bits(regFlags, 0, flagTranslated))
 		}
-		add(state(wire.CTStateReply, 0), track(s.number, existingNAT))
+		add(state(wire.CTStateReply, 0), track(s.firstTable(), existingNAT))
 		// The kernel translates an error in the client's direction only for a commit.
-		add(state(wire.CTStateRelated, wire.CTStateReply), commit(s.number, existingNAT))
+		add(state(wire.CTStateRelated, wire.CTStateReply), commit(s.firstTable(), existingNAT))
 	}
 }
 

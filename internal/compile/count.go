@@ -2,7 +2,6 @@ package compile
 
 import (
 	"github.com/flowpact/flowpact/internal/conflict"
-	fs "github.com/flowpact/flowpact/internal/flowspace"
 )
 
 // A FlowCounts counts the flows of a program, and the flows that sharing and merging have saved.
@@ -31,8 +30,7 @@ func (p *Program) CountFlows() (c FlowCounts) {
 }
 
 func flowsAlone(e *conflict.Entry) (flows int) {
-	next := uint32(firstPortID)
-	count := matcher{portID: func(fs.Value) uint32 { next++; return next }}
+	count := counting()
 	count.products(conflict.Settled{Entry: e, Does: e.Actions}, func(p *product) bool {
 		n, _ := p.size()
 		flows += n

@@ -72,12 +72,14 @@ func (b *build) diff() (*Diff, error) {
 	d.EdgeChanged = (len(b.old.stages) == 0) != (len(b.next.stages) == 0) || len(b.changedPorts) > 0 ||
 		(b.old.needs^b.next.needs)&(needMACBindings|needTunnel|needEgress|needNormal|needFlood) != 0 ||
 		slices.ContainsFunc(b.stages, (*stageBuild).regroupsPorts)
-	moved := !slices.EqualFunc(b.old.stages, b.next.stages, func(s, t *stage) bool { return s.Place == t.Place && s.number == t.number })
+	moved := !slices.EqualFunc(b.old.stages, b.next.stages, func(s, t *stage) bool {
+		return s.Place == t.Place && s.number == t.number && s.firstTable() == t.firstTable()
+	})
 
 	// The flows of all of a stage's rules change with its table number.
 	for _, s := range b.stages {
 		if was := s.was; was != nil && s.slots.Len() > 0 &&
-			(was.number != s.number || moved && was.needs()&needTables != 0 ||
+			(was.number != s.number || was.lookups != s.lookups && was.lookups != 0 || moved && was.needs()&needTables != 0 ||
 				was.needs()&needEach != 0 && b.old.hashesAfter(was) != b.next.hashesAfter(s.stage) ||
 				was.tag != s.tag && was.tag != 0 && s.tag != 0 || (b.old.needs^b.next.needs)&encodingNeeds != 0) {
 			s.removed, s.added = slices.Collect(cow.All(was.slots)), slices.Collect(cow.All(s.slots))

@@ -55,7 +55,7 @@ func (l *flowList) egress(p *Program) {
 	for _, f := range []wire.Field{wire.XXReg0, wire.XXReg1, wire.Reg8, wire.Reg9} {
 		enter += wire.Set(f, wire.Value{})
 	}
-	enter += wire.Resubmit(p.stages[slices.IndexFunc(p.stages, func(s *stage) bool { return s.Egress })].number)
+	enter += wire.Resubmit(p.stages[slices.IndexFunc(p.stages, func(s *stage) bool { return s.Egress })].firstTable())
 	if p.needs&needEgressState == 0 {
 		l.add(tableDeliver, priorityEgress, wire.Clone(enter), 0, bits(regNetwork, 0, inEgress))
 	} else {

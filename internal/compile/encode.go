@@ -36,7 +36,7 @@ type instructions struct {
 const encodingNeeds = needAdmission | needSecondZone | needEgress | needHelper | needLabel | needReassembly
 
 func (p *Program) encoder(s *stage) *encoder {
-	return &encoder{matcher{p.ports.id, s.Egress}, s, p, p.needs & encodingNeeds, map[actionsKey]instructions{}}
+	return &encoder{matcher{p.ports.id, s.Egress, s.memberPattern}, s, p, p.needs & encodingNeeds, map[actionsKey]instructions{}}
 }
 
 // encoded is what one rule puts in the switch.

@@ -20,8 +20,17 @@ type Learnt struct {
 	Idle, Hard uint16
 }
 
+// MayDrop reports whether the rule may be a drop, which is judged against the chain's expectations.
+func (l Learnt) MayDrop() bool {
+	actions, err := lang.ParseActions(l.Actions)
+	return l.Refines != "" && (err != nil || actions.End == lang.Drop)
+}
+
 // maxLearntFlows bounds the flows of one learnt rule.
 const maxLearntFlows = 64
+
+// ErrBreaks is the error of a learnt rule that is sound in itself.
+var ErrBreaks = errors.New("the drop would break the expectation")
 
 var errTooManyFlows = fmt.Errorf("a learnt rule has at most %d flows", maxLearntFlows)
 
@@ -46,6 +55,7 @@ func (p *Program) Learnt(b *Binding, txn string, l Learnt) ([]wire.Flow, error) 
 	if err != nil {
 		return nil, err
 	}
+	parser.Declare(p.chain.Ref(refined).Txn.Declared)
 	match, actions, err := parser.Rule(l.Match, l.Actions)
 	if err != nil {
 		return nil, err
@@ -58,8 +68,12 @@ func (p *Program) Learnt(b *Binding, txn string, l Learnt) ([]wire.Flow, error) 
 		return nil, errors.New("a learnt rule cannot use connection tracking, or negate a protocol")
 	case needsOf(rule)&^(p.needs|needLoop) != 0:
 		return nil, errors.New("a learnt rule can use tunnels or the loop only if a declared rule does")
+	case refined.Actions.IsPass() && actions.End == lang.Drop:
+		if expectation, breaks := p.chain.BrokenBy(refined, match.Intersect(refined.Match), actions); breaks {
+			return nil, fmt.Errorf("%w %s", ErrBreaks, expectation)
+		}
 	case refined.Actions.IsPass() && !actions.IsPass():
-		return nil, fmt.Errorf("%s/%s is a plain pass, so a rule that refines it must be one", txn, l.Refines)
+		return nil, fmt.Errorf("%s/%s is a plain pass, so a rule that refines it must be one, or a drop", txn, l.Refines)
 	case !refined.Actions.IsPass() && (refined.Actions.End == lang.Next || actions.End == lang.Next):
 		return nil, fmt.Errorf("%s/%s is not a plain pass, so it and a rule that refines it must both end the chain", txn, l.Refines)
 	}

@@ -21,7 +21,7 @@ const (
 	tableDeny        = 246
 	tableDeliver     = 247
 	tableAdmit       = 248              // a subroutine
-	tableMark        = 249              // a subroutine
+	tableMark        = 249              // a subroutine, which has the members of dynamic sets too
 	tableMACBindings = wire.LearntTable // a subroutine, which has the addresses that switching learns too
 	tablePickUp      = 251
 	tableRoutines    = 252 // small subroutines, which regArgument chooses among
@@ -51,6 +51,8 @@ const (
 	regPortZone = regMark
 	// regSavedMark is ct_mark as egress sees it.
 	regSavedMark = regChoice
+	// regMembers has the answers of a stage's look-ups in dynamic sets.
+	regMembers = regChoice
 
 	// regNetwork holds a logical datapath's id, or in the chain the tunnel id: the
 	// switch does not keep that across a recirculation unless the tunnel has a destination.

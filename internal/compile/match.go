@@ -147,6 +147,14 @@ type matcher struct {
 	portID func(name fs.Value) uint32
 	// egress has connection state and marks matched on their saved copies.
 	egress bool
+	// members moves a pattern on the bits of dynamic sets to where the stage has them.
+	members func(fs.Pattern) fs.Pattern
+}
+
+// counting returns a matcher that makes as many terms as any would, but not the right ones.
+func counting() matcher {
+	next := uint32(firstPortID)
+	return matcher{portID: func(fs.Value) uint32 { next++; return next }, members: func(p fs.Pattern) fs.Pattern { return p }}
 }
 
 const listFields fs.Fields = 1<<fs.InPort | 1<<fs.OutPort | 1<<fs.IP4Src | 1<<fs.IP4Dst | 1<<fs.IP6Src | 1<<fs.IP6Dst
@@ -249,6 +257,10 @@ func (m matcher) terms(p protocol, t fs.Term) (terms []wire.Term) {
 	case tunnelFields.Has(f):
 		for _, p := range f.Patterns(t.Set) {
 			masked(field, []fs.Pattern{{Value: p.Value.Shr(lowestBit[f]), Mask: p.Mask.Shr(lowestBit[f])}}, 0)
+		}
+	case f == fs.Lookups:
+		for _, p := range f.Patterns(t.Set) {
+			masked(regMembers, []fs.Pattern{m.members(p)}, 0)
 		}
 	case f == fs.EthType && isMirrored(t.Set, f):
 		masked(regFlags, f.Patterns(t.Set), mirrorEthTypeAt)

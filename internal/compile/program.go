@@ -31,6 +31,7 @@ type Program struct {
 	// metered holds the rules with a meter, by its id.
 	metered *btree.BTreeG[*slot]
 	serial  uint32 // the last one given out
+	lookups []Lookup
 }
 
 // A stage is a table of the switch.
@@ -40,6 +41,8 @@ type stage struct {
 	tag    uint8  // marks the connections that its choices have taken; 0 if it has none
 	cookie uint64 // of its transaction
 	digest uint64 // the sum of those of its slots
+	// lookups has the bits of dynamic sets that its rules test.
+	lookups uint64
 
 	slots   *btree.BTreeG[*slot]
 	clauses *btree.BTreeG[clause]
@@ -181,6 +184,9 @@ func (p *Program) Tables() []TableInfo {
 		tables = append(tables, TableInfo{Number: from, Role: "link"})
 	}
 	for _, s := range p.stages {
+		if s.lookups != 0 {
+			tables = append(tables, TableInfo{Number: s.firstTable(), Role: "look-up"})
+		}
 		tables = append(tables, TableInfo{Number: s.number, Txn: s.Txn, Stage: s.Stage, Egress: s.Egress})
 	}
 	slices.SortFunc(tables, func(a, b TableInfo) int { return int(a.Number) - int(b.Number) })

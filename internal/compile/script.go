@@ -118,7 +118,7 @@ func (enc *encoder) table(stage int) (number uint8) {
 		switch {
 		case s.Txn != enc.Txn || s.Egress || s.IsInner() != (stage < 0):
 		case s.Stage == stage || s.Stage > stage && stage >= 0:
-			return s.number
+			return s.firstTable()
 		case stage >= 0:
 			number = s.number + 1
 		}

@@ -2,7 +2,6 @@ package compile
 
 import (
 	"github.com/flowpact/flowpact/internal/conflict"
-	fs "github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/support/memory"
 )
 
@@ -29,8 +28,7 @@ func (t *flowCount) add(chain *conflict.Chain, s conflict.Settled) error {
 		return nil
 	}
 	flows, conjunctions := 0, 0
-	next := uint32(firstPortID)
-	count := matcher{portID: func(fs.Value) uint32 { next++; return next }}
+	count := counting()
 	if ports > 1 {
 		s.Entry = onePort(s.Entry, s.Does.Choice.First)
 	}

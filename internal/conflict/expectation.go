@@ -90,14 +90,15 @@ func (c *Chain) dropsMartians() bool {
 }
 
 // breaking looks for a packet that enters at a site, whose chain is c, and does not do what x expects.
+// It takes dynamic sets to be empty, as each member is judged when it comes.
 func (w *walker) breaking(x *Expectation, at *pact.Site, c *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
 	if x.Reach != nil {
-		if miss := at.Breaking(&w.Walker, x.Reach, x.Match, within(fs.Everything(), s), avoid); miss != nil {
+		if miss := at.Breaking(&w.Walker, x.Reach, x.Match, within(at.Memberless(), s), avoid); miss != nil {
 			return miss.Path, true
 		}
 		return walk.Path{}, false
 	}
-	from := within(at.FromHosts(x.Match).Intersect(fs.Match{walk.Entering(at.Tested() | x.Match.Fields())}), s)
+	from := within(at.FromHosts(x.Match).Intersect(fs.Match{walk.Entering(at.Tested() | x.Match.Fields())}).Intersect(at.Memberless()), s)
 	return w.FirstPath(from, slices.Concat(avoid, x.exempt(c)), func(start walk.Path, goal func(walk.Path) bool) {
 		if x.Port == "" {
 			at.Undropped(&w.Walker, start, goal)
@@ -182,4 +183,14 @@ func (n *Node) explainFate(f *Finding, x *Expectation, packet fs.Packet) {
 		last = f.By[0]
 	}
 	f.Message, f.Advice = wording.Unmet(f.Rule, x.outcome(), traced.Reason, last, traced.Ending())
+}
+
+// Unmet returns the findings on the chain's expectations.
+func (c *Chain) Unmet() (findings []Finding) {
+	for _, txn := range c.txns {
+		for i := range txn.expectations {
+			findings = (&Node{Chain: c}).appendUnmet(findings, txn, &txn.expectations[i], txn.expectations[i].broken)
+		}
+	}
+	return findings
 }

@@ -73,6 +73,8 @@ type Finding struct {
 	Enters, On string
 	// Likewise counts the further rules of its transaction that have this finding for the same cause.
 	Likewise int
+	// Others are the pacts among those.
+	Others []Ref
 	// offered is advice that has yet to be tried: see [Chain.Advise].
 	offered []wording.Advice
 	// followed says that it is about where connections end, which the chain of a linked switch cannot say alone.

@@ -24,8 +24,9 @@ type Node struct {
 	Tunnel Tunnel
 	// Followed has its expectations and services judged over the whole network. Alone says that its chain is also judged by itself, for other switches.
 	Followed, Alone bool
-	// Learnt is that of [trace.Switch].
-	Learnt trace.Learnt
+	// Learnt and Members are those of [trace.Switch].
+	Learnt  trace.Learnt
+	Members trace.Members
 }
 
 // A Link carries what leaves a port to a port of another switch.

@@ -227,6 +227,9 @@ func pactFindings(pacts []judgedPact) (findings []Finding) {
 		} else if f.isAcknowledged() {
 			findings = append(findings, f) // Each has an entry of its own, which must be seen to fit.
 			causes = append(causes, same)
+		} else {
+			first := &findings[slices.Index(causes, same)]
+			first.Others = append(first.Others, p.ref)
 		}
 	}
 	for i, same := range causes {
@@ -263,4 +266,35 @@ func (p judgedPact) finding() Finding {
 		}
 	}
 	return f
+}
+
+// A Pact is a service, an expectation, or something else that a transaction needs from the whole chain.
+type Pact struct {
+	Kind Kind
+	Rule Ref
+}
+
+// Pacts lists those of the chain: the services, the expectations, and then the rest. A name is listed once.
+func (c *Chain) Pacts() (all []Pact) {
+	for _, t := range c.tables {
+		if t.Choices == 0 || t.Undo {
+			continue
+		}
+		for rec := range t.all() {
+			if pact.IsService(t.Header, rec.Entry) {
+				all = append(all, Pact{Service, Ref{Txn: t.Header, Rule: rec.rule}})
+			}
+		}
+	}
+	for _, txn := range c.txns {
+		for _, x := range txn.expectations {
+			all = append(all, Pact{Unmet, Ref{Txn: txn.Header, Rule: x.rule}})
+		}
+	}
+	for _, p := range c.pacts {
+		if p.kind != Service && p.nth == 0 {
+			all = append(all, Pact{p.kind, p.ref})
+		}
+	}
+	return all
 }

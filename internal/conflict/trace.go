@@ -19,7 +19,7 @@ func (c *Chain) Trace(packet string) (pact.Trace, error) { return (&Node{Chain: 
 func (n *Node) Trace(packet string) (pact.Trace, error) { return n.site().Trace(packet) }
 
 // Live returns a copy of the node, and of all that it leads to, with what their switches have learnt. Its traces stop at a signal.
-func (n *Node) Live(signal halt.Signal, learnt func(*Node) trace.Learnt) *Node {
+func (n *Node) Live(signal halt.Signal, members trace.Members, learnt func(*Node) trace.Learnt) *Node {
 	copies := map[*Node]*Node{}
 	var peers map[netip.Addr]*Node
 	var of func(*Node) *Node
@@ -28,6 +28,7 @@ func (n *Node) Live(signal halt.Signal, learnt func(*Node) trace.Learnt) *Node {
 			return copies[n]
 		}
 		live := new(*n)
+		live.Members = members
 		copies[n], live.Chain, live.Learnt, live.Links = live, n.Chain.Until(signal), learnt(n), map[string]Link{}
 		for port, link := range n.Links {
 			link.To = of(link.To)
@@ -66,7 +67,7 @@ func (v *converter) convert(n *Node) *trace.Switch {
 	c := n.Chain
 	sw := &trace.Switch{
 		Name: n.Name, Tables: c.pipeline.Tables, Egress: c.egress.pipeline.Tables, EgressPorts: sync.OnceValue(c.egress.outports),
-		Ref: c.Ref, Links: map[string]trace.Link{}, Learnt: n.Learnt, Halt: c.halt,
+		Ref: c.Ref, Links: map[string]trace.Link{}, Learnt: n.Learnt, Members: n.Members, Halt: c.halt,
 	}
 	v.made[n] = sw
 	for _, txn := range c.txns {

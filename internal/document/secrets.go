@@ -61,14 +61,21 @@ func (s *Secrets) Any() bool {
 // Scrub takes the secrets that a module has quoted out of its [Errors].
 func (s *Secrets) Scrub(err error) error {
 	if list, ok := errors.AsType[Errors](err); ok && s.Any() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		replacer := s.replacer()
 		for _, mistake := range list {
-			mistake.Message = replacer.Replace(mistake.Message)
+			mistake.Message = s.Hide(mistake.Message)
 		}
 	}
 	return err
+}
+
+// Hide returns a text without the secrets.
+func (s *Secrets) Hide(text string) string {
+	if !s.Any() {
+		return text
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.replacer().Replace(text)
 }
 
 func (s *Secrets) replacer() *strings.Replacer {

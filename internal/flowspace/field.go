@@ -62,7 +62,8 @@ const (
 	TunSrc   = Spare + 1
 	TunDst   = Spare + 2
 	Datapath = Spare + 3 // a name, like a port's
-	Bound    = Spare + 4 // the MAC address that a look-up of a neighbour would find
+	// Lookups has what the switch's live tables would answer: a neighbour's MAC address, and in the low half whether dynamic sets hold the packet's addresses.
+	Lookups = Spare + 4
 	// Variable and the fields after it stand for values that a search has yet to choose.
 	Variable = Spare + 5
 

@@ -2,8 +2,10 @@ package lang
 
 import (
 	"maps"
+	"net"
 	"reflect"
 	"slices"
+	"strconv"
 
 	"github.com/flowpact/flowpact/internal/packet"
 
@@ -146,6 +148,26 @@ type Option struct {
 
 // IsOffered reports whether new connections may take the option. One of weight 0 only keeps those that it has.
 func (o Option) IsOffered() bool { return o.Weight > 0 }
+
+// Describe writes one of the choice's options: an address with its port, if it has one, or the value that it selects.
+func (c *Choice) Describe(o Option) string {
+	kind, bits := ip4Address, 0
+	for _, s := range c.Target {
+		bits += s.Bits
+	}
+	switch {
+	case c.IPv6 || bits == ip6Address.bits():
+		kind = ip6Address
+	case bits == macAddress.bits():
+		kind = macAddress
+	case c.Kind == Select && (bits != ip4Address.bits() || o.Value.Lo < 1<<24):
+		kind = decimal
+	}
+	if o.Port == 0 {
+		return format(o.Value, kind)
+	}
+	return net.JoinHostPort(format(o.Value, kind), strconv.Itoa(int(o.Port)))
+}
 
 // Hashes reports whether the switch needs a hash of the packet to make the choice.
 func (c *Choice) Hashes() bool { return len(c.Options) > 1 && !c.RoundRobin }

@@ -15,6 +15,7 @@ type values struct {
 	isSet   bool
 	members []constant
 	named   []*addressSet
+	dynamic []DynamicSet
 	groups  [][]string
 }
 
@@ -56,12 +57,19 @@ func (p *matchParser) member(v *values) {
 	if !ok {
 		p.unknown(at, "unknown set %s%s", at, suggestion(name, slices.Sorted(maps.Keys(p.sets))))
 	}
-	v.named = append(v.named, set)
+	if at := slices.IndexFunc(p.dynamic, func(d DynamicSet) bool { return d.Name == name }); at >= 0 {
+		v.dynamic = append(v.dynamic, p.dynamic[at])
+	} else {
+		v.named = append(v.named, set)
+	}
 }
 
 func (p *matchParser) compare(r reference, op string, v values, negate bool) fs.Match {
 	if negate {
 		op = opposite[op]
+	}
+	if v.dynamic != nil && (op == "==" || op == "!=") {
+		return p.compareDynamic(r, op == "==", v)
 	}
 	var sets []fs.Set
 	switch op {

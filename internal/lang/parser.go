@@ -55,7 +55,11 @@ type Parser struct {
 type library struct {
 	sets   map[string]*addressSet
 	groups map[string][]string
-	halt   halt.Signal
+	// dynamic says which of the sets are, and egress which half of the chain they are looked up in.
+	dynamic   []DynamicSet
+	egress    bool
+	registers map[string]*symbol
+	halt      halt.Signal
 	// charged has the large sets that halt has been charged for.
 	charged *sync.Map
 }
@@ -91,7 +95,7 @@ func (p *Parser) Logical(t Table, match, actions string) (flowspace.Match, *Acti
 	}
 	a, ok := p.actions[actionsKey{t, actions}]
 	if !ok {
-		if a, err = parseActions(scanner{source: actions, table: t, names: p.Names}); err != nil {
+		if a, err = parseActions(scanner{source: actions, table: t, names: p.Names, own: p.registers}); err != nil {
 			return nil, nil, err
 		}
 		p.actions[actionsKey{t, actions}] = a
@@ -111,7 +115,7 @@ func (p *Parser) Match(text string) (flowspace.Match, error) { return p.LogicalM
 
 // LogicalMatch reads the match of a logical flow. It holds only packets of the flow's datapath.
 func (p *Parser) LogicalMatch(t Table, text string) (flowspace.Match, error) {
-	m, err := parseMatch(scanner{source: text, table: t, names: p.Names}, &p.library)
+	m, err := parseMatch(scanner{source: text, table: t, names: p.Names, own: p.registers}, &p.library)
 	if err != nil || t.Datapath == nil {
 		return m, err
 	}

@@ -53,7 +53,9 @@ func FormatPacket(p *fs.Packet, also fs.Fields) string {
 		}
 		requires, applies := s.requires.Holding(p)
 		switch {
-		case !applies, v.IsZero() && (s.slice.Bits == 1 || s.notation == portName || f == fs.CtMark):
+		case !applies, v.IsZero() && (s.slice.Bits == 1 || s.notation == portName || f == fs.CtMark || s.name == "in_sets"):
+			continue
+		case s.slice == boundMAC && v.IsZero() && !p[f].IsZero():
 			continue
 		case s.slice.Bits == 1:
 			terms = append(terms, s.name)

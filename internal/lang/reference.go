@@ -61,6 +61,9 @@ func (s *scanner) reference(inPacket bool, others ...string) reference {
 	at := s.take()
 	known, names := s.vocabulary()
 	sym, ok := known[at.text]
+	if !ok && s.table.Datapath == nil {
+		sym, ok = s.own[at.text]
+	}
 	switch {
 	case !at.isName():
 		s.fail(at, "expected a field, found %s", at)

@@ -48,6 +48,8 @@ type scanner struct {
 	table    Table
 	names    Names
 	inPacket bool
+	// own has the registers that the transaction has named.
+	own map[string]*symbol
 }
 
 func (s *scanner) fail(at token, format string, args ...any) {

@@ -125,9 +125,10 @@ var headers = append([]*symbol{
 	part("flags.switched", fs.Flags, 3, 1, decimal, readOnly, "1"),
 	part("flags.tracked", fs.Flags, 2, 1, decimal, packetOnly, "1"),
 	{name: "bound.mac", slice: boundMAC, notation: macAddress, access: packetOnly, needs: "1"},
+	part("in_sets", fs.Lookups, 0, LookupBits, hex, packetOnly, "1"),
 }, registers()...)
 
-var boundMAC = fs.Slice{Field: fs.Bound, Offset: 128 - 48, Bits: 48}
+var boundMAC = fs.Slice{Field: fs.Lookups, Offset: 128 - 48, Bits: 48}
 
 const tunnelFields fs.Fields = 1<<fs.TunID | 1<<fs.TunSrc | 1<<fs.TunDst
 

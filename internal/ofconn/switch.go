@@ -206,6 +206,12 @@ func (s *Switch) FlowStats(ctx context.Context) ([]wire.FlowStats, error) {
 	return flows, nil
 }
 
+// FlowsWith returns the flows that have a cookie. The switch finds them without a pass over the others.
+func (s *Switch) FlowsWith(ctx context.Context, cookie uint64) (flows []wire.FlowStats, err error) {
+	err = request(ctx, s.conn, func(reply wire.FlowsReply) { flows = append(flows, reply.Flows...) }, wire.FlowsRequest{Cookie: cookie})
+	return flows, err
+}
+
 // MACs returns the addresses that the switch has learnt by flows, without the names of their ports.
 func (s *Switch) MACs(ctx context.Context) (macs []switchport.MAC, err error) {
 	err = request(ctx, s.conn, func(reply wire.FlowsReply) {

@@ -41,7 +41,7 @@ func (p *Policy) Observe(observed Observation) (*Proposal, error) {
 	overLimit := map[uint64]error{}
 	for {
 		next := &Policy{Revision: p.Revision, entries: p.entries, switches: switches, zones: p.zones}
-		next.makeChains(halt.Signal{}, p, overLimit)
+		_, _ = next.makeChains(halt.Signal{}, p, overLimit) // Bits that must be shared show as findings.
 		proposal := p.judge(next, Change{}, conflict.Bounds{})
 		id, err := proposal.compile()
 		if err == nil {

@@ -169,10 +169,13 @@ func (p *Policy) scopes(own map[Scope]uint64) []Scope {
 }
 
 // makeChains groups the scopes by their transactions, into chains without rules.
-// It takes over from old what has not changed.
-func (p *Policy) makeChains(signal halt.Signal, old *Policy, overLimit map[uint64]error) {
+// It takes over from old what has not changed. It makes them all even if it returns the results of [Policy.allot] with an error.
+func (p *Policy) makeChains(signal halt.Signal, old *Policy, overLimit map[uint64]error) (moved bool, err error) {
 	p.describeFabric(old)
 	p.makeVariants(signal, old, overLimit)
+	if moved, err = p.allot(signal, old); moved {
+		p.makeVariants(signal, old, overLimit)
+	}
 	own := map[Scope]uint64{}
 	for at := range p.variants {
 		own[p.switches[at.sw].scope()] = at.sw
@@ -206,6 +209,7 @@ func (p *Policy) makeChains(signal halt.Signal, old *Policy, overLimit map[uint6
 		p.byScope[scope] = chain
 	}
 	p.markFollowed()
+	return moved, err
 }
 
 // changeFrom returns what turns the rules of old into those of c.

@@ -47,7 +47,10 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	next.makeChains(change.Halt, p, nil)
+	moved, noRoom := next.makeChains(change.Halt, p, nil)
+	if moved {
+		change.Earlier = nil // It shares the submitted entries, which now have other rules.
+	}
 	bounds := next.bounds(change.Limits, change.Put)
 	bounds.Force = change.Force
 	alwaysAccepted := change.Undoes || p.onlyLosesSwitches(change) && change.Limits == nil
@@ -56,7 +59,7 @@ func (p *Policy) Propose(change Change) (*Proposal, error) {
 	}
 	err = errors.Join(err, next.checkRoles(change.Put), next.checkLinks(change.Put), next.checkPlacement(p, change.Limits))
 	if err == nil && !alwaysAccepted {
-		err = next.newFaults(p, change.Put, bounds.Delegated)
+		err = errors.Join(noRoom, next.newFaults(p, change.Put, bounds.Delegated))
 	}
 	if err != nil {
 		return nil, err

@@ -32,7 +32,7 @@ func Restore(revision uint64, entries []*Entry, switches []Switch, zones ZoneRan
 		if err := p.confineZones(); err != nil {
 			return nil, err
 		}
-		p.makeChains(halt.Signal{}, Empty(), overLimit)
+		_, _ = p.makeChains(halt.Signal{}, Empty(), overLimit) // Bits that must be shared show as findings.
 		id, err := p.restoreChains(layouts)
 		if err == nil {
 			p.judgeNetwork(halt.Signal{}, Empty())

@@ -101,6 +101,10 @@ func (c *commit) add(ctx context.Context, u Update) error {
 		c.entry.table(recordsTables + name)
 		c.entry.setAll(owner.Records)
 	}
+	if len(u.Dynamic) > 0 {
+		c.entry.table(dynamicTable)
+		c.entry.setAll(u.Dynamic)
+	}
 	c.entry.table(switchesTable)
 	for _, id := range u.Forget {
 		c.entry.set(numbered("", id), nil)

@@ -180,7 +180,7 @@ func (db *DB) load(ctx context.Context) (_ *State, err error) {
 			return nil, err
 		}
 	}
-	state := &State{Revision: x.revision, Layouts: map[string]Layout{}, Owners: map[string]Owner{}}
+	state := &State{Revision: x.revision, Layouts: map[string]Layout{}, Owners: map[string]Owner{}, Dynamic: t[dynamicTable]}
 	for _, name := range slices.Sorted(maps.Keys(x.documents)) {
 		doc := *x.documents[name]
 		if doc.Text, err = readText(ctx, db.backend, doc.Stored, nil); errors.Is(err, errNoText) {

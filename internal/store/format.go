@@ -26,6 +26,7 @@ import (
 //	switches      16 hexadecimal digits: JSON of a Switch
 //	owners        NAME: JSON of an Owner
 //	records/NAME  that owner's keys and values
+//	dynamic       TRANSACTION/SET/PREFIX: JSON of a member or a lease
 //	history       N: JSON of an Event
 const format = 3
 
@@ -52,6 +53,7 @@ const (
 	switchesTable  = "switches"
 	ownersTable    = "owners"
 	historyTable   = "history"
+	dynamicTable   = "dynamic"
 	layoutTables   = "layout/"
 	recordsTables  = "records/"
 

@@ -75,6 +75,8 @@ type State struct {
 	Switches []Switch
 	// Owners holds what each service has stored, by its name.
 	Owners map[string]Owner
+	// Dynamic holds the members of dynamic sets, and leases.
+	Dynamic map[string][]byte
 }
 
 // An Owner is the resources of a service in the controller.
@@ -147,6 +149,8 @@ type Update struct {
 	Forget []uint64
 	// Owners hold only the records that change.
 	Owners map[string]Owner
+	// Dynamic does too. A nil value deletes its key.
+	Dynamic map[string][]byte
 }
 
 // A LayoutUpdate edits the layout of one chain.

@@ -21,7 +21,7 @@ const databaseTimeout = 10 * time.Second
 func (d *Datapath) followDatabase() {
 	var failing bool
 	for {
-		changed, retry := d.databases.Changed(), (<-chan time.Time)(nil)
+		changed, retry := d.config.Databases.Changed(), (<-chan time.Time)(nil)
 		d.portsChanged.raise()
 		err := d.configure()
 		if err != nil && d.life.Err() == nil {
@@ -41,7 +41,7 @@ func (d *Datapath) followDatabase() {
 }
 
 func (d *Datapath) configure() error {
-	bridge, unknown := d.databases.Switch(d.sw.ID())
+	bridge, unknown := d.config.Databases.Switch(d.sw.ID())
 	if unknown != nil {
 		return nil // Problems tells of it.
 	}
@@ -69,7 +69,7 @@ func (d *Datapath) Problems() (problems []client.SwitchProblem) {
 		problems = append(problems, client.SwitchProblem{Severity: severity, Kind: kind, Message: fmt.Sprintf(format, args...), Advice: advice})
 	}
 	binding := d.view.Load().binding
-	if bridge, err := d.databases.Switch(d.sw.ID()); err != nil {
+	if bridge, err := d.config.Databases.Switch(d.sw.ID()); err != nil {
 		unknown := "bonds, iface-ids and long port names are unknown, or as they were last seen"
 		if binding.Blind {
 			unknown += ", and floods, which must cross egress rules, go out as if no port had a VLAN tag"

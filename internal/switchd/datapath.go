@@ -2,8 +2,8 @@
 //
 // Invariant: one goroutine sends every change to a switch, so connecting, port
 // changes, learnt rules and transactions never race. Unless the switch is behind,
-// it holds exactly the chain's program, its edge flows, its learnt flows and
-// its bindings.
+// it holds exactly the chain's program, its edge flows, its learnt flows,
+// its bindings and the members of its dynamic sets.
 package switchd
 
 import (
@@ -24,6 +24,8 @@ import (
 	"github.com/flowpact/flowpact/internal/ovsdb"
 	"github.com/flowpact/flowpact/internal/packet"
 	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/dynamic"
+	"github.com/flowpact/flowpact/module"
 )
 
 // A switch that is behind is tried again after a wait that doubles between these.
@@ -34,15 +36,23 @@ const (
 
 var errUnread = errors.New("its flows have not been read back yet")
 
+// Config is what all datapaths of a controller share.
+type Config struct {
+	Databases *ovsdb.Directory
+	// Grace is the time that the switch's cache gets to follow a step of a transition.
+	Grace   time.Duration
+	Log     *slog.Logger
+	OnEvent func(client.Event)
+	// Live returns the handle of a document for a reactor.
+	Live func(life context.Context, name string) module.Live
+}
+
 // A Datapath runs a chain on one connection to a switch.
 type Datapath struct {
-	sw        *ofconn.Switch
-	databases *ovsdb.Directory
-	zone      uint16
-	// grace is the time that the switch's cache gets to follow a step of a transition.
-	grace   time.Duration
-	log     *slog.Logger
-	onEvent func(client.Event)
+	sw     *ofconn.Switch
+	config Config
+	zone   uint16
+	log    *slog.Logger
 
 	life    context.Context
 	end     context.CancelFunc
@@ -63,6 +73,7 @@ type Datapath struct {
 	retiring atomic.Pointer[retiring]
 
 	// These belong to the goroutine.
+	members  *dynamic.State
 	learnt   *learntSet
 	bindings *bindings
 	logLimit rate.Sometimes
@@ -91,11 +102,9 @@ type Datapath struct {
 }
 
 // Start brings a switch up to a chain, in the background, and keeps it there.
-func Start(sw *ofconn.Switch, databases *ovsdb.Directory, known policy.Switch, chain *policy.Chain, grace time.Duration,
-	log *slog.Logger, onEvent func(client.Event),
-) *Datapath {
+func Start(sw *ofconn.Switch, known policy.Switch, chain *policy.Chain, members *dynamic.State, config Config) *Datapath {
 	d := &Datapath{
-		sw: sw, databases: databases, zone: known.Zone, grace: grace, transitions: rand.Uint32(), log: log.With("switch", sw.String()), onEvent: onEvent,
+		sw: sw, config: config, zone: known.Zone, members: members, transitions: rand.Uint32(), log: config.Log.With("switch", sw.String()),
 		stopped: make(chan struct{}), readBack: make(chan struct{}), queue: queue{ready: newSignal()},
 		portsChanged: newSignal(), settingsChanged: newSignal(), learntChanged: newSignal(), bindingsPut: newSignal(),
 		eventLimit: rate.NewLimiter(maxEventRate, 2*maxEventRate), bindings: newBindings(), logLimit: rate.Sometimes{Interval: time.Minute},
@@ -106,7 +115,7 @@ func Start(sw *ofconn.Switch, databases *ovsdb.Directory, known policy.Switch, c
 	d.behind.Store(&errUnread)
 	// The flows that the switch already holds may send packets before it is read back.
 	d.view.Store(&view{})
-	d.switchTo(d.prepare(chain, Interfaces(sw, databases, known.Interfaces), true))
+	d.switchTo(d.prepare(chain, Interfaces(sw, config.Databases, known.Interfaces), true))
 	d.queueChange(0, func() {}, nil) // Jobs wait for the read-back, so the switch is not idle before it.
 	d.EmptyZones(known.Released)
 	go d.run()
@@ -192,6 +201,11 @@ func (d *Datapath) wantedAfter(s step) ofconn.Wanted {
 	return ofconn.Wanted{Groups: s.groups(), Meters: program.Meters(), Flows: func(yield func(wire.Flow) bool) {
 		for owned := range program.Flows() {
 			if !yield(owned.Flow) {
+				return
+			}
+		}
+		for flow := range d.memberFlows(program.Lookups()) {
+			if !yield(flow) {
 				return
 			}
 		}

@@ -1,8 +1,11 @@
 package switchd
 
 import (
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 )
@@ -43,6 +46,11 @@ func (d *Datapath) wanted(keys map[wire.FlowKey]bool) []wire.Flow {
 	}
 	sift(v.edge...)
 	sift(v.epoch...)
+	if slices.ContainsFunc(slices.Collect(maps.Keys(keys)), compile.MayBeMember) {
+		for flow := range d.memberFlows(v.chain.Program.Lookups()) {
+			sift(flow)
+		}
+	}
 	rules := map[learntID]bool{}
 	for key := range keys {
 		if id, learnt := d.learnt.byFlow[key]; learnt {

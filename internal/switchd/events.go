@@ -36,7 +36,7 @@ func (d *Datapath) report(v *view, call compile.Call, in wire.PacketIn) bool {
 	if !readHeaders(&event, in.Packet) {
 		return false
 	}
-	d.onEvent(event)
+	d.config.OnEvent(event)
 	return true
 }
 

@@ -26,6 +26,8 @@ type learntSet struct {
 	rules  map[learntID]learntRule
 	byFlow map[wire.FlowKey]learntID
 	groups map[uint32]wire.Group
+	// mayDrop is set once it has had a rule that any change to the chain could make wrong.
+	mayDrop bool
 }
 
 func newLearntSet() *learntSet {
@@ -46,6 +48,7 @@ func (s *learntSet) add(v *view, id learntID, learnt learntSpec) bool {
 		}
 	}
 	annotate(flows, id.key, learnt)
+	s.mayDrop = s.mayDrop || learnt.MayDrop()
 	s.rules[id] = learntRule{learnt, flows, v.chain.Program.LearntGroups(id.reactor.txn, learnt.Learnt)}
 	for _, group := range s.rules[id].groups {
 		s.groups[group.ID] = group

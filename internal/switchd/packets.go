@@ -70,7 +70,7 @@ func (d *Datapath) dispatch(in wire.PacketIn) bool {
 		port, present = string(module.Loop), true
 	}
 	packet := module.Packet{
-		Rule: call.Rule.Rule.ID, InPort: port, Registers: call.Registers, Time: time.Now(),
+		Rule: call.Rule.Rule.ID, InPort: port, Registers: call.Registers, Named: call.Rule.Txn.Declared.Read(call.Registers), Time: time.Now(),
 		TunnelID: call.TunnelID, Connection: call.Connection,
 	}
 	if from := uint32(wire.Lookup(in.Metadata, wire.TunSrc).Lo); from != 0 {

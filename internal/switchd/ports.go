@@ -28,7 +28,7 @@ func (d *Datapath) PortsChanged() { d.portsChanged.raise() }
 
 func (d *Datapath) followPorts() {
 	old := d.view.Load()
-	interfaces := Interfaces(d.sw, d.databases, old.interfaces)
+	interfaces := Interfaces(d.sw, d.config.Databases, old.interfaces)
 	if slices.Equal(interfaces, old.interfaces) {
 		return
 	}

@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"net/netip"
 	"time"
 
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
 
-	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/module"
@@ -25,20 +23,10 @@ func (r *reactor) Learn(rule module.Learnt) error {
 	if r.life.Err() != nil {
 		return errStopped
 	}
-	idle, idleErr := seconds(rule.Idle)
-	hard, hardErr := seconds(rule.Life)
-	learnt := compile.Learnt{
-		Refines: rule.Refines, Match: string(rule.Match), Actions: string(rule.Actions), Idle: idle, Hard: hard,
-	}
-	if rule.IsMemo() {
-		learnt.Match = rule.Key
-	} else if rule.Refines == "" {
-		return fmt.Errorf("learn %s: it has a match or actions, and refines no rule", rule.Key)
-	}
 	v := r.datapath.view.Load()
-	_, err := v.chain.Program.Learnt(v.binding, r.txn, learnt)
-	if err := errors.Join(idleErr, hardErr, err); err != nil {
-		return fmt.Errorf("learn %s: %w", rule.Key, err)
+	learnt, err := v.chain.Learn(v.binding, r.txn, rule)
+	if err != nil {
+		return err
 	}
 
 	r.mu.Lock()
@@ -51,14 +39,6 @@ func (r *reactor) Learn(rule module.Learnt) error {
 	delete(r.expired, rule.Key)
 	r.datapath.learntChanged.raise()
 	return nil
-}
-
-// seconds rounds up, as zero would mean never.
-func seconds(timeout time.Duration) (uint16, error) {
-	if timeout < 0 || timeout > math.MaxUint16*time.Second {
-		return 0, fmt.Errorf("timeout %v is not within 0 to %d seconds", timeout, math.MaxUint16)
-	}
-	return uint16((timeout + time.Second - 1) / time.Second), nil
 }
 
 // Forget implements [module.Switch].
@@ -176,6 +156,9 @@ func (r *reactor) After(wait time.Duration, call func()) (cancel func()) {
 	context.AfterFunc(wanted, func() { timer.Stop() })
 	return cancel
 }
+
+// Live implements [module.Switch].
+func (r *reactor) Live() module.Live { return r.datapath.config.Live(r.life, r.txn) }
 
 // Context implements [module.Switch].
 func (r *reactor) Context() context.Context { return r.life }

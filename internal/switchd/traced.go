@@ -10,7 +10,6 @@ import (
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/conflict/trace"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/ovsdb"
 	"github.com/flowpact/flowpact/internal/switchport"
 )
@@ -50,13 +49,12 @@ func (s *learntSet) owned() (rules []ownedRule) {
 }
 
 func (l learntSoFar) Rule(refined ruleset.Ref, p *fs.Packet) *ruleset.Rule {
-	parser, _ := lang.NewParser(nil) // Only a set can be wrong.
 	for _, r := range l.rules() {
 		if r.txn != refined.Txn.Name || r.Refines != refined.Rule.ID {
 			continue
 		}
-		if match, actions, err := parser.Rule(r.Match, r.Actions); err == nil && match.Has(p) {
-			return &ruleset.Rule{Match: match, Actions: actions, MatchText: r.Match, ActionsText: r.Actions}
+		if rule := trace.Refining(refined, r.Match, r.Actions, p); rule != nil {
+			return rule
 		}
 	}
 	return nil
@@ -79,7 +77,7 @@ func (d *Datapath) MACs(ctx context.Context) ([]switchport.MAC, error) {
 	macs, err := d.sw.MACs(ctx)
 	if err == nil && macs == nil {
 		var bridge *ovsdb.Switch
-		if bridge, err = d.databases.Switch(d.sw.ID()); err == nil {
+		if bridge, err = d.config.Databases.Switch(d.sw.ID()); err == nil {
 			macs, err = bridge.MACs(ctx)
 		}
 	}

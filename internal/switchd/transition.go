@@ -41,7 +41,7 @@ func (d *Datapath) finish(t *compile.Transition) {
 // conclude takes a step once the cache has had time to follow the last. The switch has no way to say when it has.
 func (d *Datapath) conclude(diff *compile.Diff) error {
 	select {
-	case <-time.After(d.grace):
+	case <-time.After(d.config.Grace):
 	case <-d.life.Done():
 	}
 	return d.sw.Apply(d.life, withDiff(ofconn.Delta{}, diff))

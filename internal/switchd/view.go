@@ -43,7 +43,7 @@ func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interfac
 	v := &view{chain: chain, interfaces: interfaces, binding: old.binding, edge: old.edge, epoch: chain.Program.EpochFlows()}
 	v.mayHavePatchPorts = slices.ContainsFunc(interfaces, func(i switchport.Interface) bool { return i.Patch || !i.Described })
 	v.reactors, v.reacting = map[string]*reactor{}, map[string]*policy.Entry{}
-	relearn := false
+	relearn := d.learnt.mayDrop && old.chain.Rules != chain.Rules
 	for _, entry := range chain.Entries {
 		if entry.React == nil {
 			continue
@@ -63,6 +63,9 @@ func (d *Datapath) prepare(chain *policy.Chain, interfaces []switchport.Interfac
 	}
 
 	gone, come := slices.Clone(old.epoch), slices.Clone(v.epoch)
+	if old.chain != nil { // The first step is made by a read-back.
+		gone, come = slices.AppendSeq(gone, d.memberFlows(lookupsOnlyIn(old, v))), slices.AppendSeq(come, d.memberFlows(lookupsOnlyIn(v, old)))
+	}
 	var oldGroups, newGroups map[uint32]wire.Group
 	if rebind {
 		v.binding = chain.Program.Bind(compile.Switch{ID: d.sw.ID(), Interfaces: interfaces, Zone: d.zone, Zones: chain.Zones, MACTable: chain.MACTable()})

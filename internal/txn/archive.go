@@ -22,12 +22,8 @@ type archive struct {
 	records ownerRecords
 }
 
-func openArchive(ctx context.Context, config Config) (*archive, error) {
+func openArchive(ctx context.Context, config Config, state *store.State) (_ *archive, err error) {
 	s := config.Store
-	state, err := s.Load(ctx)
-	if err != nil {
-		return nil, err
-	}
 	entries := make([]*policy.Entry, len(state.Documents))
 	for i, stored := range state.Documents {
 		if entries[i], err = restoreEntry(config.Registry, stored); err != nil {

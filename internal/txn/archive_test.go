@@ -135,7 +135,7 @@ func TestTheStoreAlwaysRestoresTheLivePrograms(t *testing.T) {
 			"undo": func(t *rapid.T) {
 				change, err := m.read(t.Context(), Request{Files: []policy.File{drawDocument(t)}})
 				require.NoError(t, err)
-				proposal, _, err := m.propose(m.Policy(), change)
+				proposal, _, err := m.propose(m.Policy(), m.Dynamic(), change)
 				require.NoError(t, err)
 				undo, err := m.archive.save(ctx, step{Proposal: proposal})
 				require.NoError(t, err)

@@ -114,7 +114,7 @@ func (w *Writer) storeAndInstall(jobs []*job) error {
 		defer w.timed(Installing, began)
 		return finish()
 	})
-	w.published.Store(whole.After)
+	w.publish(whole.After)
 	w.fleet.Announce()
 	for _, j := range jobs {
 		if j.trial > 0 {

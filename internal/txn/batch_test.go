@@ -136,7 +136,7 @@ func TestJoinedDifferencesLeadToTheLastProgram(t *testing.T) {
 			}
 			change, err := m.read(t.Context(), request)
 			require.NoError(t, err)
-			proposal, _, err := m.propose(p, change)
+			proposal, _, err := m.propose(p, m.Dynamic(), change)
 			require.NoError(t, err)
 			p, proposals = proposal.After, append(proposals, proposal)
 		}

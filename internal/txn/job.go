@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/store"
 )
 
@@ -58,7 +59,11 @@ func (w *Writer) write(ctx context.Context, j *job) (*client.Report, error) {
 		j.verdict.Switches = j.installs()
 	}
 	if accepted := j.err == nil && j.verdict.Accepted; !j.tentative || accepted || errors.Is(j.err, store.ErrUncertain) {
-		w.config.Observer.Ended(ctx, j.verdict, j.err)
+		var proposed *policy.Policy
+		if j.err == nil {
+			proposed = j.judgement.proposal.After
+		}
+		w.config.Observer.Ended(ctx, j.verdict, proposed, j.err)
 	}
 	return j.verdict, j.err
 }

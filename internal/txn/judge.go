@@ -9,6 +9,7 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/dynamic"
 	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/policy/rights"
 	"github.com/flowpact/flowpact/internal/support/halt"
@@ -22,6 +23,7 @@ const judgingSlice = 250 * time.Millisecond
 // its own, so that the writer can leave it running.
 type judgement struct {
 	on        *policy.Policy
+	members   *dynamic.State
 	connected []uint64
 
 	// done is closed once the rest is set.
@@ -46,12 +48,13 @@ func (w *Writer) judge(j *job, p *policy.Policy) *policy.Policy {
 	if j.judgement == nil {
 		memory.Of(j.ctx).Keep() // What was read lasts, however often it is judged.
 	}
-	if connected := w.fleet.IDs(); j.judgement == nil || j.judgement.on != p || !slices.Equal(j.judgement.connected, connected) {
+	if connected := w.fleet.IDs(); j.judgement == nil || j.judgement.on != p || !slices.Equal(j.judgement.connected, connected) ||
+		w.Dynamic().HasGained(j.judgement.members) {
 		var earlier *policy.Proposal
 		if j.setAside > 0 {
 			earlier = j.judgement.proposal
 		}
-		j.judgement = &judgement{on: p, connected: connected, done: make(chan struct{})}
+		j.judgement = &judgement{on: p, members: w.Dynamic(), connected: connected, done: make(chan struct{})}
 		go w.runJudgement(j.ctx, j.judgement, j.draft, earlier)
 	}
 	made := j.judgement
@@ -101,21 +104,17 @@ func (w *Writer) runJudgement(ctx context.Context, made *judgement, draft draft,
 		made.change.Connected, made.change.Halt, made.change.Limits = made.connected, signal, rights.LimitsOf(rights.Caller(ctx), made.change)
 		change := made.change
 		change.Earlier = earlier
-		made.proposal, made.verdict, err = w.propose(made.on, change)
+		made.proposal, made.verdict, err = w.propose(made.on, made.members, change)
 		return err
 	})
 }
 
 // propose judges a change to a policy and, if it is accepted, compiles it.
-func (w *Writer) propose(p *policy.Policy, change policy.Change) (*policy.Proposal, *client.Report, error) {
-	proposal, err := p.Propose(change)
-	if err == nil && proposal.Accepted {
-		err = proposal.Compile()
-	}
+func (w *Writer) propose(p *policy.Policy, members *dynamic.State, change policy.Change) (*policy.Proposal, *client.Report, error) {
+	proposal, verdict, err := report.Judge(p, members, change)
 	if err != nil {
 		return nil, nil, err
 	}
-	verdict := report.Verdict(change, proposal)
 	verdict.Revision = proposal.Before.Revision
 	verdict.UnknownSwitches = w.fleet.UnknownSwitches(proposal.After, change.Put)
 	return proposal, verdict, nil

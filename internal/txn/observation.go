@@ -4,12 +4,18 @@ import (
 	"context"
 
 	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/module"
 )
 
 // A fleetWriter is the writer as its fleet sees it.
 type fleetWriter struct {
 	*lock
 	*Writer
+}
+
+// Live implements [fleet.Writer].
+func (w fleetWriter) Live(life context.Context, name string) module.Live {
+	return w.documents.Live(life, name)
 }
 
 // Record implements [fleet.Writer]. What has happened to a switch cannot be refused,
@@ -26,7 +32,7 @@ func (w fleetWriter) Record(observation policy.Observation) error {
 		return err
 	}
 	w.fleet.Follow(proposal)
-	w.published.Store(proposal.After)
+	w.publish(proposal.After)
 	if !proposal.Accepted {
 		w.config.Log.Warn("a change among the switches has uncovered a conflict; the rules are installed, and the errors stand")
 	}

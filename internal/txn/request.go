@@ -84,13 +84,15 @@ func (w *Writer) plan(ctx context.Context, draft draft, traced *client.TraceRequ
 			return err
 		}
 		change.Connected, change.Halt, change.Limits = w.fleet.IDs(), signal, rights.LimitsOf(rights.Caller(ctx), change)
-		proposal, judged, err := w.propose(p, rights.WithoutGuesses(rights.Caller(ctx), p, change))
+		proposal, judged, err := w.propose(p, w.Dynamic(), rights.WithoutGuesses(rights.Caller(ctx), p, change))
 		if err == nil && traced != nil {
-			judged.Trace, err = report.Trace(signal, proposal.After, report.Tracing{TraceRequest: *traced, Findings: judged.Findings})
+			judged.Trace, err = report.Trace(signal, proposal.After, report.Tracing{TraceRequest: *traced, Findings: judged.Findings, Members: w.Dynamic().Holds})
 		} else if err == nil && judged.Accepted {
 			judged.Plans, judged.Enforced = report.Plans(proposal), report.Enforced(proposal, w.fleet.Log().Recent)
 		}
-		verdict = judged
+		if verdict = judged; err == nil {
+			judged.Documents = report.Edits(proposal, judged.Transactions)
+		}
 		return err
 	})
 	return verdict, err
@@ -101,7 +103,7 @@ func (w *Writer) plan(ctx context.Context, draft draft, traced *client.TraceRequ
 func (w *Writer) Apply(ctx context.Context, request Request) (*client.Report, error) {
 	change, err := w.read(ctx, request)
 	if err != nil {
-		w.config.Observer.Ended(ctx, nil, err)
+		w.config.Observer.Ended(ctx, nil, nil, err)
 		return nil, err
 	}
 	return w.write(ctx, &job{draft: request.draft(change), trial: request.Confirm})

@@ -127,7 +127,7 @@ type outcomes struct {
 
 func (*outcomes) Timed(Phase, time.Duration) {}
 
-func (o *outcomes) Ended(_ context.Context, verdict *client.Report, err error) {
+func (o *outcomes) Ended(_ context.Context, verdict *client.Report, _ *policy.Policy, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.ended = append(o.ended, answer{verdict, err})

@@ -17,7 +17,7 @@ import (
 func (w *Writer) Rollback(ctx context.Context, revision uint64) (*client.Report, error) {
 	draft, err := w.draftRollback(ctx, revision)
 	if err != nil {
-		w.config.Observer.Ended(ctx, nil, err)
+		w.config.Observer.Ended(ctx, nil, nil, err)
 		return nil, err
 	}
 	return w.write(ctx, &job{draft: draft, cause: store.Cause{Rollback: &revision}})

@@ -14,7 +14,9 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/document/build"
+	"github.com/flowpact/flowpact/internal/live"
 	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/dynamic"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/support/batch"
 	"github.com/flowpact/flowpact/internal/switchd/fleet"
@@ -32,6 +34,8 @@ type Config struct {
 	// Zones are the conntrack zones that switches may use.
 	Zones    policy.ZoneRange
 	Switches fleet.Config
+	// Token returns the limited token with a name.
+	Token    func(ctx context.Context, name string) (client.Token, error)
 	Observer Observer
 	Log      *slog.Logger
 }
@@ -40,8 +44,8 @@ type Config struct {
 type Observer interface {
 	// Timed says how long a phase of a change has taken.
 	Timed(phase Phase, took time.Duration)
-	// Ended gives the verdict on a change, or else its error. The context is the submitter's.
-	Ended(ctx context.Context, verdict *client.Report, err error)
+	// Ended gives the verdict on a change and the policy that it was for, or else its error. The context is the submitter's.
+	Ended(ctx context.Context, verdict *client.Report, proposed *policy.Policy, err error)
 }
 
 // A Phase is one part of a change.
@@ -62,6 +66,12 @@ type Writer struct {
 	// published is what readers see: a change shows once it has been made.
 	published atomic.Pointer[policy.Policy]
 
+	// dynamic is like published. edited says that it has changed, and pruned is a policy that has a place for all of it.
+	dynamic   atomic.Pointer[dynamic.State]
+	edited    chan struct{}
+	pruned    *policy.Policy
+	documents *live.Documents
+
 	// lock is held for the whole of a change. It guards the archive, and the end of life.
 	lock    lock
 	archive *archive
@@ -71,7 +81,7 @@ type Writer struct {
 	// settling is held while a trial is confirmed or undone, and tried says that one may have begun.
 	settling sync.Mutex
 	tried    chan struct{}
-	undoer   sync.WaitGroup
+	timers   sync.WaitGroup
 
 	jobs *batch.Queue[*job]
 	// batchWindow is how long a batch goes on taking changes, and judgingSlice how long it waits for one verdict.
@@ -81,7 +91,15 @@ type Writer struct {
 // Open loads the transactions in a store. It fails if one no longer builds, as
 // to go on without it would take its flows off the switches.
 func Open(ctx context.Context, config Config) (*Writer, error) {
-	archive, err := openArchive(ctx, config)
+	state, err := config.Store.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	members, err := dynamic.Restore(state.Dynamic)
+	if err != nil {
+		return nil, err
+	}
+	archive, err := openArchive(ctx, config, state)
 	if err != nil {
 		return nil, err
 	}
@@ -89,11 +107,22 @@ func Open(ctx context.Context, config Config) (*Writer, error) {
 		config.Log.Warn("stored conntrack zones lie outside the default range; to move them, which cuts their connections once, name the range with --conntrack-zones",
 			"pairs", n, "range", config.Zones.String())
 	}
-	w := &Writer{config: config, archive: archive, jobs: batch.NewQueue[*job](), batchWindow: batchWindow, judgingSlice: judgingSlice, tried: make(chan struct{}, 1)}
+	w := &Writer{
+		config: config, archive: archive, jobs: batch.NewQueue[*job](), batchWindow: batchWindow, judgingSlice: judgingSlice,
+		tried: make(chan struct{}, 1), edited: make(chan struct{}, 1),
+	}
 	w.life, w.end = context.WithCancel(context.Background())
 	w.published.Store(archive.held)
+	w.dynamic.Store(members)
+	w.documents = live.New(w.life, w, config.Log)
 	w.fleet = fleet.New(w.life, config.Switches, fleetWriter{&w.lock, w}, config.Log)
-	w.undoer.Go(w.undoOverdue)
+	w.lock.Lock()
+	defer w.lock.Unlock()
+	// What has expired meanwhile must not reach a switch. If the store refuses, that is tried again.
+	_, _, _ = w.edit(ctx, dynamic.Expire)
+	w.publish(archive.held)
+	w.timers.Go(w.undoOverdue)
+	w.timers.Go(w.expire)
 	return w, nil
 }
 
@@ -102,7 +131,8 @@ func (w *Writer) Close() {
 	w.lock.Lock()
 	w.end()
 	w.lock.Unlock()
-	w.undoer.Wait()
+	w.timers.Wait()
+	w.documents.Wait()
 	w.fleet.Wait()
 }
 

@@ -1,4 +1,5 @@
-// Package moduletest tests a module with no controller and no switch.
+// Package moduletest tests a module with no server and no switch. [Run] gives a test a whole
+// [Controller]; [Check] and [NewSwitch] try a verdict or a reactor alone.
 //
 // Documents are given as YAML or JSON text, which errors and findings call
 // "test.yaml".
@@ -10,9 +11,8 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/document"
 	"github.com/flowpact/flowpact/internal/document/build"
-	"github.com/flowpact/flowpact/internal/modules"
 	"github.com/flowpact/flowpact/internal/policy"
-	"github.com/flowpact/flowpact/internal/policy/report"
+	"github.com/flowpact/flowpact/internal/policy/dynamic"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -40,7 +40,7 @@ func parse(m module.Module, documents string) (*build.Parsed, error) {
 	return registry.Parse(docs[0])
 }
 
-// Check judges documents as "flowpact check" does, with the built-in modules
+// Check judges documents as an empty controller does, with the built-in modules
 // and the extra ones. A conflict is in the report; an error means bad input.
 func Check(documents string, extra ...module.Module) (*client.Report, error) {
 	return check(policy.Empty(), documents, extra)
@@ -53,33 +53,13 @@ func Apply(documents string, extra ...module.Module) (*client.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, m := range extra {
-		listener, listens := m.(module.Listener)
-		if rejection, concerned := report.Rejection(verdict, m.Name()); listens && concerned {
-			listener.Rejected(rejection)
-		}
-	}
+	tell(extra, verdict)
 	return verdict, nil
 }
 
 func check(p *policy.Policy, documents string, extra []module.Module) (*client.Report, error) {
-	registry, err := build.NewRegistry(modules.All(extra...)...)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := policy.Read(registry, []policy.File{{Name: fileName, Content: []byte(documents)}})
-	if err != nil {
-		return nil, err
-	}
-	change := policy.Change{Put: entries}
-	proposal, err := p.Propose(change)
-	if err == nil && proposal.Accepted {
-		err = proposal.Fits()
-	}
-	if err != nil {
-		return nil, err
-	}
-	return report.Verdict(change, proposal), nil
+	_, verdict, err := judge(p, dynamic.Empty(), extra, []policy.File{{Name: fileName, Content: []byte(documents)}}, nil)
+	return verdict, err
 }
 
 // Problems lists a report's errors and warnings, each in the form

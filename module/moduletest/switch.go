@@ -3,15 +3,19 @@ package moduletest
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"errors"
 	"log/slog"
 	"maps"
+	"math"
 	"net/netip"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/flowpact/flowpact/internal/lang"
+	"github.com/flowpact/flowpact/internal/compile"
+	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -26,12 +30,15 @@ type Switch struct {
 
 	t           testing.TB
 	transaction *module.Transaction
-	parser      *lang.Parser
+	core        *core
+	name        string
+	reactsAs    [sha256.Size]byte
 
 	mu     sync.Mutex // for a reactor that has goroutines of its own
 	sent   []Frame
 	clock  time.Duration
 	timers []*timer
+	ages   map[string]age
 }
 
 type timer struct {
@@ -47,41 +54,64 @@ type Frame struct {
 	TunnelDst netip.Addr
 }
 
+// loneName is that of the transaction of [NewSwitch].
+const loneName = "test"
+
 // NewSwitch starts a transaction's reactor on a new switch.
 func NewSwitch(t testing.TB, transaction *module.Transaction) *Switch {
 	t.Helper()
-	parser, _ := lang.NewParser(nil) // only a set can be wrong
 	if transaction.React == nil {
 		t.Fatal("the transaction has no reactor")
 	}
-	s := &Switch{Learnt: map[string]module.Learnt{}, t: t, transaction: transaction, parser: parser}
-	s.Disconnected = map[string][]netip.Addr{}
+	c := newCore(t, nil)
+	if err := c.hold(loneName, transaction); err != nil {
+		t.Fatal(err)
+	}
+	return startSwitch(t, c, loneName, transaction)
+}
+
+func startSwitch(t testing.TB, c *core, name string, transaction *module.Transaction) *Switch {
+	s := &Switch{
+		Learnt: map[string]module.Learnt{}, Disconnected: map[string][]netip.Addr{},
+		t: t, core: c, name: name, transaction: transaction, ages: map[string]age{},
+	}
 	s.Reactor = transaction.React(s)
 	return s
 }
 
-// Learn implements [module.Switch]. A rule that a controller would refuse fails the test.
+// Learn implements [module.Switch]. A rule that a controller would refuse fails the test, unless that is for an expectation.
 func (s *Switch) Learn(rule module.Learnt) error {
 	s.t.Helper()
-	if rule.IsMemo() {
-		s.Learnt[rule.Key] = rule
-		return nil
+	p := s.core.policy.Load()
+	chain := p.Chains()[slices.IndexFunc(p.Chains(), func(c *policy.Chain) bool { return c.Runs(s.name) })]
+	if _, err := chain.Learn(chain.Program.Bind(compile.Switch{}), s.name, rule); errors.Is(err, compile.ErrBreaks) {
+		return err
+	} else if err != nil {
+		s.t.Fatal(err)
 	}
-	i := s.refined(rule)
-	if i < 0 {
-		s.t.Fatalf("learnt rule %q: there is no rule %q with Learns", rule.Key, rule.Refines)
-	}
-	_, actions, err := s.parser.Rule(string(rule.Match), string(rule.Actions))
-	if err != nil {
-		s.t.Fatalf("learnt rule %q: %v", rule.Key, err)
-	}
-	refined, err := lang.ParseActions(string(s.transaction.Rules[i].Actions))
-	if err != nil || refined.Choice == nil && (refined.IsPass() != actions.IsPass() || (refined.End == lang.Next) != (actions.End == lang.Next)) {
-		s.t.Fatalf("learnt rule %q must end the chain, or be a plain pass, as rule %q does", rule.Key, rule.Refines)
-	}
-	s.Learnt[rule.Key] = rule
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Learnt[rule.Key], s.ages[rule.Key] = rule, age{s.clock, s.clock}
 	return nil
 }
+
+// An age has the times at which a rule was learnt, and last hit.
+type age struct{ learnt, hit time.Duration }
+
+func (s *Switch) hit(key string) { s.ages[key] = age{s.ages[key].learnt, s.clock} }
+
+// timeOut expires the learnt rules whose time is over. Only a [Controller] knows which have had packets.
+func (s *Switch) timeOut() {
+	for _, key := range slices.Sorted(maps.Keys(s.Learnt)) {
+		rule, since := s.Learnt[key], s.ages[key]
+		if rule.Life > 0 && s.clock-since.learnt >= rule.Life || rule.Idle > 0 && s.clock-since.hit >= rule.Idle {
+			s.Expire(key)
+		}
+	}
+}
+
+// Live implements [module.Switch].
+func (s *Switch) Live() module.Live { return s.core.live(s.name) }
 
 // refined returns the index of the declared rule that a learnt one refines, or -1.
 func (s *Switch) refined(rule module.Learnt) int {
@@ -138,8 +168,27 @@ func (s *Switch) After(wait time.Duration, call func()) (cancel func()) {
 	}
 }
 
-// Advance lets time pass, and makes the calls that fall due, in order.
+// Advance lets time pass: it makes the calls that fall due, in order, and has members and leases expire.
 func (s *Switch) Advance(by time.Duration) {
+	s.advance(by)
+	s.core.mu.Lock()
+	s.core.ahead += by
+	s.core.mu.Unlock()
+	s.core.expire()
+}
+
+// untilNext returns the time until a call falls due.
+func (s *Switch) untilNext() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wait := time.Duration(math.MaxInt64)
+	for _, t := range s.timers {
+		wait = min(wait, t.due-s.clock)
+	}
+	return wait
+}
+
+func (s *Switch) advance(by time.Duration) {
 	s.mu.Lock()
 	end := s.clock + by
 	s.mu.Unlock()
@@ -163,6 +212,14 @@ func (s *Switch) nextTimer(end time.Duration) *timer {
 
 // Change replaces the transaction, as a controller does when its document changes.
 func (s *Switch) Change(transaction *module.Transaction) {
+	s.t.Helper()
+	if err := s.core.hold(s.name, transaction); err != nil {
+		s.t.Fatal(err)
+	}
+	s.replace(transaction)
+}
+
+func (s *Switch) replace(transaction *module.Transaction) {
 	previous, inherits := s.Reactor.(module.Heir)
 	s.mu.Lock()
 	s.transaction, s.timers = transaction, nil

@@ -134,6 +134,20 @@ func (k *Keyring) refresh(ctx context.Context) error {
 	return nil
 }
 
+// Find returns the stored token with a name.
+func (k *Keyring) Find(ctx context.Context, name string) (client.Token, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err := k.refresh(ctx); err != nil {
+		return client.Token{}, err
+	}
+	token, found := k.byName[name]
+	if !found {
+		return token, &rights.ForbiddenError{Message: fmt.Sprintf("token %s has been revoked", name)}
+	}
+	return token, nil
+}
+
 // List returns the stored tokens.
 func (k *Keyring) List(ctx context.Context) (*client.TokenList, error) {
 	k.mu.Lock()

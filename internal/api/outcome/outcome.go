@@ -11,6 +11,7 @@ import (
 	"github.com/flowpact/flowpact/internal/api/problem"
 	"github.com/flowpact/flowpact/internal/api/view/rejection"
 	"github.com/flowpact/flowpact/internal/document/build"
+	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/policy/rights"
 )
 
@@ -39,7 +40,7 @@ func NewRecorder(registry *build.Registry, owners []string, rejections *rejectio
 }
 
 // Ended implements [txn.Observer].
-func (r *Recorder) Ended(ctx context.Context, verdict *client.Report, err error) {
+func (r *Recorder) Ended(ctx context.Context, verdict *client.Report, proposed *policy.Policy, err error) {
 	outcome, author := outcomeOf(verdict, err), rights.Author(ctx)
 	r.metrics.changes.WithLabelValues(outcome).Inc()
 	switch outcome {
@@ -51,7 +52,7 @@ func (r *Recorder) Ended(ctx context.Context, verdict *client.Report, err error)
 		return
 	case outcomeRejected:
 		r.metrics.countRejected(verdict.Findings)
-		r.rejections.Add(ctx, author, verdict)
+		r.rejections.Add(ctx, author, verdict, proposed)
 		r.listeners.tell(verdict)
 	}
 	var names []string

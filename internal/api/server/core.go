@@ -41,8 +41,12 @@ func (s *Server) openCore(ctx context.Context, db *store.DB, term *store.Term) (
 		return nil, err
 	}
 	recorder := outcome.NewRecorder(s.config.Registry, []string{c.neutron.Name()}, rejections, s.config.Log)
+	keys := access.NewKeyring(db, "")
+	if term == nil {
+		keys = access.NewKeyring(db, s.token)
+	}
 	c.writer, err = txn.Open(ctx, txn.Config{
-		Store: db, Registry: s.config.Registry, Owners: []txn.Owner{c.neutron}, Zones: s.config.Zones, Observer: recorder, Log: s.config.Log,
+		Store: db, Registry: s.config.Registry, Owners: []txn.Owner{c.neutron}, Zones: s.config.Zones, Token: keys.Find, Observer: recorder, Log: s.config.Log,
 		Switches: fleet.Config{
 			SweepInterval: s.config.SweepInterval, UpdateGrace: s.config.UpdateGrace, AdoptAll: s.config.Adopt, Databases: &s.databases, LogEvents: s.config.LogEvents,
 		},
@@ -51,11 +55,9 @@ func (s *Server) openCore(ctx context.Context, db *store.DB, term *store.Term) (
 		return nil, err
 	}
 	c.neutron.Attach(c.writer)
-	queries := &view.Queries{Policy: c.writer.Policy, Trials: c.writer.Trials, Store: db, Registry: s.config.Registry, Fleet: c.writer.Fleet(), Rejected: rejections}
-
-	keys := access.NewKeyring(db, "")
-	if term == nil {
-		keys = access.NewKeyring(db, s.token)
+	queries := &view.Queries{
+		Policy: c.writer.Policy, Trials: c.writer.Trials, Dynamic: c.writer.Dynamic, Reports: c.writer.Documents().Reports,
+		Store: db, Registry: s.config.Registry, Fleet: c.writer.Fleet(), Rejected: rejections,
 	}
 	c.routes = api.New(api.Parts{
 		Writer: c.writer, Queries: queries, Neutron: c.neutron, Store: db, Keyring: keys, Log: s.config.Log, Controller: s.describe,

@@ -81,21 +81,23 @@ func (s scrape) gauge(desc *prometheus.Desc, value int, labels ...string) {
 	s <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 }
 
-func (s scrape) counter(desc *prometheus.Desc, value uint64) {
-	s <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value))
+func (s scrape) counter(desc *prometheus.Desc, value uint64, labels ...string) {
+	s <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labels...)
 }
 
-// Describe implements [prometheus.Collector].
-func (c *collector) Describe(descs chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, descs) }
+// Describe implements [prometheus.Collector]. It names nothing, as metrics come and go with the documents.
+func (c *collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements [prometheus.Collector].
 func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 	c.collectTransactions(metrics)
 	c.collectSwitches(metrics)
+	c.collectWatched(metrics)
+	c.collectModules(metrics)
 }
 
 func (c *collector) collectTransactions(s scrape) {
-	list := c.queries.Transactions()
+	list := c.queries.stored()
 	var rules, errors, warnings, notes int
 	for _, txn := range list.Transactions {
 		rules, errors, warnings, notes = rules+txn.Rules, errors+txn.Errors, warnings+txn.Warnings, notes+txn.Notes

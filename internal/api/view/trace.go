@@ -20,7 +20,7 @@ func (q *Queries) Trace(ctx context.Context, packet, onSwitch string) (traced *c
 		return q.Fleet.Datapath(switches[0].ID).Learnt(ctx)
 	}
 	err = halt.Run(ctx, func(signal halt.Signal) (err error) {
-		traced, err = report.Trace(signal, p, report.Tracing{TraceRequest: client.TraceRequest{Packet: packet, Switch: onSwitch}, Findings: report.Standing(p), Learnt: learnt})
+		traced, err = report.Trace(signal, p, report.Tracing{TraceRequest: client.TraceRequest{Packet: packet, Switch: onSwitch}, Findings: report.Standing(p), Learnt: learnt, Members: q.Dynamic().Holds})
 		return err
 	})
 	return traced, err

@@ -2,7 +2,6 @@ package render
 
 import (
 	"cmp"
-	"net/netip"
 	"strings"
 
 	"github.com/flowpact/flowpact/client"
@@ -33,7 +32,7 @@ func (p Printer) LeftOut(packets uint64) {
 }
 
 func eventRow(e client.Event) []string {
-	return []string{e.Time.Format("2006-01-02T15:04:05.000Z07:00"), cmp.Or(e.Description, e.Switch), e.Rule, string(e.Verdict), eventPorts(e), eventPacket(e)}
+	return []string{e.Time.Format("2006-01-02T15:04:05.000Z07:00"), cmp.Or(e.Description, e.Switch, "-"), e.Rule, string(e.Verdict), cmp.Or(eventPorts(e), "-"), eventPacket(e)}
 }
 
 func eventPorts(e client.Event) string {
@@ -44,10 +43,13 @@ func eventPorts(e client.Event) string {
 }
 
 func eventPacket(e client.Event) string {
-	end := func(address netip.Addr, port uint16) string {
-		return choose(port == 0, address.String(), netip.AddrPortFrom(address, port).String())
+	switch {
+	case e.Verdict == client.VerdictNote && e.Source.IsValid():
+		return e.Source.String() + ": " + e.Message
+	case e.Verdict == client.VerdictNote:
+		return e.Message
 	}
-	return e.Protocol + " " + end(e.Source, e.SourcePort) + " > " + end(e.Destination, e.DestinationPort)
+	return e.Protocol + " " + fromTo(client.Ends{Source: e.Source, SourcePort: e.SourcePort, Destination: e.Destination, DestinationPort: e.DestinationPort})
 }
 
 func (p Printer) enforced(enforced *client.Enforced) {

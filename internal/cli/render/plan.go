@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ var signs = map[client.Op]string{client.Added: "+", client.Changed: "~", client.
 
 // Plan writes what a change would do.
 func (p Printer) Plan(r *client.Report) {
+	p.documents(r)
 	p.findings(r.Findings)
 	switch {
 	case !r.Accepted:
@@ -21,19 +23,21 @@ func (p Printer) Plan(r *client.Report) {
 		p.Line("Nothing would change: the controller has these documents already.")
 		return
 	case len(r.Plans) == 0:
-		p.ruleChanges(r.Transactions, nil, true)
 		p.Line("No rule or flow would change, and nothing changes for traffic.")
 	}
 	for _, plan := range r.Plans {
 		if len(plan.Switches) > 0 {
 			p.Line("on %s:", p.scope(plan.Switches))
 		}
-		p.ruleChanges(r.Transactions, plan.Rules, len(plan.Switches) == 0)
-		p.flowChanges(plan.Flows)
-		p.groupChanges(plan.Groups)
+		p.ruleChanges(r.Transactions, plan.Rules)
+		if p.Details || p.All {
+			p.flowChanges(plan.Flows)
+			p.groupChanges(plan.Groups)
+		}
 		p.services(plan)
 		p.traffic(plan.Traffic)
-		p.in(bold).Line("%s to add, %d to change, %d to remove.", count(plan.Counts.Added, "flow"), plan.Counts.Changed, plan.Counts.Removed)
+		p.in(bold).Line("%s to add, %d to change, %d to remove%s.", count(plan.Counts.Added, "flow"), plan.Counts.Changed, plan.Counts.Removed,
+			choose(p.Details || p.All || len(plan.Flows) == 0, "", "; --flows lists them"))
 	}
 	p.enforced(r.Enforced)
 	p.unknownSwitches(r.UnknownSwitches)
@@ -44,19 +48,42 @@ func (p Printer) Plan(r *client.Report) {
 	}
 }
 
-// ruleChanges writes the changed rules under their transactions. A transaction
-// with none is named only if it is known to be on these switches.
-func (p Printer) ruleChanges(transactions []client.TransactionChange, changes []client.RuleChange, everywhere bool) {
+// documents writes what would change in the documents' own terms.
+func (p Printer) documents(r *client.Report) {
+	changed, left := head(p, slices.DeleteFunc(slices.Clone(r.Transactions), func(t client.TransactionChange) bool { return t.Op == client.Unchanged }), maxItems)
+	for _, txn := range changed {
+		p.in(signStyles[signs[txn.Op]]).Line("%s %s (%s)", signs[txn.Op], txn.Name, choose(hasRules(txn), fmt.Sprintf("%s, priority %d", txn.Module, txn.Priority), txn.Module))
+		at := slices.IndexFunc(r.Documents, func(d client.DocumentEdits) bool { return d.Name == txn.Name })
+		if at < 0 {
+			continue
+		} else if len(r.Documents[at].Edits) == 0 {
+			p.Line("    only its comments, layout or secrets differ")
+		}
+		shown, left := head(p, r.Documents[at].Edits, maxEdits)
+		for _, e := range shown {
+			what := p.brief(cmp.Or(e.After, e.Before, "in another order"))
+			if e.Before != "" && e.After != "" {
+				what = p.brief(e.Before) + " -> " + what
+			}
+			p.in(signStyles[signs[e.Op]]).Line("    %s %s: %s", signs[e.Op], e.Path, what)
+		}
+		p.more("    ", left+r.Documents[at].More, "edit")
+	}
+	p.more("", left, "document")
+}
+
+// ruleChanges writes the changed rules under their transactions.
+func (p Printer) ruleChanges(transactions []client.TransactionChange, changes []client.RuleChange) {
 	byTransaction := map[string][]client.RuleChange{}
 	for _, change := range changes {
 		txn, _, _ := strings.Cut(cmp.Or(change.After, change.Before).Name, "/")
 		byTransaction[txn] = append(byTransaction[txn], change)
 	}
 	for _, txn := range transactions {
-		if txn.Op == client.Unchanged || (len(byTransaction[txn.Name]) == 0 && !everywhere) {
+		if txn.Op == client.Unchanged || len(byTransaction[txn.Name]) == 0 {
 			continue
 		}
-		p.in(bold).Line("%s transaction %s (priority %d)", signs[txn.Op], txn.Name, txn.Priority)
+		p.Line("rules of %s:", txn.Name)
 		written, plumbing := fold(p, byTransaction[txn.Name], func(c client.RuleChange) bool { return cmp.Or(c.After, c.Before).Quiet })
 		shown, left := head(p, written, maxItems)
 		var rows [][]string

@@ -20,6 +20,8 @@ type Printer struct {
 	Out io.Writer
 	// All lifts the caps on long lists and long lines.
 	All bool
+	// Details adds the flows to a plan.
+	Details bool
 	// Colour allows a terminal's styles.
 	Colour bool
 
@@ -29,6 +31,7 @@ type Printer struct {
 // Caps that keep a report on 100,000 rules readable.
 const (
 	maxItems  = 20
+	maxEdits  = 10
 	maxShifts = 5
 	maxNames  = 5
 	maxText   = 160

@@ -12,7 +12,7 @@ import (
 )
 
 // senderFields are those in which the clients of one service differ.
-const senderFields fs.Fields = 1<<fs.InPort | 1<<fs.EthSrc | 1<<fs.IP4Src | 1<<fs.IP6Src | 1<<fs.SrcPort
+const senderFields fs.Fields = 1<<fs.InPort | 1<<fs.EthSrc | 1<<fs.IP4Src | 1<<fs.IP6Src | 1<<fs.SrcPort | 1<<fs.Lookups
 
 const ephemeralPort = 49152
 

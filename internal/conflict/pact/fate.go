@@ -15,7 +15,7 @@ import (
 func (n *Site) traveller(w *walk.Walker, every bool) *traveller {
 	t := &traveller{w: w, every: every, live: ruleset.TestedBy(n.sw.Egress) | 1<<fs.OutPort | 1<<fs.Flags}
 	if len(n.sites) > 1 || slices.ContainsFunc(n.sw.Tables, func(t *ruleset.Table) bool { return t.Loops > 0 }) {
-		t.live |= n.tested() | 1<<fs.TunDst
+		t.live |= n.Tested() | 1<<fs.TunDst
 	}
 	return t
 }
@@ -68,9 +68,6 @@ func (n *Site) NotOutput(w *walk.Walker, start walk.Path, port fs.Value, then fu
 	}
 	return from(walk.Flight{Path: start}, stop{Site: n}, then)
 }
-
-// Tested returns the fields that a packet's way through the network may depend on.
-func (n *Site) Tested() fs.Fields { return n.tested() }
 
 // FromHosts returns some packets without those that come in by a link or the tunnel, unless they are named by their port. Those are judged from where they first entered.
 func (n *Site) FromHosts(m fs.Match) fs.Match {

@@ -16,6 +16,7 @@ import (
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	"github.com/flowpact/flowpact/internal/conflict/trace"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
+	"github.com/flowpact/flowpact/internal/lang"
 )
 
 // A Site is a switch with its chain, and what its transactions have declared of the hosts around it. It does not change.
@@ -103,12 +104,12 @@ func (n *Site) links() (links []link) {
 	return links
 }
 
-// tested returns the fields that any site depends on.
-func (all *network) tested() (fields fs.Fields) {
+// Tested returns the fields that any site depends on.
+func (all *network) Tested() (fields fs.Fields) {
 	for _, n := range all.sites {
 		fields |= ruleset.TestedBy(n.sw.Tables) | ruleset.TestedBy(n.sw.Egress)
 		for _, txn := range n.sw.Transactions {
-			fields |= ruleset.TestedBy(txn.Inner) &^ (1 << fs.Bound)
+			fields |= ruleset.TestedBy(txn.Inner) &^ (1 << fs.Lookups)
 		}
 	}
 	return fields
@@ -189,4 +190,22 @@ func lastRule(path trace.Path, egressToo bool) ruleset.Ref {
 		}
 	}
 	return ruleset.Ref{}
+}
+
+// Memberless returns the packets that no dynamic set holds, but for those whose members are supposed.
+func (all *network) Memberless() fs.Match {
+	var bits uint64
+	for _, n := range all.sites {
+		for _, txn := range n.sw.Transactions {
+			for _, set := range txn.Declared.DynamicSets() {
+				if !txn.Declared.Supposed {
+					bits |= set.Mask()
+				}
+			}
+		}
+	}
+	if bits == 0 {
+		return fs.Everything()
+	}
+	return lang.LookedUp(fs.Value{}, fs.V(bits))
 }

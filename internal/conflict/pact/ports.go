@@ -30,7 +30,7 @@ func (n *Site) Ports(w *walk.Walker, txn *ruleset.Header) Outcome {
 		return Outcome{}
 	}
 	// What comes from those ports, or has a network's key, is the owner's guards' to stop.
-	start := walk.Entering(n.tested()).Set(fs.InPort, fs.InPort.Domain().Minus(owned)[0]).Set(fs.TunID, fs.Only(fs.Value{}))
+	start := walk.Entering(n.Tested()).Set(fs.InPort, fs.InPort.Domain().Minus(owned)[0]).Set(fs.TunID, fs.Only(fs.Value{}))
 	var fault *Fault
 	t := n.traveller(w, false)
 	t.cross(walk.Flight{Path: walk.Path{Box: start}}, n, nil, func(f walk.Flight, e walk.Exit, _ failure) bool {

@@ -39,12 +39,15 @@ var (
 // Breaking looks for a connection of a match that breaks a reach, and leaves its first packet in the walker. Only the packets in scope and outside avoid count.
 func (n *Site) Breaking(w *walk.Walker, reach *ruleset.Reach, match, scope, avoid fs.Match) *Miss {
 	for _, ip := range []addresses{ipv4, ipv6} {
-		s := &search{traveller: traveller{w, !reach.Never, anyField}, addresses: ip, reach: reach, targets: ip.covering(reach.Addresses), tested: n.tested()}
+		s := &search{traveller: traveller{w, !reach.Never, anyField}, addresses: ip, reach: reach, targets: ip.covering(reach.Addresses), tested: n.Tested()}
 		if reach.Ports == nil && s.targets.IsEmpty() && !match.Fields().Has(ip.src) && !match.Fields().Has(ip.dst) {
 			continue // Its targets say which version it is about.
 		}
 		for _, b := range n.FromHosts(match).Intersect(families[ip.ipv6]) {
 			from := fs.Match{b}.Intersect(openings)
+			if !reach.Never && !match.Fields().Has(fs.InPort) { // No client is behind the port that stands for an unknown server's.
+				b = b.Set(fs.InPort, b.Get(fs.InPort).Minus(fs.Only(serverPort))[0])
+			}
 			if !reach.Never {
 				from = s.requests(n, b, match.Fields())
 			}

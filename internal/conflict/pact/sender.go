@@ -23,7 +23,7 @@ func (s *search) requests(at *Site, b fs.Box, named fs.Fields) (all fs.Match) {
 		usual[fs.ICMPType] = fs.V(trace.Echo[s.ipv6].Request)
 	}
 	open := b
-	for f := range (s.tested &^ connectionFields).All() {
+	for f := range (s.tested &^ connectionFields &^ (1 << fs.Lookups)).All() {
 		open = open.Set(f, fs.Only(usual[f]))
 	}
 	for f, values := range map[fs.Field]fs.Set{s.src: known.hosts, s.dst: known.callable, fs.SrcPort: fs.Range(fs.V(1), fs.Ones(16)), fs.DstPort: fs.Range(fs.V(1), fs.Ones(16))} {

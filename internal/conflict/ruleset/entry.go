@@ -173,7 +173,7 @@ func (e *Entry) Ends() bool { return e.Actions.End != lang.Next }
 const PipelineFields = fs.Registers | 1<<fs.OutPort | 1<<fs.Flags | 1<<fs.Datapath
 
 // HeaderFields are those that leave with the packet.
-const HeaderFields = ^(PipelineFields | lang.ConnectionFields | 1<<fs.InPort | 1<<fs.Bound)
+const HeaderFields = ^(PipelineFields | lang.ConnectionFields | 1<<fs.InPort | 1<<fs.Lookups)
 
 // SeqStep is the distance between rules that have had nothing put between them.
 const SeqStep = 1 << 36

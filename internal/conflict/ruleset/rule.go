@@ -41,6 +41,8 @@ type Header struct {
 	Plumbing func(id string) string
 	// Acknowledged holds the keys of the warnings that are meant.
 	Acknowledged []string
+	// Declared is nil unless it has named registers or dynamic sets.
+	Declared *lang.Declared
 	// Logical is nil unless it has logical datapaths.
 	Logical *Network
 }
@@ -107,6 +109,8 @@ type Rule struct {
 	Learns bool
 	// Logs says that its packets become events, and Audits that it passes them in place of a drop.
 	Logs, Audits bool
+	// Named says that the operator has chosen its id.
+	Named bool
 }
 
 // A Ref names a rule of a chain. The zero Ref names none.

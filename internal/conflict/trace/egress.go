@@ -17,7 +17,7 @@ func (tr *tracer) egress(c *inFlight, port fs.Value, switched bool) (out *inFlig
 	lang.EnterEgress(switched, c.isAnswer).Apply(p)
 	defer func() { p[fs.CtState], p[fs.CtMark] = c.packet[fs.CtState], c.packet[fs.CtMark] }()
 	for _, t := range tr.Egress {
-		hit := t.First(p)
+		hit := t.First(tr.lookUp(t, p))
 		if hit == nil {
 			continue
 		}

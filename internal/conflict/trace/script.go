@@ -46,6 +46,13 @@ func (v *visit) run(c *inFlight, script lang.Script) {
 	}
 }
 
+// give notes the packet as the rule's module gets it.
+func (v *visit) give(c *inFlight) {
+	if !v.terse {
+		c.hops[len(c.hops)-1].ToModule = new(c.packet)
+	}
+}
+
 // edit reports whether the packet lives through the edits.
 func (v *visit) edit(c *inFlight, edits fs.Edits) bool {
 	for i, e := range edits {
@@ -78,7 +85,10 @@ func (v *visit) runStep(c *inFlight, step *lang.Step) {
 	case lang.OpNormal:
 		c.packet[fs.Flags].Lo &^= lang.FlagLoopback
 		v.flood(c, true)
+	case lang.OpNotify:
+		v.give(c)
 	case lang.OpController:
+		v.give(c)
 		v.finish(c, lang.Controller, "")
 	case lang.OpChoose:
 		v.each(c, "choice", step.Alternatives(), func(c *inFlight) {
@@ -111,8 +121,8 @@ func (v *visit) runStep(c *inFlight, step *lang.Step) {
 		made.note("on a new packet: %s", makePacket(step.Kind, &made.packet))
 		(&visit{v.tracer, v.table, made.packet}).run(made, step.Body)
 	case lang.OpLookUp:
-		c.packet[fs.EthDst] = c.packet[fs.Bound].Shr(128 - 48)
-		if c.packet[fs.Bound].IsZero() {
+		c.packet[fs.EthDst] = c.packet[fs.Lookups].Shr(128 - 48)
+		if c.packet[fs.EthDst].IsZero() {
 			c.note("if the neighbour is not known; give bound.mac for one that is")
 		}
 	case lang.OpDHCP:

@@ -2,6 +2,7 @@
 package trace
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
@@ -28,8 +29,13 @@ type Switch struct {
 	Tunnel Tunnel
 	// Learnt is nil unless the switch is connected.
 	Learnt Learnt
-	Halt   halt.Signal
+	// Members is nil unless those of dynamic sets are known.
+	Members Members
+	Halt    halt.Signal
 }
+
+// Members reports whether a dynamic set holds an address.
+type Members func(txn, set string, address netip.Addr) bool
 
 // Learnt is what a connected switch has learnt from traffic.
 type Learnt interface {
@@ -37,6 +43,16 @@ type Learnt interface {
 	Rule(refined ruleset.Ref, p *fs.Packet) *ruleset.Rule
 	// Port returns the port that switching has seen a frame's destination on.
 	Port(p *fs.Packet) (port fs.Value, known bool)
+}
+
+// Refining returns a learnt rule if it takes a packet, or else nil.
+func Refining(refined ruleset.Ref, match, actions string, p *fs.Packet) *ruleset.Rule {
+	parser, _ := lang.NewParser(nil) // Only a set can be wrong.
+	parser.Declare(refined.Txn.Declared)
+	if m, does, err := parser.Rule(match, actions); err == nil && m.Has(p) {
+		return &ruleset.Rule{Match: m, Actions: does, MatchText: match, ActionsText: actions}
+	}
+	return nil
 }
 
 // A Transaction has the tables that are in the chain, and the inner ones that only a call reaches.
@@ -77,6 +93,8 @@ type Hop struct {
 	Rule   *ruleset.Rule // nil if none matched
 	Edits  []string
 	Note   string
+	// ToModule is the packet as the rule gives it to its module, if it does.
+	ToModule *fs.Packet
 	// Option is the one that the rule's choice has taken.
 	Option int
 	// Datapath is set in a logical datapath, and StageName if its flows name the table.

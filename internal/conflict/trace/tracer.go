@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
@@ -73,7 +74,7 @@ func (tr *tracer) follow(c *inFlight, at int) {
 // first returns the rule that takes a packet. A source that was left out stands for any host's, so
 // plumbing does not drop the packet for having none.
 func (tr *tracer) first(t *ruleset.Table, p *fs.Packet) *ruleset.Entry {
-	hit := t.First(p)
+	hit := t.First(tr.lookUp(t, p))
 	if hit == nil || !tr.anySource || !hit.Quiet || hit.Actions.End != lang.Drop || !p[fs.IP4Src].Or(p[fs.IP6Src]).IsZero() {
 		return hit
 	}
@@ -81,7 +82,26 @@ func (tr *tracer) first(t *ruleset.Table, p *fs.Packet) *ruleset.Entry {
 	if fromAHost[fs.IP4Src], fromAHost[fs.IP6Src] = fs.V(0xc0000201), (fs.Value{Hi: 0x20010db8 << 32, Lo: 1}); hit.Match.Has(&fromAHost) {
 		return hit
 	}
-	return t.First(&fromAHost)
+	return t.First(tr.lookUp(t, &fromAHost))
+}
+
+// lookUp returns the packet as a table sees it. One that is given as a member of a dynamic set stays one.
+func (tr *tracer) lookUp(t *ruleset.Table, p *fs.Packet) *fs.Packet {
+	if tr.Members == nil || !t.Tested.Has(fs.Lookups) {
+		return p
+	}
+	seen := *p
+	src, dst := Addresses(p)
+	for _, set := range t.Header.Declared.DynamicSets() {
+		for _, end := range []fs.Field{src, dst} {
+			bytes := p[end].Bytes()
+			address, _ := netip.AddrFromSlice(bytes[len(bytes)-end.Width()/8:])
+			if tr.Members(t.Header.Name, set.Name, address) {
+				seen[fs.Lookups].Lo |= 1 << set.BitOf(end == dst, t.Egress)
+			}
+		}
+	}
+	return &seen
 }
 
 // call runs one of a transaction's stages. In the chain, a stage that it lacks stands for the next.

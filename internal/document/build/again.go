@@ -9,6 +9,7 @@ import (
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/document"
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/support/halt"
 	"github.com/flowpact/flowpact/module"
 )
@@ -19,6 +20,9 @@ type Parsed struct {
 	Submitted *module.Transaction
 	// Extends is the transaction that this one is with more rules at its end, if any.
 	Extends *conflict.Transaction
+
+	// Numbered returns the register bits that its rules name by number.
+	Numbered func() lang.RegisterBits
 
 	onWatchdog *watchdog
 }
@@ -57,7 +61,7 @@ func (r *Registry) Revise(doc *document.Document, old *Parsed) (*Parsed, error) 
 // with them and not parsed.
 func Again(signal halt.Signal, doc *document.Document, submit func() (*module.Transaction, error), like ...*Parsed) (*Parsed, error) {
 	submitted, err := newOnWatchdog().run(signal, doc.Module, submit)
-	return again(signal, doc, submitted, err, like)
+	return again(signal, doc, nil, submitted, err, like)
 }
 
 // On is [Again] for the transaction that p has for one switch. That may be p's own.
@@ -66,12 +70,12 @@ func (p *Parsed) On(here module.Host, fabric module.Fabric, like ...*Parsed) (*P
 	if err == nil && submitted == p.Submitted {
 		return p, nil
 	}
-	parsed, err := again(halt.Signal{}, p.Document, submitted, err, like)
+	parsed, err := again(halt.Signal{}, p.Document, p.Transaction.Declared, submitted, err, like)
 	return parsed, p.Secrets.Scrub(err)
 }
 
-func again(signal halt.Signal, doc *document.Document, submitted *module.Transaction, err error, like []*Parsed) (*Parsed, error) {
-	b := &builder{halt: signal, doc: doc, spec: doc.Spec(), varies: true}
+func again(signal halt.Signal, doc *document.Document, declared *lang.Declared, submitted *module.Transaction, err error, like []*Parsed) (*Parsed, error) {
+	b := &builder{halt: signal, doc: doc, spec: doc.Spec(), varies: true, declared: declared}
 	return b.parse(submitted, err, slices.DeleteFunc(slices.Clone(like), func(p *Parsed) bool { return p == nil || p.Document != doc }))
 }
 
@@ -90,8 +94,14 @@ func (b *builder) parse(submitted *module.Transaction, err error, like []*Parsed
 	if submitted.On != nil {
 		parsed.onWatchdog = newOnWatchdog()
 	}
-	if at := slices.IndexFunc(like, func(p *Parsed) bool { return sameRules(p.Submitted, submitted) }); at >= 0 {
-		parsed.Transaction = like[at].Transaction
+	if submitted.Source != nil {
+		parsed.RunsAs = sha256.Sum256(append([]byte(b.doc.Module+"/"), b.spec.JSON()...))
+	}
+	if b.declared == nil {
+		b.declared = b.declare(submitted)
+	}
+	if at := slices.IndexFunc(like, func(p *Parsed) bool { return p.Transaction.Declared == b.declared && sameRules(p.Submitted, submitted) }); at >= 0 {
+		parsed.Transaction, parsed.Numbered = like[at].Transaction, like[at].Numbered
 		return parsed, nil
 	}
 	if len(like) > 0 {
@@ -101,7 +111,12 @@ func (b *builder) parse(submitted *module.Transaction, err error, like []*Parsed
 	if err := b.mistakes.Err(); err != nil {
 		return nil, err
 	}
-	parsed.Transaction.Reacts = submitted.React != nil
+	if parsed.Numbered = numberedIn(parsed.Transaction); b.declared.NamedRegisters() != nil {
+		if _, lacking := Allot(b.declared, new(parsed.Numbered()), new(uint64)); lacking != "" {
+			b.blame("", 0, "%s", lacking)
+			return nil, b.mistakes.Err()
+		}
+	}
 	return parsed, nil
 }
 
@@ -123,7 +138,7 @@ func (b *builder) reactsAs(submitted *module.Transaction) (sum [sha256.Size]byte
 // sameRules reports whether the engine would be given the same.
 func sameRules(a, b *module.Transaction) bool {
 	rest := func(t module.Transaction) module.Transaction {
-		t.Rules, t.React, t.ReactKey, t.On, t.Status, t.Plumbing = nil, nil, "", nil, nil, nil
+		t.Rules, t.React, t.ReactKey, t.On, t.Status, t.Plumbing, t.Source = nil, nil, "", nil, nil, nil, nil
 		return t
 	}
 	return (a.React == nil) == (b.React == nil) && slices.Equal(a.Rules, b.Rules) && reflect.DeepEqual(rest(*a), rest(*b))

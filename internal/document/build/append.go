@@ -38,7 +38,7 @@ func (p *Parsed) Append(signal halt.Signal, file string, data []byte, taken func
 		transaction.Expect = append(transaction.Expect, new(*was))
 		transaction.Expect[i].Line = doc.Expect[i].Line
 	}
-	return &Parsed{Built: Built{Document: doc, Transaction: transaction}, Submitted: all, Extends: p.Transaction}, nil
+	return &Parsed{Built: Built{Document: doc, Transaction: transaction}, Submitted: all, Extends: p.Transaction, Numbered: numberedIn(transaction)}, nil
 }
 
 // Appended returns the rules that p has beyond those of p.Extends.

@@ -59,6 +59,8 @@ type Built struct {
 	// ReactsAs is equal for documents that give one module the same spec, and
 	// whose reactors can therefore stand in for each other.
 	ReactsAs [sha256.Size]byte
+	// RunsAs is likewise for a source, and follows the spec alone.
+	RunsAs [sha256.Size]byte
 	// Secrets are those that the module has read from the document.
 	Secrets *document.Secrets
 	// Unfilled is set if the document was shown without its secrets, and still lacks one.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/flowpact/flowpact/internal/conflict"
+	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/module"
 )
 
@@ -24,6 +25,12 @@ func (b *builder) knownRules(submitted *module.Transaction) []*conflict.Rule {
 		actions module.Actions
 	}
 	old, changed := b.old.Submitted.Rules, changedSets(b.old.Submitted, submitted)
+	if len(old) > 0 && b.old.Transaction.Declared != nil { // What it has named may have other bits now.
+		changed = append(changed, lang.RegisterPrefix)
+		for _, set := range b.old.Transaction.Declared.Sets {
+			changed = append(changed, "$"+set.Name)
+		}
+	}
 	var position map[spelling]int
 	next := 0 // Most rules follow the one that they followed before.
 	for i, rule := range submitted.Rules {

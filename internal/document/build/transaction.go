@@ -35,6 +35,8 @@ type builder struct {
 	varies bool
 	// old, if not nil, is an earlier transaction whose rules need not be parsed again.
 	old *Parsed
+	// declared is set from the start if the transaction has been given its bits.
+	declared *lang.Declared
 }
 
 func (b *builder) blame(path module.Path, column int, format string, args ...any) {
@@ -51,12 +53,20 @@ func (b *builder) transaction(submitted *module.Transaction) *conflict.Transacti
 	}
 	b.halt.Take(rules * memory.Rule)
 	known := b.knownRules(submitted)
-	parser, err := lang.NewParser(b.setsToParse(submitted, known))
+	sets := b.setsToParse(submitted, known)
+	if dynamic := b.declared.DynamicSets(); dynamic != nil {
+		sets = maps.Collect(maps.All(sets))
+		for _, set := range dynamic {
+			sets[set.Name] = set.Within
+		}
+	}
+	parser, err := lang.NewParser(sets)
 	if err != nil {
 		b.blameSets(submitted.Sets, cmp.Or(submitted.SetsOrigin, "sets"), err)
 		return nil
 	}
 	parser.SetHalt(b.halt)
+	parser.Declare(b.declared)
 	parser.SetPortGroups(submitted.PortGroups)
 	b.lines = make(map[string]int, len(submitted.Rules))
 	t := &conflict.Transaction{
@@ -69,6 +79,9 @@ func (b *builder) transaction(submitted *module.Transaction) *conflict.Transacti
 	t.Pacts = b.pacts(parser, pacts)
 	b.addZones(t, parser, submitted.Zones)
 	b.addDatapaths(t, parser, submitted.Datapaths)
+	if b.declared != nil && b.mistakes.Err() == nil {
+		b.checkLookups(t, submitted.Rules)
+	}
 	return t
 }
 
@@ -102,6 +115,7 @@ func (b *builder) header(submitted *module.Transaction) conflict.Header {
 	return conflict.Header{
 		Name: b.doc.Name, Module: b.doc.Module, File: b.doc.File, Line: b.doc.Line,
 		Priority: b.doc.Priority, After: slices.Compact(after), Shadowed: policy, Acknowledged: b.doc.Acknowledge, Plumbing: submitted.Plumbing,
+		Declared: b.declared, Reacts: submitted.React != nil,
 	}
 }
 
@@ -116,8 +130,9 @@ func (b *builder) rules(parser *lang.Parser, submitted []module.Rule, known []*c
 			rule := &conflict.Rule{
 				ID: from.ID, Egress: from.Pipeline == module.Egress, Stage: from.Stage, Priority: from.Priority, MatchText: string(from.Match), ActionsText: string(from.Actions),
 				Override: from.Override, Fallback: from.Fallback, Quiet: from.Quiet, Learns: from.Learns, Logs: from.Log,
+				Named: from.ID != "" && !from.Unnamed && !from.Quiet,
 			}
-			if known[i] != nil {
+			if parser.SetEgress(rule.Egress); known[i] != nil {
 				rule.Match, rule.Actions = known[i].Match, known[i].Actions
 			} else {
 				rule.Match, rule.Actions, errs[i] = parser.Rule(rule.MatchText, rule.ActionsText)

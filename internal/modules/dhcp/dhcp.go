@@ -1,5 +1,5 @@
-// Package dhcp gives machines the IPv4 addresses that they are known to have.
-// Each answer is spelt out in a rule, so there is no lease to store or to lose.
+// Package dhcp gives machines their IPv4 addresses. The answer to a known machine is spelt
+// out in a rule, and needs no lease. Any other may lease an address from a pool.
 package dhcp
 
 import (
@@ -65,7 +65,11 @@ func (o Options) Offer(address netip.Addr, answered module.Field[uint32]) module
 	}
 	list("router", ipv4Texts(o.Gateway))
 	list("dns_server", ipv4Texts(o.DNS...))
-	list("classless_static_route", o.routes())
+	var routes []string
+	for _, r := range o.routes() {
+		routes = append(routes, r.To.Masked().String(), r.Via.String())
+	}
+	list("classless_static_route", routes)
 	if o.MTU != 0 {
 		options = append(options, fmt.Sprint("mtu = ", o.MTU))
 	}
@@ -74,8 +78,8 @@ func (o Options) Offer(address netip.Addr, answered module.Field[uint32]) module
 		module.IP4Src.Set(server), module.UDP.SrcPort().Set(serverPort), module.UDP.DstPort().Set(clientPort))
 }
 
-// routes lists each prefix and its next hop.
-func (o Options) routes() []string {
+// routes lists those that a client is given.
+func (o Options) routes() []topology.Route {
 	routes := slices.Clone(o.Routes)
 	if o.OnLink.IsValid() {
 		routes = append(routes, topology.Route{To: netip.PrefixFrom(o.OnLink, 32), Via: netip.IPv4Unspecified()})
@@ -84,13 +88,7 @@ func (o Options) routes() []string {
 	if len(routes) > 0 && o.Gateway.Is4() && !slices.ContainsFunc(routes, func(r topology.Route) bool { return r.To == everywhere }) {
 		routes = append(routes, topology.Route{To: everywhere, Via: o.Gateway})
 	}
-	var texts []string
-	for _, r := range routes {
-		if r.To.Addr().Is4() && r.Via.Is4() {
-			texts = append(texts, r.To.Masked().String(), r.Via.String())
-		}
-	}
-	return texts
+	return slices.DeleteFunc(routes, func(r topology.Route) bool { return !r.To.Addr().Is4() || !r.Via.Is4() })
 }
 
 func ipv4Texts(addresses ...netip.Addr) []string {

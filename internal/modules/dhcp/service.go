@@ -1,9 +1,12 @@
 package dhcp
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	"go4.org/netipx"
 
@@ -18,10 +21,14 @@ func Service() module.Service {
 
 // Spec lists the machines to answer, and what to tell them besides their subnet and router.
 type Spec struct {
-	Hosts  []Host        `json:"hosts" required:"true"`
-	DNS    []module.Addr `json:"dns"`
-	Routes []Route       `json:"routes"`
-	MTU    int           `json:"mtu" minimum:"68" maximum:"65535"`
+	Hosts []Host `json:"hosts"`
+	// Pools hold the addresses that are leased to any other machine.
+	Pools []module.AddrRange `json:"pools"`
+	// LeaseTime is that of an address from a pool.
+	LeaseTime module.Timeout `json:"lease_time"`
+	DNS       []module.Addr  `json:"dns"`
+	Routes    []Route        `json:"routes"`
+	MTU       int            `json:"mtu" minimum:"68" maximum:"65535"`
 }
 
 // A Host is a machine and its address.
@@ -45,6 +52,12 @@ func (s Spec) validate() error {
 	}
 	for i, h := range s.Hosts {
 		needIPv4(module.Path("hosts").Index(i).Key("address"), h.Address.Addr)
+	}
+	if s.Hosts == nil && s.Pools == nil {
+		errs = append(errs, module.Path("").Errorf(`give "hosts", "pools" or both`))
+	}
+	for i, r := range s.Pools {
+		needIPv4(module.Path("pools").Index(i), r.Prefixes()[0].Addr())
 	}
 	for i, address := range s.DNS {
 		needIPv4(module.Path("dns").Index(i), address.Addr)
@@ -77,7 +90,7 @@ func (s server) RouterAdded(r module.Router) error {
 		switch address := h.Address.Addr; {
 		case !own.IsValid():
 			errs = append(errs, at.Key("address").Errorf("%v is in no subnet of the router", address))
-		case address == own.Addr() || own.Bits() < 31 && (address == options.Prefix.Addr() || address == netipx.PrefixLastIP(own)):
+		case !isForHosts(address, own):
 			errs = append(errs, at.Key("address").Errorf("%v is not free for a host of %v", address, options.Prefix))
 		case owners[address.String()] != "":
 			errs = append(errs, at.Key("address").Errorf("%s has %v already", owners[address.String()], address))
@@ -91,7 +104,56 @@ func (s server) RouterAdded(r module.Router) error {
 			errs = append(errs, r.Answer(id, module.And(module.EthSrc.Is(h.MAC), Request), options.Offer(address, module.Answered), iface))
 		}
 	}
+	return errors.Join(append(errs, s.openPools(r, func(a netip.Addr) bool { return owners[a.String()] != "" }))...)
+}
+
+// isForHosts is false for the router's own address in a subnet, and for the subnet's first and last.
+func isForHosts(address netip.Addr, own netip.Prefix) bool {
+	return address != own.Addr() && (own.Bits() >= 31 || address != own.Masked().Addr() && address != netipx.PrefixLastIP(own))
+}
+
+// openPools has each interface with a pool serve the machines that no rule answers. Addresses that are spoken for are left out.
+func (s server) openPools(r module.Router, isFixed func(netip.Addr) bool) error {
+	ifaces, pools := r.Interfaces(), map[string]*pool{}
+	for i, addresses := range s.Pools {
+		at, prefixes := module.Path("pools").Index(i), addresses.Prefixes()
+		first, last := prefixes[0].Addr(), netipx.PrefixLastIP(prefixes[len(prefixes)-1])
+		iface, own := subnetOf(ifaces, first)
+		if !own.Contains(last) {
+			return at.Errorf("%v is not within one subnet of the router", addresses)
+		}
+		if pools[iface] == nil {
+			pools[iface] = newPool(cmp.Or(time.Duration(s.LeaseTime), leaseSeconds*time.Second))
+		}
+		p, options, had := pools[iface], s.options(own), len(pools[iface].addresses)
+		if err := options.Validate(); err != nil {
+			return module.Path("").Errorf("%w", err)
+		}
+		for a := first; a.IsValid() && !last.Less(a); a = a.Next() {
+			if isForHosts(a, own) && !isFixed(a) && !isRouters(ifaces, a) {
+				p.addresses = append(p.addresses, a)
+			}
+			if len(p.addresses) > maxPool {
+				return at.Errorf("the pools of an interface have at most %d addresses", maxPool)
+			}
+		}
+		if p.subnets = append(p.subnets, options); len(p.addresses) == had {
+			return at.Errorf("%v has no address that is free for a host", addresses)
+		}
+	}
+	var errs []error
+	for _, iface := range slices.Sorted(maps.Keys(pools)) {
+		p := pools[iface]
+		slices.SortFunc(p.addresses, netip.Addr.Compare)
+		errs = append(errs, r.Listen("pool", Request, p.serve, iface))
+	}
 	return errors.Join(errs...)
+}
+
+func isRouters(ifaces []module.RouterInterface, address netip.Addr) bool {
+	return slices.ContainsFunc(ifaces, func(l module.RouterInterface) bool {
+		return slices.ContainsFunc(l.Addresses, func(own netip.Prefix) bool { return own.Addr() == address })
+	})
 }
 
 // subnetOf returns the interface that an address is behind, and the router's own address there.

@@ -79,6 +79,7 @@ var linkControl = module.Or(
 // Build turns a list into rules, for modules that filter as this one does.
 func Build(spec Spec) (*module.Transaction, error) {
 	sets, members := readSets(spec.Sets)
+	dynamic := sets.addDynamic(spec.DynamicSets)
 	l := list{ids: make(map[string]int, len(spec.Rules)), fragments: map[module.Match]bool{}}
 	if spec.isStateful() {
 		l.rules = statefulRules()
@@ -110,7 +111,7 @@ func Build(spec Spec) (*module.Transaction, error) {
 	if slices.ContainsFunc(l.linkRules, func(r module.Rule) bool { return r.Actions == module.Drop }) {
 		l.rules = append(l.linkRules, l.rules...)
 	}
-	return &module.Transaction{Rules: l.rules, Sets: members, Shadowed: module.Keep}, errors.Join(errs...)
+	return &module.Transaction{Rules: l.rules, Sets: members, DynamicSets: dynamic, Shadowed: module.Keep}, errors.Join(errs...)
 }
 
 func statefulRules() []module.Rule {
@@ -153,7 +154,7 @@ func (l *list) add(r *spelt) {
 	if r.match == module.Never {
 		return // a set is empty for now
 	}
-	rule := module.Rule{ID: l.id(r), Stage: stageList, Origin: r.at, Match: r.match, Actions: module.Next, Log: r.Log}
+	rule := module.Rule{ID: l.id(r), Unnamed: r.ID == "", Stage: stageList, Origin: r.at, Match: r.match, Actions: module.Next, Log: r.Log}
 	if r.Action != Allow {
 		rule.Actions, rule.Override = r.Action.refusal(), true
 	} else if r.Helper != "" {

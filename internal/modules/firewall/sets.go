@@ -32,11 +32,27 @@ func readSets(spec map[module.SetName][]module.AddrRange) (addressSets, map[stri
 	return sets, members
 }
 
+// addDynamic takes the dynamic sets for all that they may hold, and returns them as a transaction declares them.
+func (s addressSets) addDynamic(spec map[module.SetName]DynamicSet) (declared map[string]module.DynamicSet) {
+	for name, from := range spec {
+		set := module.DynamicSet{Origin: module.Path("dynamic_sets").Key(string(name))}
+		var families []module.Family
+		for _, r := range from.Within {
+			set.Within, families = append(set.Within, r.Prefixes()...), append(families, r.Family())
+		}
+		if s[name] = families; declared == nil {
+			declared = map[string]module.DynamicSet{}
+		}
+		declared[string(name)] = set
+	}
+	return declared
+}
+
 func (s addressSets) validate(at module.Path, key string, peers []Peer) error {
 	var errs []error
 	for i, peer := range peers {
 		if _, known := s[peer.set]; isSet(peer) && !known {
-			errs = append(errs, at.Key(key).Index(i).Errorf(`there is no set %q under "sets"`, peer.set))
+			errs = append(errs, at.Key(key).Index(i).Errorf(`there is no set %q under "sets" or "dynamic_sets"`, peer.set))
 		}
 	}
 	return errors.Join(errs...)

@@ -17,9 +17,16 @@ type Spec struct {
 	// Stateful is true if absent.
 	Stateful *bool                                 `json:"stateful"`
 	Sets     map[module.SetName][]module.AddrRange `json:"sets"`
-	Rules    []Rule                                `json:"rules"`
+	// DynamicSets have members that come and go at run time.
+	DynamicSets map[module.SetName]DynamicSet `json:"dynamic_sets"`
+	Rules       []Rule                        `json:"rules"`
 	// Log makes events of the packets that the default decides.
 	Log bool `json:"log"`
+}
+
+// A DynamicSet has members within some addresses.
+type DynamicSet struct {
+	Within []module.AddrRange `json:"within" required:"true"`
 }
 
 func (s Spec) isStateful() bool { return s.Stateful == nil || *s.Stateful }

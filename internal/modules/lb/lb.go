@@ -56,7 +56,7 @@ const (
 const tcpSYN module.Field[uint32] = "tcp.flags[1]"
 
 func (s *Service) rules(at module.Path) []module.Rule {
-	rule := module.Rule{ID: s.ID, Origin: at, Priority: priorityEveryPort, Learns: s.Health != nil}
+	rule := module.Rule{ID: s.ID, Unnamed: s.ID == s.address(), Origin: at, Priority: priorityEveryPort, Learns: s.Health != nil}
 	service := s.Protocol.Match()
 	if s.Port != 0 {
 		rule.Priority, service = priorityOnePort, s.Protocol.DstPort().Is(uint32(s.Port))
@@ -88,6 +88,17 @@ func (s *Service) choose(backends []Backend) module.Actions {
 	}
 	hops := choices(backends, func(b Backend) netip.Addr { return b.Address.Addr })
 	return module.Do(module.UseNextHop.Set(1), module.FamilyOf(s.VIP.Addr).NextHop().Select(s.Method, hops...))
+}
+
+// option writes a backend as [Service.choose] does.
+func (s *Service) option(b Backend) string {
+	switch {
+	case s.Mode == NAT:
+		return b.Address.String()
+	case s.byMAC():
+		return b.MAC.String()
+	}
+	return b.Address.Addr.String()
 }
 
 func choices[V any](backends []Backend, value func(Backend) V) []module.Choice[V] {

@@ -226,3 +226,15 @@ func (p *prober) Expired(key string) {
 		pool.narrowed, pool.lost = "", true
 	}
 }
+
+// Inspect implements [module.Inspector]. It leaves out the backends whose first probe has yet to end.
+func (p *prober) Inspect() (found module.Inspection) {
+	for id, pool := range p.pools {
+		for _, c := range pool.checks {
+			if c.judged {
+				found.Backends = append(found.Backends, module.BackendHealth{Rule: id, Backend: pool.option(c.backend), Alive: !c.dead})
+			}
+		}
+	}
+	return found
+}

@@ -90,12 +90,20 @@ func (h *handle) AddNAT(id string, match module.Match, to module.Endpoint, inter
 }
 
 func (h *handle) Open(id string, match module.Match, serve func(module.Request), interfaces ...string) error {
+	return h.open(id, opening{match: match, serve: serve}, interfaces)
+}
+
+func (h *handle) Listen(id string, match module.Match, serve func(module.Request), interfaces ...string) error {
+	return h.open(id, opening{match: match, serve: serve, listener: h.name}, interfaces)
+}
+
+func (h *handle) open(id string, added opening, interfaces []string) error {
 	ifaces, err := h.scope(interfaces)
 	if id = h.name + ":open:" + id; slices.ContainsFunc(h.r.openings, func(o opening) bool { return o.id == id && o.meets(ifaces) }) {
 		return fmt.Errorf("two openings are named %s", id)
 	}
-	if err == nil {
-		h.r.openings = append(h.r.openings, opening{ifaces, id, match, serve})
+	if added.scope, added.id = ifaces, id; err == nil {
+		h.r.openings = append(h.r.openings, added)
 	}
 	return err
 }

@@ -161,7 +161,7 @@ func (p *localInterface) watchMoves(l *ruleList) {
 func (r *instance) admit(l *ruleList, p *localInterface, own []netip.Addr) {
 	addressed := p.addressed()
 	for _, o := range r.openings {
-		if o.on(p.iface) {
+		if o.listener == "" && o.on(p.iface) {
 			l.addQuiet(o.id, module.And(addressed, o.match), module.Controller)
 		}
 	}

@@ -37,8 +37,10 @@ func (c *portMap) pacts(r *instance) (pacts module.Pacts) {
 				pacts.Owns = append(pacts.Owns, owned)
 			}
 		}
-		if at := slices.IndexFunc(r.answers, func(a answer) bool { return a.on(l) }); at >= 0 {
-			pacts.Vitals = append(pacts.Vitals, r.answers[at].vital(l, ports))
+		if at := slices.IndexFunc(r.openings, func(o opening) bool { return o.listener != "" && o.on(l) }); at >= 0 {
+			pacts.Vitals = append(pacts.Vitals, vital(r.openings[at].listener, r.openings[at].match, l, ports))
+		} else if at := slices.IndexFunc(r.answers, func(a answer) bool { return a.on(l) }); at >= 0 {
+			pacts.Vitals = append(pacts.Vitals, vital(r.answers[at].service, r.answers[at].match, l, ports))
 		}
 	}
 	for _, n := range c.neighbors {
@@ -72,10 +74,10 @@ func (f floatingIP) translated() module.Match {
 }
 
 // vital stands for all that a service answers on an interface, as a host without an address broadcasts it.
-func (a answer) vital(l *iface, ports []module.PortName) module.Vital {
-	asked := module.And(module.InPort.Is(ports...), l.vlan.match(), module.EthDst.Is(frames.Broadcast), a.match)
+func vital(service string, match module.Match, l *iface, ports []module.PortName) module.Vital {
+	asked := module.And(module.InPort.Is(ports...), l.vlan.match(), module.EthDst.Is(frames.Broadcast), match)
 	return module.Vital{
-		ID: l.name + ":" + a.service, Name: "the " + a.service + " requests on " + l.name, Origin: module.Path("services").Key(a.service),
+		ID: l.name + ":" + service, Name: "the " + service + " requests on " + l.name, Origin: module.Path("services").Key(service),
 		Match: module.Or(module.And(asked, module.IP4Dst.Is(netip.AddrFrom4([4]byte{255, 255, 255, 255}))), module.And(asked, module.Not(module.IP4))),
 	}
 }

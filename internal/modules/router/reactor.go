@@ -105,6 +105,16 @@ func (x *reactor) PortDown(name string) {
 	}
 }
 
+// Inspect implements [module.Inspector].
+func (x *reactor) Inspect() (found module.Inspection) {
+	for _, a := range x.agents {
+		for h, n := range a.resolver.neighbors {
+			found.Neighbors = append(found.Neighbors, module.Neighbor{Address: h.address, MAC: n.mac, Port: n.port})
+		}
+	}
+	return found
+}
+
 // Inherit implements [module.Heir].
 func (x *reactor) Inherit(previous module.Reactor) {
 	before, ours := previous.(*reactor)
@@ -185,7 +195,7 @@ func (a *agent) serve(o opening, p *localInterface, packet module.Packet) {
 	}()
 	back := a.replyPort(p, packet)
 	o.serve(module.Request{
-		Interface: a.describe(p.iface), Frame: packet.Frame,
+		Interface: a.describe(p.iface), Frame: packet.Frame, Sender: packet.Sender(), Live: a.sw.Live(),
 		Reply: func(frame []byte) error { return back.send(a.sw, frame) },
 	})
 }

@@ -48,6 +48,8 @@ type opening struct {
 	id    string
 	match module.Match
 	serve func(module.Request)
+	// listener names the service, if it takes broadcasts too.
+	listener string
 }
 
 type answer struct {
@@ -115,7 +117,13 @@ func (r *instance) answerRules(l *ruleList, p *localInterface) []module.Rule {
 			l.addQuiet(a.id, module.And(asked, a.match), answering.Set(stateAsked), a.edits, module.Next)
 		}
 	}
-	if len(l.rules) == before {
+	answers := len(l.rules) > before
+	for _, o := range r.openings {
+		if o.listener != "" && o.on(p.iface) {
+			l.addQuiet(o.id, module.And(asked, o.match), module.Controller)
+		}
+	}
+	if !answers {
 		return nil
 	}
 	then := &ruleList{stage: stageAnswer, prefix: l.prefix, origin: l.origin}

@@ -73,6 +73,8 @@ func (f Flow) appendMod(b []byte, xid uint32, command uint8) []byte {
 type FlowsRequest struct {
 	// Learnt asks only for those that the switch has added itself.
 	Learnt bool
+	// Cookie, if set, asks only for those that have it.
+	Cookie uint64
 }
 
 func (r FlowsRequest) encode(b []byte, xid uint32) []byte {
@@ -83,7 +85,11 @@ func (r FlowsRequest) encode(b []byte, xid uint32) []byte {
 	b = appendZeros(append(appendMultipartHeader(b, xid, multipartFlows), table), 3)
 	b = be.AppendUint32(b, PortAny)
 	b = be.AppendUint32(b, anyGroup)
-	b = appendZeros(b, 4+8+8) // padding, cookie and cookie mask
+	var mask uint64
+	if r.Cookie != 0 {
+		mask = ^mask
+	}
+	b = be.AppendUint64(be.AppendUint64(appendZeros(b, 4), r.Cookie), mask)
 	return Match("").appendTo(b)
 }
 

@@ -146,7 +146,7 @@ func (in *interpreter) combine(m fs.Match, pieces []string, depth int, join func
 
 // Each opaque test of a table gets a bit in the fields that rules have no use for.
 const (
-	firstFreeField = fs.Bound + 1
+	firstFreeField = fs.Lookups + 1
 	freeFieldBits  = 128
 	maxOpaqueTests = int(fs.NumFields-firstFreeField) * freeFieldBits
 )

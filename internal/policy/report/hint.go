@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/conflict/pact"
 	"github.com/flowpact/flowpact/internal/conflict/trace"
 	"github.com/flowpact/flowpact/internal/flowspace"
 	"github.com/flowpact/flowpact/internal/lang"
 	"github.com/flowpact/flowpact/internal/policy"
-	"github.com/flowpact/flowpact/internal/support/halt"
 )
 
 // A hint is a courtesy, so little is spent on it.
@@ -23,7 +23,7 @@ const unsendable = flowspace.Registers | lang.ConnectionFields | 1<<flowspace.Ou
 
 // hint completes a packet that fell off the end of the chain, so that it does
 // not. People leave out what every real packet has, such as the router's MAC.
-func hint(signal halt.Signal, chain *policy.Chain, packet string, traced pact.Trace) *client.Hint {
+func hint(live *conflict.Node, chain *policy.Chain, packet string, traced pact.Trace) *client.Hint {
 	if slices.ContainsFunc(traced.Paths, func(w pact.Leg) bool { return !fallsOff(w.Path) }) {
 		return nil
 	}
@@ -41,7 +41,7 @@ func hint(signal halt.Signal, chain *policy.Chain, packet string, traced pact.Tr
 				continue
 			}
 			text := lang.FormatPacket(&fuller, 0)
-			if other, err := chain.Rules.Until(signal).Trace(text); err == nil && slices.ContainsFunc(other.Paths, deliversBy(entry.Name(), rule.ID)) {
+			if other, err := live.Trace(text); err == nil && !slices.ContainsFunc(other.Paths, missesOrDrops(entry.Name(), rule.ID)) {
 				return &client.Hint{Packet: text, Rule: entry.Name() + "/" + rule.ID}
 			}
 			if traces++; traces == hintTraces {
@@ -56,10 +56,10 @@ func fallsOff(way trace.Path) bool {
 	return !slices.ContainsFunc(way.Hops, func(s trace.Hop) bool { return s.Rule != nil && s.Rule.Actions.End != lang.Next })
 }
 
-// deliversBy accepts a way that meets a rule and does not end in a drop.
-func deliversBy(txn, id string) func(pact.Leg) bool {
+// missesOrDrops accepts a way that does not meet a rule, or ends in a drop.
+func missesOrDrops(txn, id string) func(pact.Leg) bool {
 	return func(way pact.Leg) bool {
-		return way.End != string(lang.Drop) &&
-			slices.ContainsFunc(way.Hops, func(s trace.Hop) bool { return s.Rule != nil && s.Txn.Name == txn && s.Rule.ID == id })
+		return way.End == string(lang.Drop) ||
+			!slices.ContainsFunc(way.Hops, func(s trace.Hop) bool { return s.Rule != nil && s.Txn.Name == txn && s.Rule.ID == id })
 	}
 }

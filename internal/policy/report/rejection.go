@@ -18,6 +18,13 @@ func Rejection(verdict *client.Report, moduleName string) (rejection module.Reje
 	if verdict.Accepted || len(rejection.Transactions) == 0 {
 		return module.Rejection{}, false
 	}
+	rejection.Findings = Refusal(verdict).Findings
+	return rejection, true
+}
+
+// Refusal returns a verdict as the source that has asked for the change gets it.
+func Refusal(verdict *client.Report) (rejection module.Rejection) {
+	rejection.Transactions = convert(verdict.Transactions, func(t client.TransactionChange) string { return t.Name })
 	for _, f := range verdict.Findings {
 		if f.Severity == client.SeverityError {
 			rejection.Findings = append(rejection.Findings, module.Finding{
@@ -26,5 +33,5 @@ func Rejection(verdict *client.Report, moduleName string) (rejection module.Reje
 			})
 		}
 	}
-	return rejection, true
+	return rejection
 }

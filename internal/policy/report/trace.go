@@ -24,6 +24,10 @@ type Tracing struct {
 	Findings []client.Finding
 	// Learnt, if set, returns what the switch with a name has learnt, or nil.
 	Learnt func(onSwitch string) trace.Learnt
+	// InDefaultChain takes a trace that names no switch to be for those that no document names, even if chains differ.
+	InDefaultChain bool
+	// Members, if set, knows those of dynamic sets.
+	Members trace.Members
 }
 
 // Trace follows a packet and its replies through the chain of a switch, and on over links and tunnels.
@@ -35,23 +39,26 @@ func Trace(signal halt.Signal, p *policy.Policy, t Tracing) (*client.Trace, erro
 	start := p.FindNode(t.Switch)
 	if start == nil {
 		var err error
-		if chain, err = p.FindChain(t.Switch); err != nil {
+		if t.Switch == "" && t.InDefaultChain {
+			chain = p.Chains()[0]
+		} else if chain, err = p.FindChain(t.Switch); err != nil {
 			return nil, err
 		}
 		start = &conflict.Node{Chain: chain.Rules}
 	}
-	traced, err := start.Live(signal, func(n *conflict.Node) trace.Learnt {
+	live := start.Live(signal, t.Members, func(n *conflict.Node) trace.Learnt {
 		if t.Learnt == nil {
 			return nil
 		}
 		return t.Learnt(cmp.Or(n.Name, t.Switch))
-	}).Trace(t.Packet)
+	})
+	traced, err := live.Trace(t.Packet)
 	if err != nil {
 		return nil, &document.Error{Message: "packet: " + packetMistake(t.Packet, err)}
 	}
 	reply := &client.Trace{Packet: traced.Packet, Addressed: traced.Addressed, Switches: client.Scope{start.Name}, Ways: convert(traced.Paths, leg)}
 	if chain != nil {
-		reply.Switches, reply.Hint = scope(p, chain.Scopes), hint(signal, chain, t.Packet, traced)
+		reply.Switches, reply.Hint = scope(p, chain.Scopes), hint(live, chain, t.Packet, traced)
 	}
 	for _, f := range t.Findings {
 		if f.Severity != client.SeverityNote && samePacket(f.Witness, t.Packet) {
@@ -70,10 +77,16 @@ func (t *Tracing) choosePacket() error {
 		return &document.Error{Message: "give a packet to trace: there is no error or warning with a witness"}
 	}
 	f := t.Findings[at]
-	if t.Packet, t.Switch = f.Witness, cmp.Or(t.Switch, f.Enters); t.Switch == "" && len(f.Switches) > 0 && f.Switches[0] != client.OtherSwitches {
-		t.Switch = f.Switches[0]
-	}
+	t.Packet, t.Switch = f.Witness, cmp.Or(t.Switch, f.Enters, SwitchOf(f))
 	return nil
+}
+
+// SwitchOf names a switch that a finding holds on, unless it holds on those that no document names.
+func SwitchOf(f client.Finding) string {
+	if len(f.Switches) == 0 || f.Switches[0] == client.OtherSwitches {
+		return ""
+	}
+	return f.Switches[0]
 }
 
 func samePacket(a, b string) bool {

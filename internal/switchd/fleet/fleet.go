@@ -21,10 +21,12 @@ import (
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/ovsdb"
 	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/dynamic"
 	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/switchd"
 	"github.com/flowpact/flowpact/internal/switchd/eventlog"
 	"github.com/flowpact/flowpact/internal/switchd/liveness"
+	"github.com/flowpact/flowpact/module"
 )
 
 // The defaults of [Config].
@@ -53,6 +55,9 @@ type Writer interface {
 	// Contended reports whether anyone waits for the lock.
 	Contended() bool
 	Policy() *policy.Policy
+	Dynamic() *dynamic.State
+	// Live returns the handle of a document for one of its reactors.
+	Live(life context.Context, name string) module.Live
 	// Record stores what was observed, calls [Fleet.Follow], and publishes the new policy. The caller holds the lock.
 	Record(policy.Observation) error
 }
@@ -101,8 +106,11 @@ func (f *Fleet) Life() context.Context { return f.life }
 // Log returns the recent events of rules.
 func (f *Fleet) Log() *eventlog.Log { return f.eventLog }
 
-func (f *Fleet) logEvent(e client.Event) {
-	if f.eventLog.Add(e); f.config.LogEvents {
+// LogEvent keeps an event.
+func (f *Fleet) LogEvent(e client.Event) {
+	if f.eventLog.Add(e); f.config.LogEvents && e.Message != "" {
+		f.log.Info("event", "rule", e.Rule, "message", e.Message, "source", e.Source)
+	} else if f.config.LogEvents {
 		f.log.Info("event", "switch", e.Switch, "rule", e.Rule, "verdict", e.Verdict, "in_port", e.InPort, "out_port", e.OutPort, "protocol", e.Protocol,
 			"source", e.Source, "source_port", e.SourcePort, "destination", e.Destination, "destination_port", e.DestinationPort)
 	}
@@ -128,7 +136,9 @@ func (f *Fleet) Connected(conn *ofconn.Switch) {
 		conn.Close()
 		return
 	}
-	d := switchd.Start(conn, f.config.Databases, sw, p.ChainFor(sw), f.config.UpdateGrace, f.log, f.logEvent)
+	d := switchd.Start(conn, sw, p.ChainFor(sw), f.writer.Dynamic(), switchd.Config{
+		Databases: f.config.Databases, Grace: f.config.UpdateGrace, Log: f.log, OnEvent: f.LogEvent, Live: f.writer.Live,
+	})
 
 	f.mu.Lock()
 	f.datapaths[sw.ID] = d

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +11,7 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/dynamic"
 	"github.com/flowpact/flowpact/internal/switchd"
 )
 
@@ -219,4 +222,30 @@ func (f *Fleet) outcome(t *target) client.Install {
 	install.Committed, install.Flows, install.EmptyChain = true, counts, len(t.after.Entries) == 0
 	install.MissingPorts, install.Problems = t.datapath.MissingPorts(), f.Problems(t.datapath)
 	return install
+}
+
+// Edit gives each switch the edits that lead to some members. The caller holds the writer's lock, but not for the result, which waits for those that look them up.
+func (f *Fleet) Edit(members *dynamic.State, edits []dynamic.Edit) (outcome func() []client.Install) {
+	p, set := f.writer.Policy(), cmp.Or(edits[0].New, edits[0].Old).Set
+	var installs []client.Install
+	var waits []func() error
+	for _, sw := range p.Switches() {
+		wait := func() error { return errors.New("it is not connected") }
+		if d := f.Datapath(sw.ID); d != nil {
+			wait = d.EditMembers(members, edits)
+		}
+		if set.Name != dynamic.Leases && p.ChainOf(sw).Runs(set.Txn) {
+			installs, waits = append(installs, client.Install{ID: policy.FormatID(sw.ID), Description: sw.Description}), append(waits, wait)
+		}
+	}
+	return func() []client.Install {
+		for i, wait := range waits {
+			if err := wait(); err != nil {
+				installs[i].Reason = err.Error()
+			} else {
+				installs[i].Committed = true
+			}
+		}
+		return installs
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"weak"
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/ofconn"
@@ -33,6 +34,10 @@ type Inventory struct {
 
 	mu     sync.Mutex
 	caches map[string]*cache
+
+	watching  sync.Mutex
+	watchedIn weak.Pointer[policy.Policy]
+	watched   map[watchedKey]*Watched
 }
 
 // A cache holds what is known of one switch, or of a chain that none runs.
@@ -60,13 +65,25 @@ type view struct {
 	traffic *traffic
 }
 
-func (inv *Inventory) viewOf(ctx context.Context, p *policy.Policy, selector string) (view, error) {
+// choose returns the chain that a selector means, with its switch if that is known. It prefers one that is connected,
+// and before any is known the first chain that has a transaction.
+func (inv *Inventory) choose(p *policy.Policy, selector string) (*policy.Chain, *policy.Switch, error) {
 	switches, _ := p.FindSwitches(selector) // FindChain has the same to say of a wrong name.
-	if len(switches) == 0 {
-		chain, err := p.FindChain(selector)
-		if err != nil {
-			return view{}, err
-		}
+	if len(switches) > 0 {
+		sw := switches[max(0, slices.IndexFunc(switches, func(sw policy.Switch) bool { return inv.fleet.Datapath(sw.ID) != nil }))]
+		return p.ChainOf(sw), &sw, nil
+	} else if selector == "" {
+		return p.Chains()[max(0, slices.IndexFunc(p.Chains(), func(c *policy.Chain) bool { return len(c.Entries) > 0 }))], nil, nil
+	}
+	chain, err := p.FindChain(selector)
+	return chain, nil, err
+}
+
+func (inv *Inventory) viewOf(ctx context.Context, p *policy.Policy, selector string) (view, error) {
+	chain, sw, err := inv.choose(p, selector)
+	if err != nil {
+		return view{}, err
+	} else if sw == nil {
 		s := inv.cacheOf(chain.Name())
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -74,12 +91,11 @@ func (inv *Inventory) viewOf(ctx context.Context, p *policy.Policy, selector str
 		return view{listing: s.listing, traffic: &traffic{}}, nil
 	}
 
-	sw := switches[max(0, slices.IndexFunc(switches, func(sw policy.Switch) bool { return inv.fleet.Datapath(sw.ID) != nil }))]
 	id := policy.FormatID(sw.ID)
 	s := inv.cacheOf(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.refresh(p, p.ChainOf(sw), id)
+	s.refresh(p, chain, id)
 	if start := time.Now(); start.After(s.due) || inv.fleet.Datapath(sw.ID) == nil {
 		// A reader who types on gives up each request, and the next would start over.
 		switch tables, err := inv.fleet.Tables(context.WithoutCancel(ctx), sw.ID); {
@@ -113,13 +129,14 @@ func (inv *Inventory) cacheOf(name string) *cache {
 
 // refresh lists the chain anew if it has changed. With links, so may its findings have.
 func (s *cache) refresh(p *policy.Policy, chain *policy.Chain, selector string) {
-	var paths []conflict.Finding
-	node := p.FindNode(selector)
-	if node != nil {
-		paths = slices.DeleteFunc(slices.Clone(p.PathFindings()), func(f conflict.Finding) bool { return f.On != node.Name })
-	}
 	if s.listing == nil || s.listing.program != chain.Program || s.policy != p && len(p.PathFindings())+len(s.policy.PathFindings()) > 0 {
-		s.listing, s.due = list(chain.Program, append(paths, chain.Findings()...)), time.Time{}
+		s.listing, s.due = list(chain.Program, append(pathFindings(p, selector), chain.Findings()...)), time.Time{}
 	}
 	s.policy = p
+}
+
+// pathFindings returns the findings over links that stand on a switch.
+func pathFindings(p *policy.Policy, selector string) []conflict.Finding {
+	node := p.FindNode(selector)
+	return slices.DeleteFunc(slices.Clone(p.PathFindings()), func(f conflict.Finding) bool { return node == nil || f.On != node.Name })
 }

@@ -37,10 +37,7 @@ func list(program *compile.Program, findings []conflict.Finding) *listing {
 	l := &listing{program: program, counts: program.CountFlows(), byName: map[string]*rule{}}
 	for _, txn := range chain.Transactions() {
 		for written := range chain.Rules(txn.Name) {
-			r := &rule{Ref: conflict.Ref{Txn: txn, Rule: written}, at: len(l.rules)}
-			name := r.String()
-			r.text = search.In(name, written.MatchText, written.ActionsText)
-			l.rules, l.byName[name] = append(l.rules, r), r
+			l.add(conflict.Ref{Txn: txn, Rule: written})
 		}
 	}
 	l.addFlows()
@@ -49,7 +46,17 @@ func list(program *compile.Program, findings []conflict.Finding) *listing {
 	return l
 }
 
-// each calls do on those of the rules that are listed. Expectations are not.
+func (l *listing) add(ref conflict.Ref) *rule {
+	name := ref.String()
+	r := &rule{Ref: ref, at: len(l.rules), text: search.In(name, ref.Rule.MatchText, ref.Rule.ActionsText)}
+	l.rules, l.byName[name] = append(l.rules, r), r
+	return r
+}
+
+// isPact stands for the state of an expectation or another pact, which is listed only while a finding stands on it.
+const isPact conflict.Resolution = "pact"
+
+// each calls do on those of the rules that are listed.
 func (l *listing) each(do func(*rule), refs ...conflict.Ref) {
 	for _, ref := range refs {
 		if r := l.byName[ref.String()]; r != nil {
@@ -83,7 +90,9 @@ func (l *listing) addFindings(all []conflict.Finding) {
 	for _, severity := range []conflict.Severity{conflict.Error, conflict.Warning} {
 		for _, finding := range all {
 			if finding.Severity == severity {
-				l.findings = append(l.findings, finding)
+				if l.findings = append(l.findings, finding); l.byName[finding.Rule.String()] == nil {
+					l.add(finding.Rule).leftOut = isPact
+				}
 				l.each(func(r *rule) { r.findings = append(r.findings, finding) }, finding.Rule)
 			}
 		}

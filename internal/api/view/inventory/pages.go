@@ -37,7 +37,9 @@ func (inv *Inventory) Chain(ctx context.Context, onSwitch string) (*client.Chain
 	}
 	for _, r := range v.rules {
 		txn := byName[r.Txn.Name]
-		txn.Rules++
+		if r.leftOut != isPact {
+			txn.Rules++
+		}
 		if v.traffic.neverHit(r) {
 			txn.NeverHit++
 		}
@@ -73,7 +75,13 @@ func (inv *Inventory) Rules(ctx context.Context, filter client.RuleFilter) (*cli
 	}
 	page := &client.RuleList{Switch: v.id, Counted: v.traffic.read, Rules: []client.LiveRule{}}
 	query := search.For(filter.Search)
-	for _, r := range v.rules {
+	rules := v.rules
+	if filter.Name != "" {
+		rules = slices.DeleteFunc([]*rule{v.byName[filter.Name]}, func(r *rule) bool { return r == nil })
+	} else if filter.Sort == client.SortByHits {
+		rules = slices.SortedStableFunc(slices.Values(rules), func(a, b *rule) int { return cmp.Compare(v.traffic.of(b).Packets, v.traffic.of(a).Packets) })
+	}
+	for _, r := range rules {
 		if filter.Transaction != "" && r.Txn.Name != filter.Transaction || !v.inClass(r, filter.Only) || !query.Finds(r.text) {
 			continue
 		}

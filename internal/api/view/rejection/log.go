@@ -15,6 +15,7 @@ import (
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/api/view/search"
+	"github.com/flowpact/flowpact/internal/policy"
 )
 
 // The bounds of the log.
@@ -44,8 +45,19 @@ type Log struct {
 	entries atomic.Pointer[[]entry]
 }
 
-type entry struct {
+// A record is a rejection as it is stored, with what filters need of the errors that it leaves out.
+type record struct {
 	client.Rejection
+	// Scopes has the switches of each kind of error, unless those are all.
+	Scopes map[string]client.Scope `json:"scopes"`
+	// Named holds the ids of the switches that [client.OtherSwitches] did not stand for.
+	Named []string `json:"named,omitempty"`
+	// Rules are those that have an error.
+	Rules []string `json:"rules,omitempty"`
+}
+
+type entry struct {
+	record
 	text search.Text
 }
 
@@ -57,7 +69,7 @@ func Open(ctx context.Context, store Store, log *slog.Logger) (*Log, error) {
 	}
 	var entries []entry
 	for _, text := range stored {
-		var r client.Rejection
+		var r record
 		if err := json.Unmarshal(text, &r); err != nil || len(r.Findings) == 0 || len(r.Kinds) == 0 {
 			log.Warn("a stored rejection is unreadable, and is left out", "entry", clip(string(text), 100))
 			continue
@@ -69,11 +81,13 @@ func Open(ctx context.Context, store Store, log *slog.Logger) (*Log, error) {
 	return l, nil
 }
 
-// Add notes the verdict on a rejected change. If the store fails, the entry lasts until a restart.
-func (l *Log) Add(ctx context.Context, author string, verdict *client.Report) {
+// Add notes the verdict on a change, and the policy that it would have led to, if that is known. If the store fails, the entry lasts until a restart.
+func (l *Log) Add(ctx context.Context, author string, verdict *client.Report, rejected *policy.Policy) {
 	r := digest(verdict)
 	if r.Errors == 0 {
 		return
+	} else if rejected != nil {
+		r.addEvidence(rejected)
 	}
 	l.adding.Lock()
 	defer l.adding.Unlock()
@@ -99,8 +113,8 @@ func (l *Log) Last() uint64 {
 	return 0
 }
 
-func newEntry(r client.Rejection) entry {
-	parts := []string{r.Author}
+func newEntry(r record) entry {
+	parts := append([]string{r.Author}, r.Rules...)
 	for _, txn := range r.Transactions {
 		parts = append(parts, txn.Name)
 	}

@@ -66,9 +66,9 @@ func all(l *Log) *client.RejectionList {
 
 func TestFilters(t *testing.T) {
 	l := open(t, &memory{})
-	l.Add(t.Context(), "ci", verdict(failure("dependency", "firewall", "tcp.dst == 80")))
-	l.Add(t.Context(), "Deploy", verdict(failure("shadowing", "flows", "tcp.dst == 22", "edge")))
-	l.Add(t.Context(), "ci", verdict(failure("shadowing", "lb", "udp", "core"), failure("dependency", "flows", "arp", "*")))
+	l.Add(t.Context(), "ci", verdict(failure("dependency", "firewall", "tcp.dst == 80")), nil)
+	l.Add(t.Context(), "Deploy", verdict(failure("shadowing", "flows", "tcp.dst == 22", "edge")), nil)
+	l.Add(t.Context(), "ci", verdict(failure("shadowing", "lb", "udp", "core"), failure("dependency", "flows", "arp", "*")), nil)
 
 	for _, test := range []struct {
 		filter    client.RejectionFilter
@@ -95,7 +95,7 @@ func TestFilters(t *testing.T) {
 
 func TestPagesHoldStillWhileMoreArrive(t *testing.T) {
 	l := open(t, &memory{})
-	add := func() { l.Add(t.Context(), "ci", verdict(failure("limit", "lb", "1"))) }
+	add := func() { l.Add(t.Context(), "ci", verdict(failure("limit", "lb", "1")), nil) }
 	for range 4 {
 		add()
 	}
@@ -115,7 +115,7 @@ func TestOnlyTheNewestAreKeptAndARestartHasTheSame(t *testing.T) {
 	for range 4 {
 		writers.Go(func() {
 			for range Keep/4 + 2 {
-				l.Add(t.Context(), "ci", verdict(failure("limit", "lb", "1")))
+				l.Add(t.Context(), "ci", verdict(failure("limit", "lb", "1")), nil)
 			}
 			assert.NotEmpty(t, all(l).Rejections)
 		})
@@ -146,7 +146,7 @@ func TestAHugeVerdictFits(t *testing.T) {
 			}
 			store := &memory{}
 			l := open(t, store)
-			l.Add(t.Context(), "ci", huge)
+			l.Add(t.Context(), "ci", huge, nil)
 
 			assert.LessOrEqual(t, len(store.entries[0]), MaxSize)
 			r := all(l).Rejections[0]
@@ -165,7 +165,7 @@ func TestARareKindIsAmongTheFindingsThatAreKept(t *testing.T) {
 	}
 	many.Findings = append(many.Findings, failure("expectation", "router", "1"))
 	l := open(t, &memory{})
-	l.Add(t.Context(), "ci", many)
+	l.Add(t.Context(), "ci", many, nil)
 
 	r := all(l).Rejections[0]
 	assert.Equal(t, 101, r.Errors)
@@ -181,9 +181,9 @@ func TestTroubleWithTheStore(t *testing.T) {
 
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
-	l.Add(gone, "ci", verdict(failure("limit", "lb", "1")))
+	l.Add(gone, "ci", verdict(failure("limit", "lb", "1")), nil)
 	store.err = errors.New("disk full")
-	l.Add(t.Context(), "ci", verdict(failure("limit", "lb", "1")))
+	l.Add(t.Context(), "ci", verdict(failure("limit", "lb", "1")), nil)
 	assert.Equal(t, []uint64{2, 1}, ids(all(l)))
 
 	_, err := Open(t.Context(), store, slog.New(slog.DiscardHandler))
