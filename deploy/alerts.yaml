@@ -74,6 +74,37 @@ groups:
       summary: "Errors that stand on live rules: {{ $value }}."
       description: Some packets go wrong now. The dashboard's Chain view has a witness and a way out for each.
 
+  - alert: FlowpactPactBroken
+    expr: flowpact_pact_broken > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The {{ $labels.kind }} {{ $labels.pact }} does not hold.
+      description: The dashboard's Services view has a witness and a way out. If it is meant, acknowledge its warning.
+
+  - alert: FlowpactServiceDown
+    expr: max by (service) (flowpact_service_backends_usable) == 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: The service {{ $labels.service }} has no backend for a new connection.
+      description: '"flowpact show backends" says which are dead.'
+
+  - alert: FlowpactBackendDead
+    expr: max by (service, backend) (flowpact_backend_up) == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The backend {{ $labels.backend }} of {{ $labels.service }} does not answer its probes.
+      description: It gets no new connection until it does.
+
+  - alert: FlowpactModuleFailing
+    expr: increase(flowpact_module_count_total{name=~"source_failures|dhcp_pool_exhausted"}[10m]) > 2
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.transaction }} keeps counting {{ $labels.name }}."
+      description: Its source fails, or a DHCP pool has no address left. "flowpact show modules" has its status.
+
   - alert: FlowpactChangesRejected
     expr: increase(flowpact_changes_total{outcome="rejected"}[15m]) > 5
     labels: {severity: warning}

@@ -2,10 +2,12 @@ package deploy_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -14,12 +16,15 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/internal/testing/e2e"
+	"github.com/flowpact/flowpact/internal/testing/netlab"
 	"github.com/flowpact/flowpact/internal/testing/ovstest"
+	"github.com/flowpact/flowpact/module"
 )
 
 const (
@@ -54,6 +59,32 @@ func promtool(t *testing.T, input []byte, args ...string) {
 	require.NoError(t, err, "%s", output)
 }
 
+// busyController is healthy, and has something for every metric.
+func busyController(t *testing.T) *e2e.Controller {
+	reporter := module.New("reporter", func(struct{}) (*module.Transaction, error) {
+		return &module.Transaction{Source: func(_ context.Context, r module.Runtime) error {
+			err := r.Grant(module.Lease{Address: netip.MustParseAddr("10.0.1.9"), MAC: module.MAC{2}, Expires: time.Now().Add(time.Hour)})
+			r.Count("dhcp_pool_exhausted", 0)
+			r.SetGauge("ready", 1)
+			return err
+		}}, nil
+	})
+	lab, c := netlab.Start(t), e2e.Start(t, reporter)
+	lab.Switch("sw").Host("server", "p3", netlab.HostOptions{Addresses: []string{"10.0.1.1/24"}}).Serve("tcp", 80)
+	lab.Attach(c)
+	c.Apply(`
+- {name: own, module: reporter, priority: 400}
+- {name: fw, module: firewall, priority: 300, spec: {default: allow, dynamic_sets: {bad: {within: 192.0.2.0/24}}, rules: {id: ban, action: deny, from: $bad}}}
+- {name: web, module: lb, priority: 200, spec: {health: {source: 10.0.1.253, ports: p3}, services: {vip: 10.0.9.9, port: 80, backends: 10.0.1.1}}}
+- {name: servers, module: flows, priority: 150, after: web, rules: [{match: ip4.dst == 10.0.1.1 && inport == "p4", actions: outport = "p3"; output;},
+    {match: inport == "p3", actions: outport = "p4"; output;, override: true}]}`)
+	ovstest.WaitFor(t, "the probes and the source", func() bool {
+		exposed := string(get(t, c.URL+"/metrics"))
+		return strings.Contains(exposed, "flowpact_module_gauge{") && regexp.MustCompile(`flowpact_backend_up\{.*\} 1`).MatchString(exposed)
+	})
+	return c
+}
+
 func TestEachAlertFiresWhenItShould(t *testing.T) {
 	t.Parallel()
 	promtool(t, nil, "check", "rules", "--lint-fatal", "alerts.yaml")
@@ -66,7 +97,7 @@ func TestEachAlertFiresWhenItShould(t *testing.T) {
 
 func TestMetricsKeepToTheConventionsAndTheManual(t *testing.T) {
 	t.Parallel()
-	exposed := get(t, e2e.Start(t).URL+"/metrics")
+	exposed := get(t, busyController(t).URL+"/metrics")
 	promtool(t, exposed, "check", "metrics")
 	names := func(pattern, text string) (found []string) {
 		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
@@ -80,8 +111,7 @@ func TestMetricsKeepToTheConventionsAndTheManual(t *testing.T) {
 
 func TestPrometheusEvaluatesEveryQuery(t *testing.T) {
 	t.Parallel()
-	c := e2e.Start(t)
-	c.Attach(ovstest.Start(t).Bridge("br0", ovstest.BridgeOptions{DatapathID: 1, Ports: []string{"p1", "p2"}}))
+	c := busyController(t)
 	p := startPrometheus(t, c.Server.APIAddr().String())
 
 	// Rates need samples from before the changes.

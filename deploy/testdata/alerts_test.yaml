@@ -49,6 +49,10 @@ tests:
   - {series: 'flowpact_change_duration_seconds_bucket{phase="install", le="10"}', values: 0+60x30}
   - {series: 'flowpact_change_duration_seconds_bucket{phase="install", le="+Inf"}', values: 0+60x30}
   - {series: flowpact_drift_repairs_total, values: 0x25 1x4}
+  - {series: 'flowpact_pact_broken{pact="web/http", kind="service"}', values: 1x30}
+  - {series: 'flowpact_service_backends_usable{service="web/http"}', values: 0x30}
+  - {series: 'flowpact_backend_up{service="web/http", backend="10.0.1.1"}', values: 0x30}
+  - {series: 'flowpact_module_count_total{transaction="bans", name="source_failures"}', values: 0+1x30}
   - {series: flowpact_packet_ins_total, values: 0+6000x30}
   - {series: flowpact_packet_ins_dropped_total, values: 0+3000x30}
   promql_expr_test:
@@ -69,3 +73,7 @@ tests:
     - {labels: '{alertname="FlowpactChangesSlow"}', value: 1}
     - {labels: '{alertname="FlowpactDrift"}', value: 1}
     - {labels: '{alertname="FlowpactPacketInsDropped"}', value: 1}
+    - {labels: '{alertname="FlowpactPactBroken"}', value: 1}
+    - {labels: '{alertname="FlowpactServiceDown"}', value: 1}
+    - {labels: '{alertname="FlowpactBackendDead"}', value: 1}
+    - {labels: '{alertname="FlowpactModuleFailing"}', value: 1}

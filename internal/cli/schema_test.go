@@ -104,7 +104,7 @@ func judges(t *testing.T) (bySchema, byReader func(string) error) {
 
 var (
 	yamlBlock     = regexp.MustCompile("(?s)```yaml\n(.*?)```")
-	inOtherBinary = regexp.MustCompile("module: knock|dns-redirect:")
+	inOtherBinary = regexp.MustCompile("module: (knock|banlist)|dns-redirect:")
 )
 
 func TestSchemaAcceptsEveryExample(t *testing.T) {

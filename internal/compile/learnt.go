@@ -61,13 +61,19 @@ func (p *Program) Learnt(b *Binding, txn string, l Learnt) ([]wire.Flow, error) 
 		return nil, err
 	}
 	rule := conflict.Settled{Entry: &conflict.Entry{Match: match}, Does: actions}
+	// Without egress rules, the switch floods by itself.
+	const switching = needNormal | needFlood
+	wanted := needsOf(rule) &^ (needLoop | needTransport)
+	if p.needs&needEgress == 0 {
+		wanted &^= switching
+	}
 	switch {
 	case !actions.IsPlain():
 		return nil, errors.New("a learnt rule has only edits and one end, and no meter")
-	case needsOf(rule)&^(needTunnel|needLoop) != 0:
+	case wanted&^(needTunnel|switching) != 0:
 		return nil, errors.New("a learnt rule cannot use connection tracking, or negate a protocol")
-	case needsOf(rule)&^(p.needs|needLoop) != 0:
-		return nil, errors.New("a learnt rule can use tunnels or the loop only if a declared rule does")
+	case wanted&^p.needs != 0:
+		return nil, errors.New("a learnt rule can use tunnels, the loop or flooding only if a declared rule does")
 	case refined.Actions.IsPass() && actions.End == lang.Drop:
 		if expectation, breaks := p.chain.BrokenBy(refined, match.Intersect(refined.Match), actions); breaks {
 			return nil, fmt.Errorf("%w %s", ErrBreaks, expectation)

@@ -81,6 +81,7 @@ func needsOf(s conflict.Settled) (n needs) {
 	}
 	when(a.End == lang.Normal || a.Script.Has(lang.OpNormal), needNormal)
 	when(a.End == lang.Flood || a.Script.Has(lang.OpFlood), needFlood)
+	when(s.Entry != nil && s.Learns && !s.Quiet && a.End != lang.Next, needNormal|needFlood) // for what may be learnt
 	when(testsTransport(s), needTransport)
 	when(a.Commit != nil, needCommits)
 	when(a.Commit != nil && a.Commit.Helper != 0, needHelper)

@@ -116,7 +116,7 @@ func (l lossyEvents) PortsChanged(conn *ofconn.Switch) {
 }
 
 func queriesOf(w *Writer) *view.Queries {
-	return &view.Queries{Policy: w.Policy, Trials: w.Trials, Store: w.config.Store, Registry: w.config.Registry, Fleet: w.fleet}
+	return &view.Queries{Policy: w.Policy, Trials: w.Trials, Dynamic: w.Dynamic, Reports: w.documents.Reports, Store: w.config.Store, Registry: w.config.Registry, Fleet: w.fleet}
 }
 
 // outcomes is an observer that keeps the end of each change.

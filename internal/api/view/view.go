@@ -120,6 +120,9 @@ func selectorsFor(p *policy.Policy, name string) []string {
 		if document := p.SwitchDocument(sw.ID); document != nil {
 			selectors = append(selectors, document.Name())
 		}
+		if p.ChainOf(sw) == p.Chains()[0] {
+			selectors = append(selectors, client.OtherSwitches)
+		}
 	}
 	return selectors
 }

@@ -21,7 +21,7 @@ var (
 	usableDesc         = newDesc("service_backends_usable", "Backends of a service that have a weight, and are not dead.", "switch", "service")
 	backendPacketsDesc = newDesc("backend_packets_total", "Packets that a service has sent to a backend.", "switch", "service", "backend")
 	backendUpDesc      = newDesc("backend_up", "Whether a backend answers its probes.", "switch", "service", "backend")
-	brokenDesc         = newDesc("pact_broken", "A service, expectation or other pact on which an error or a warning stands.", "pact", "kind", "severity")
+	brokenDesc         = newDesc("pact_broken", "Whether an error or a warning stands on a service, an expectation or another pact.", "pact", "kind")
 	omittedDesc        = newDesc("metrics_omitted", "Rules, services, backends and pacts that have no series, as there are too many.", "of")
 	membersDesc        = newDesc("set_members", "Members of a dynamic set.", "set")
 	leasesDesc         = newDesc("leases", "Addresses that a document has leased.", "transaction")
@@ -43,20 +43,11 @@ func (c *collector) collectWatched(s scrape) {
 	p, wanted := c.queries.Policy(), budget{"rules": 0, "services": 0, "backends": 0, "pacts": 0}
 	ctx, stop := context.WithTimeout(context.Background(), inventory.Patience)
 	defer stop()
-	broken := map[string]bool{}
-	noteBroken := func(w *inventory.Watched) {
-		for _, pact := range w.Pacts {
-			if name := pact.Rule.String(); pact.Finding != nil && !broken[name] {
-				if broken[name] = true; wanted.allows("pacts") {
-					s.gauge(brokenDesc, 1, name, string(pact.Kind), string(pact.Finding.Severity))
-				}
-			}
-		}
-	}
+	var chains []*inventory.Watched
 	for _, sw := range p.Switches() {
 		id := policy.FormatID(sw.ID)
 		watched := c.queries.Inventory().Watch(p, p.ChainOf(sw), id)
-		noteBroken(watched)
+		chains = append(chains, watched)
 		if d := c.queries.Fleet.Datapath(sw.ID); d != nil && !d.IsLagging() {
 			s.services(ctx, d, id, watched, wanted)
 			s.rules(ctx, d, id, watched, wanted)
@@ -64,11 +55,28 @@ func (c *collector) collectWatched(s scrape) {
 	}
 	if len(p.Switches()) == 0 {
 		for _, chain := range p.Chains() {
-			noteBroken(c.queries.Inventory().Watch(p, chain, ""))
+			chains = append(chains, c.queries.Inventory().Watch(p, chain, ""))
 		}
 	}
+	s.pacts(slices.Compact(chains), wanted)
 	for of, n := range wanted {
 		s.gauge(omittedDesc, max(n-inventory.MaxSeries, 0), of)
+	}
+}
+
+// pacts gives those that are broken on any switch their series first.
+func (s scrape) pacts(chains []*inventory.Watched, wanted budget) {
+	seen := map[string]bool{}
+	for _, broken := range []int{1, 0} {
+		for _, watched := range chains {
+			for _, pact := range watched.Pacts {
+				if name := pact.Rule.String(); !seen[name] && (pact.Finding != nil || broken == 0) {
+					if seen[name] = true; wanted.allows("pacts") {
+						s.gauge(brokenDesc, broken, name, string(pact.Kind))
+					}
+				}
+			}
+		}
 	}
 }
 

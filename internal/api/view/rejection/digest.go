@@ -79,6 +79,7 @@ const everywhere = ""
 
 // addEvidence adds what only the rejected policy can tell.
 func (r *record) addEvidence(rejected *policy.Policy) {
+	r.Named = []string{}
 	for _, sw := range rejected.Switches() {
 		if rejected.ChainOf(sw) != rejected.Chains()[0] && len(r.Scopes) > 0 && len(r.Named) < maxSwitches {
 			r.Named = append(r.Named, policy.FormatID(sw.ID))
@@ -138,6 +139,11 @@ func cut(r record, traces, findings, text int) record {
 		t.Ways, t.Hint = first(t.Ways, maxWays, shortWay), nil
 		return t
 	})
+	scopes := map[string]client.Scope{}
+	for kind, scope := range r.Scopes {
+		scopes[kind] = first(scope, maxSwitches, short)
+	}
+	r.Scopes = scopes
 	r.Rules = first(r.Rules, maxRules*findings/maxFindings, short)
 	r.Switches = first(r.Switches, maxSwitches, short)
 	r.Transactions = first(r.Transactions, maxTransactions, func(txn client.TransactionChange) client.TransactionChange {

@@ -70,5 +70,10 @@ func (r *record) scopeOf(kind string) client.Scope {
 // holdsOn reports whether a scope had the switch that some selectors stand for, when the change was rejected.
 func (r *record) holdsOn(scope client.Scope, selectors []string) bool {
 	names := func(s string) bool { return slices.Contains(selectors, s) }
-	return len(scope) == 0 || slices.ContainsFunc(scope, names) || slices.Contains(scope, client.OtherSwitches) && !slices.ContainsFunc(r.Named, names)
+	return len(scope) == 0 || slices.ContainsFunc(scope, func(s string) bool {
+		if s == client.OtherSwitches && r.Named != nil {
+			return !slices.ContainsFunc(r.Named, names)
+		}
+		return names(s)
+	})
 }

@@ -50,8 +50,8 @@ type record struct {
 	client.Rejection
 	// Scopes has the switches of each kind of error, unless those are all.
 	Scopes map[string]client.Scope `json:"scopes"`
-	// Named holds the ids of the switches that [client.OtherSwitches] did not stand for.
-	Named []string `json:"named,omitempty"`
+	// Named holds the ids of the switches that [client.OtherSwitches] did not stand for. It is nil if that is not known.
+	Named []string `json:"named"`
 	// Rules are those that have an error.
 	Rules []string `json:"rules,omitempty"`
 }

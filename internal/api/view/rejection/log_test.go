@@ -216,3 +216,17 @@ func TestTimeline(t *testing.T) {
 	assert.Equal(t, map[string]int{"behind": 1}, line.Periods[0].Kinds)
 	assert.Equal(t, map[string]int{"ahead": 1}, line.Periods[len(line.Periods)-1].Kinds)
 }
+
+func TestEachKindOfErrorHasItsOwnSwitches(t *testing.T) {
+	l := open(t, &memory{})
+	l.Add(t.Context(), "ci", verdict(failure("shadowing", "lb", "udp", "core"), failure("dependency", "flows", "arp", "edge")), nil)
+	for kind, want := range map[string]int{"": 1, "dependency": 1, "shadowing": 0} {
+		list := l.List(client.RejectionFilter{Switch: "edge", Kind: kind, Limit: 10}, []string{"edge"}, time.Now())
+		require.Equal(t, want, list.Total, kind)
+		periods := list.Timeline.Periods
+		assert.Equal(t, want, periods[len(periods)-1].Kinds["dependency"]+periods[len(periods)-2].Kinds["dependency"])
+		for _, r := range list.Rejections {
+			assert.Equal(t, []string{"dependency", "shadowing"}, r.Kinds)
+		}
+	}
+}

@@ -1,0 +1,30 @@
+package module_test
+
+import (
+	"net/netip"
+	"slices"
+	"testing"
+
+	"github.com/gopacket/gopacket"
+	"github.com/gopacket/gopacket/layers"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/flowpact/flowpact/module"
+	"github.com/flowpact/flowpact/module/frames"
+)
+
+func TestHeaders(t *testing.T) {
+	for _, ends := range [][2]string{{"10.0.0.1", "10.0.0.2"}, {"fd00::1", "fd00::2"}} {
+		from, to := frames.Host{MAC: module.MAC{2, 1}, Addr: netip.MustParseAddr(ends[0])}, frames.Host{MAC: module.MAC{2, 2}, Addr: netip.MustParseAddr(ends[1])}
+		plain := frames.IP(from, to, layers.IPProtocolUDP, &layers.UDP{SrcPort: 7, DstPort: 4789}, gopacket.Payload("hello"))
+		tagged := slices.Insert(plain, 12, 0x81, 0, 0, 9)
+		assert.Equal(t, module.Headers{
+			EthSrc: from.MAC, EthDst: to.MAC, VLAN: 9, Src: from.Addr, Dst: to.Addr, Protocol: module.UDP, SrcPort: 7, DstPort: 4789, Payload: []byte("hello"),
+		}, module.Packet{Frame: tagged}.Headers())
+		for size := range 18 + 20 {
+			assert.False(t, module.Packet{Frame: tagged[:size]}.Headers().Src.IsValid(), "a runt of %d bytes", size)
+		}
+	}
+	asker := frames.Host{MAC: module.MAC{2, 1}, Addr: netip.MustParseAddr("10.0.0.1")}
+	assert.Equal(t, "10.0.0.9", module.Packet{Frame: frames.Solicitation(asker, netip.MustParseAddr("10.0.0.9"))}.Headers().Dst.String())
+}
