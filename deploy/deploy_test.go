@@ -80,7 +80,7 @@ func busyController(t *testing.T) *e2e.Controller {
     {match: inport == "p3", actions: outport = "p4"; output;, override: true}]}`)
 	ovstest.WaitFor(t, "the probes and the source", func() bool {
 		exposed := string(get(t, c.URL+"/metrics"))
-		return strings.Contains(exposed, "flowpact_module_gauge{") && regexp.MustCompile(`flowpact_backend_up\{.*\} 1`).MatchString(exposed)
+		return strings.Contains(exposed, "flowpact_module_value{") && regexp.MustCompile(`flowpact_backend_up\{.*\} 1`).MatchString(exposed)
 	})
 	return c
 }

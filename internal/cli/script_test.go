@@ -104,6 +104,7 @@ func site(ts *testscript.TestScript, _ bool, _ []string) {
 	lab := ovstest.Start(test(ts))
 	b := lab.Bridge("br0", ovstest.BridgeOptions{DatapathID: 1, Description: "edge-1", Ports: []string{"lan", "srv"}})
 	*ts.Value(siteKey{}).(**ovstest.Bridge) = b
+	ts.Setenv("OVS_RUNDIR", lab.Path(""))
 	ts.Setenv("OPENFLOW", "unix:"+lab.Path("openflow"))
 	b.Connect(ts.Getenv("OPENFLOW"))
 }

@@ -134,10 +134,12 @@ func (a *admission) changedFor(x *Expectation) (scope, bool) {
 }
 
 func (a *admission) judgeExpectations() {
+	// Supposed members widen what every expectation is about, also where no rule has changed.
+	supposes := slices.ContainsFunc(a.next.txns, func(t *transaction) bool { return t.Declared != nil && t.Declared.Supposed })
 	for _, txn := range a.next.txns {
 		for i := range txn.expectations {
 			x := &txn.expectations[i]
-			if s, changed := a.changedFor(x.Expectation); x.fresh {
+			if s, changed := a.changedFor(x.Expectation); x.fresh || supposes {
 				x.broken = a.reprove(proof{}, nil, a.unmet(x.Expectation))
 			} else if changed {
 				x.broken = a.reprove(x.broken, s, a.unmet(x.Expectation))

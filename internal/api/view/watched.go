@@ -25,7 +25,7 @@ var (
 	omittedDesc        = newDesc("metrics_omitted", "Rules, services, backends and pacts that have no series, as there are too many.", "of")
 	membersDesc        = newDesc("set_members", "Members of a dynamic set.", "set")
 	leasesDesc         = newDesc("leases", "Addresses that a document has leased.", "transaction")
-	moduleGaugeDesc    = newDesc("module_gauge", "A value that a module reports of a document.", "transaction", "name")
+	moduleGaugeDesc    = newDesc("module_value", "A value that a module reports of a document.", "transaction", "name")
 	moduleCountDesc    = newDesc("module_count_total", "A count that a module keeps of a document.", "transaction", "name")
 )
 

@@ -18,10 +18,10 @@ func liveTable[Item any](p Printer, list *client.LiveList[Item], none string, he
 	for _, item := range list.Items {
 		rows = append(rows, row(item))
 	}
-	if len(list.Items) == 0 {
-		p.Line("%s", none)
-	} else {
+	if len(list.Items) > 0 {
 		p.table("", rows)
+	} else if len(list.Unread) == 0 {
+		p.Line("%s", none)
 	}
 	p.more("", list.Total-len(list.Items), "row")
 	for _, reason := range list.Unread {

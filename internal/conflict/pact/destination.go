@@ -96,7 +96,7 @@ func (s *search) placesOfStrangers(e walk.Exit, at *Site) (ports []fs.Value) {
 	case e.End == lang.Output && port != walk.InputPort:
 		return []fs.Value{port}
 	case !s.every:
-		return at.everyPort(s.addresses)
+		return at.everyPort(s.addresses, serverPort)
 	case e.End == lang.Controller:
 		for _, segment := range at.segments {
 			ports = append(ports, segment.Ports...)

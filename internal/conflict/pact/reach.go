@@ -45,9 +45,6 @@ func (n *Site) Breaking(w *walk.Walker, reach *ruleset.Reach, match, scope, avoi
 		}
 		for _, b := range n.FromHosts(match).Intersect(families[ip.ipv6]) {
 			from := fs.Match{b}.Intersect(openings)
-			if !reach.Never && !match.Fields().Has(fs.InPort) { // No client is behind the port that stands for an unknown server's.
-				b = b.Set(fs.InPort, b.Get(fs.InPort).Minus(fs.Only(serverPort))[0])
-			}
 			if !reach.Never {
 				from = s.requests(n, b, match.Fields())
 			}

@@ -33,7 +33,7 @@ func (s *search) requests(at *Site, b fs.Box, named fs.Fields) (all fs.Match) {
 	}
 	ports, except := lang.ListedPorts(b.Get(fs.InPort))
 	if except {
-		ports = slices.DeleteFunc(at.everyPort(s.addresses), func(port fs.Value) bool { return !b.Get(fs.InPort).Has(port) })
+		ports = slices.DeleteFunc(at.everyPort(s.addresses, clientPort), func(port fs.Value) bool { return !b.Get(fs.InPort).Has(port) })
 	}
 	for _, port := range ports {
 		at.sw.Halt.Check()
@@ -118,8 +118,8 @@ func (s *search) framed(at *Site, b fs.Box, from home, named fs.Fields) (all fs.
 }
 
 // everyPort returns the ports that anything names, and one that stands for the others.
-func (n *Site) everyPort(ip addresses) []fs.Value {
-	ports := append([]fs.Value{serverPort}, n.sw.EgressPorts()...)
+func (n *Site) everyPort(ip addresses, other fs.Value) []fs.Value {
+	ports := append([]fs.Value{other}, n.sw.EgressPorts()...)
 	for _, h := range n.atlases[ip]().homes {
 		ports = append(ports, h.port)
 	}

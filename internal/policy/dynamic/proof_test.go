@@ -29,7 +29,7 @@ const chain = `
   expect: {in_port: p1, from: 10.0.0.5, to: 10.0.0.200/30, protocol: tcp, reaches: p2}
 - {name: switch, module: l2, priority: 1}`
 
-func TestAMemberIsRefusedJustIfItBreaksAnExpectation(t *testing.T) {
+func accepted(t *testing.T, chain string) *policy.Policy {
 	registry, err := build.NewRegistry(modules.All()...)
 	require.NoError(t, err)
 	entries, err := policy.Read(registry, []policy.File{{Name: "chain", Content: []byte(chain)}})
@@ -37,8 +37,34 @@ func TestAMemberIsRefusedJustIfItBreaksAnExpectation(t *testing.T) {
 	proposal, verdict, err := report.Judge(policy.Empty(), dynamic.Empty(), policy.Change{Put: entries})
 	require.NoError(t, err)
 	require.True(t, verdict.Accepted, verdict.Findings)
+	return proposal.After
+}
 
-	p, state, random := proposal.After, dynamic.Empty(), rand.New(rand.NewPCG(1, 2))
+func TestAMemberIsRefusedThoughItsSupposedRuleIsTheDeclaredOne(t *testing.T) {
+	for _, expected := range []string{"in_port: p1, reaches: p2", "reaches: 10.0.1.2", "in_port: p1, output: p2"} {
+		for _, member := range []string{"10.0.0.0/24", "10.0.0.0/25", "10.0.0.5/32"} {
+			p := accepted(t, `
+- name: fw
+  module: firewall
+  priority: 2
+  spec: {default: allow, dynamic_sets: {ban: {within: 10.0.0.0/24}}, rules: {action: deny, from: $ban}}
+  expect: {from: 10.0.0.5, to: 10.0.1.2, protocol: tcp, `+expected+`}
+- {name: out, module: flows, priority: 1, rules: {match: 'inport == "p1"', actions: 'outport = "p2"; output;'}}
+- {name: switch, module: l2, priority: 0}`)
+			state := dynamic.Empty()
+			for i, prefix := range []string{"10.0.0.4/32", member} {
+				edits, err := dynamic.Add(dynamic.Set{Txn: "fw", Name: "ban"}, 0, []netip.Prefix{netip.MustParsePrefix(prefix)})(p, state, time.Time{})
+				require.NoError(t, err)
+				var broken []policy.Breach
+				state, broken = state.Admit(halt.Signal{}, p, edits)
+				require.Equal(t, i == 1, broken != nil, "%s, with %s", prefix, expected)
+			}
+		}
+	}
+}
+
+func TestAMemberIsRefusedJustIfItBreaksAnExpectation(t *testing.T) {
+	p, state, random := accepted(t, chain), dynamic.Empty(), rand.New(rand.NewPCG(1, 2))
 	holds := func(s *dynamic.State, set string, hosts ...byte) bool {
 		return slices.ContainsFunc(hosts, func(n byte) bool { return s.Holds("fw", set, netip.AddrFrom4([4]byte{10, 0, 0, n})) })
 	}

@@ -106,6 +106,7 @@ func (l *Lab) daemon(name, socket string, args ...string) net.Conn {
 	cmd.Stderr = log
 	require.NoError(l.t, cmd.Start())
 	require.NoError(l.t, log.Close())
+	require.NoError(l.t, os.Symlink(name+".ctl", l.Path(fmt.Sprintf("%s.%d.ctl", name, cmd.Process.Pid)))) // where an installed one listens
 
 	exited := make(chan struct{})
 	go func() {
