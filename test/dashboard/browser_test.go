@@ -1,120 +1,92 @@
-// Package dashboard_test drives the dashboard in Chromium.
+// Package dashboard_test drives the dashboard in Chromium and in Firefox.
 package dashboard_test
 
 import (
-	"context"
+	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/chromedp"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/flowpact/flowpact/internal/testing/ovstest"
 )
 
 // patience is for a machine that is busy with other tests.
 const patience = 2 * time.Minute
 
-// browser is the one Chromium of all tests.
-var browser struct {
-	once sync.Once
-	ctx  context.Context
-	stop func()
-	err  error
+// A browser opens a tab, which fails the test if its page ever throws.
+type browser func(*testing.T) tab
+
+// A tab is what the browsers do each in its own way.
+type tab interface {
+	open(address string)
+	resize(width, height int64)
+	clickAt(x, y int)
+	strike(key)
+	// run evaluates a script whose value is JSON.
+	run(script string) (json.RawMessage, error)
 }
 
-func TestMain(m *testing.M) {
-	m.Run()
-	if browser.stop != nil {
-		browser.stop()
-	}
+// A key is one of the keyboard, as each protocol names it.
+type key struct {
+	name, text, webDriver string
+	code                  int64
+	control               bool
 }
 
-func startBrowser() {
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(ovstest.Tool("chromium")), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		chromedp.Flag("process-per-site", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	allocator, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, stop := chromedp.NewContext(allocator)
-	browser.ctx, browser.stop = ctx, func() {
-		stop()
-		stopAllocator()
-	}
-	browser.err = chromedp.Do(ctx)
-}
+var (
+	enter        = key{name: "Enter", text: "\r", webDriver: "\uE006", code: 13}
+	escape       = key{name: "Escape", webDriver: "\uE00C", code: 27}
+	controlEnter = key{name: "Enter", webDriver: "\uE006", code: 13, control: true}
+)
 
-// A page is a tab. Each controller has its own port, and so its own storage. Its methods fail the test on any error.
+// A page is a tab on the dashboard. Each controller has its own port, and so its own storage. Its methods fail the test on any error.
 type page struct {
-	t   *testing.T
-	ctx context.Context
+	tab
+	t *testing.T
 }
 
-// newPage fails the test if the page ever throws, or breaks its security policy.
-func newPage(t *testing.T) *page {
+func (b browser) newPage(t *testing.T, address string) *page {
 	t.Helper()
-	ovstest.Need(t, "chromium")
-	browser.once.Do(startBrowser)
-	require.NoError(t, browser.err)
-	ctx, closeTab := chromedp.NewContext(browser.ctx, chromedp.WithNewWindow(false))
-	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(1280, 900)))
-	messages := chromedp.Console(ctx)
-	var listening sync.WaitGroup
-	listening.Go(func() {
-		for message, err := range messages {
-			if err != nil {
-				return
-			}
-			// The browser logs each status above 399, and tests ask for some.
-			if !strings.HasPrefix(message.Text, "Failed to load resource") {
-				assert.NotContains(t, []chromedp.ConsoleType{chromedp.ConsoleError, chromedp.ConsoleException}, message.Type, message.Text)
-			}
-		}
-	})
-	t.Cleanup(func() {
-		closeTab()
-		listening.Wait()
-	})
-	p := &page{t, ctx}
-	// A tab behind another would be hidden, and the dashboard would rest.
-	call(p, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	p := &page{b(t), t}
+	p.resize(1280, 900)
+	p.open(address)
 	return p
 }
 
-func run[T any](p *page, action chromedp.Action[T]) T {
-	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, patience)
-	defer cancel()
-	result, err := chromedp.Run(ctx, action)
-	require.NoError(p.t, err)
-	return result
+// signIn opens the dashboard at an address.
+func (b browser) signIn(t *testing.T, address, token string) *page {
+	t.Helper()
+	p := b.newPage(t, address)
+	p.shows("#sign-in h1", "Sign in")
+	p.paste(token)
+	p.strike(enter)
+	p.shows("#sign-out", "Sign out")
+	return p
 }
 
-func call[P, R any](p *page, command cdp.Command[P, R], params P) {
-	p.t.Helper()
-	_, err := chromedp.Call(p.ctx, command, params)
-	require.NoError(p.t, err)
+// try runs the body of a function in the page.
+func try[T any](p *page, format string, args ...any) (result T, err error) {
+	value, err := p.run("JSON.stringify((() => {" + fmt.Sprintf(format, args...) + "})() ?? null)")
+	if err == nil {
+		err = json.Unmarshal(value, &result)
+	}
+	return result, err
 }
 
 func evaluate[T any](p *page, format string, args ...any) T {
 	p.t.Helper()
-	return run(p, chromedp.Evaluate[T](fmt.Sprintf(format, args...)))
+	result, err := try[T](p, format, args...)
+	require.NoError(p.t, err)
+	return result
 }
+
+const visibleTexts = `return [...document.querySelectorAll(%q)].filter((e) => e.checkVisibility()).map((e) => (e.matches("input") ? e.value : e.innerText).replace(/\s+/g, " ").trim())`
 
 // texts returns what a reader sees of the visible elements that a selector chooses.
 func (p *page) texts(selector string) []string {
 	p.t.Helper()
-	return evaluate[[]string](p, `[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility())
-		.map((e) => e.innerText.replace(/\s+/g, " ").trim())`, selector)
+	return evaluate[[]string](p, visibleTexts, selector)
 }
 
 // shows waits until the elements that a selector chooses have these texts, and no others.
@@ -133,48 +105,56 @@ func (p *page) until(selector, what string, condition func([]string) bool) {
 	p.t.Helper()
 	poll := time.NewTicker(100 * time.Millisecond)
 	defer poll.Stop()
-	for deadline := time.Now().Add(patience); !condition(p.texts(selector)); <-poll.C {
-		if time.Now().After(deadline) {
-			p.t.Fatalf("%s should %s, but is %q, on the page:\n%s", selector, what, p.texts(selector), p.texts("body"))
+	for deadline := time.Now().Add(patience); ; <-poll.C {
+		// A page that is being loaded runs no script.
+		if seen, err := try[[]string](p, visibleTexts, selector); err == nil && condition(seen) {
+			return
+		} else if time.Now().After(deadline) {
+			p.t.Fatalf("%s should %s, but is %q (%v), on the page:\n%s", selector, what, seen, err, p.texts("body"))
 		}
 	}
 }
 
-// click uses the mouse, on the first element that a selector chooses.
+// click uses the mouse, on the first visible element that a selector chooses.
 func (p *page) click(selector string) {
 	p.t.Helper()
-	run(p, chromedp.Click(chromedp.CSS(selector)))
+	p.until(selector, "be there", func(seen []string) bool { return len(seen) > 0 })
+	at := evaluate[[2]int](p, `const e = [...document.querySelectorAll(%q)].find((e) => e.checkVisibility());
+		e.scrollIntoView({block: "nearest"});
+		const box = e.getClientRects()[0];
+		return [box.left + 4, box.top + box.height / 2].map(Math.round)`, selector)
+	p.clickAt(at[0], at[1])
 }
 
-// press types wherever the focus is.
-func (p *page) press(keys string, options ...chromedp.KeyOption) {
+// press types wherever the focus is. What the page takes as a shortcut is not typed.
+func (p *page) press(text string) {
 	p.t.Helper()
-	run(p, chromedp.KeyEvent(keys, options...))
-}
-
-// shortcut presses a key as a keyboard does: if the page takes it, it is not typed.
-func (p *page) shortcut(key string) {
-	p.t.Helper()
-	call(p, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: key, Text: key})
-	call(p, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyUp, Key: key})
+	for _, r := range text {
+		p.strike(key{name: string(r), text: string(r)})
+	}
 }
 
 // paste puts text in the place of what the focused box holds.
 func (p *page) paste(text string) {
 	p.t.Helper()
-	evaluate[bool](p, `document.activeElement.select(), true`)
-	call(p, input.InsertText, input.InsertTextParams{Text: text})
+	require.True(p.t, evaluate[bool](p, `document.activeElement.select(); return document.execCommand("insertText", false, %q)`, text))
 }
 
 // choose picks the option of a select that has a label.
 func (p *page) choose(name, label string) {
 	p.t.Helper()
-	ovstest.WaitFor(p.t, name+" to offer "+label, func() bool {
-		return evaluate[bool](p, `{
-			const select = document.querySelector("select[name=%s]"), option = [...select.options].find((o) => o.text === %q);
+	p.until("select[name="+name+"]", "offer "+label, func([]string) bool {
+		return evaluate[bool](p, `const select = document.querySelector("select[name=%s]"), option = [...select?.options ?? []].find((o) => o.text === %q);
 			if (option) option.selected = true;
-			!!option && ["input", "change"].every((type) => select.dispatchEvent(new Event(type, {bubbles: true})));
-		}`, name, label)
+			return !!option && ["input", "change"].every((type) => select.dispatchEvent(new Event(type, {bubbles: true})))`, name, label)
+	})
+}
+
+// chosen waits until a select shows a label.
+func (p *page) chosen(name, label string) {
+	p.t.Helper()
+	p.until("select[name="+name+"]", "show "+label, func([]string) bool {
+		return evaluate[string](p, `return document.querySelector("select[name=%s]")?.selectedOptions[0]?.text`, name) == label
 	})
 }
 
@@ -182,4 +162,20 @@ func (p *page) choose(name, label string) {
 func (p *page) visit(address string) {
 	p.t.Helper()
 	evaluate[string](p, `location.hash = %q`, address)
+}
+
+func (p *page) back() { evaluate[bool](p, `history.back()`) }
+
+func (p *page) reload() {
+	evaluate[bool](p, `document.body.replaceChildren(); location.reload()`)
+	p.shows("#sign-out", "Sign out")
+}
+
+func (p *page) plan(text string) {
+	p.t.Helper()
+	p.shows("h1", "Plan")
+	p.strike(escape)
+	p.press("/")
+	p.paste(text)
+	p.strike(controlEnter)
 }

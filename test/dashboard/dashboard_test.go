@@ -7,9 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -22,21 +19,46 @@ const (
 	kinds    = ".rejection > summary .kind"
 	unfolded = ".rejection[open] "
 	ruleRows = ".rules td:first-child > .name"
+	liveLink = `section header a[href^="#/trace"]`
 )
 
-func (p *page) plan(text string) {
-	p.t.Helper()
-	p.shows("h1", "Plan")
-	p.press(kb.Escape)
-	p.shortcut("/")
-	p.paste(text)
-	p.press(kb.Enter, chromedp.KeyModifiers(kb.ModifierCtrl))
+func TestDashboard(t *testing.T) {
+	tests := map[string]func(*testing.T, browser){
+		"Rejections":                      testRejections,
+		"ChainAndRules":                   testChainAndRules,
+		"LongListsArePaged":               testLongListsArePaged,
+		"TraceAndPlan":                    testTraceAndPlan,
+		"AWitnessIsTracedOverLinks":       testAWitnessIsTracedOverLinks,
+		"UsersTextStaysText":              testUsersTextStaysText,
+		"SigningInAndLosingTheController": testSigningInAndLosingTheController,
+		"ThemesAndNarrowScreens":          testThemesAndNarrowScreens,
+		"NeutronsConflictsAreLogged":      testNeutronsConflictsAreLogged,
+		"TheLogOnEtcd":                    testTheLogOnEtcd,
+		"AWitnessLeadsThroughItsChange":   testAWitnessLeadsThroughItsChange,
+		"BackLeadsToTheSamePlace":         testBackLeadsToTheSamePlace,
+		"BeforeAnySwitch":                 testBeforeAnySwitch,
+		"AnOldVerdictIsMarked":            testAnOldVerdictIsMarked,
+		"TheBoxesShowWhatIsInForce":       testTheBoxesShowWhatIsInForce,
+		"FiltersAgree":                    testFiltersAgree,
+		"AStandingErrorLeadsToItsRule":    testAStandingErrorLeadsToItsRule,
+		"EventsAndServices":               testEventsAndServices,
+	}
+	for name, start := range map[string]func(*testing.T) browser{"Chromium": startChromium, "Firefox": startFirefox} {
+		t.Run(name, func(t *testing.T) {
+			b := start(t)
+			for name, test := range tests {
+				t.Run(name, func(t *testing.T) {
+					t.Parallel()
+					test(t, b)
+				})
+			}
+		})
+	}
 }
 
-func TestRejections(t *testing.T) {
-	t.Parallel()
+func testRejections(t *testing.T, b browser) {
 	s := newSite(t)
-	p := signIn(t, s.URL, s.readOnlyToken())
+	p := b.signIn(t, s.URL, s.readOnlyToken())
 	p.shows(".empty h2", "Nothing has been rejected")
 
 	s.reject("scrubber.yaml")
@@ -50,7 +72,7 @@ func TestRejections(t *testing.T) {
 	p.click(".rejection > summary")
 	s.reject("canary.yaml", "balancer-first.yaml")
 	p.shows(kinds, "dependency", "shadowing", "intersection")
-	assert.Equal(t, "1 false", evaluate[string](p, `{ const e = document.activeElement.parentElement; e.dataset.key + " " + e.open }`))
+	assert.Equal(t, "1 false", evaluate[string](p, `const e = document.activeElement.parentElement; return e.dataset.key + " " + e.open`))
 	p.shows(".legend li", "dependency1", "intersection1", "shadowing1")
 
 	p.choose("switch", "core")
@@ -61,15 +83,16 @@ func TestRejections(t *testing.T) {
 	p.shows(".empty h2", "No rejection matches")
 	p.click(".empty a")
 	p.shows(kinds, "dependency", "shadowing", "intersection")
-	p.shortcut("/")
+	p.press("/")
 	p.paste("udp.dst scrubber")
 	p.shows(kinds, "intersection")
 
 	// The address keeps the filter, and the tab keeps the token.
-	run(p, chromedp.Reload())
+	p.reload()
 	p.shows(kinds, "intersection")
 	p.click(unfolded + ".witness")
 	p.shows("h1", "Trace")
+	p.shows("section h2", "The finding", "The way through the rejected change")
 	p.shows(".end strong", "Output to s1")
 
 	_, err := s.Client.DeleteToken(t.Context(), "viewer")
@@ -77,10 +100,9 @@ func TestRejections(t *testing.T) {
 	p.shows("h1", "Sign in")
 }
 
-func TestChainAndRules(t *testing.T) {
-	t.Parallel()
+func testChainAndRules(t *testing.T, b browser) {
 	s := newSite(t)
-	p := signIn(t, s.URL+"/#/chain", s.readOnlyToken())
+	p := b.signIn(t, s.URL+"/#/chain", s.readOnlyToken())
 	p.shows(".transaction h3", "fw", "audit", "web", "routes")
 	p.mentions(".finding-line", "fw/old-console is never hit")
 	p.shows(".grid td", "fw/no-telnet", "audit/no-telnet", "2")
@@ -94,12 +116,24 @@ func TestChainAndRules(t *testing.T) {
 	p.choose("only", "All rules")
 	p.shows(`[data-key="fw/block-guests"] :is(.badge, [data-label="hits"])`, "in use", "1 60 B")
 	p.shows(`[data-key="fw/old-console"] .badge`, "dormant")
+	p.choose("transaction", "All transactions")
+	for port := range uint16(3) {
+		s.edge.Send("uplink", ovstest.TCP(visitor, service, 2000+port, 23, ovstest.SYN))
+	}
+	p.press("/")
+	p.paste("drop")
+	p.choose("sort", "Most hits first")
+	p.shows(".rules tr:nth-child(-n + 2) > td:first-child > .name", "fw/no-telnet", "fw/block-guests")
 	p.choose("switch", "core")
 	p.shows(`[data-key="fw/block-guests"] .badge`, "never hit")
 
-	p.shortcut("2")
-	p.shows("h1", "Chain") // The page that is left has a switch to choose too.
-	p.choose("switch", "core")
+	// The choice of a switch outlasts a view that has none.
+	p.strike(escape)
+	p.press("5")
+	p.shows("h1", "Plan")
+	p.press("2")
+	p.shows("h1", "Chain")
+	p.chosen("switch", "core")
 	p.mentions(".notice", "Rules name ports that core lacks")
 	s.lab.Vsctl("del-controller", "core")
 	p.mentions(".notice", "core is away")
@@ -113,8 +147,7 @@ func TestChainAndRules(t *testing.T) {
 	p.mentions("#health", "1 to adopt")
 }
 
-func TestLongListsArePaged(t *testing.T) {
-	t.Parallel()
+func testLongListsArePaged(t *testing.T, b browser) {
 	c := e2e.Start(t)
 	var doc strings.Builder
 	doc.WriteString("name: big\nmodule: flows\npriority: 9\nrules:\n")
@@ -127,39 +160,45 @@ func TestLongListsArePaged(t *testing.T) {
 		require.NoError(t, err)
 	}
 
-	p := signIn(t, c.URL, c.Server.Token())
-	p.shows(".pager span", "25 of 26")
+	p := b.signIn(t, c.URL, c.Server.Token())
+	p.shows(".pager span", "1–25 of 26")
 	p.click(".pager a[href]")
 	p.shows(kinds, "shadowing")
+	p.shows(".pager span", "26–26 of 26")
+	p.visit("#/rejections")
+	p.shows(".pager span", "1–25 of 26")
+	p.visit("#/rejections?before=1")
+	p.shows(".pager span", "26–26 of 26")
 
-	p.shortcut("3")
+	p.press("3")
 	p.shows(".pager span", "1–50 of 2,000")
 	p.click(".pager a[href]")
 	p.shows(".pager span", "51–100 of 2,000")
 	assert.Len(t, p.texts(ruleRows), 50)
-	p.shortcut("/")
+	p.visit("#/rules?offset=5000")
+	p.shows(".pager span", "1,951–2,000 of 2,000")
+	p.press("/")
 	p.press("11999")
 	p.shows(ruleRows, "big/r1999")
 }
 
-func TestTraceAndPlan(t *testing.T) {
-	t.Parallel()
+func testTraceAndPlan(t *testing.T, b browser) {
 	s := newSite(t)
-	p := signIn(t, s.URL, s.readOnlyToken())
-	p.shortcut("4")
+	p := b.signIn(t, s.URL, s.readOnlyToken())
+	p.press("4")
 	p.shows(".empty h2", "Type a packet, or click a witness")
-	p.shortcut("/")
+	p.press("/")
 	p.paste("ip4.dst == 10.0.9.9 && tcp.dts == 80")
-	p.press(kb.Enter)
+	p.strike(enter)
 	p.mentions(".notice.error", `did you mean "tcp.dst"`)
 	p.paste("ip4.dst == 10.0.9.9 && tcp.dst == 80")
-	p.press(kb.Enter)
+	p.strike(enter)
 	p.shows(".step a", "fw/web", "web/http", "routes/server1", "web/http", "routes/server2")
 	p.shows(".end strong", "Output to s1", "Output to s2")
 	p.mentions(".edits", "ip4.dst = 10.0.1.2")
 
-	p.press(kb.Escape)
-	p.shortcut("5")
+	p.strike(escape)
+	p.press("5")
 	p.plan(document(t, "balancer-first.yaml"))
 	p.mentions(".notice.error", "Would be rejected")
 	p.shows(".fold[open] .versus mark", "ip4.dst == 10.0.9.9", "ip4.dst == 10.0.9.9", "ct_lb(backends=10.0.1.1, 10.0.1.2);")
@@ -177,8 +216,7 @@ func TestTraceAndPlan(t *testing.T) {
 	assert.Equal(t, client.Summary{Revision: 1, Switches: 2, Connected: 2, Warnings: 1}, *summary, "plans change nothing, and leave no rejection")
 }
 
-func TestAWitnessIsTracedOverLinks(t *testing.T) {
-	t.Parallel()
+func testAWitnessIsTracedOverLinks(t *testing.T, b browser) {
 	lab, c := ovstest.Start(t), e2e.Start(t)
 	c.Attach(lab.Bridge("core", ovstest.BridgeOptions{DatapathID: 1, Description: "core"}), lab.Bridge("edge", ovstest.BridgeOptions{DatapathID: 2, Description: "edge"}))
 	const example = "../../../examples/two-bridges/"
@@ -186,18 +224,19 @@ func TestAWitnessIsTracedOverLinks(t *testing.T) {
 	_, err := c.Try(document(t, example+"swapped.yaml"))
 	require.NoError(t, err)
 
-	p := signIn(t, c.URL, c.Server.Token())
+	p := b.signIn(t, c.URL, c.Server.Token())
 	p.mentions(unfolded+".facts", "entering edge")
 	p.click(unfolded + ".witness")
+	p.click(liveLink)
+	p.shows("section h2", "The way through the live chain")
 	p.shows(".end strong", "Dropped on switch edge")
-	p.shortcut("/")
+	p.press("/")
 	p.paste(`inport == "client" && ip4.dst == 10.0.1.1`)
-	p.press(kb.Enter)
+	p.strike(enter)
 	p.shows(".hop, .end strong", "switch edge", "switch core", "Output to server1 on switch core")
 }
 
-func TestUsersTextStaysText(t *testing.T) {
-	t.Parallel()
+func testUsersTextStaysText(t *testing.T, b browser) {
 	const name, id = `<img src=x onerror=alert(1)>&amp;"'#?%`, `<b>bold&only=shared`
 	c := e2e.Start(t)
 	c.Attach(ovstest.Start(t).Bridge("br0", ovstest.BridgeOptions{DatapathID: 1, Description: "<b>sw</b>"}))
@@ -208,39 +247,44 @@ func TestUsersTextStaysText(t *testing.T) {
 	_, err := c.Client.Apply(t.Context(), client.Change{Files: []client.File{{Name: "<b>file</b>", Content: conflicting}}})
 	require.NoError(t, err)
 
-	p := signIn(t, c.URL, c.Server.Token())
-	noMarkup := func() { assert.Zero(t, evaluate[int](p, `document.querySelectorAll("main :is(img, b)").length`)) }
+	p := b.signIn(t, c.URL, c.Server.Token())
+	noMarkup := func() {
+		assert.Zero(t, evaluate[int](p, `return document.querySelectorAll("main :is(img, b)").length`))
+	}
 	ruleName := name + "/" + id
 	p.mentions(".versus thead", ruleName)
 	p.mentions(".versus thead", "<b>file</b>:5")
 	p.shows(".versus mark", `inport == "<b>&& (p"`, `inport == "<b>&& (p"`)
 	noMarkup()
 	p.click(".witness")
+	p.mentions(".step .name", ruleName)
+	noMarkup()
+	p.click(liveLink)
 	p.shows(".step a", ruleName)
 	noMarkup()
 	p.click(".step a")
 	p.shows(ruleRows, ruleName)
 	noMarkup()
-	p.shortcut("2")
-	p.shows(".transaction h3, select", "<b>sw</b>", name)
+	p.press("2")
+	p.shows(".transaction h3", name)
+	p.chosen("switch", "<b>sw</b>")
 	noMarkup()
-	p.shortcut("5")
+	p.press("5")
 	p.plan(conflicting)
 	p.mentions(".finding-line", ruleName)
 	noMarkup()
 }
 
-func TestSigningInAndLosingTheController(t *testing.T) {
-	t.Parallel()
+func testSigningInAndLosingTheController(t *testing.T, b browser) {
 	c := e2e.Start(t)
 	gate := newGate(t, c)
-	p := newPage(t)
-	run(p, chromedp.Navigate(gate.URL+"/behind/a/proxy/#/chain"))
+	p := b.newPage(t, gate.URL+"/behind/a/proxy/#/chain")
 	p.shows("h1", "Sign in")
-	p.press("wrong" + kb.Enter)
+	p.press("wrong")
+	p.strike(enter)
 	p.mentions("#sign-in-problem", "the token is wrong")
 	p.paste(" " + c.Server.Token() + " ")
-	p.press(kb.Enter)
+	p.strike(enter)
 	p.shows(".empty h2", "The chain is empty")
 	p.shows("#health .badge", "no switch")
 
@@ -256,35 +300,43 @@ func TestSigningInAndLosingTheController(t *testing.T) {
 	p.visit("#/rules?transaction=fx")
 	p.mentions(".notice.error", `did you mean "fw"`)
 
-	_, err := chromedp.RunResponse(p.ctx, chromedp.Click(chromedp.ID("sign-out")))
-	require.NoError(t, err)
+	gate.stalled.Store(true)
+	p.visit("#/rules?transaction=fw")
+	p.mentions("#outage", "No answer from the controller")
+	p.shows(".notice.error", "This page could not be loaded.")
+	gate.stalled.Store(false)
+	p.mentions(ruleRows, "fw/no-telnet")
+
+	p.click("#sign-out")
 	p.shows("h1", "Sign in")
-	assert.Zero(t, evaluate[int](p, `sessionStorage.length`))
+	assert.Zero(t, evaluate[int](p, `return sessionStorage.length`))
 }
 
-func TestThemesAndNarrowScreens(t *testing.T) {
-	t.Parallel()
+func testThemesAndNarrowScreens(t *testing.T, b browser) {
 	s := newSite(t)
 	s.reject("balancer-first.yaml")
-	p := signIn(t, s.URL, s.Server.Token())
+	p := b.signIn(t, s.URL, s.Server.Token())
 
 	isDark := func() bool {
-		return evaluate[bool](p, `getComputedStyle(document.body).backgroundColor.match(/\d+/g).every((n) => n < 50)`)
+		return evaluate[bool](p, `return getComputedStyle(document.body).backgroundColor.match(/\d+/g).every((n) => n < 50)`)
 	}
-	for _, scheme := range []string{"light", "dark"} {
-		call(p, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
-		assert.Equal(t, scheme == "dark", isDark())
+	if chromium, ok := p.tab.(chromiumTab); ok { // Firefox cannot be told what the system prefers.
+		for _, scheme := range []string{"light", "dark"} {
+			chromium.prefer(scheme)
+			assert.Equal(t, scheme == "dark", isDark())
+		}
 	}
+	wasDark := isDark()
 	p.click("#theme")
-	assert.False(t, isDark())
+	assert.NotEqual(t, wasDark, isDark())
 
-	run(p, chromedp.EmulateViewport(340, 700))
+	p.resize(340, 700)
 	fits := func(what string) {
-		assert.Empty(t, evaluate[[]string](p, `[...document.querySelectorAll("body *")]
+		assert.Empty(t, evaluate[[]string](p, `return [...document.querySelectorAll("body *")]
 			.filter((e) => e.checkVisibility() && e.getBoundingClientRect().right > document.documentElement.clientWidth).map((e) => e.outerHTML.slice(0, 80))`), what)
 	}
 	for _, view := range [][2]string{
-		{"#/chain", ".transaction"}, {"#/rules", ".rules"}, {"#/trace?packet=ip4.dst==10.0.9.9%26%26tcp.dst==80", ".ways"}, {"#/rejections", ".versus"},
+		{"#/chain", ".transaction"}, {"#/rules", ".rules"}, {"#/services", ".pacts"}, {"#/trace?packet=ip4.dst==10.0.9.9%26%26tcp.dst==80", ".ways"}, {"#/rejections", ".versus"},
 	} {
 		p.visit(view[0])
 		p.mentions(view[1], "web")

@@ -1,6 +1,7 @@
 package dashboard_test
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -9,8 +10,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 
 	"github.com/flowpact/flowpact/client"
@@ -74,13 +73,18 @@ type gate struct {
 	*httptest.Server
 	// target is nil while the controller cannot be reached.
 	target atomic.Pointer[httputil.ReverseProxy]
+	// stalled has requests wait until their sender gives up.
+	stalled atomic.Bool
 }
 
 func newGate(t *testing.T, c *e2e.Controller) *gate {
 	g := &gate{}
 	g.leadTo(c)
 	g.Server = httptest.NewServer(http.StripPrefix("/behind/a/proxy", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if target := g.target.Load(); target != nil {
+		if g.stalled.Load() {
+			_, _ = io.Copy(io.Discard, r.Body) // Only then does a server notice that the sender has gone.
+			<-r.Context().Done()
+		} else if target := g.target.Load(); target != nil {
 			target.ServeHTTP(w, r)
 		} else {
 			http.Error(w, "<h1>Bad Gateway</h1>", http.StatusBadGateway)
@@ -92,16 +96,4 @@ func newGate(t *testing.T, c *e2e.Controller) *gate {
 
 func (g *gate) leadTo(c *e2e.Controller) {
 	g.target.Store(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: c.Server.APIAddr().String()}))
-}
-
-// signIn opens the dashboard at an address.
-func signIn(t *testing.T, address, token string) *page {
-	t.Helper()
-	p := newPage(t)
-	run(p, chromedp.Navigate(address))
-	p.shows("#sign-in h1", "Sign in")
-	p.paste(token)
-	p.press(kb.Enter)
-	p.shows("#sign-out", "Sign out")
-	return p
 }

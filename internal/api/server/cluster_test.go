@@ -96,6 +96,29 @@ func TestNewLeaderUndoesATrial(t *testing.T) {
 	require.Equal(t, []string{"p2"}, leaves(p.bridge, 2))
 }
 
+func TestMembersOutlastAFailover(t *testing.T) {
+	t.Parallel()
+	p := startPair(t, 1)
+	leader, follower := p.roles()
+	follower.apply(route(3, "p3"), route(4, "p3"),
+		`{name: fw, module: firewall, priority: 100, spec: {default: allow, dynamic_sets: {ban: {within: 10.0.0.0/24}}, rules: {action: deny, to: $ban}}}`)
+	for _, change := range []client.MemberChange{{Set: "fw/ban", Add: []string{"10.0.0.2"}}, {Set: "fw/ban", Add: []string{"10.0.0.3"}, TTLSeconds: 2}} {
+		_, err := follower.ChangeMembers(t.Context(), change)
+		require.NoError(t, err)
+	}
+	leader.end(syscall.SIGKILL)
+	ovstest.WaitFor(t, "one member to expire", func() bool {
+		members, err := follower.Members(t.Context(), "", client.LiveFilter{})
+		return err == nil && members.Total == 1 && len(leaves(p.bridge, 3)) == 1
+	})
+	follower.awaitSync()
+	require.Empty(t, leaves(p.bridge, 2))
+	require.Equal(t, []string{"p3"}, leaves(p.bridge, 4))
+	_, err := follower.ChangeMembers(t.Context(), client.MemberChange{Set: "fw/ban", Remove: []string{"10.0.0.2"}})
+	require.NoError(t, err)
+	require.Equal(t, []string{"p2"}, leaves(p.bridge, 2))
+}
+
 func TestPausedLeaderWakesHarmless(t *testing.T) {
 	t.Parallel()
 	p := startPair(t, 1)

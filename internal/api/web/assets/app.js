@@ -6,11 +6,11 @@ import { byId, h, patch } from "./dom.js";
 import { count } from "./format.js";
 import { badge } from "./parts.js";
 import { href } from "./route.js";
-import { restFactor, Stage } from "./stage.js";
+import { maxRestMs, restFactor, Stage } from "./stage.js";
+import { awaited } from "./switches.js";
 import { offerThemes } from "./theme.js";
 
 const pollMs = 1000;
-const answerMs = 15_000;
 
 const tokenBox = /** @type {HTMLInputElement} */ (byId("token"));
 const stage = new Stage(fail);
@@ -52,10 +52,10 @@ function fail(error) {
 }
 
 /** @param {Summary} summary */
-function health({ revision, switches, connected, behind, unadopted, errors }) {
-  const link = (/** @type {string} */ text, /** @type {string} */ tone) => h("a", { href: href("chain") }, badge(text, tone));
+function health({ revision, switches, connected, behind, unadopted, errors, error_on: errorOn }) {
+  const link = (/** @type {string} */ text, /** @type {string} */ tone, to = href("chain")) => h("a", { href: to }, badge(text, tone));
   return [
-    errors > 0 && link(count(errors, "standing error"), "error"),
+    errors > 0 && link(count(errors, "standing error"), "error", href("rules", { only: "flagged", switch: errorOn })),
     unadopted > 0 && link(`${unadopted} to adopt`, "warning"),
     behind > 0 && link(`${behind} behind`, "warning"),
     link(switches === 0 ? "no switch" : `${connected} of ${count(switches, "switch", "switches")}`, connected > 0 && connected === switches ? "ok" : "warning"),
@@ -68,23 +68,27 @@ async function poll() {
   clearTimeout(nextPoll);
   if (!api.token.get() || document.hidden) return;
   const started = performance.now();
+  let restMs = 0;
   try {
-    const signal = AbortSignal.timeout(answerMs);
-    const summary = await api.summary(signal);
+    const summary = await api.summary();
     const changed = JSON.stringify(summary) !== lastSummary;
     if (changed || stage.switches.some((sw) => sw.connected && (!sw.in_sync || sw.missing_ports))) {
-      stage.switches = (await api.switches(signal)).switches;
+      const list = await api.switches();
+      stage.switches = [...list.switches, ...(list.unknown_switches ?? []).map(awaited)];
     }
+    stage.revision = summary.revision;
     lastSummary = JSON.stringify(summary);
     byId("outage").hidden = true;
     patch(byId("health"), health(summary));
     setSignedIn(true);
     void stage.refresh(changed);
+    restMs = Math.min(maxRestMs, restFactor * (performance.now() - started));
   } catch (error) {
+    stage.giveUp();
     fail(error);
   }
   clearTimeout(nextPoll);
-  nextPoll = setTimeout(poll, Math.min(answerMs, Math.max(pollMs, restFactor * (performance.now() - started))));
+  nextPoll = setTimeout(poll, Math.max(pollMs, restMs));
 }
 
 /** @param {SubmitEvent} event */
@@ -106,7 +110,9 @@ function shortcut(event) {
   const { target, key } = event;
   if (!signedIn || event.ctrlKey || event.metaKey || event.altKey || !(target instanceof HTMLElement)) return;
   if (target.matches("input, textarea, select")) {
-    if (key === "Escape") byId("title").focus();
+    if (key !== "Escape") return;
+    event.preventDefault(); // It would empty a search box, and tell nobody.
+    byId("title").focus({ preventScroll: true });
     return;
   }
   const element = /^[1-9/]$/.test(key) && document.querySelector(`[aria-keyshortcuts="${key}"]`);
@@ -123,8 +129,8 @@ byId("sign-out").addEventListener("click", () => {
   location.reload(); // Nothing that the token has fetched stays in the page.
 });
 addEventListener("hashchange", (event) => {
-  if (event.isTrusted) scrollTo(0, 0); // A link leads to the top of its page; a filter leaves the page where it is.
   if (signedIn) void stage.navigate();
+  if (event.isTrusted) scrollTo(0, 0); // A link leads to the top of its page; a filter leaves the page where it is.
 });
 addEventListener("keydown", shortcut);
 document.addEventListener("visibilitychange", poll);

@@ -34,14 +34,21 @@ export function filters(...fields) {
  * @param {string} label
  * @param {HTMLElement} control
  */
-export const field = (label, control) => h("label", control instanceof HTMLSelectElement ? "field" : "field wide", label, control);
+export const field = (label, control) => h("label", control.hasAttribute("aria-keyshortcuts") ? "field wide" : "field", label, control);
 
 /** @param {string} name */
 export const select = (name) => h("select", { name });
 
+/**
+ * @param {string} name
+ * @param {string} placeholder
+ * @param {string} [shortcut]
+ */
+export const textBox = (name, placeholder, shortcut) =>
+  h("input", { name, type: "search", placeholder, maxlength: 256, autocomplete: "off", spellcheck: "false", "aria-keyshortcuts": shortcut });
+
 /** @param {string} placeholder */
-export const searchBox = (placeholder) =>
-  h("input", { name: "search", type: "search", placeholder, maxlength: 256, autocomplete: "off", spellcheck: "false", "aria-keyshortcuts": "/" });
+export const searchBox = (placeholder) => textBox("search", placeholder, "/");
 
 /**
  * Gives a select its options and its value, which is added if it is not among them.
@@ -55,11 +62,17 @@ export function offer(control, options, value = "") {
   control.value = value;
 }
 
+/** @type {(all: string, values: string[]) => [string, string][]} */
+export const orAll = (all, values) => ["", ...values].map((value) => [value, value || all]);
+
 /**
- * Has a text box follow the address when that changes, and not when a live update finds someone typing.
- * @param {HTMLInputElement} control
- * @param {string} value
+ * Has the text boxes show what the address says, whatever was typed in them before.
+ * @param {HTMLElement} controls
+ * @param {Record<string, string | undefined>} params
  */
-export function follow(control, value = "") {
-  if (control.dataset.followed !== value) control.value = control.dataset.followed = value;
+export function follow(controls, params) {
+  for (const box of controls.querySelectorAll("input")) {
+    const value = params[box.name] ?? "";
+    if (box.value !== value) box.value = value; // Else the caret stays.
+  }
 }

@@ -1,11 +1,11 @@
 // Shows a finding: both rules field by field, the witness, and the ways out.
 
-/** @import { Child, Finding, Rule, Switch } from "./types.js" */
+/** @import { Child, Finding, Params, Rule, Switch } from "./types.js" */
 import { h, joined } from "./dom.js";
-import { brief, place } from "./format.js";
+import { place } from "./format.js";
 import { fieldsIn, terms } from "./match.js";
-import { badge, kindLabel } from "./parts.js";
-import { href } from "./route.js";
+import { badge, kindLabel, wholeText } from "./parts.js";
+import { within } from "./route.js";
 import { describe, oneOf } from "./switches.js";
 
 const maxOthers = 10;
@@ -14,20 +14,20 @@ const maxOthers = 10;
  * A finding that opens from one line.
  * @param {Finding} finding
  * @param {Switch[]} switches
- * @param {{open?: boolean, onSwitch?: string}} options
+ * @param {{open?: boolean, via?: Params}} options
  */
-export function foldedFinding(finding, switches, { open, onSwitch } = {}) {
+export function foldedFinding(finding, switches, { open, via } = {}) {
   return h("details", { class: "fold", open, "data-key": `${finding.rule} ${finding.kind} ${finding.switches}` },
     h("summary", "finding-line", badge(finding.severity, finding.severity), kindLabel(finding.kind),
       h("span", "message", finding.message, finding.switches && h("span", "muted", ` on ${describe(switches, finding.switches)}`))),
-    h("div", "unfolded", evidence(finding, onSwitch)));
+    h("div", "unfolded", evidence(finding, via)));
 }
 
 /**
  * @param {Finding} finding
- * @param {string} [onSwitch] where to trace the witness, unless the finding says
+ * @param {Params} via says which chain its witness is traced through, and on which switch, unless the finding does
  */
-export function evidence(finding, onSwitch) {
+export function evidence(finding, via = {}) {
   const [rule, cause, ...others] = finding.sources;
   const marked = markedFields(finding);
   const advice = finding.advice ?? [];
@@ -35,7 +35,7 @@ export function evidence(finding, onSwitch) {
     comparison(finding, cause ? [cause, rule] : [rule], marked),
     h("dl", "facts",
       others.length > 0 && fact("Also by", joined(others.slice(0, maxOthers).map((other) => h("span", "name", other.name))), others.length > maxOthers && " and others"),
-      finding.witness && fact("Witness", witnessLink(finding.witness, finding.enters ?? onSwitch ?? oneOf(finding.switches), marked),
+      finding.witness && fact("Witness", witnessLink(finding.witness, { ...via, switch: finding.enters ?? via.switch ?? oneOf(finding.switches) }, marked),
         finding.enters && h("span", "muted", ` entering ${finding.enters}`)),
       advice.length > 0 && fact("Way out", h("ul", "advice", advice.map((way, i) => h("li", "", i > 0 && h("span", "muted", "or "), way))))),
   ];
@@ -64,18 +64,12 @@ function markedFields(finding) {
 const isMarked = (text, marked) => fieldsIn(text).some((field) => marked.includes(field));
 
 /**
- * @param {string} text
- * @param {boolean} mark
- */
-const code = (text, mark) => h("code", "", mark ? h("mark", "", brief(text)) : brief(text));
-
-/**
  * @param {string} witness
- * @param {string | undefined} onSwitch
+ * @param {Params} via
  * @param {string[]} marked
  */
-export function witnessLink(witness, onSwitch, marked = []) {
-  return h("a", { class: "witness", href: href("trace", { packet: witness, switch: onSwitch }) },
+export function witnessLink(witness, via, marked = []) {
+  return h("a", { class: "witness", href: within("trace", { ...via, packet: witness }) },
     h("code", "", joined(terms(witness).map(({ text }) => h("span", "term", isMarked(text, marked) ? h("mark", "", text) : text)), " && ")),
     h("span", "go", "Trace →"));
 }
@@ -98,10 +92,10 @@ function comparison(finding, rules, marked) {
       h("span", "muted small", joined([rule.module, `priority ${rule.transaction_priority ?? 0}`, place(rule)], " · ")));
   const tests = (/** @type {string} */ field) => matches.map((match) => {
     const own = match.filter((term) => term.field === field);
-    return h("td", "", own.length > 0 ? own.map(({ text }) => code(text, isMarked(text, marked))) : h("code", "muted", "–"));
+    return h("td", "", own.length > 0 ? own.map(({ text }) => wholeText(text, { mark: isMarked(text, marked) })) : h("code", "muted", "–"));
   });
   // In a dependency it is the cause's actions that touch the marked fields.
-  const actions = rules.map((rule, i) => h("td", "", code(rule.actions ?? "", finding.kind === "dependency" && isCause(i) && marked.length > 0)));
+  const actions = rules.map((rule, i) => h("td", "", wholeText(rule.actions ?? "", { mark: finding.kind === "dependency" && isCause(i) && marked.length > 0 })));
 
   return h("table", "versus",
     h("thead", "", h("tr", "", h("td"), rules.map(heading))),

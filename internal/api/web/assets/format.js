@@ -37,7 +37,12 @@ export const day = (time) => days.format(new Date(time));
 export const place = (rule) => (rule.line ? `${rule.file}:${rule.line}` : rule.file);
 
 /**
- * A rule that lists a large set would fill the screen.
+ * @param {string | undefined} address
+ * @param {number | undefined} port
+ */
+export const endpoint = (address, port) => (!port ? address : address?.includes(":") ? `[${address}]:${port}` : `${address}:${port}`);
+
+/**
  * @param {string} text
  * @param {number} most
  */

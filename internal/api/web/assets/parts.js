@@ -1,9 +1,9 @@
 // Small pieces that several views show.
 
-/** @import { Child, Op, TransactionChange } from "./types.js" */
+/** @import { Child, Op, Rule, TransactionChange } from "./types.js" */
 /** @import { Problem } from "./api.js" */
 import { h, joined } from "./dom.js";
-import { count, number } from "./format.js";
+import { brief, count, number, second } from "./format.js";
 import { href } from "./route.js";
 
 /**
@@ -22,7 +22,7 @@ export const kindLabel = (kind) => h("span", { class: "kind", "data-kind": kind 
 export const empty = (title, ...explanation) => h("div", "card empty", h("h2", "", title), h("p", "muted", explanation));
 
 /**
- * @param {"ok" | "warning" | "error"} tone
+ * @param {"ok" | "note" | "warning" | "error"} tone
  * @param {Child[]} content
  */
 export const notice = (tone, ...content) => h("div", { class: `notice ${tone}`, role: tone === "error" ? "alert" : "status" }, content);
@@ -42,12 +42,36 @@ export const section = (title, aside, ...content) =>
 export const more = (left, noun) => left > 0 && h("p", "more muted", `and ${count(left, `more ${noun}`)}`);
 
 /**
+ * @param {string} name is its class
+ * @param {string[]} titles
+ * @param {Child} rows
+ */
+export const grid = (name, titles, rows) => h("table", `grid listing ${name}`, h("thead", "", h("tr", "", titles.map((title) => h("th", "", title)))), h("tbody", "", rows));
+
+/** @param {string | undefined} counted */
+export const counting = (counted) => (counted ? `counted at ${second(counted)}` : "without counters: no connected switch runs them");
+
+/**
+ * Shows code. A rule that lists a large set would fill the screen, so that opens from its start.
+ * @param {string} text
+ * @param {{does?: boolean, mark?: boolean}} style
+ */
+export function wholeText(text, { does, mark } = {}) {
+  const code = (/** @type {string} */ part) => h("code", does ? "does" : "", mark ? h("mark", "", part) : part);
+  const start = brief(text);
+  return start === text ? code(text) : h("details", "long", h("summary", "", code(start), h("span", "go", `All ${count(text.length, "character")}`)), code(text));
+}
+
+/** @param {Rule} rule */
+export const ruleText = (rule) => [wholeText(rule.match ?? ""), wholeText(rule.actions ?? "", { does: true })];
+
+/**
  * Links to the live rule with a name.
  * @param {string} name
  * @param {string | undefined} onSwitch
  */
 export const ruleLink = (name, onSwitch) =>
-  h("a", { class: "name", href: href("rules", { switch: onSwitch, transaction: name.split("/")[0], search: name.slice(0, 256) }) }, name);
+  h("a", { class: "name", href: href("rules", { switch: onSwitch, name }) }, name);
 
 /**
  * @param {string[]} names
@@ -68,15 +92,6 @@ export const transactionChange = (txn) => [
   h("span", "name", txn.name),
   ` (${txn.module}, priority ${txn.priority})`,
 ];
-
-/**
- * @param {{label: string, href: string | false}[]} links
- * @param {string} position
- */
-export const pager = (position, ...links) =>
-  h("nav", { class: "pager", "aria-label": "Pages" },
-    h("span", "muted", position),
-    links.some((link) => link.href) && links.map((link) => h("a", { class: "button", href: link.href, "aria-disabled": !link.href && "true" }, link.label)));
 
 /** @param {Problem} problem */
 export function refusal(problem) {

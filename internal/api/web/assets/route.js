@@ -14,6 +14,13 @@ export function query(params) {
  */
 export const href = (view, params = {}) => `#/${view}${query(params)}`;
 
+/**
+ * Links to a view, and keeps the choice of a switch.
+ * @param {string} view
+ * @param {Params} params
+ */
+export const within = (view, params = {}) => href(view, { ...params, switch: params.switch ?? current().params.switch });
+
 export function current() {
   const [, view = "", search = ""] = location.hash.match(/^#\/([^?]*)\??(.*)$/) ?? [];
   return { view, params: Object.fromEntries(new URLSearchParams(search)) };
@@ -27,6 +34,6 @@ export function current() {
 export function show(params, entry) {
   const address = href(current().view, params);
   if (entry === "push" && address !== location.hash) history.pushState(null, "", address);
-  else history.replaceState(null, "", address);
+  else history.replaceState(history.state, "", address);
   dispatchEvent(new HashChangeEvent("hashchange"));
 }

@@ -1,28 +1,38 @@
 // Shows the view that the address names.
 
 /** @import { Switch, View } from "./types.js" */
+/** @import { Place } from "./place.js" */
 import { Problem } from "./api.js";
+import { follow } from "./controls.js";
 import { byId, h, patch } from "./dom.js";
-import { refusal } from "./parts.js";
-import { current, href } from "./route.js";
+import { notice, refusal } from "./parts.js";
+import { move, restore } from "./place.js";
+import { current, within } from "./route.js";
 import { chain } from "./views/chain.js";
+import { events } from "./views/events.js";
 import { plan } from "./views/plan.js";
 import { rejections } from "./views/rejections.js";
 import { rules } from "./views/rules.js";
+import { services } from "./views/services.js";
 import { trace } from "./views/trace.js";
 
 /** @type {Map<string, View>} */
-const views = new Map(Object.entries({ rejections, chain, rules, trace, plan }));
+const views = new Map(Object.entries({ rejections, chain, rules, trace, plan, events, services }));
 
 /** After an answer, the page waits this many times as long as it took before it asks again by itself. */
 export const restFactor = 3;
-const maxRestMs = 15_000;
+export const maxRestMs = 15_000;
+
+const output = byId("output");
 
 export class Stage {
   /** @type {Switch[]} */
   switches = [];
+  revision = 0;
   /** @type {View | undefined} */
   #view;
+  /** @type {Place | undefined} where to go once the view has its content */
+  #place;
   /** @type {AbortController | undefined} */
   #rendering;
   #renderedAt = 0;
@@ -37,9 +47,14 @@ export class Stage {
 
   /** Follows the address. */
   navigate() {
-    const view = views.get(current().view) ?? rejections;
+    const { view: name, params } = current();
+    const view = views.get(name) ?? rejections;
+    this.#place = move(output);
     if (view !== this.#view) this.#enter(view);
-    byId("output").setAttribute("aria-busy", "true");
+    patch(byId("tabs"), [...views].map(([name, each], i) =>
+      h("a", { href: within(name), "aria-current": each === view && "page", "aria-keyshortcuts": i + 1 }, each.title)));
+    follow(view.controls, params);
+    output.setAttribute("aria-busy", "true");
     return this.#render(view);
   }
 
@@ -56,17 +71,25 @@ export class Stage {
     return due && age >= this.#restMs && !this.#rendering ? this.#render(view) : undefined;
   }
 
+  /** Stops waiting for an answer, and asks again at the next refresh. What belongs to another address does not stay. */
+  giveUp() {
+    if (!this.#rendering) return;
+    this.#rendering.abort();
+    this.#rendering = undefined;
+    this.#outdated = true;
+    if (output.hasAttribute("aria-busy")) patch(output, notice("error", "This page could not be loaded."));
+    output.removeAttribute("aria-busy");
+  }
+
   /** @param {View} view */
   #enter(view) {
     const first = !this.#view;
     this.#view = view;
     document.title = `${view.title} · flowpact`;
-    patch(byId("tabs"), [...views].map(([name, each], i) =>
-      h("a", { href: href(name), "aria-current": each === view && "page", "aria-keyshortcuts": i + 1 }, each.title)));
     byId("title").textContent = view.title;
     byId("purpose").textContent = view.purpose;
     byId("controls").replaceChildren(view.controls);
-    byId("output").replaceChildren();
+    output.replaceChildren();
     if (!first) byId("title").focus();
   }
 
@@ -78,17 +101,22 @@ export class Stage {
     const started = performance.now();
     let content;
     try {
-      content = await view.render({ params: current().params, switches: this.switches, signal });
+      content = await view.render({ params: current().params, switches: this.switches, revision: this.revision, signal });
     } catch (error) {
       if (signal.aborted) return;
-      if (error instanceof Problem && error.status !== 401) content = refusal(error);
-      else this.#onError(error);
-      this.#outdated = !(error instanceof Problem) || error.status >= 500; // Trying again may help.
+      if (!(error instanceof Problem) || error.status === 401) {
+        this.giveUp();
+        this.#onError(error);
+        return;
+      }
+      content = refusal(error);
+      this.#outdated = error.status >= 500; // Trying again may help.
     }
     if (signal.aborted) return;
-    if (content !== undefined) patch(byId("output"), content);
-    byId("output").removeAttribute("aria-busy");
-    this.#rendering = undefined;
+    patch(output, content);
+    if (this.#place) restore(output, this.#place);
+    output.removeAttribute("aria-busy");
+    this.#rendering = this.#place = undefined;
     this.#renderedAt = performance.now();
     this.#restMs = Math.min(restFactor * (this.#renderedAt - started), maxRestMs);
   }

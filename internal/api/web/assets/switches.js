@@ -9,6 +9,13 @@ export const nameOf = (sw) => sw.name || sw.description || sw.id;
 export const isAdopted = (sw) => !sw.foreign_flows;
 
 /**
+ * Stands for a switch that documents name, and that has never connected.
+ * @param {string} selector
+ * @returns {Switch}
+ */
+export const awaited = (selector) => ({ id: selector, connected: false, in_sync: false, awaited: true });
+
+/**
  * A scope lists selectors: an id, a description, or "ID (DESCRIPTION)".
  * @param {string} selector
  */
@@ -50,4 +57,4 @@ export function describe(switches, scope) {
  * @param {Switch[]} switches
  * @returns {[string, string][]}
  */
-export const options = (switches) => switches.filter(isAdopted).map((sw) => [sw.id, sw.connected ? nameOf(sw) : `${nameOf(sw)} (away)`]);
+export const options = (switches) => switches.filter(isAdopted).map((sw) => [sw.id, sw.connected ? nameOf(sw) : `${nameOf(sw)} (${sw.awaited ? "not yet seen" : "away"})`]);

@@ -44,13 +44,14 @@
  * @property {string[]} [switches]
  * @property {number} errors
  * @property {Finding[]} findings
+ * @property {Trace[]} [traces]
  */
 
 /** @typedef {{period_seconds: number, periods: {start: string, kinds?: Record<string, number>}[]}} Timeline */
-/** @typedef {{rejections: Rejection[], next?: number, total: number, timeline: Timeline, modules: string[], kinds: string[]}} RejectionList */
+/** @typedef {{rejections: Rejection[], next?: number, newer: number, last?: number, total: number, timeline: Timeline, modules: string[], kinds: string[]}} RejectionList */
 
-/** @typedef {{revision: number, last_rejection: number, switches: number, connected: number, behind: number, unadopted: number, errors: number, warnings: number}} Summary */
-/** @typedef {{id: string, description?: string, name?: string, connected: boolean, in_sync: boolean, reason?: string, foreign_flows?: number, missing_ports?: string[]}} Switch */
+/** @typedef {{revision: number, last_rejection: number, switches: number, connected: number, behind: number, unadopted: number, errors: number, warnings: number, error_on?: string}} Summary */
+/** @typedef {{id: string, description?: string, name?: string, connected: boolean, in_sync: boolean, reason?: string, foreign_flows?: number, missing_ports?: string[], awaited?: boolean}} Switch */
 
 /** @typedef {{number: number, stage: number, pipeline?: string, logical_table?: number, flows: number, packets: number, hits: number, drops: number}} Table */
 /** @typedef {{name: string, module: string, priority: number, rules: number, never_hit: number, errors: number, warnings: number, tables: Table[]}} ChainTransaction */
@@ -80,13 +81,14 @@
  * @property {Rule} [rule]
  * @property {string[]} [edits]
  * @property {string} [note]
+ * @property {string} [finding]
  * @property {string} [datapath]
  * @property {string} [pipeline]
  * @property {number} [table]
  * @property {string} [stage_name]
  */
 
-/** @typedef {{steps: Step[], end: string, port?: string, reason?: string, packet?: string, switch?: string}} Way */
+/** @typedef {{steps: Step[], end: string, port?: string, reason?: string, packet?: string, switch?: string, reply?: {packet: string, ways: Way[]}}} Way */
 /** @typedef {{packet: string, ways: Way[], hint?: {packet: string, rule: string}}} Trace */
 
 /** @typedef {{op: Op, before?: Rule, after?: Rule, served_by?: string[], stays_for?: string[], passes_to?: string[]}} RuleChange */
@@ -103,8 +105,47 @@
  * @property {{shifts: Shift[], more?: boolean, undecided?: boolean}} traffic
  */
 
-/** @typedef {{accepted: boolean, rules: number, findings: Finding[], transactions?: TransactionChange[], plans?: Plan[], unknown_switches?: string[]}} Report */
+/** @typedef {{name: string, edits: {op: Op, path: string, before?: string, after?: string}[], more?: number}} DocumentEdits */
+
+/**
+ * @typedef {object} Report
+ * @property {boolean} accepted
+ * @property {number} [revision]
+ * @property {Finding[]} findings
+ * @property {TransactionChange[]} [transactions]
+ * @property {DocumentEdits[]} [documents]
+ * @property {Plan[]} [plans]
+ * @property {Trace} [trace]
+ * @property {string[]} [unknown_switches]
+ */
+
 /** @typedef {{line?: number, column?: number, location?: string, message: string}} Mistake */
+
+/**
+ * @typedef {object} Event
+ * @property {number} id
+ * @property {string} time
+ * @property {string} switch
+ * @property {string} rule
+ * @property {string} verdict
+ * @property {string} [message]
+ * @property {string} [in_port]
+ * @property {string} [out_port]
+ * @property {string} protocol
+ * @property {string} source
+ * @property {string} destination
+ * @property {number} [source_port]
+ * @property {number} [destination_port]
+ * @property {string} packet
+ */
+
+/** @typedef {{events: Event[], metered: number}} EventList */
+
+/** @typedef {{address: string, weight: number, health: "alive" | "dead" | "unchecked", packets: number}} Backend */
+/** @typedef {{kind: string, rule: Rule, finding?: Finding, packets: number, backends?: Backend[]}} Pact */
+/** @typedef {{counted?: string, pacts: Pact[], total: number}} PactList */
+
+/** @typedef {{transaction: string, status?: string[], gauges?: Record<string, number>, counters?: Record<string, number>, sets?: Record<string, number>}} ModuleReport */
 
 // What the page is made of.
 
@@ -117,6 +158,7 @@
  * @typedef {object} Visit
  * @property {Record<string, string | undefined>} params the query of the address
  * @property {Switch[]} switches
+ * @property {number} revision
  * @property {AbortSignal} signal
  */
 

@@ -1,4 +1,4 @@
-/** @import { Chain, ChainTransaction, Child, RuleList, Switch, Table, View } from "../types.js" */
+/** @import { Chain, ChainTransaction, Child, ModuleReport, RuleList, Switch, Table, View } from "../types.js" */
 import * as api from "../api.js";
 import { field, filters, offer, select } from "../controls.js";
 import { h, svg } from "../dom.js";
@@ -22,9 +22,10 @@ export const chain = {
   async render({ params, switches, signal }) {
     const onSwitch = chosen(switches, params.switch);
     offer(switchSelect, options(switches), onSwitch);
-    const [chain, shared] = await Promise.all([
+    const [chain, shared, modules] = await Promise.all([
       api.chain({ switch: onSwitch }, signal),
       api.rules({ switch: onSwitch, only: "shared", limit: sharedShown }, signal),
+      api.modules(signal),
     ]);
     const trouble = h("div", "notices", troubles(find(switches, onSwitch ?? "")),
       switches.filter((sw) => !isAdopted(sw)).map((sw) => notice("warning", `${nameOf(sw)} runs no chain: ${sw.reason}.`)));
@@ -34,9 +35,9 @@ export const chain = {
     return [
       trouble,
       totals(chain),
-      section("Transactions", chain.counted && [legend(), h("time", { datetime: chain.counted }, `counted at ${second(chain.counted)}`)], drawing(chain, onSwitch)),
+      section("Transactions", chain.counted && [legend(), h("time", { datetime: chain.counted }, `counted at ${second(chain.counted)}`)], drawing(chain, modules.items, onSwitch)),
       chain.findings.length > 0 && section("Standing findings", h("a", { href: href("rules", { switch: onSwitch, only: "flagged" }) }, "All flagged rules"),
-        chain.findings.map((finding) => foldedFinding(finding, switches, { onSwitch })), more(chain.more_findings ?? 0, "finding")),
+        chain.findings.map((finding) => foldedFinding(finding, switches, { via: { switch: onSwitch } })), more(chain.more_findings ?? 0, "finding")),
       shared.total > 0 && sharing(shared, onSwitch),
     ];
   },
@@ -44,7 +45,7 @@ export const chain = {
 
 /** @param {Switch | undefined} sw */
 function troubles(sw) {
-  if (!sw) return notice("warning", "No switch runs this chain yet, so there is no traffic to show.");
+  if (!sw || sw.awaited) return notice("warning", "No switch runs this chain yet, so there is no traffic to show.");
   if (!sw.connected) return notice("warning", `${nameOf(sw)} is away. It gets this chain when it returns.`);
   return [
     !sw.in_sync && notice("warning", `${nameOf(sw)} does not hold this chain: ${sw.reason}.`),
@@ -55,12 +56,13 @@ function troubles(sw) {
 /** @param {Chain} chain */
 function totals(chain) {
   const sum = (/** @type {(txn: ChainTransaction) => number} */ of) => chain.transactions.reduce((n, txn) => n + of(txn), 0);
-  const total = (/** @type {string} */ label, /** @type {number} */ n) => h("div", "card", h("dt", "muted", label), h("dd", "", number(n)));
+  const total = (/** @type {string} */ label, /** @type {number | undefined} */ n) =>
+    h("div", "card", h("dt", "muted", label), n === undefined ? h("dd", "muted", "unknown") : h("dd", "", number(n)));
   return h("dl", "totals",
     total("Rules", sum((txn) => txn.rules)),
     total("Flows", chain.flows),
     total("Flows saved", chain.flows_saved),
-    chain.counted && total("Rules never hit", sum((txn) => txn.never_hit)),
+    total("Rules never hit", chain.counted ? sum((txn) => txn.never_hit) : undefined),
     total("Standing findings", sum((txn) => txn.errors + txn.warnings)));
 }
 
@@ -68,9 +70,10 @@ const legend = () => [["hits", "hit a rule"], ["drops", "dropped"], ["misses", "
 
 /**
  * @param {Chain} chain
+ * @param {ModuleReport[]} reports
  * @param {string | undefined} onSwitch
  */
-function drawing(chain, onSwitch) {
+function drawing(chain, reports, onSwitch) {
   const busiest = Math.max(1, ...chain.transactions.flatMap((txn) => txn.tables.map((table) => table.packets)));
   const stop = (/** @type {ChainTransaction} */ txn) => {
     const link = (/** @type {Child} */ content, only = "") => h("a", { href: href("rules", { switch: onSwitch, transaction: txn.name, only }) }, content);
@@ -81,7 +84,8 @@ function drawing(chain, onSwitch) {
         h("p", "badges",
           txn.errors > 0 && link(badge(count(txn.errors, "error"), "error"), "flagged"),
           txn.warnings > 0 && link(badge(count(txn.warnings, "warning"), "warning"), "flagged"),
-          txn.never_hit > 0 && link(badge(`${number(txn.never_hit)} never hit`), "never-hit"))),
+          txn.never_hit > 0 && link(badge(`${number(txn.never_hit)} never hit`), "never-hit")),
+        reports.filter((report) => report.transaction === txn.name).map(reportLines)),
       txn.tables.length === 0
         ? h("p", "muted", "Takes no table: none of its rules needs a flow of its own.")
         : h("ul", "tables", txn.tables.map((table) => tableLine(table, chain.counted ? busiest : 0))));
@@ -91,6 +95,13 @@ function drawing(chain, onSwitch) {
     chain.transactions.map(stop),
     h("li", "stop terminal muted", "What is left is dropped"));
 }
+
+/** @param {ModuleReport} report */
+const reportLines = ({ status = [], gauges, counters, sets = {} }) =>
+  h("ul", "report small",
+    status.map((line) => h("li", "message", line)),
+    Object.entries(sets).map(([name, members]) => h("li", "", h("code", "", `$${name}`), ` ${count(members, "member")}`)),
+    Object.entries({ ...gauges, ...counters }).map(([name, value]) => h("li", "", h("code", "", name), ` ${number(value)}`)));
 
 /**
  * @param {Table} table

@@ -1,11 +1,12 @@
-/** @import { Child, FlowChange, Op, Plan, Report, Rule, RuleChange, Switch, View } from "../types.js" */
+/** @import { Child, DocumentEdits, FlowChange, Op, Plan, Report, Rule, RuleChange, Switch, View } from "../types.js" */
 import * as api from "../api.js";
 import { field } from "../controls.js";
 import { h, joined } from "../dom.js";
 import { foldedFinding, witnessLink } from "../finding.js";
-import { brief, count, number } from "../format.js";
-import { more, notice, section, signs, transactionChange } from "../parts.js";
-import { show } from "../route.js";
+import { count, number } from "../format.js";
+import { more, notice, ruleText, section, signs, transactionChange, wholeText } from "../parts.js";
+import { planned } from "../planned.js";
+import { current, show } from "../route.js";
 import { describe, oneOf } from "../switches.js";
 
 // A longer plan is for "flowpact plan --all".
@@ -23,12 +24,19 @@ const editor = h("textarea", { class: "code", rows: 12, placeholder: example, re
 const form = h("form", "editor", field("Documents, in YAML or JSON", editor),
   h("p", "", h("button", { class: "primary", "aria-keyshortcuts": "Control+Enter" }, "Plan"), h("span", "muted small", "or Ctrl+Enter")));
 
-// The text stays out of the address: it may be long, and private.
-let submitted = "";
+const showAgain = () => show(current().params, "replace");
+let edited = false;
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  submitted = editor.value;
-  show({}, "replace");
+  planned.text = editor.value;
+  planned.report = undefined;
+  edited = false;
+  showAgain();
+});
+editor.addEventListener("input", () => {
+  if (edited === (editor.value !== planned.text)) return;
+  edited = !edited;
+  showAgain();
 });
 editor.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
@@ -39,19 +47,21 @@ export const plan = {
   title: "Plan",
   purpose: "What a change would do. Nothing is applied from here.",
   controls: form,
+  live: true,
 
-  async render({ switches, signal }) {
-    if (!submitted) return null;
-    const report = await api.plan(submitted, signal);
-    const { findings, plans = [] } = report;
-    return [
-      verdict(report),
+  async render({ switches, revision, signal }) {
+    if (!planned.text || (edited && !planned.report)) return null;
+    const report = (planned.report ??= await api.plan(planned.text, signal));
+    const { findings, documents = [], plans = [] } = report;
+    const since = edited ? "The documents have been edited" : revision > (report.revision ?? 0) && "The chain has changed";
+    return h("div", `plan ${since ? "old" : ""}`,
+      since ? notice("warning", h("strong", "", "This verdict is old."), ` ${since} since. Plan again.`) : verdict(report),
       report.unknown_switches && notice("warning", `These switches have never connected: ${report.unknown_switches.join(", ")}.`),
       findings.length > 0 && section("Findings", count(findings.length, "finding"),
-        findings.slice(0, maxItems).map((finding, i) => foldedFinding(finding, switches, { open: i === 0 && finding.severity !== "note" })),
+        findings.slice(0, maxItems).map((finding, i) => foldedFinding(finding, switches, { open: i === 0 && finding.severity !== "note", via: { planned: 1 } })),
         more(findings.length - maxItems, "finding")),
-      plans.map((each) => difference(each, switches)),
-    ];
+      documents.map(documentEdits),
+      plans.map((each) => difference(each, switches)));
   },
 };
 
@@ -62,6 +72,13 @@ function verdict(report) {
     h("strong", "", !report.accepted ? `Would be rejected, for ${count(errors, "error")}.` : report.plans ? "Would be accepted." : "Would be accepted, and alters no flow."),
     " The change is to ", joined((report.transactions ?? []).slice(0, maxItems).map(transactionChange)), ".");
 }
+
+/** @param {DocumentEdits} document */
+const documentEdits = ({ name, edits, more: left = 0 }) =>
+  section(`Edits to ${name}`, count(edits.length + left, "edit"),
+    h("ul", "diff edits-to", edits.map(({ op, path, before, after }) =>
+      line(op, h("span", "name", path), before && wholeText(before), after && wholeText(after, { does: !!before }), !before && !after && " is in another order"))),
+    more(left, "edit"));
 
 /**
  * @param {Plan} plan
@@ -77,7 +94,7 @@ function difference({ switches: scope, rules, flows, groups = [], counts, traffi
       traffic.shifts.length === 0 ? h("p", "muted", "No packet was found whose fate changes.") : h("table", "grid shifts",
         h("thead", "", h("tr", "", ["Packets such as", "Now", "Then"].map((title) => h("th", "", title)))),
         h("tbody", "", traffic.shifts.map((shift) =>
-          h("tr", "", h("td", "", witnessLink(shift.witness, oneOf(scope))), fate(shift.before, shift.before_rule), fate(shift.after, shift.after_rule))))),
+          h("tr", "", h("td", "", witnessLink(shift.witness, { planned: 1, switch: oneOf(scope) })), fate(shift.before, shift.before_rule), fate(shift.after, shift.after_rule))))),
       traffic.undecided && h("p", "muted", "Some packets could not be compared within the work budget.")),
     part(`Rules (${number(rules.length)})`, true, h("ul", "diff", rules.slice(0, maxItems).map(ruleLines)), more(rules.length - maxItems, "rule")),
     part(`Flows and groups (${number(entries.length)})`, false, h("ul", "diff", entries.slice(0, maxItems).map(flowLines)), more(entries.length - maxItems, "change")));
@@ -88,7 +105,7 @@ function difference({ switches: scope, rules, flows, groups = [], counts, traffi
  * @param {boolean} open
  * @param {Child[]} content
  */
-const part = (title, open, ...content) => h("details", { class: "fold", open }, h("summary", "", h("strong", "", title)), h("div", "unfolded", content));
+const part = (title, open, ...content) => h("details", { class: "fold", "data-key": title, open }, h("summary", "", h("strong", "", title)), h("div", "unfolded", content));
 
 /**
  * @param {Op} op
@@ -98,8 +115,8 @@ const line = (op, ...content) => h("li", op, h("span", { class: "sign", role: "i
 
 /** @param {RuleChange} change */
 function ruleLines({ before, after, served_by: servedBy, stays_for: staysFor, passes_to: passesTo }) {
-  const text = (/** @type {Rule} */ rule) => [h("span", "name", rule.name), h("code", "", brief(rule.match ?? "")), h("code", "does", brief(rule.actions ?? ""))];
-  const remark = (/** @type {string} */ words, /** @type {string[] | undefined} */ names) => names && h("p", "muted small", `${words} ${brief(names.join(", "))}`);
+  const text = (/** @type {Rule} */ rule) => [h("span", "name", rule.name), ruleText(rule)];
+  const remark = (/** @type {string} */ words, /** @type {string[] | undefined} */ names) => names && h("div", "muted small", wholeText(`${words} ${names.join(", ")}`));
   return [
     before && line("removed", text(before), remark("Its flow stays for", staysFor), remark("Its flows pass to", passesTo)),
     after && line("added", text(after), remark("Needs no flow: served by", servedBy)),
@@ -107,4 +124,4 @@ function ruleLines({ before, after, served_by: servedBy, stays_for: staysFor, pa
 }
 
 /** @param {FlowChange} change */
-const flowLines = ({ before, after }) => [before && line("removed", h("code", "", brief(before))), after && line("added", h("code", "", brief(after)))];
+const flowLines = ({ before, after }) => [before && line("removed", wholeText(before)), after && line("added", wholeText(after))];
