@@ -25,7 +25,7 @@ DEMO_TOOLS := $(SWITCH_TOOLS) ip ethtool curl
 BENCH_TOOLS := $(DEMO_TOOLS) ovn-nbctl ovn-sbctl ovn-northd ovn-controller
 TEST_TOOLS := $(BENCH_TOOLS) openstack busybox ovn-trace etcd prometheus promtool chromium firefox-esr git dpkg-deb
 
-.PHONY: build install uninstall dist tools test test-kernel test-service test-tempest lint soak bench demo clean
+.PHONY: build install uninstall dist tools test test-kernel test-service test-tempest lint soak bench demo lab lab-down clean
 
 COMPILE = $(GO) build -ldflags '-s -w -X github.com/flowpact/flowpact/internal/cli.stampedVersion=$(VERSION)' -o bin/flowpact ./cmd/controller
 
@@ -118,6 +118,15 @@ bench:
 demo: build
 	@scripts/need.sh $(DEMO_TOOLS)
 	examples/web-cluster/demo.sh
+
+# The network of docs/tutorial.md.
+lab: build
+	@scripts/need.sh $(DEMO_TOOLS)
+	$(GO) build -o bin/demo-backend ./examples/lab/backend
+	@examples/lab/lab.sh up
+
+lab-down:
+	@examples/lab/lab.sh down
 
 clean:
 	rm -rf bin dist .build

@@ -8,18 +8,35 @@ PATH=$PATH:/usr/sbin:/sbin
 FLOWPACT=${FLOWPACT:-$PWD/../../bin/flowpact}
 if [[ -z ${BACKEND:-} ]]; then
   BACKEND=$PWD/../../bin/demo-backend
-  go build -o "$BACKEND" ./backend
+  go build -o "$BACKEND" ../lab/backend
 fi
 if ((EUID != 0)); then
   echo "Making network namespaces needs root: going on with sudo."
   exec sudo env FLOWPACT="$FLOWPACT" BACKEND="$BACKEND" bash "$PWD/demo.sh"
 fi
 
-source ./lab.sh
+lab=$(mktemp -d -t flowpact-demo.XXXXXX)
+prefix=flowpact-${lab##*.}
+source ../lab/network.sh
 vip=10.0.9.9
 
 step() { printf '\n== %s\n' "$*"; }
 ok() { printf '   ok: %s\n' "$*"; }
+
+# add_server NAME ADDRESS GATEWAY is a host that serves HTTP. For direct
+# return it holds the VIP too, and keeps that out of ARP.
+add_server() {
+  add_host "$@"
+  on "$1" ip address add "$vip/32" dev lo
+  on "$1" sh -c 'cd /proc/sys/net/ipv4/conf/eth0 && echo 1 >arp_ignore && echo 2 >arp_announce'
+  serve_http "$1"
+}
+
+# switch_flows [MATCH] asks the switch itself. It leaves out the neighbours
+# that the router has learnt, which come and go with traffic.
+switch_flows() {
+  ovs-ofctl -O OpenFlow13 --no-stats dump-flows br0 "$@" | sed '/hard_timeout/d' | sort
+}
 
 # run ARGUMENT... shows a flowpact command and what it prints.
 run() {
@@ -76,11 +93,11 @@ A private Open vSwitch on the $datapath datapath, with four hosts in network nam
                  +--[ VIP $vip ]--+
    H2 10.0.0.2 --+                    +-- RS2 10.0.1.2
 MAP
-start_switch
+start_switch demo
 add_host H1 10.0.0.1/24 10.0.0.254
 add_host H2 10.0.0.2/24 10.0.0.254
-add_server RS1 10.0.1.1/24 10.0.1.254 $vip
-add_server RS2 10.0.1.2/24 10.0.1.254 $vip
+add_server RS1 10.0.1.1/24 10.0.1.254
+add_server RS2 10.0.1.2/24 10.0.1.254
 start_controller
 
 step "1. A firewall, a balancer and a router are applied as one change."

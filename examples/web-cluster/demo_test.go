@@ -19,9 +19,10 @@ import (
 )
 
 func TestDemo(t *testing.T) {
-	requireLab(t)
+	ovstest.Need(t, "ovs-vswitchd", "ip", "ethtool", "curl")
+	ovstest.NeedRoot(t)
 	bin := t.TempDir()
-	output, err := exec.Command("go", "build", "-o", bin, "../../cmd/controller", "./backend").CombinedOutput()
+	output, err := exec.Command("go", "build", "-o", bin, "../../cmd/controller", "../lab/backend").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 
 	// demo returns the command, and the directory in which it makes its own.
@@ -128,15 +129,4 @@ func TestDemo(t *testing.T) {
 			assert.NoDirExists(t, "/proc/"+pid)
 		}
 	})
-}
-
-func requireLab(t *testing.T) {
-	t.Helper()
-	ovstest.Need(t, "ovs-vswitchd", "ip", "ethtool", "curl")
-	if os.Geteuid() != 0 {
-		if os.Getenv("FLOWPACT_REQUIRE_TOOLS") == "1" {
-			t.Fatal("the demo needs root, and FLOWPACT_REQUIRE_TOOLS=1")
-		}
-		t.Skip("the demo needs root for its network namespaces")
-	}
 }

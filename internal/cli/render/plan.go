@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -25,20 +26,7 @@ func (p Printer) Plan(r *client.Report) {
 	case len(r.Plans) == 0:
 		p.Line("No rule or flow would change, and nothing changes for traffic.")
 	}
-	for _, plan := range r.Plans {
-		if len(plan.Switches) > 0 {
-			p.Line("on %s:", p.scope(plan.Switches))
-		}
-		p.ruleChanges(r.Transactions, plan.Rules)
-		if p.Details || p.All {
-			p.flowChanges(plan.Flows)
-			p.groupChanges(plan.Groups)
-		}
-		p.services(plan)
-		p.traffic(plan.Traffic)
-		p.in(bold).Line("%s to add, %d to change, %d to remove%s.", count(plan.Counts.Added, "flow"), plan.Counts.Changed, plan.Counts.Removed,
-			choose(p.Details || p.All || len(plan.Flows) == 0, "", "; --flows lists them"))
-	}
+	p.chains(r)
 	p.enforced(r.Enforced)
 	p.unknownSwitches(r.UnknownSwitches)
 	if slices.ContainsFunc(r.Transactions, func(t client.TransactionChange) bool { return t.Op != client.Removed }) {
@@ -46,6 +34,40 @@ func (p Printer) Plan(r *client.Report) {
 	} else {
 		p.Line(`Nothing was changed; "flowpact delete" does this.`)
 	}
+}
+
+// chains writes the plan of each chain. Those that read alike are written once.
+func (p Printer) chains(r *client.Report) {
+	var texts []string
+	scopes := map[string]client.Scope{}
+	for _, plan := range r.Plans {
+		var text strings.Builder
+		aside := p
+		aside.Out = &text
+		aside.chain(r.Transactions, plan)
+		if _, seen := scopes[text.String()]; !seen {
+			texts = append(texts, text.String())
+		}
+		scopes[text.String()] = append(scopes[text.String()], plan.Switches...)
+	}
+	for _, text := range texts {
+		if len(scopes[text]) > 0 {
+			p.Line("on %s:", p.scope(scopes[text]))
+		}
+		_, _ = io.WriteString(p.Out, text) // as Line does
+	}
+}
+
+func (p Printer) chain(transactions []client.TransactionChange, plan client.Plan) {
+	p.ruleChanges(transactions, plan.Rules)
+	if p.Details || p.All {
+		p.flowChanges(plan.Flows)
+		p.groupChanges(plan.Groups)
+	}
+	p.services(plan)
+	p.traffic(plan.Traffic)
+	p.in(bold).Line("%s to add, %d to change, %d to remove%s.", count(plan.Counts.Added, "flow"), plan.Counts.Changed, plan.Counts.Removed,
+		choose(p.Details || p.All || len(plan.Flows) == 0, "", "; --flows lists them"))
 }
 
 // documents writes what would change in the documents' own terms.

@@ -32,12 +32,7 @@ type Lab struct {
 func Start(t testing.TB) *Lab {
 	t.Helper()
 	ovstest.Need(t, "ovsdb-tool", "ovsdb-server", "ovs-vswitchd", "ovs-vsctl", "ovs-ofctl", "ovs-appctl", "ip", "ethtool", "busybox")
-	if os.Geteuid() != 0 {
-		if os.Getenv("FLOWPACT_REQUIRE_TOOLS") == "1" {
-			t.Fatal("network namespaces need root, and FLOWPACT_REQUIRE_TOOLS=1")
-		}
-		t.Skip("network namespaces need root")
-	}
+	ovstest.NeedRoot(t)
 	// Not t.TempDir: that holds the test's name, and socket paths must be short.
 	dir, err := os.MkdirTemp("", "netlab")
 	require.NoError(t, err)

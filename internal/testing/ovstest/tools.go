@@ -59,3 +59,15 @@ func WaitFor(t testing.TB, what string, condition func() bool) {
 		}
 	}
 }
+
+// NeedRoot is [Need] for a test that makes network namespaces.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	switch {
+	case os.Geteuid() == 0:
+	case os.Getenv("FLOWPACT_REQUIRE_TOOLS") == "1":
+		t.Fatal("network namespaces need root, and FLOWPACT_REQUIRE_TOOLS=1")
+	default:
+		t.Skip("network namespaces need root")
+	}
+}

@@ -1,4 +1,4 @@
-// Backend is the demo's web server. It answers with its name and with the
+// Backend is the web server of the demo and the tutorial. It answers with its name and with the
 // address that the request was sent to, which shows whether it was translated.
 package main
 
