@@ -195,6 +195,15 @@ func TestAnOperatorFollowsTheManual(t *testing.T) {
 	require.NotContains(t, r.run("flowpact list"), "firewall")
 }
 
+func TestTheGuideToDynamicSets(t *testing.T) {
+	r := newReader(t)
+	r.serve()
+	r.follow("docs/dynamic-sets.md", "Dynamic sets")
+	_, action, _ := strings.Cut(blocksOf(readPage(t, "docs/dynamic-sets.md"))[2].text, "actionban = ")
+	r.run(strings.NewReplacer("<ip>", "2001:db8::7", "<bantime>", "600").Replace(action))
+	require.Regexp(t, `^SET.*\nbans/banned +198.51.100.0/24 .*\nbans/banned +2001:db8::7 .*\n$`, r.run("flowpact member list"))
+}
+
 func TestTheLogicalNetworkOfTheManualIsTraced(t *testing.T) {
 	r := newReader(t)
 	const page = "docs/modules/logical.md"

@@ -128,7 +128,7 @@ func TestTheGuideToModulesQuotesItsExample(t *testing.T) {
 	t.Parallel()
 	source := readPage(t, "examples/custom-module/main.go")
 	require.Less(t, strings.Count(source, "\n"), 80)
-	files := map[string]string{"go": source, "yaml": readPage(t, "examples/custom-module/ssh.yaml")}
+	files := map[string]string{"go": source + readPage(t, "examples/banlist/main.go"), "yaml": readPage(t, "examples/custom-module/ssh.yaml")}
 	blocks := blocksOf(readPage(t, "docs/writing-modules.md"))
 	blocks = slices.DeleteFunc(blocks, func(b block) bool { return b.language == "sh" })
 	require.NotEmpty(t, blocks)
