@@ -61,6 +61,8 @@ func (a *app) memberChange(verb, short string, change func(set string, members [
 				if members, err = readMembers(a.In); err != nil {
 					return err
 				}
+			} else if err := checkMembers(members); err != nil {
+				return problem.New(http.StatusBadRequest, err.Error())
 			}
 			verdict, err := ask(func(c *client.Client) (*client.Report, error) {
 				return c.ChangeMembers(command.Context(), change(args[0], members))
@@ -71,6 +73,15 @@ func (a *app) memberChange(verb, short string, change func(set string, members [
 			return showVerdict(a, verdict, render.Printer.MembersChanged)
 		},
 	}
+}
+
+func checkMembers(members []string) error {
+	for _, member := range members {
+		if err := new(module.Prefix).UnmarshalText([]byte(member)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // maxMemberList is the most text that is read of a list of members.
@@ -86,12 +97,10 @@ func readMembers(in io.Reader) (members []string, err error) {
 	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n", ";", "#").Replace(string(textfile.Decode(content)))
 	for i, line := range strings.Split(lines, "\n") {
 		line, _, _ = strings.Cut(line, "#")
-		for _, member := range strings.Fields(line) {
-			if err := new(module.Prefix).UnmarshalText([]byte(member)); err != nil {
-				return nil, problem.BadInput(client.Mistake{File: "standard input", Line: i + 1, Message: err.Error()})
-			}
-			members = append(members, member)
+		if err := checkMembers(strings.Fields(line)); err != nil {
+			return nil, problem.BadInput(client.Mistake{File: "standard input", Line: i + 1, Message: err.Error()})
 		}
+		members = append(members, strings.Fields(line)...)
 	}
 	if members == nil {
 		return nil, problem.New(http.StatusBadRequest, "standard input has no address")
@@ -121,8 +130,8 @@ func (t *lifeTime) Set(text string) error {
 	}
 	if text == "-1" {
 		d = 0
-	} else if err != nil || d < time.Second {
-		return errors.New("it is a time of at least a second, such as 10m, 7d or 600")
+	} else if err != nil || d < time.Second || d > 3650*24*time.Hour {
+		return errors.New("it is a time from a second to ten years, such as 10m, 7d or 600")
 	}
 	*t = lifeTime((d + time.Second - 1) / time.Second)
 	return nil

@@ -150,11 +150,11 @@ func (p *page) choose(name, label string) {
 	})
 }
 
-// chosen waits until a select shows a label.
-func (p *page) chosen(name, label string) {
+// isOn waits until a switch is the chosen one.
+func (p *page) isOn(label string) {
 	p.t.Helper()
-	p.until("select[name="+name+"]", "show "+label, func([]string) bool {
-		return evaluate[string](p, `return document.querySelector("select[name=%s]")?.selectedOptions[0]?.text`, name) == label
+	p.until("select[name=switch]", "show "+label, func([]string) bool {
+		return evaluate[string](p, `return document.querySelector("select[name=switch]")?.selectedOptions[0]?.text`) == label
 	})
 }
 

@@ -122,7 +122,7 @@ func testTheBoxesShowWhatIsInForce(t *testing.T, b browser) {
 	p.shows("input[name=packet]", "arp")
 	p.back()
 	p.shows("input[name=packet]", "udp")
-	p.chosen("switch", "core")
+	p.isOn("core")
 }
 
 func testFiltersAgree(t *testing.T, b browser) {
@@ -150,7 +150,7 @@ func testAStandingErrorLeadsToItsRule(t *testing.T, b browser) {
 	p := b.signIn(t, s.URL, s.readOnlyToken())
 	p.click("#health .badge.error")
 	p.mentions(ruleRows, "promise/web")
-	p.chosen("switch", "core")
+	p.isOn("core")
 
 	p.press("7")
 	p.choose("kind", "expectation")
