@@ -47,8 +47,8 @@ type Live interface {
 
 	// Grant stores a lease until it expires. It fails if another MAC address has the lease.
 	Grant(Lease) error
-	// Release ends the lease of an address.
-	Release(netip.Addr) error
+	// Release ends the lease of an address, unless another MAC address has it by now.
+	Release(Lease) error
 	// Leases lists the document's, by address.
 	Leases() []Lease
 
@@ -68,6 +68,7 @@ type Runtime interface {
 	// is, with the rights of the token that wrote the source's document. After a conflict the error is a [Rejection].
 	Apply(documents string, deleted ...string) error
 	// Go runs a function beside the source. A panic in it ends the source, where in a bare goroutine it would end the controller.
+	// Once the source has ended, it runs nothing.
 	Go(func())
 	// Log is tagged with the transaction.
 	Log() *slog.Logger

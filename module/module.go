@@ -149,7 +149,7 @@ type Shadowed string
 
 const (
 	// Promote moves a rule above the first one that strictly contains it, which
-	// gives longest-prefix routing. It is the default.
+	// gives longest-prefix routing. It is the default, but a transaction with dynamic sets gets Keep.
 	Promote Shadowed = "promote"
 	// Keep never reorders, as an ordered list such as a firewall needs.
 	Keep Shadowed = "keep"

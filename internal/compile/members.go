@@ -18,7 +18,7 @@ import (
 // So a member is one flow in tableMark however many rules name its set, and no change to those rules moves it.
 
 const (
-	// isLookup is in the regMark of a look-up, where no serial has it. A member's flow answers with isMember.
+	// isLookup is in the regMark of a look-up and the cookie of a member that expires, where no serial has it. A member's flow answers with isMember.
 	isLookup = 1 << 30
 	isMember = 1 << 31
 
@@ -43,8 +43,9 @@ func (l Lookup) key() uint64 {
 	return key
 }
 
-// Flow returns the flow of a member. The controller removes it once its life is over; the timeout is for when no controller is there.
-func (l Lookup) Flow(member netip.Prefix, life time.Duration) wire.Flow {
+// Flow returns the flow of a member. The controller removes it when it expires; the timeout is for when no controller is there.
+// That depends on when the flow is sent, so it is the cookie that shows a renewal.
+func (l Lookup) Flow(member netip.Prefix, expires, now time.Time) wire.Flow {
 	ip, size := versionOf(member.Addr().Is6()), member.Addr().BitLen()
 	address := wire.Term{Field: ip.src, Value: wire.IP(member.Addr()), Mask: wire.Value(fs.Ones(member.Bits()).Shl(size - member.Bits()))}
 	if l.Destination {
@@ -54,10 +55,20 @@ func (l Lookup) Flow(member netip.Prefix, life time.Duration) wire.Flow {
 		Table: tableMark, Priority: 1, Cookie: cookieOf(l.Txn),
 		Match: wire.NewMatch(ip.family, address, wire.Exact(regMark, wire.Uint(l.key()))), Actions: foundMember,
 	}
-	if seconds := life/time.Second + 2; life > 0 && seconds <= math.MaxUint16 {
+	if expires.IsZero() {
+		return f
+	}
+	f.Cookie |= isLookup | uint64(expires.Unix())&(isLookup-1)
+	if seconds := max(expires.Sub(now), 0)/time.Second + 2; seconds <= math.MaxUint16 {
 		f.HardTimeout = uint16(seconds)
 	}
 	return f
+}
+
+// SameMember reports whether two flows are those of one member, sent at different times.
+func SameMember(a, b wire.Flow) bool {
+	a.HardTimeout = b.HardTimeout
+	return a == b && a.Cookie&isLookup != 0 && MayBeMember(a.Key())
 }
 
 var foundMember = load(regMark, isMember, isMember)

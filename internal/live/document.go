@@ -112,9 +112,7 @@ func (h handle) Members(set string) []module.Member {
 
 func (h handle) Grant(lease module.Lease) error { return h.edit(dynamic.Grant(h.name, lease)) }
 
-func (h handle) Release(address netip.Addr) error {
-	return h.Remove(dynamic.Leases, netip.PrefixFrom(address, address.BitLen()))
-}
+func (h handle) Release(lease module.Lease) error { return h.edit(dynamic.Release(h.name, lease)) }
 
 func (h handle) Leases() []module.Lease { return h.documents.controller.Dynamic().Leases(h.name) }
 

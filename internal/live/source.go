@@ -89,8 +89,10 @@ func (s *source) run() error {
 	r.Go(func() { r.fail(cmp.Or(s.entry.Submitted.Source(r.life, r), errReturned)) })
 	<-r.life.Done()
 
+	r.starting.Lock() // From now on, Go starts nothing.
 	returned := make(chan struct{})
 	s.hung.Add(1)
+	r.starting.Unlock()
 	go func() {
 		r.running.Wait()
 		s.hung.Add(-1)
@@ -115,9 +117,16 @@ type runtime struct {
 	source  *source
 	fail    context.CancelCauseFunc
 	running sync.WaitGroup
+	// starting keeps a goroutine from being added to running while that is waited for.
+	starting sync.Mutex
 }
 
 func (r *runtime) Go(run func()) {
+	r.starting.Lock()
+	defer r.starting.Unlock()
+	if r.life.Err() != nil {
+		return
+	}
 	r.running.Add(1)
 	go func() {
 		defer r.running.Done()

@@ -27,6 +27,8 @@ type Wanted struct {
 	// Keep, if set, is shown once the flows that the switch should not hold and those
 	// that it lacks, and returns more that are wanted.
 	Keep func(strays []wire.FlowStats, missing []wire.Flow) ([]wire.Flow, []wire.Group)
+	// Suffices, if set, says that a flow may stay though it differs from the wanted one.
+	Suffices func(held, wanted wire.Flow) bool
 }
 
 // maxStuck bounds how often one Sync starts again without a refused deletion.
@@ -136,7 +138,7 @@ func (d *difference) compareFlows(ctx context.Context, s *Switch, wanted *Wanted
 		case !isWanted:
 			strays = append(strays, held)
 		// A controller action is tied to its meter as the flow is added, and outlives it.
-		case held.Foreign || held.Flow != flows[i] || len(d.newMeters) > 0 && held.Flow.Actions.MayUseMeter(d.newMeters):
+		case held.Foreign || held.Flow != flows[i] && (wanted.Suffices == nil || !wanted.Suffices(held.Flow, flows[i])) || len(d.newMeters) > 0 && held.Flow.Actions.MayUseMeter(d.newMeters):
 			d.counts.FlowsChanged++
 		default:
 			inPlace[i] = true

@@ -21,17 +21,29 @@ func (p *Policy) Expects() bool {
 }
 
 // Suppose returns the expectations that hold in p, and would not for some members within other ranges than those that its dynamic sets declare.
+// A limited token's expectation binds only its own sets, so each such token has a supposition of its own.
 func (p *Policy) Suppose(signal halt.Signal, within func(txn, set string) []string) (broken []Breach) {
-	change, authors := Change{Halt: signal, Undoes: true}, map[string]bool{"": true}
+	judged := map[string]bool{}
 	for _, entry := range p.Entries() {
-		if entry.Transaction.Declared.DynamicSets() == nil {
+		if token := entry.Token; entry.Role == nil && len(entry.Transaction.Expect) > 0 && !judged[token] {
+			judged[token], broken = true, append(broken, p.supposeFor(signal, token, within)...)
+		}
+	}
+	return broken
+}
+
+// supposeFor is Suppose for the expectations of one limited token, or for those of admins.
+func (p *Policy) supposeFor(signal halt.Signal, token string, within func(txn, set string) []string) (broken []Breach) {
+	change, anyMember := Change{Halt: signal, Undoes: true}, false
+	for _, entry := range p.Entries() {
+		if entry.Transaction.Declared.DynamicSets() == nil || token != "" && entry.Token != token {
 			continue
 		}
 		declared := *entry.Transaction.Declared
 		declared.Sets, declared.Supposed = slices.Clone(declared.Sets), true
 		for i, set := range declared.Sets {
 			declared.Sets[i].Within = within(entry.Name(), set.Name)
-			authors[entry.Token] = authors[entry.Token] || declared.Sets[i].Within != nil
+			anyMember = anyMember || declared.Sets[i].Within != nil
 		}
 		supposed := *entry
 		var err error
@@ -40,7 +52,7 @@ func (p *Policy) Suppose(signal halt.Signal, within func(txn, set string) []stri
 		}
 		change.Put = append(change.Put, &supposed)
 	}
-	if change.Put == nil {
+	if !anyMember {
 		return nil
 	}
 	proposal, err := p.Propose(change)
@@ -49,8 +61,7 @@ func (p *Policy) Suppose(signal halt.Signal, within func(txn, set string) []stri
 	}
 	standing := p.unmet()
 	for _, f := range proposal.After.unmet() {
-		// A limited token's expectation binds only its own sets.
-		if authors[p.entries[f.Rule.Txn.Name].Token] && !slices.ContainsFunc(slices.Concat(standing, broken), func(b Breach) bool { return b.Rule.String() == f.Rule.String() }) {
+		if p.entries[f.Rule.Txn.Name].Token == token && !slices.ContainsFunc(slices.Concat(standing, broken), func(b Breach) bool { return b.Rule.String() == f.Rule.String() }) {
 			broken = append(broken, f)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/flowpact/flowpact/client"
+	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/ofconn"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/ovsdb"
@@ -198,7 +199,7 @@ func (d *Datapath) sync(s step) (ofconn.Counts, error) { return d.sw.Sync(d.life
 func (d *Datapath) wantedAfter(s step) ofconn.Wanted {
 	program := s.view.chain.Program
 	local := slices.Concat(localFlows(s.view, s.learnt), d.bindings.flows(s.unbound))
-	return ofconn.Wanted{Groups: s.groups(), Meters: program.Meters(), Flows: func(yield func(wire.Flow) bool) {
+	return ofconn.Wanted{Groups: s.groups(), Meters: program.Meters(), Suffices: compile.SameMember, Flows: func(yield func(wire.Flow) bool) {
 		for owned := range program.Flows() {
 			if !yield(owned.Flow) {
 				return

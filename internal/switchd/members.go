@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/ofconn"
@@ -14,9 +15,10 @@ import (
 // memberFlows yields the flows that answer some look-ups.
 func (d *Datapath) memberFlows(lookups []compile.Lookup) iter.Seq[wire.Flow] {
 	return func(yield func(wire.Flow) bool) {
+		now := time.Now()
 		for _, l := range lookups {
 			for member := range d.members.All(dynamic.Set{Txn: l.Txn, Name: l.Set}) {
-				if !yield(l.Flow(member.Prefix, member.Life)) {
+				if !yield(l.Flow(member.Prefix, member.Expires, now)) {
 					return
 				}
 			}
@@ -36,14 +38,15 @@ func (d *Datapath) EditMembers(members *dynamic.State, edits []dynamic.Edit) (wa
 	d.queueChange(len(edits), func() {
 		d.members = members
 		var delta ofconn.Delta
+		now := time.Now()
 		for _, l := range d.view.Load().chain.Program.Lookups() {
 			for _, e := range edits {
 				switch {
 				case cmp.Or(e.New, e.Old).Set != dynamic.Set{Txn: l.Txn, Name: l.Set}:
 				case e.New == nil:
-					delta.DeleteFlows = append(delta.DeleteFlows, l.Flow(e.Old.Prefix, 0).Key())
+					delta.DeleteFlows = append(delta.DeleteFlows, l.Flow(e.Old.Prefix, e.Old.Expires, now).Key())
 				default:
-					delta.PutFlows = append(delta.PutFlows, l.Flow(e.New.Prefix, e.New.Life))
+					delta.PutFlows = append(delta.PutFlows, l.Flow(e.New.Prefix, e.New.Expires, now))
 				}
 			}
 		}

@@ -114,6 +114,11 @@ func (w *Writer) storeAndInstall(jobs []*job) error {
 		defer w.timed(Installing, began)
 		return finish()
 	})
+	for _, proposal := range proposals[:len(proposals)-1] {
+		if !w.Dynamic().IsEmpty() { // A set that one change removes and the next declares again must lose its members.
+			w.publish(proposal.After)
+		}
+	}
 	w.publish(whole.After)
 	w.fleet.Announce()
 	for _, j := range jobs {

@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"strconv"
 	"sync"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/ofconn/wire"
 	"github.com/flowpact/flowpact/internal/policy"
+	"github.com/flowpact/flowpact/internal/policy/dynamic"
 	"github.com/flowpact/flowpact/internal/store"
 	"github.com/flowpact/flowpact/internal/switchd/fleet"
 	"github.com/flowpact/flowpact/internal/testing/ovstest"
@@ -180,4 +182,17 @@ func TestUndoThatFailsIsOwnedUpTo(t *testing.T) {
 	r.restart()
 	require.Nil(t, r.Policy().Entry("large"))
 	require.Equal(t, []client.Edit{{Op: client.Added, Name: "one"}}, r.queries.History(client.HistoryFilter{}).Revisions[0].Documents)
+}
+
+func TestASetThatIsRemadeInOneBatchLosesItsMembers(t *testing.T) {
+	r, _, _ := batchRig(t)
+	fw := Request{Files: []policy.File{{Name: "fw", Content: []byte(`{name: fw, module: firewall, priority: 300, spec: {default: allow, dynamic_sets: {s: {within: 10.0.0.0/8}}, rules: {action: deny, from: $s}}}`)}}}
+	r.accepted(r.Apply(t.Context(), fw))
+	set := dynamic.Set{Txn: "fw", Name: "s"}
+	_, err := r.Edit(t.Context(), dynamic.Add(set, 0, []netip.Prefix{netip.MustParsePrefix("10.0.0.1/32")}))
+	require.NoError(t, err)
+	for _, a := range together(t, r.Writer, Request{Delete: []string{"fw"}}, fw) {
+		r.accepted(a.verdict, a.err)
+	}
+	require.Empty(t, r.Dynamic().Members(set))
 }

@@ -75,11 +75,17 @@ func (b *builder) checkLookups(t *conflict.Transaction, submitted []module.Rule)
 	}
 	const addresses fs.Fields = 1<<fs.IP4Src | 1<<fs.IP4Dst | 1<<fs.IP6Src | 1<<fs.IP6Dst
 	edits := slices.ContainsFunc(t.Rules, func(r *conflict.Rule) bool { return r.Stage >= 0 && r.Actions.Written&addresses != 0 })
+	loops := slices.ContainsFunc(t.Rules, func(r *conflict.Rule) bool {
+		return r.Actions.Outputs(func(port fs.Value) bool { return port == fs.PortValue(lang.Loop) })
+	})
 	stageOf := map[uint64]int{}
 	for i, rule := range t.Rules {
 		tested := lang.Lookups(rule.Match)
 		if tested != 0 && rule.Stage < 0 {
 			b.blame("", 0, "rule %s: a zone cannot be chosen by a dynamic set", rule.ID)
+			continue
+		} else if tested != 0 && edits && loops {
+			b.blame(submitted[i].Origin, 0, "rule %s: a transaction that edits addresses and outputs to %q cannot name a dynamic set", rule.ID, lang.Loop)
 			continue
 		}
 		for ; tested != 0 && edits; tested &= tested - 1 {

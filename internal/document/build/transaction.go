@@ -106,6 +106,13 @@ func (b *builder) blameSets(sets map[string][]string, origin module.Path, whole 
 
 func (b *builder) header(submitted *module.Transaction) conflict.Header {
 	shadowed := cmp.Or(b.doc.Shadowed, submitted.Shadowed, module.Promote)
+	if shadowed == module.Promote && len(submitted.DynamicSets) > 0 { // Which rule contains another would depend on the members.
+		if shadowed = module.Keep; b.doc.Shadowed == module.Promote {
+			b.mistakes.Add(func() *document.Error {
+				return b.spec.BlameHeader("shadowed", 0, "shadowed: the rules of a document with dynamic sets keep their order; write keep or reject")
+			})
+		}
+	}
 	policy, ok := policies[shadowed]
 	if !ok {
 		b.blame("", 0, "module %s asks for the unknown shadowed policy %q", b.doc.Module, shadowed)

@@ -102,13 +102,13 @@ func (p *pool) answer(m message, request module.Request) []byte {
 			return nil // Its next request finds out whether another has been quicker.
 		}
 		if own.IsValid() && own != m.address {
-			_ = live.Release(own) // Or else it expires.
+			_ = live.Release(module.Lease{Address: own, MAC: m.mac}) // Or else it expires.
 		}
 		return reply(layers.DHCPMsgTypeAck, m.address)
 	case layers.DHCPMsgTypeInform:
 		return reply(layers.DHCPMsgTypeAck, m.address)
 	case layers.DHCPMsgTypeRelease, layers.DHCPMsgTypeDecline:
-		if own.IsValid() && own == m.address && live.Release(own) == nil && m.kind == layers.DHCPMsgTypeDecline {
+		if own.IsValid() && own == m.address && live.Release(module.Lease{Address: own, MAC: m.mac}) == nil && m.kind == layers.DHCPMsgTypeDecline {
 			_ = live.Grant(module.Lease{Address: own, Expires: time.Now().Add(declinedFor)}) // Or else the next client declines it.
 			live.Event("a DHCP client has found its address in use", own)
 		}

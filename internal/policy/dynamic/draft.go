@@ -89,7 +89,7 @@ func Add(set Set, life time.Duration, members []netip.Prefix) Draft {
 			if !within.ContainsPrefix(member) {
 				return nil, mistake("%s is not within the range of %s, which is %.200s", member, set, strings.Join(texts(declared.Within), ", "))
 			}
-			e := Edit{s.Get(set, member), &Record{Set: set, Prefix: member, Life: life}}
+			e := Edit{s.Get(set, member), &Record{Set: set, Prefix: member}}
 			if life > 0 {
 				e.New.Expires = ceiling(now.Add(life))
 			}
@@ -119,10 +119,10 @@ func texts(prefixes []netip.Prefix) []string {
 	return all
 }
 
-// Remove is the draft of [module.Live.Remove] and, for the set of leases, of [module.Live.Release].
+// Remove is the draft of [module.Live.Remove].
 func Remove(set Set, members []netip.Prefix) Draft {
 	return func(p *policy.Policy, s *State, _ time.Time) (edits []Edit, err error) {
-		if _, err := Find(p, set); err != nil && set.Name != Leases {
+		if _, err := Find(p, set); err != nil {
 			return nil, err
 		}
 		for _, member := range distinct(members) {
@@ -142,7 +142,7 @@ func Grant(txn string, lease module.Lease) Draft {
 		} else if !lease.Address.IsValid() || !lease.Expires.After(now) || len(lease.Hostname) > 255 {
 			return nil, mistake("a lease needs an address, an end that is yet to come, and a name of at most 255 bytes")
 		}
-		granted := &Record{Set: Set{txn, Leases}, Prefix: netip.PrefixFrom(lease.Address, lease.Address.BitLen()), Expires: ceiling(lease.Expires), Holder: &Holder{lease.MAC, lease.Hostname}}
+		granted := &Record{Set: Set{txn, Leases}, Prefix: prefixOf(lease), Expires: ceiling(lease.Expires), Holder: &Holder{lease.MAC, lease.Hostname}}
 		switch old := s.Get(granted.Set, granted.Prefix); {
 		case old == nil:
 			return []Edit{{New: granted}}, s.makeRoom(granted.Set, 1)
@@ -151,6 +151,20 @@ func Grant(txn string, lease module.Lease) Draft {
 		default:
 			return []Edit{{old, granted}}, nil
 		}
+	}
+}
+
+func prefixOf(lease module.Lease) netip.Prefix {
+	return netip.PrefixFrom(lease.Address.Unmap(), lease.Address.Unmap().BitLen())
+}
+
+// Release is the draft of [module.Live.Release].
+func Release(txn string, lease module.Lease) Draft {
+	return func(_ *policy.Policy, s *State, _ time.Time) ([]Edit, error) {
+		if old := s.Get(Set{txn, Leases}, prefixOf(lease)); old != nil && old.Holder.MAC == lease.MAC {
+			return []Edit{{Old: old}}, nil
+		}
+		return nil, nil
 	}
 }
 

@@ -34,6 +34,8 @@ type prover struct {
 	policy *policy.Policy
 	halt   halt.Signal
 	tries  int
+	// skipped says that some member has no place in the policy, so that a proof does not cover its era.
+	skipped bool
 }
 
 // broken returns the expectations that members within some ranges could break.
@@ -58,19 +60,23 @@ func (r ranges) with(set Set, prefix netip.Prefix) ranges {
 
 // lacking returns the records that some ranges do not hold, and that the policy has a place for.
 func (v *prover) lacking(r ranges, records []*Record) ranges {
-	builders := map[Set]*netipx.IPSetBuilder{}
+	builders, places := map[Set]*netipx.IPSetBuilder{}, ranges{}
 	for _, record := range records {
-		if has := r[record.Set]; has == nil || !has.ContainsPrefix(record.Prefix) {
-			if builders[record.Set] == nil {
-				builders[record.Set] = new(netipx.IPSetBuilder)
-			}
+		if has := r[record.Set]; has != nil && has.ContainsPrefix(record.Prefix) {
+			continue
+		}
+		if places[record.Set] == nil {
+			declared, _ := Find(v.policy, record.Set)
+			builders[record.Set], places[record.Set] = new(netipx.IPSetBuilder), rangeOf(declared.Within)
+		}
+		if places[record.Set].ContainsPrefix(record.Prefix) {
 			builders[record.Set].AddPrefix(record.Prefix)
+		} else {
+			v.skipped = true
 		}
 	}
 	lacking := ranges{}
 	for set, b := range builders {
-		declared, _ := Find(v.policy, set)
-		b.Intersect(rangeOf(declared.Within))
 		if some, _ := b.IPSet(); len(some.Ranges()) > 0 {
 			lacking[set] = some
 		}
@@ -120,7 +126,11 @@ func (v *prover) prove(s *State, since *era, added []*Record) []policy.Breach {
 			return broken
 		}
 	}
-	s.proved.Store(&proof{weak.Make(v.policy), s.era, safe})
+	proved := &proof{weak.Make(v.policy), s.era, safe}
+	if v.skipped {
+		proved.era = nil
+	}
+	s.proved.Store(proved)
 	return nil
 }
 
@@ -143,22 +153,34 @@ func (s *State) Admit(signal halt.Signal, p *policy.Policy, edits []Edit) (*Stat
 		}
 	}
 	// What the old members break already, as after a forced change, does not keep out the new.
-	if broken := v.prove(next, s.era, added); broken != nil && v.prove(s, s.era, nil) == nil {
-		return nil, broken
+	if broken := v.prove(next, s.era, added); broken != nil {
+		if broken = newSince(v.prove(s, s.era, nil), broken); broken != nil {
+			return nil, broken
+		}
 	}
 	return next, nil
 }
 
-// Breaches returns the expectations that the members would break after a proposal, unless they break some already.
+// newSince returns the breaches of other expectations than those that stand.
+func newSince(standing, broken []policy.Breach) (fresh []policy.Breach) {
+	for _, b := range broken {
+		if !slices.ContainsFunc(standing, func(old policy.Breach) bool { return old.Rule.String() == b.Rule.String() }) {
+			fresh = append(fresh, b)
+		}
+	}
+	return fresh
+}
+
+// Breaches returns the expectations that the members would break after a proposal, and do not break already.
 func (s *State) Breaches(proposal *policy.Proposal) []policy.Breach {
 	under := func(p *policy.Policy) []policy.Breach {
-		if s.records.Len() == 0 || !p.Expects() {
+		if s.IsEmpty() || !p.Expects() {
 			return nil
 		}
 		return (&prover{policy: p, halt: proposal.Halt}).prove(s, s.era, nil)
 	}
-	if broken := under(proposal.After); broken != nil && under(proposal.Before) == nil {
-		return broken
+	if broken := under(proposal.After); broken != nil {
+		return newSince(under(proposal.Before), broken)
 	}
 	return nil
 }

@@ -1,20 +1,24 @@
 package dynamic_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/document/build"
 	"github.com/flowpact/flowpact/internal/modules"
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/policy/dynamic"
 	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/support/halt"
+	"github.com/flowpact/flowpact/module"
 )
 
 // Host 5 must reach hosts 200 to 203. So it cannot be in "alone", nor in "from" while one of those is in "to".
@@ -29,15 +33,20 @@ const chain = `
   expect: {in_port: p1, from: 10.0.0.5, to: 10.0.0.200/30, protocol: tcp, reaches: p2}
 - {name: switch, module: l2, priority: 1}`
 
-func accepted(t *testing.T, chain string) *policy.Policy {
+func judge(t *testing.T, p *policy.Policy, s *dynamic.State, change policy.Change, documents string) (*policy.Policy, *client.Report) {
 	registry, err := build.NewRegistry(modules.All()...)
 	require.NoError(t, err)
-	entries, err := policy.Read(registry, []policy.File{{Name: "chain", Content: []byte(chain)}})
+	change.Put, err = policy.Read(registry, []policy.File{{Name: "chain", Content: []byte(documents)}})
 	require.NoError(t, err)
-	proposal, verdict, err := report.Judge(policy.Empty(), dynamic.Empty(), policy.Change{Put: entries})
+	proposal, verdict, err := report.Judge(p, s, change)
 	require.NoError(t, err)
+	return proposal.After, verdict
+}
+
+func accepted(t *testing.T, documents string) *policy.Policy {
+	p, verdict := judge(t, policy.Empty(), dynamic.Empty(), policy.Change{}, documents)
 	require.True(t, verdict.Accepted, verdict.Findings)
-	return proposal.After
+	return p
 }
 
 func TestAMemberIsRefusedThoughItsSupposedRuleIsTheDeclaredOne(t *testing.T) {
@@ -53,10 +62,8 @@ func TestAMemberIsRefusedThoughItsSupposedRuleIsTheDeclaredOne(t *testing.T) {
 - {name: switch, module: l2, priority: 0}`)
 			state := dynamic.Empty()
 			for i, prefix := range []string{"10.0.0.4/32", member} {
-				edits, err := dynamic.Add(dynamic.Set{Txn: "fw", Name: "ban"}, 0, []netip.Prefix{netip.MustParsePrefix(prefix)})(p, state, time.Time{})
-				require.NoError(t, err)
 				var broken []policy.Breach
-				state, broken = state.Admit(halt.Signal{}, p, edits)
+				state, broken = add(t, p, state, "ban", prefix)
 				require.Equal(t, i == 1, broken != nil, "%s, with %s", prefix, expected)
 			}
 		}
@@ -92,14 +99,63 @@ func TestAMemberIsRefusedJustIfItBreaksAnExpectation(t *testing.T) {
 	require.Greater(t, refusals, 10)
 }
 
+func add(t *testing.T, p *policy.Policy, s *dynamic.State, set, prefix string) (*dynamic.State, []policy.Breach) {
+	edits, err := dynamic.Add(dynamic.Set{Txn: "fw", Name: set}, 0, []netip.Prefix{netip.MustParsePrefix(prefix)})(p, s, time.Time{})
+	require.NoError(t, err)
+	return s.Admit(halt.Signal{}, p, edits)
+}
+
+func expecting(name string, host int) string {
+	return fmt.Sprintf("\n- {name: %s, module: flows, priority: %d, rules: [], expect: {in_port: p1, from: 10.0.0.%[2]d, to: 10.0.0.200, protocol: tcp, reaches: p2}}", name, host)
+}
+
+func TestOneStandingBreachExcusesNoOther(t *testing.T) {
+	p, s := accepted(t, chain), dynamic.Empty()
+	s, _ = add(t, p, s, "alone", "10.0.0.77/32")
+	s, _ = add(t, p, s, "alone", "10.0.0.88/32")
+	p, _ = judge(t, p, s, policy.Change{Undoes: true}, expecting("x", 77)) // as the end of a trial may bring back
+	_, verdict := judge(t, p, s, policy.Change{}, expecting("y", 88))
+	require.False(t, verdict.Accepted)
+	_, verdict = judge(t, p, s, policy.Change{}, expecting("y", 99))
+	require.True(t, verdict.Accepted)
+	s, broken := add(t, p, s, "from", "10.0.0.5/32")
+	require.Empty(t, broken)
+	_, broken = add(t, p, s, "to", "10.0.0.200/32")
+	require.Len(t, broken, 1)
+}
+
+func TestAPlanThatShrinksASetProvesNothingOfItsOtherMembers(t *testing.T) {
+	plain := strings.Replace(chain, "  expect:", "  # expect:", 1)
+	p, s := accepted(t, plain), dynamic.Empty()
+	s, _ = add(t, p, s, "alone", "10.0.0.77/32")
+	s, _ = add(t, p, s, "alone", "10.0.0.130/32")
+	_, verdict := judge(t, p, s, policy.Change{}, strings.ReplaceAll(plain, "10.0.0.0/24", "10.0.0.128/25")+expecting("x", 77))
+	require.True(t, verdict.Accepted, "the member would go")
+	_, verdict = judge(t, p, s, policy.Change{}, expecting("x", 77))
+	require.False(t, verdict.Accepted)
+}
+
+func TestALateReleaseLeavesTheNextHolderAlone(t *testing.T) {
+	p, s, now := accepted(t, chain), dynamic.Empty(), time.Now()
+	lease := func(host byte) module.Lease {
+		return module.Lease{Address: netip.MustParseAddr("10.0.0.10"), MAC: module.MAC{2, host}, Expires: now.Add(time.Hour)}
+	}
+	for _, draft := range []dynamic.Draft{dynamic.Grant("fw", lease(1)), dynamic.Release("fw", lease(1)), dynamic.Grant("fw", lease(2)), dynamic.Release("fw", lease(1))} {
+		edits, err := draft(p, s, now)
+		require.NoError(t, err)
+		s = s.After(edits)
+	}
+	require.Equal(t, lease(2).MAC, s.Leases("fw")[0].MAC)
+}
+
 func TestRecordsAreRestoredAsTheyWereStored(t *testing.T) {
 	at := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 	edits := []dynamic.Edit{
-		{New: &dynamic.Record{Set: dynamic.Set{Txn: "a b", Name: "s"}, Prefix: netip.MustParsePrefix("fd00::/8"), Expires: at, Life: time.Hour}},
+		{New: &dynamic.Record{Set: dynamic.Set{Txn: "a b", Name: "s"}, Prefix: netip.MustParsePrefix("fd00::/8"), Expires: at}},
 		{New: &dynamic.Record{Set: dynamic.Set{Txn: "r", Name: dynamic.Leases}, Prefix: netip.MustParsePrefix("10.0.0.1/32"), Expires: at, Holder: &dynamic.Holder{MAC: [6]byte{2, 1}, Hostname: "pc"}}},
 	}
 	stored := map[string][]byte{
-		"a b/s/fd00::/8":        []byte(`{"expires":"2030-01-02T03:04:05Z","life":3600000000000}`),
+		"a b/s/fd00::/8":        []byte(`{"expires":"2030-01-02T03:04:05Z"}`),
 		"r/@leases/10.0.0.1/32": []byte(`{"expires":"2030-01-02T03:04:05Z","holder":{"mac":[2,1,0,0,0,0],"hostname":"pc"}}`),
 	}
 	require.Equal(t, stored, dynamic.Stored(edits))

@@ -34,9 +34,8 @@ func (s Set) compare(other Set) int {
 type Record struct {
 	Set    Set          `json:"-"`
 	Prefix netip.Prefix `json:"-"`
-	// Expires is zero if it stays, and Life is the time that a member was added for.
-	Expires time.Time     `json:"expires,omitzero"`
-	Life    time.Duration `json:"life,omitzero"`
+	// Expires is zero if it stays.
+	Expires time.Time `json:"expires,omitzero"`
 	// Holder is set for a lease.
 	Holder *Holder `json:"holder,omitzero"`
 }
@@ -107,6 +106,9 @@ func (s *State) Get(set Set, prefix netip.Prefix) *Record {
 	r, _ := s.records.Get(&Record{Set: set, Prefix: prefix})
 	return r
 }
+
+// IsEmpty reports whether there is no record.
+func (s *State) IsEmpty() bool { return s.records.Len() == 0 }
 
 // Size counts the records of a set.
 func (s *State) Size(set Set) int { return s.sizes[set] }

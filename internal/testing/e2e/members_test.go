@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -138,6 +140,52 @@ func TestAMemberExpires(t *testing.T) {
 	assert.Equal(t, []string{"192.0.2.8/32"}, s.members())
 }
 
+func TestTheSwitchKeepsAMembersTime(t *testing.T) {
+	t.Parallel()
+	s := newGateSite(t)
+	s.Apply(withSets(banning, ""))
+	flow := func() string {
+		return regexp.MustCompile(`cookie=(\w+).*hard_timeout=(\d+)`).FindString(s.bridge.Ofctl("dump-flows", "table=249,ip,nw_src=192.0.2.7"))
+	}
+	timeout := func() int {
+		_, text, _ := strings.Cut(flow(), "hard_timeout=")
+		seconds, err := strconv.Atoi(text)
+		require.NoError(t, err)
+		return seconds
+	}
+	ban := client.MemberChange{Set: "fw/banned", Add: []string{"192.0.2.7"}, TTLSeconds: 600}
+	s.change(ban)
+	first := timeout()
+	ovstest.WaitFor(t, "a flow that comes later to get only the time that is left", func() bool {
+		s.Apply(withSets("", ""))
+		s.Apply(withSets(banning, ""))
+		return timeout() < first-1
+	})
+	s.Restart()
+	assert.Zero(t, s.Metric("flowpact_flow_mods_total"))
+
+	old, _, _ := strings.Cut(flow(), ",")
+	s.bridge.Disconnect()
+	s.WaitForSwitch(s.bridge, "be away", func(sw client.Switch) bool { return !sw.Connected })
+	s.change(ban)
+	s.Attach(s.bridge)
+	assert.NotContains(t, flow(), old, "a renewal that the switch has missed")
+}
+
+func TestUsesOfDynamicSetsThatCannotBeJudged(t *testing.T) {
+	t.Parallel()
+	c := e2e.Start(t, module.New("hairpin", func(struct{}) (*module.Transaction, error) {
+		return &module.Transaction{
+			DynamicSets: map[string]module.DynamicSet{"s": {Within: []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0")}}},
+			Rules:       []module.Rule{{Match: `inport == "wan" && ip4.src == $s`, Actions: `ip4.src = 192.0.2.8; outport = "@loop"; output;`}},
+		}, nil
+	}))
+	_, err := c.Try("{name: h, module: hairpin, priority: 1}")
+	assert.ErrorContains(t, err, `edits addresses and outputs to "@loop" cannot name a dynamic set`)
+	_, err = c.Try(withSets(banning, "shadowed: promote,"))
+	assert.ErrorContains(t, err, "keep their order")
+}
+
 func TestEachUseOfADynamicSet(t *testing.T) {
 	t.Parallel()
 	s := newGateSite(t)
@@ -225,9 +273,13 @@ func TestWhoMayChangeMembers(t *testing.T) {
 	require.NoError(t, err)
 	team, err := client.New(s.URL, created.Secret)
 	require.NoError(t, err)
-	report, err := team.Apply(t.Context(), e2e.Change(`{name: team, module: flows, priority: 5, rules: [], expect: {in_port: wan, from: 203.0.113.9, to: 10.0.0.22, protocol: tcp, reaches: srv}}`))
+	report, err := team.Apply(t.Context(), e2e.Change(`{name: team, module: firewall, priority: 5,
+		spec: {default: allow, stateful: false, dynamic_sets: {own: {within: 203.0.113.0/24}}, rules: {action: deny, from: $own}},
+		expect: {in_port: wan, from: 203.0.113.9, to: 10.0.0.22, protocol: tcp, reaches: srv}}`))
 	require.NoError(t, err)
 	require.True(t, report.Accepted)
+	s.add("team/own", "203.0.113.8")
+	assert.False(t, s.change(client.MemberChange{Set: "team/own", Add: []string{"203.0.113.9"}}).Accepted)
 	s.add("fw/banned", "203.0.113.9")
 }
 
