@@ -17,7 +17,7 @@ type Headers struct {
 	Protocol Protocol
 	// SrcPort and DstPort are those of TCP, UDP or SCTP.
 	SrcPort, DstPort Port
-	// Payload is the data of TCP or UDP. It shares the frame's memory.
+	// Payload is the data of TCP or UDP, as far as the frame has it. It shares the frame's memory.
 	Payload []byte
 }
 
@@ -27,8 +27,7 @@ func (p Packet) Headers() (h Headers) {
 		a, _ := netip.AddrFromSlice(bytes)
 		return a
 	}
-	decoded := gopacket.NewPacket(p.Frame, layers.LayerTypeEthernet, gopacket.NoCopy).Layers()
-	for _, layer := range decoded {
+	for _, layer := range decode(p.Frame) {
 		if len(layer.LayerContents()) == 0 {
 			break // It is cut short.
 		}
@@ -65,7 +64,24 @@ func (p Packet) Headers() (h Headers) {
 	return h
 }
 
+// decode goes on into a first fragment, where the library stops.
+func decode(frame []byte) []gopacket.Layer {
+	all := gopacket.NewPacket(frame, layers.LayerTypeEthernet, gopacket.NoCopy).Layers()
+	for i, layer := range all {
+		var next layers.IPProtocol
+		if l, ok := layer.(*layers.IPv4); ok && l.Flags&layers.IPv4MoreFragments != 0 && l.FragOffset == 0 {
+			next = l.Protocol
+		} else if l, ok := layer.(*layers.IPv6Fragment); ok && l.FragmentOffset == 0 {
+			next = l.NextHeader
+		}
+		if Protocol(next).HasPorts() {
+			return append(all[:i+1], gopacket.NewPacket(layer.LayerPayload(), next, gopacket.NoCopy).Layers()...)
+		}
+	}
+	return all
+}
+
 func isExtension(p Protocol) bool {
 	number := layers.IPProtocol(p)
-	return number == layers.IPProtocolIPv6HopByHop || number == layers.IPProtocolIPv6Destination || number == layers.IPProtocolIPv6Routing
+	return number == layers.IPProtocolIPv6HopByHop || number == layers.IPProtocolIPv6Destination || number == layers.IPProtocolIPv6Routing || number == layers.IPProtocolIPv6Fragment
 }

@@ -21,6 +21,14 @@ func TestHeaders(t *testing.T) {
 		assert.Equal(t, module.Headers{
 			EthSrc: from.MAC, EthDst: to.MAC, VLAN: 9, Src: from.Addr, Dst: to.Addr, Protocol: module.UDP, SrcPort: 7, DstPort: 4789, Payload: []byte("hello"),
 		}, module.Packet{Frame: tagged}.Headers())
+		first := slices.Clone(plain[:len(plain)-2])
+		if from.Addr.Is4() {
+			first[14+6] = 0x20 // more fragments
+		} else {
+			first[14+6], first[14+5] = 44, first[14+5]+8
+			first = slices.Insert(first, 14+40, 17, 0, 0, 1, 0, 0, 0, 9)
+		}
+		assert.EqualValues(t, 4789, module.Packet{Frame: first}.Headers().DstPort, "a first fragment")
 		for size := range 18 + 20 {
 			assert.False(t, module.Packet{Frame: tagged[:size]}.Headers().Src.IsValid(), "a runt of %d bytes", size)
 		}

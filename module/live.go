@@ -54,7 +54,7 @@ type Live interface {
 
 	// SetStatus replaces the lines that the operator is shown beside [Transaction.Status].
 	SetStatus(lines ...string)
-	// SetGauge sets a metric, and Count adds to one. A document has up to 64.
+	// SetGauge sets a metric, and Count adds to one. A document has up to 64, whose names are letters, digits and _.
 	SetGauge(name string, value float64)
 	Count(name string, by uint64)
 	// Event puts a line among the events of rules. It may be about an address.
@@ -68,7 +68,7 @@ type Runtime interface {
 	// is, with the rights of the token that wrote the source's document. After a conflict the error is a [Rejection].
 	Apply(documents string, deleted ...string) error
 	// Go runs a function beside the source. A panic in it ends the source, where in a bare goroutine it would end the controller.
-	// Once the source has ended, it runs nothing.
+	// The source is done once all of them have returned.
 	Go(func())
 	// Log is tagged with the transaction.
 	Log() *slog.Logger

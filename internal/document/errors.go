@@ -22,6 +22,8 @@ type Error struct {
 
 func (e *Error) Error() string {
 	switch {
+	case e.File == "" && e.Line == 0:
+		return e.Message
 	case e.Line == 0:
 		return fmt.Sprintf("%s: %s", e.File, e.Message)
 	case e.Column == 0:

@@ -1,7 +1,6 @@
 package live
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,22 +83,22 @@ func (s *source) run() error {
 	if s.hung.Load() >= maxHung {
 		return errors.New("earlier runs of it still hang")
 	}
-	r := &runtime{handle: s.handle, source: s}
+	r := &runtime{handle: s.handle, source: s, idle: make(chan struct{})}
 	r.life, r.fail = context.WithCancelCause(s.life)
-	r.Go(func() { r.fail(cmp.Or(s.entry.Submitted.Source(r.life, r), errReturned)) })
+	r.Go(func() {
+		if err := s.entry.Submitted.Source(r.life, r); err != nil {
+			r.fail(errors.New(err.Error())) // The module's own error may panic, and here that is caught.
+		}
+	})
 	<-r.life.Done()
 
-	r.starting.Lock() // From now on, Go starts nothing.
-	returned := make(chan struct{})
 	s.hung.Add(1)
-	r.starting.Unlock()
 	go func() {
-		r.running.Wait()
+		<-r.idle
 		s.hung.Add(-1)
-		close(returned)
 	}()
 	select {
-	case <-returned:
+	case <-r.idle:
 	case <-time.After(hungAfter):
 		s.log.Error("source goes on although its context has ended; nothing that it does has any effect")
 	}
@@ -114,30 +113,45 @@ var errReturned = errors.New("the source has returned")
 // A runtime is the [module.Runtime] of one run.
 type runtime struct {
 	handle
-	source  *source
-	fail    context.CancelCauseFunc
-	running sync.WaitGroup
-	// starting keeps a goroutine from being added to running while that is waited for.
-	starting sync.Mutex
+	source *source
+	fail   context.CancelCauseFunc
+
+	mu      sync.Mutex
+	running int
+	// idle is closed once the source and all that it has started have returned.
+	idle chan struct{}
 }
 
 func (r *runtime) Go(run func()) {
-	r.starting.Lock()
-	defer r.starting.Unlock()
-	if r.life.Err() != nil {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	select {
+	case <-r.idle:
 		return
+	default:
+		r.running++
 	}
-	r.running.Add(1)
 	go func() {
-		defer r.running.Done()
+		returned := false
 		defer func() {
-			if cause := recover(); cause != nil {
+			if cause := recover(); !returned {
 				r.source.log.Error("source panicked", "stack", string(debug.Stack()))
-				r.fail(fmt.Errorf("it panicked: %v", cause))
+				r.fail(fmt.Errorf("it panicked: %v", cause)) // The cause is nil after runtime.Goexit.
 			}
+			r.leave()
 		}()
 		run()
+		returned = true
 	}()
+}
+
+func (r *runtime) leave() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.running--; r.running == 0 {
+		r.fail(errReturned)
+		close(r.idle)
+	}
 }
 
 func (r *runtime) Apply(documents string, deleted ...string) error {

@@ -115,6 +115,8 @@ func (w *Writer) ApplyFor(ctx context.Context, source *policy.Entry, files []pol
 		var err error
 		if caller, err = w.config.Token(ctx, source.Token); err != nil {
 			return nil, err
+		} else if caller.Role != client.TokenLimited { // Another token has got the name since.
+			caller = client.Token{Name: source.Token, Role: client.TokenReadOnly}
 		}
 	}
 	return w.Apply(rights.With(ctx, caller), Request{Files: files, Delete: deleted})

@@ -2,7 +2,9 @@ package moduletest
 
 import (
 	"cmp"
+	"encoding/binary"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/gopacket/gopacket/layers"
@@ -33,7 +35,7 @@ type Arrival struct {
 }
 
 // Connect sends the first packet of a connection through the chain, and then its reply. The packet is written as
-// for "flowpact trace". A reactor that it is sent to gets it, if it is TCP or UDP, and what that
+// for "flowpact trace". A reactor that either is sent to gets it, if it is TCP or UDP, and what that
 // learns or adds holds for the next. Where a rule chooses among backends, it takes the first.
 func (c *Controller) Connect(packet module.Match) Arrival {
 	c.t.Helper()
@@ -56,7 +58,11 @@ func (c *Controller) ConnectAll(packet module.Match) (arrivals []Arrival) {
 	for _, leg := range traced.Paths {
 		arrivals = append(arrivals, arrivalOf(leg))
 	}
-	for _, hop := range traced.Paths[0].Hops {
+	hops := traced.Paths[0].Hops
+	if reply := traced.Paths[0].Reply; reply != nil && len(reply.Paths) > 0 {
+		hops = slices.Concat(hops, reply.Paths[0].Hops)
+	}
+	for _, hop := range hops {
 		c.handOver(hop)
 	}
 	c.settle()
@@ -110,7 +116,7 @@ func (c *Controller) handOver(hop trace.Hop) {
 		return
 	}
 	from, to := endsOf(p)
-	var header frames.Transport = &layers.TCP{SrcPort: layers.TCPPort(from.Port()), DstPort: layers.TCPPort(to.Port()), SYN: true}
+	var header frames.Transport = &layers.TCP{SrcPort: layers.TCPPort(from.Port()), DstPort: layers.TCPPort(to.Port()), SYN: true, ACK: p[fs.CtState].Lo&fs.CtRpl != 0}
 	if p[fs.IPProto].Lo == fs.ProtoUDP {
 		header = &layers.UDP{SrcPort: layers.UDPPort(from.Port()), DstPort: layers.UDPPort(to.Port())}
 	} else if p[fs.IPProto].Lo != fs.ProtoTCP {
@@ -120,6 +126,10 @@ func (c *Controller) handOver(hop trace.Hop) {
 		Rule: hop.Rule.ID, InPort: fs.PortName(p[fs.InPort]), Time: time.Now(),
 		Frame: frames.IP(frames.Host{MAC: module.MAC(bytesOf(p, fs.EthSrc)), Addr: from.Addr()}, frames.Host{MAC: module.MAC(bytesOf(p, fs.EthDst)), Addr: to.Addr()},
 			layers.IPProtocol(p[fs.IPProto].Lo), header),
+	}
+	if tci := uint16(p[fs.VlanTCI].Lo); tci != 0 {
+		const macs, present = 12, 0x1000
+		packet.Frame = slices.Insert(packet.Frame, macs, binary.BigEndian.AppendUint16([]byte{0x81, 0}, tci&^present)...)
 	}
 	for i := range packet.Registers {
 		packet.Registers[i] = uint32(p[fs.Reg0+fs.Field(i)].Lo)

@@ -20,12 +20,14 @@ type Controller struct {
 	extra []module.Module
 	// switches has a reactor for each document of those modules that reacts.
 	switches map[string]*Switch
+	followed *policy.Policy
 }
 
 // Run calls a test with a new controller, which has the built-in modules and the extra ones.
 //
 // It runs in a bubble of [testing/synctest]. Time stands still there but for [Controller.Advance],
-// so a source may use the timers of package time. It must not wait on a real socket.
+// so a source may use the timers of package time. It must not wait on a real socket,
+// and must return once its context has ended, or the bubble panics.
 func Run(t *testing.T, test func(*testing.T, *Controller), extra ...module.Module) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
@@ -129,7 +131,10 @@ func (c *Controller) settle() {
 		case s.reactsAs != entry.ReactsAs:
 			s.replace(entry.Submitted)
 		}
-		s.reactsAs, c.switches[name] = entry.ReactsAs, s
+		if s.reactsAs, c.switches[name] = entry.ReactsAs, s; p != c.followed {
+			s.rejudge()
+		}
 	}
+	c.followed = p
 	synctest.Wait()
 }

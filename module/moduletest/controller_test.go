@@ -3,7 +3,10 @@ package moduletest_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"net/netip"
+	"runtime"
 	"testing"
 	"time"
 
@@ -71,5 +74,55 @@ func TestTheClockDrivesSourcesAndExpiry(t *testing.T) {
 		assert.True(t, c.Connect(ssh).Delivered)
 		assert.Equal(t, 9, starts, "after 0, 1, 3, 7, 15, 31, 63, 123 and 183 seconds")
 		assert.Equal(t, []string{"its source has failed, and will be started again: no feed"}, c.Report("m").Status)
+
+		c.Connect("ip4.src == 10.0.0.7 && udp")
+		assert.False(t, c.Connect(ssh).Delivered)
+		c.MustApply("{name: s, module: l2, priority: 1, expect: {from: 10.0.0.7, to: 10.0.0.8, protocol: tcp, ports: 22, reaches: 10.0.0.8}}")
+		assert.True(t, c.Connect(ssh).Delivered, "a learnt drop yields to an expectation")
 	}, m)
+}
+
+type recorder struct {
+	module.Ignore
+	seen *[]string
+}
+
+func (r recorder) PacketIn(p module.Packet) {
+	h := p.Headers()
+	*r.seen = append(*r.seen, fmt.Sprint(h.VLAN, " ", h.Src))
+}
+
+func TestAReactorSeesTagsAndReplies(t *testing.T) {
+	var seen []string
+	moduletest.Run(t, func(t *testing.T, c *moduletest.Controller) {
+		c.MustApply("[{name: m, module: m, priority: 2}, {name: s, module: l2, priority: 1}]")
+		c.Connect("vlan.vid == 5 && ip4.src == 10.0.0.1 && ip4.dst == 10.0.0.2 && udp.dst == 81")
+		assert.Equal(t, []string{"5 10.0.0.1", "5 10.0.0.2"}, seen)
+	}, module.New("m", func(struct{}) (*module.Transaction, error) {
+		return &module.Transaction{
+			Rules: []module.Rule{{Match: module.IP4, Actions: module.Do(module.Notify, module.Next)}},
+			React: func(module.Switch) module.Reactor { return recorder{seen: &seen} },
+		}, nil
+	}))
+}
+
+func TestHoweverASourceEndsItHarmsOnlyItself(t *testing.T) {
+	for status, source := range map[string]func(context.Context, module.Runtime) error{
+		"nil pointer": func(context.Context, module.Runtime) error { return (*fs.PathError)(nil) },
+		"it panicked": func(context.Context, module.Runtime) error { runtime.Goexit(); return nil },
+		"goes on": func(ctx context.Context, r module.Runtime) error {
+			r.Go(func() {
+				time.Sleep(time.Second)
+				r.SetStatus("goes on")
+				<-ctx.Done()
+			})
+			return nil
+		},
+	} {
+		moduletest.Run(t, func(t *testing.T, c *moduletest.Controller) {
+			c.MustApply("{name: m, module: m, priority: 2}")
+			c.Advance(2 * time.Second)
+			assert.Contains(t, fmt.Sprint(c.Report("m").Status), status)
+		}, module.New("m", func(struct{}) (*module.Transaction, error) { return &module.Transaction{Source: source}, nil }))
+	}
 }

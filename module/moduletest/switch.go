@@ -82,9 +82,7 @@ func startSwitch(t testing.TB, c *core, name string, transaction *module.Transac
 // Learn implements [module.Switch]. A rule that a controller would refuse fails the test, unless that is for an expectation.
 func (s *Switch) Learn(rule module.Learnt) error {
 	s.t.Helper()
-	p := s.core.policy.Load()
-	chain := p.Chains()[slices.IndexFunc(p.Chains(), func(c *policy.Chain) bool { return c.Runs(s.name) })]
-	if _, err := chain.Learn(chain.Program.Bind(compile.Switch{}), s.name, rule); errors.Is(err, compile.ErrBreaks) {
+	if err := s.judge(rule); errors.Is(err, compile.ErrBreaks) {
 		return err
 	} else if err != nil {
 		s.t.Fatal(err)
@@ -93,6 +91,22 @@ func (s *Switch) Learn(rule module.Learnt) error {
 	defer s.mu.Unlock()
 	s.Learnt[rule.Key], s.ages[rule.Key] = rule, age{s.clock, s.clock}
 	return nil
+}
+
+func (s *Switch) judge(rule module.Learnt) error {
+	p := s.core.policy.Load()
+	chain := p.Chains()[slices.IndexFunc(p.Chains(), func(c *policy.Chain) bool { return c.Runs(s.name) })]
+	_, err := chain.Learn(chain.Program.Bind(compile.Switch{}), s.name, rule)
+	return err
+}
+
+// rejudge expires the learnt rules that the documents no longer allow.
+func (s *Switch) rejudge() {
+	for _, key := range slices.Sorted(maps.Keys(s.Learnt)) {
+		if rule, held := s.Learnt[key]; held && s.judge(rule) != nil {
+			s.Expire(key)
+		}
+	}
 }
 
 // An age has the times at which a rule was learnt, and last hit.

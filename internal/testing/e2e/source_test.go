@@ -141,6 +141,9 @@ func TestASourceHasTheRightsOfItsAuthor(t *testing.T) {
 	_, err = s.Client.DeleteToken(t.Context(), "team")
 	require.NoError(t, err)
 	assert.ErrorContains(t, source.Apply(own), "revoked")
+	_, err = s.Client.CreateToken(t.Context(), client.Token{Name: "team", Role: client.TokenAdmin})
+	require.NoError(t, err)
+	assert.ErrorContains(t, source.Apply("", "wire"), "token team")
 }
 
 // marker notes the low bits of a source port in a register of its own, and tells of it in a later stage.
