@@ -116,7 +116,7 @@ func TestHoweverASourceEndsItHarmsOnlyItself(t *testing.T) {
 				r.SetStatus("goes on")
 				<-ctx.Done()
 			})
-			return nil
+			return ctx.Err() // nil
 		},
 	} {
 		moduletest.Run(t, func(t *testing.T, c *moduletest.Controller) {
