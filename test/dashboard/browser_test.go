@@ -167,8 +167,8 @@ func (p *page) visit(address string) {
 func (p *page) back() { evaluate[bool](p, `history.back()`) }
 
 func (p *page) reload() {
-	evaluate[bool](p, `document.body.replaceChildren(); location.reload()`)
-	p.shows("#sign-out", "Sign out")
+	evaluate[bool](p, `document.body.className = "left"; location.reload()`)
+	p.shows("body:not(.left) #sign-out", "Sign out")
 }
 
 func (p *page) plan(text string) {
