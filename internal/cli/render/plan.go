@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -54,7 +53,7 @@ func (p Printer) chains(r *client.Report) {
 		if len(scopes[text]) > 0 {
 			p.Line("on %s:", p.scope(scopes[text]))
 		}
-		_, _ = io.WriteString(p.Out, text) // as Line does
+		p.Verbatim(text)
 	}
 }
 

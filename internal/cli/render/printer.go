@@ -48,7 +48,7 @@ func (p Printer) Lines(text string) {
 	_, _ = io.WriteString(p.Out, escape(text, "\n\t")+"\n")
 }
 
-// Verbatim writes text as it is, and ends its last line. It is not for terminals.
+// Verbatim writes text as it is, and ends its last line. A terminal may get only text that has been escaped already.
 func (p Printer) Verbatim(text string) {
 	_, _ = io.WriteString(p.Out, strings.TrimSuffix(text, "\n")+"\n")
 }

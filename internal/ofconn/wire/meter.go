@@ -89,7 +89,11 @@ func (m Meter) appendMod(b []byte, xid uint32, command uint16) []byte {
 type MetersRequest struct{}
 
 func (MetersRequest) encode(b []byte, xid uint32) []byte {
-	return appendZeros(be.AppendUint32(appendMultipartHeader(b, xid, multipartMeters), allMeters), 4)
+	return appendMeterRequest(b, xid, multipartMeters)
+}
+
+func appendMeterRequest(b []byte, xid uint32, kind uint16) []byte {
+	return appendZeros(be.AppendUint32(appendMultipartHeader(b, xid, kind), allMeters), 4)
 }
 
 // MetersReply answers a MetersRequest.
@@ -126,7 +130,7 @@ func (d *decoder) meterDescription() (desc MeterDescription) {
 type MeterStatsRequest struct{}
 
 func (MeterStatsRequest) encode(b []byte, xid uint32) []byte {
-	return appendZeros(be.AppendUint32(appendMultipartHeader(b, xid, multipartMeterStats), allMeters), 4)
+	return appendMeterRequest(b, xid, multipartMeterStats)
 }
 
 // MeterStatsReply answers a MeterStatsRequest.
