@@ -90,8 +90,21 @@ func (c *Chain) dropsMartians() bool {
 }
 
 // breaking looks for a packet that enters at a site, whose chain is c, and does not do what x expects.
-// It takes dynamic sets to be empty, as each member is judged when it comes.
+// It takes dynamic sets to be empty unless their members are supposed, as each is judged when it comes.
 func (w *walker) breaking(x *Expectation, at *pact.Site, c *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
+	p, found := w.searchBreaking(x, at, c, s, avoid)
+	if !found && at.Supposes() {
+		// No one packet shows a fate that needs two answers from a set, so that leaves x unproved.
+		w.Relooks = true
+		if _, doubtful := w.searchBreaking(x, at, c, s, avoid); doubtful {
+			w.Budget = -1
+		}
+		w.Relooks = false
+	}
+	return p, found
+}
+
+func (w *walker) searchBreaking(x *Expectation, at *pact.Site, c *Chain, s scope, avoid fs.Match) (walk.Path, bool) {
 	if x.Reach != nil {
 		if miss := at.Breaking(&w.Walker, x.Reach, x.Match, within(at.Memberless(), s), avoid); miss != nil {
 			return miss.Path, true
@@ -156,7 +169,7 @@ func (n *Node) appendUnmet(findings []Finding, txn *transaction, x *expectation,
 		return findings
 	case p.packet == "":
 		f.Kind = Undecided
-		f.Message, f.Advice = wording.Unproved(f.Rule)
+		f.Message, f.Advice = wording.Unproved(f.Rule, n.site().Supposes())
 	case x.Reach != nil:
 		n.explainMiss(&f, x.Expectation, p.packet.Packet())
 	default:

@@ -17,6 +17,9 @@ func (n *Site) traveller(w *walk.Walker, every bool) *traveller {
 	if len(n.sites) > 1 || slices.ContainsFunc(n.sw.Tables, func(t *ruleset.Table) bool { return t.Loops > 0 }) {
 		t.live |= n.Tested() | 1<<fs.TunDst
 	}
+	if w.Relooks {
+		t.live |= walk.LookedUp
+	}
 	return t
 }
 

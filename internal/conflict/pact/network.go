@@ -209,3 +209,10 @@ func (all *network) Memberless() fs.Match {
 	}
 	return lang.LookedUp(fs.Value{}, fs.V(bits))
 }
+
+// Supposes reports whether the members of any dynamic set are supposed.
+func (all *network) Supposes() bool {
+	return slices.ContainsFunc(all.sites, func(n *Site) bool {
+		return slices.ContainsFunc(n.sw.Transactions, func(txn trace.Transaction) bool { return txn.Declared != nil && txn.Declared.Supposed })
+	})
+}

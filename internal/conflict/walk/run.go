@@ -57,7 +57,8 @@ type sequel func(Flight) bool
 
 // on returns the flight with the packets of a path that has gone on from it.
 func (f Flight) on(p Path) Flight {
-	f.Box, f.Demands, f.Steps = p.Box, p.Demands, p.Steps
+	p.InPort = f.InPort
+	f.Path = p
 	return f
 }
 
@@ -97,6 +98,7 @@ func (r *Run) table(f Flight, t *ruleset.Table, live fs.Fields, then, onward seq
 	if t == r.At && r.Arrive(f.Path, f.View) {
 		return true
 	}
+	f.Path, f.View = r.lookingUp(f.Path, t, f.View)
 	open := func(e *ruleset.Entry) bool { return r.Barred == nil || !r.Barred(e) }
 	stops := func(e *ruleset.Entry) bool {
 		return open(e) && (e.Actions.End != lang.Drop || e.Scripted()) && (e.Ends() || e.Scripted() || then != nil && e.Actions.Expired != nil)

@@ -22,6 +22,8 @@ type Path struct {
 	// variable is the first that no sketch has taken, or 0 if the path takes no sketch. loose says that it has taken one.
 	variable fs.Field
 	loose    bool
+	// answers counts the bits of variables that look-ups have taken.
+	answers int
 }
 
 // A Demand says which rule of a table must be the first to match a packet, once
@@ -82,6 +84,8 @@ type Walker struct {
 	edited fs.Packet
 	// Thorough keeps the demands that a path's box makes needless, for a [Walker.Cell] that goes beyond the box.
 	Thorough bool
+	// Relooks lets a supposed set answer for an edited address otherwise than for the packet's own. It is not for paths that take sketches.
+	Relooks bool
 	// Obstacles, if not nil, gathers the rules that were in the way.
 	Obstacles *[]*ruleset.Entry
 }

@@ -255,7 +255,7 @@ func (w *Walker) Leaving(p Path, tables []*ruleset.Table, view fs.Edits, live fs
 		return then(p, Exit{AllEdits: view, Onward: true})
 	}
 	t, classes := tables[0], ruleset.AnyForward
-	if dropsToo {
+	if p, view = w.lookingUp(p, t, view); dropsToo {
 		classes |= ruleset.ExpiringEdits
 		dropping := Demand{Table: t, View: view, Classes: ruleset.AnyDrop, Accept: func(e *ruleset.Entry) bool { return e.Actions.End == lang.Drop }}
 		if t.Rules.Holds(ruleset.AnyDrop) && then(p.Demanding(dropping), Exit{}) {

@@ -22,8 +22,12 @@ func Unmet(expectation ruleset.Ref, expected, reason string, by ruleset.Ref, end
 	return message, []string{"change the rules that this packet meets, or narrow the expectation if it is not meant for such packets"}
 }
 
-// Unproved words an expectation whose search ran out of work.
-func Unproved(expectation ruleset.Ref) (message string, advice []string) {
+// Unproved words an expectation whose search ran out of work, or that the members of dynamic sets leave in doubt.
+func Unproved(expectation ruleset.Ref, withMembers bool) (message string, advice []string) {
+	if withMembers {
+		return expectation.String() + " could not be proved for all the ways in which members may expire",
+			[]string{"if one connection meets a set twice, as with its reply, give each use a set of its own", "narrow the expectation"}
+	}
 	return expectation.String() + " could not be proved within the work budget", []string{"narrow the expectation, or take it out"}
 }
 

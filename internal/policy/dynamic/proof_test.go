@@ -70,6 +70,34 @@ func TestAMemberIsRefusedThoughItsSupposedRuleIsTheDeclaredOne(t *testing.T) {
 	}
 }
 
+// With both members or neither, the packet is dropped. It gets out once the second has expired.
+func TestMembersAreRefusedIfOneExpiryWouldBreakAnExpectation(t *testing.T) {
+	for _, expected := range []string{"drop: true", "never_reaches: p2"} {
+		for second, refused := range map[string]bool{"{from: $x, action: deny}": true, "{action: deny}": false} {
+			p := accepted(t, `
+- name: fw
+  module: firewall
+  priority: 2
+  spec:
+    default: allow
+    stateful: false
+    dynamic_sets: {x: {within: 0.0.0.0/0}}
+    rules: [{in_port: p1, from: $x, action: allow}, {in_port: p1, action: deny}, `+second+`]
+  expect: {in_port: p1, from: 10.0.0.5, protocol: tcp, `+expected+`}
+- name: out
+  module: flows
+  priority: 1
+  rules:
+  - {match: 'inport == "p1" && ip4', actions: 'ip4.src = 10.0.0.9; outport = "@loop"; output;'}
+  - {match: 'ip4', actions: 'outport = "p2"; output;'}`)
+			for _, members := range [][]string{{"10.0.0.5/32", "10.0.0.9/32"}, {"0.0.0.0/0"}} {
+				_, broken := add(t, p, dynamic.Empty(), "x", members...)
+				require.Equal(t, refused, broken != nil, "%s, with %s and %s", members, expected, second)
+			}
+		}
+	}
+}
+
 func TestAMemberIsRefusedJustIfItBreaksAnExpectation(t *testing.T) {
 	p, state, random := accepted(t, chain), dynamic.Empty(), rand.New(rand.NewPCG(1, 2))
 	holds := func(s *dynamic.State, set string, hosts ...byte) bool {
@@ -99,8 +127,12 @@ func TestAMemberIsRefusedJustIfItBreaksAnExpectation(t *testing.T) {
 	require.Greater(t, refusals, 10)
 }
 
-func add(t *testing.T, p *policy.Policy, s *dynamic.State, set, prefix string) (*dynamic.State, []policy.Breach) {
-	edits, err := dynamic.Add(dynamic.Set{Txn: "fw", Name: set}, 0, []netip.Prefix{netip.MustParsePrefix(prefix)})(p, s, time.Time{})
+func add(t *testing.T, p *policy.Policy, s *dynamic.State, set string, prefixes ...string) (*dynamic.State, []policy.Breach) {
+	var members []netip.Prefix
+	for _, prefix := range prefixes {
+		members = append(members, netip.MustParsePrefix(prefix))
+	}
+	edits, err := dynamic.Add(dynamic.Set{Txn: "fw", Name: set}, 0, members)(p, s, time.Time{})
 	require.NoError(t, err)
 	return s.Admit(halt.Signal{}, p, edits)
 }
