@@ -32,7 +32,7 @@ const asProgram = "FLOWPACT_TEST_AS_PROGRAM"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asProgram) != "" {
-		flowpact.Main()
+		flowpact.Main(herald)
 	}
 	goleak.VerifyTestMain(m)
 }

@@ -1,7 +1,9 @@
 package e2e_test
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -58,6 +60,23 @@ func TestTrialIsUndoneAfterARestart(t *testing.T) {
 	flows := edge.Flows()
 	c.Restart()
 	require.Equal(t, flows, edge.Flows())
+}
+
+func TestUndoingThatASwitchRefusesIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	lab, edge, _ := twoSwitches(t)
+	c := e2e.Start(t)
+	c.Attach(edge)
+	c.Apply(bothRoutes, block("guard", "priority: 300", h1.IP.String()))
+	// The table of the guard keeps what it has, and takes nothing new.
+	lab.Vsctl("--id=@t", "create", "Flow_Table", "flow_limit=0", "overflow_policy=refuse", "--", "set", "Bridge", edge.Name, fmt.Sprintf("flow_tables:%d=@t", c.Flows("guard")[0].Table))
+	try(t, c, 1, client.Change{Delete: []string{"guard"}})
+	ovstest.WaitFor(t, "a refusal", func() bool { return strings.Contains(c.Log(), "could not be undone yet") })
+	require.NotEmpty(t, send(edge, "e1", h1, h2))
+
+	lab.Vsctl("clear", "Bridge", edge.Name, "flow_tables")
+	awaitUndoing(t, c)
+	require.Empty(t, send(edge, "e1", h1, h2))
 }
 
 func TestUndoingIsNeverRejected(t *testing.T) {
