@@ -146,9 +146,9 @@ func (t tables) index() (*index, error) {
 func (db *DB) Close() error { return db.backend.close() }
 
 // History implements [Store]. Callers share the events, and must not change them.
-func (db *DB) History() ([]Event, uint64) {
+func (db *DB) History(live uint64) ([]Event, uint64) {
 	x := db.index.Load()
-	return slices.Clip(x.events), x.complete
+	return slices.Clip(EventsUpTo(x.events, live)), x.complete
 }
 
 // Text implements [Store].

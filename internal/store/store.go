@@ -51,9 +51,9 @@ type Store interface {
 	// Commit makes all of some updates durable, or none.
 	Commit(ctx context.Context, updates ...Update) error
 
-	// History returns the events that are kept, oldest first, and the earliest
-	// revision from which no change to a document is missing.
-	History() (events []Event, complete uint64)
+	// History returns the events that are kept, oldest first, and the earliest revision from which no change
+	// to a document is missing. It ends at the live revision, as a change is stored before it is live.
+	History(live uint64) (events []Event, complete uint64)
 	// Text returns the text of a document that is in an event.
 	Text(ctx context.Context, doc *Document) ([]byte, error)
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -207,7 +208,7 @@ func TestHistoryKeepsEveryText(t *testing.T) {
 			},
 			"": func(r *rapid.T) {
 				require.Equal(r, string(texts[len(texts)-1]), string(load(r, db).Documents[0].Text))
-				events, complete := db.History()
+				events, complete := db.History(math.MaxUint64)
 				require.LessOrEqual(r, len(events), retention.Changes)
 				require.Len(r, events, len(texts)-1-int(complete))
 				for _, event := range events {
@@ -251,7 +252,7 @@ func TestRetention(t *testing.T) {
 	revision := uint64(0)
 	kept := func(u Update) (revisions []uint64) {
 		require.NoError(t, db.Commit(t.Context(), u))
-		events, _ := db.History()
+		events, _ := db.History(math.MaxUint64)
 		for _, event := range events {
 			revisions = append(revisions, event.Revision)
 		}
@@ -273,7 +274,7 @@ func TestRetention(t *testing.T) {
 	put(20_000)
 	require.Equal(t, []uint64{1, 3, 4, 5, 6, 7}, put(30_000))
 	require.Equal(t, []uint64{3, 4, 5, 8}, put(1), "the newest stays whatever its size")
-	_, complete := db.History()
+	_, complete := db.History(math.MaxUint64)
 	require.EqualValues(t, 7, complete)
 }
 

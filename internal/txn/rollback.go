@@ -56,8 +56,7 @@ func (w *Writer) draftRollback(ctx context.Context, revision uint64) (draft, err
 
 func (w *Writer) documentsAt(ctx context.Context, revision uint64) (map[string]*policy.Entry, error) {
 	p := w.Policy()
-	events, earliest := w.config.Store.History()
-	events = store.EventsUpTo(events, p.Revision) // The store also has those of a change that is on its way.
+	events, earliest := w.config.Store.History(p.Revision)
 	switch {
 	case revision > p.Revision:
 		return nil, p.NoSuchRevision(revision)

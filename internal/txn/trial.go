@@ -19,9 +19,8 @@ const undoRetry = 2 * time.Second
 
 // history returns the events that led to the live policy.
 func (w *Writer) history() []store.Event {
-	revision := w.Policy().Revision
-	events, _ := w.config.Store.History()
-	return store.EventsUpTo(events, revision)
+	events, _ := w.config.Store.History(w.Policy().Revision)
+	return events
 }
 
 // Trials lists the changes that wait to be confirmed, oldest first.

@@ -16,8 +16,8 @@ import (
 // has those of a change that is on its way.
 func (q *Queries) history() (p *policy.Policy, events []store.Event, earliest uint64) {
 	p = q.Policy()
-	events, earliest = q.Store.History()
-	return p, store.EventsUpTo(events, p.Revision), earliest
+	events, earliest = q.Store.History(p.Revision)
+	return p, events, earliest
 }
 
 // History lists a page of the changes that are kept.
