@@ -40,7 +40,7 @@ type tenantsSystem interface {
 	outerMAC() net.HardwareAddr
 }
 
-type tenantsResult struct{ apply, port, floatingIP, resident float64 }
+type tenantsResult struct{ apply, port, floatingIP, nextPort, resident float64 }
 
 func compareTenants(b *bench) {
 	job := tenantsJob{b.scaled(100, 1, 2)}
@@ -57,6 +57,7 @@ func compareTenants(b *bench) {
 	c := compare(b.table, fmt.Sprint(job.tenants, " tenants"), ours, peer)
 	c.row("add one port", seconds, atMost(0.2), port)
 	c.row("add one floating IP", seconds, atMost(0.2), floatingIP)
+	c.row("add one port right after another", seconds, atMost(0.2), func(r tenantsResult) float64 { return r.nextPort })
 	if b.tenth {
 		c = compare(b.table, "Growth with the tenants", many, ours)
 		c.row("add one port", seconds, atMost(2), port)
@@ -69,35 +70,41 @@ func compareTenants(b *bench) {
 func (j tenantsJob) side(name string, start func(*bridge) tenantsSystem) *side[tenantsResult] {
 	return &side[tenantsResult]{name: name, measure: func(t *trial) (r tenantsResult) {
 		captured := []string{"uplink", tenantPort(0, 0)}
-		for k := range t.repeats {
+		for k := range 2 * t.repeats {
 			captured = append(captured, tenantPort(0, portsPerTenant+k))
 		}
 		b := t.startBridge(captured...)
 		b.plug(append(j.plugged(), captured...)...)
 		s := start(b)
 		step := func(name string, f func() float64) float64 {
-			s.settle()
 			return s.step(fmt.Sprintf("tenants-%d-%s", j.tenants, name), f)
 		}
 		arrives := func(k int) string { return fmt.Sprintf("%s %v:80", tenantPort(0, k), tenantAddress(k)) }
+		s.settle()
 		r.apply = step("apply", s.applyAll)
+		addPort := func(k int) float64 {
+			took := s.addPort(portsPerTenant + k)
+			// OVN reports a port before it has bound it, which is not counted against it.
+			t.await("the new port to get packets", func() bool {
+				return b.connect(tenantPort(0, 0), host(tenantAddress(0)), host(tenantAddress(portsPerTenant+k)), 80) == arrives(portsPerTenant+k)
+			})
+			return took
+		}
 		r.port = step("add-port", func() float64 {
 			return t.repeat(func(k int) float64 {
-				took := s.addPort(portsPerTenant + k)
-				// OVN reports a port before it has bound it, which is not counted against it.
-				t.await("the new port to get packets", func() bool {
-					return b.connect(tenantPort(0, 0), host(tenantAddress(0)), host(tenantAddress(portsPerTenant+k)), 80) == arrives(portsPerTenant+k)
-				})
-				return took
+				s.settle()
+				return addPort(k)
 			})
 		})
 		r.floatingIP = step("add-floating-ip", func() float64 {
 			return t.repeat(func(k int) float64 {
+				s.settle()
 				took := s.addFloatingIP(k)
 				require.Equal(t, arrives(portsPerTenant+k), b.connect("uplink", host(nth("100.64.255.1", 0)), ovstest.Host{MAC: s.outerMAC(), IP: j.newFloatingIP(k)}, 80))
 				return took
 			})
 		})
+		r.nextPort = step("add-ports", func() float64 { return t.repeat(func(k int) float64 { return addPort(t.repeats + k) }) })
 		r.resident = s.resident()
 		return r
 	}}

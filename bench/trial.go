@@ -97,7 +97,7 @@ func timed(f func()) float64 {
 	return time.Since(start).Seconds()
 }
 
-const maxRepeats = 250
+const maxRepeats = 120
 
 // repeat makes a small change several times, and returns the median of the times that it reports.
 func (t *trial) repeat(change func(k int) float64) float64 {

@@ -131,6 +131,14 @@ func (c *Change) Wait() (client.Counts, error) {
 	return c.counts, c.Ended.err
 }
 
+// WaitInForce is [Change.Wait], but returns once new packets meet the change. A transition's old flows may then still be there.
+func (c *Change) WaitInForce() (client.Counts, error) {
+	if c.datapath.queue.waitFor(c.Committed.done) && c.Committed.err == nil {
+		return c.counts, nil
+	}
+	return c.Wait()
+}
+
 // Follow queues a change that cannot be undone.
 func (d *Datapath) Follow(chain *policy.Chain, diff *compile.Diff) {
 	d.queueChange(len(diff.Flows), func() { d.force(chain, diff) }, nil)

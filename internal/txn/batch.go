@@ -14,6 +14,7 @@ import (
 	"github.com/flowpact/flowpact/internal/policy"
 	"github.com/flowpact/flowpact/internal/policy/report"
 	"github.com/flowpact/flowpact/internal/store"
+	"github.com/flowpact/flowpact/internal/switchd/fleet"
 )
 
 // A batch takes no further change once it has so many, or has been judged for so long.
@@ -89,10 +90,11 @@ func (w *Writer) carryOut(batch []*job) (retry bool) {
 }
 
 func (w *Writer) storeAndInstall(jobs []*job) error {
-	ctx, removal := context.Background(), true
+	ctx, terms := context.Background(), fleet.Terms{PureRemoval: true, Early: true}
 	steps, proposals := make([]step, len(jobs)), make([]*policy.Proposal, len(jobs))
 	for i, j := range jobs {
-		steps[i], proposals[i], removal = *j.accepted, j.accepted.Proposal, removal && j.removal
+		steps[i], proposals[i] = *j.accepted, j.accepted.Proposal
+		terms = fleet.Terms{PureRemoval: terms.PureRemoval && j.removal, Early: terms.Early && j.early}
 	}
 	began := time.Now()
 	undo, err := w.archive.save(ctx, steps...)
@@ -103,7 +105,7 @@ func (w *Writer) storeAndInstall(jobs []*job) error {
 
 	began = time.Now()
 	whole := policy.Join(proposals)
-	finish, err := w.fleet.Install(whole, removal)
+	finish, err := w.fleet.Install(whole, terms)
 	if err != nil {
 		if undoErr := undo(ctx); undoErr != nil {
 			return store.Uncertain(fmt.Errorf("the store still holds a change that a switch refused, which a restart or failover would install: %w", err))

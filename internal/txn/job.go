@@ -16,6 +16,8 @@ type job struct {
 	// records are those of the change's owner.
 	records   map[string][]byte
 	tentative bool
+	// early says that its submitter waits only until it is in force.
+	early bool
 	// cause has what the history will say of it, beside its author and time.
 	cause store.Cause
 	// trial is how long it may stand unconfirmed, or 0.

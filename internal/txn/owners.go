@@ -38,9 +38,9 @@ type Submission struct {
 }
 
 // Submit is [Writer.Apply] for an owner: its records are stored if, and only
-// if, its transactions are taken.
+// if, its transactions are taken. It does not wait for the old flows of a transition to go.
 func (w *Writer) Submit(ctx context.Context, submission Submission) (*client.Report, error) {
-	return w.write(ctx, &job{records: submission.Records, tentative: submission.Tentative, draft: func(p *policy.Policy, signal halt.Signal) (policy.Change, error) {
+	return w.write(ctx, &job{records: submission.Records, tentative: submission.Tentative, early: true, draft: func(p *policy.Policy, signal halt.Signal) (policy.Change, error) {
 		if !hasOwner(w.config.Owners, submission.Owner) {
 			return policy.Change{}, fmt.Errorf("%q is no owner of this controller", submission.Owner)
 		}

@@ -61,11 +61,18 @@ func staged(c *switchd.Change) *switchd.Phase    { return &c.Staged }
 func committed(c *switchd.Change) *switchd.Phase { return &c.Committed }
 func ended(c *switchd.Change) *switchd.Phase     { return &c.Ended }
 
+// Terms say how a change is installed.
+type Terms struct {
+	PureRemoval bool
+	// Early keeps the outcome from waiting for old flows to go.
+	Early bool
+}
+
 // Install stages a change on every connected switch that it concerns, and then commits it,
 // downstream first. If one refuses, it returns a [RefusedError]. The caller holds the writer's lock.
 //
 // The outcome waits for old flows to go and for slow switches, so call it without the lock.
-func (f *Fleet) Install(proposal *policy.Proposal, pureRemoval bool) (outcome func() []client.Install, err error) {
+func (f *Fleet) Install(proposal *policy.Proposal, terms Terms) (outcome func() []client.Install, err error) {
 	all := f.targets(proposal)
 	connected := slices.DeleteFunc(slices.Clone(all), func(t *target) bool { return t.datapath == nil })
 	for _, t := range connected {
@@ -82,7 +89,7 @@ func (f *Fleet) Install(proposal *policy.Proposal, pureRemoval bool) (outcome fu
 		}
 		if err == nil {
 			f.await(wave, committed, n < len(waves)-1)
-			err = refusals(wave, committed, pureRemoval)
+			err = refusals(wave, committed, terms.PureRemoval)
 		}
 	}
 	if err != nil {
@@ -103,7 +110,7 @@ func (f *Fleet) Install(proposal *policy.Proposal, pureRemoval bool) (outcome fu
 	return func() []client.Install {
 		installs := make([]client.Install, len(all))
 		for n, t := range all {
-			installs[n] = f.outcome(t)
+			installs[n] = f.outcome(t, terms)
 		}
 		return append(installs, unadopted...)
 	}, nil
@@ -208,13 +215,17 @@ func refusals(all []*target, phase phaseOf, pureRemoval bool) error {
 }
 
 // outcome waits for a change that is kept to end, unless the switch has stalled.
-func (f *Fleet) outcome(t *target) client.Install {
+func (f *Fleet) outcome(t *target, terms Terms) client.Install {
 	install := client.Install{ID: policy.FormatID(t.sw.ID), Description: t.sw.Description}
 	if t.datapath == nil {
 		install.Reason = "it is not connected"
 		return install
 	}
-	counts, err := t.change.Wait()
+	wait := t.change.Wait
+	if terms.Early {
+		wait = t.change.WaitInForce
+	}
+	counts, err := wait()
 	if err != nil {
 		install.Reason = err.Error()
 		return install
