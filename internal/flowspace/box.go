@@ -301,6 +301,9 @@ func (m Match) Intersect(n Match) (both Match) {
 
 // Same reports whether m and n have equal boxes in the same order.
 func (m Match) Same(n Match) bool {
+	if len(m) == len(n) && len(m) > 0 && &m[0] == &n[0] {
+		return true // A rule that is submitted again keeps its match.
+	}
 	return slices.EqualFunc(m, n, func(b, c Box) bool {
 		return slices.EqualFunc(b, c, func(s, t Term) bool { return s.Field == t.Field && s.Set.Equal(t.Set) })
 	})

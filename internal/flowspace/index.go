@@ -113,30 +113,6 @@ func (n *node[T]) branch(b Box) int {
 	return b[i].Set.Known().branch(int(n.bit))
 }
 
-// A guide has what a box fixes of its first fields, which a query needs at every node.
-type guide struct {
-	box    Box
-	fields Fields
-	known  [8]Pattern
-}
-
-func (g *guide) follow(b Box) {
-	g.box, g.fields = b, b.Fields()
-	for i := range min(len(b), len(g.known)) {
-		g.known[i] = b[i].Set.Known()
-	}
-}
-
-func (n *node[T]) branchFor(g *guide) int {
-	if !g.fields.Has(n.field) {
-		return either
-	}
-	if i := (g.fields & (1<<n.field - 1)).count(); i < len(g.known) {
-		return g.known[i].branch(int(n.bit))
-	}
-	return n.branch(g.box)
-}
-
 func (p Pattern) branch(bit int) int {
 	switch {
 	case !p.Mask.Bit(bit):

@@ -20,11 +20,8 @@ func Layer(matches []Match, rank func(i int, floor int32) int32) {
 	for i, m := range matches {
 		var floor int32
 		for _, b := range m {
-			b.scatter(func(b Box) bool {
-				g.follow(b)
-				floor = l.highest(l.root, &g, b.sketch(), floor)
-				return true
-			})
+			g.follow(b)
+			floor = l.highest(l.root, &g, b.sketch(), allSpans, floor)
 		}
 		l.ranks[i] = rank(i, floor)
 		for _, b := range m {
@@ -43,8 +40,8 @@ type layering struct {
 	ranks []int32
 }
 
-func (l *layering) highest(n *node[int32], g *guide, s sketch, floor int32) int32 {
-	if n == nil || n.layer <= floor {
+func (l *layering) highest(n *node[int32], g *guide, s sketch, spans spanMask, floor int32) int32 {
+	if n == nil || spans == 0 || n.layer <= floor {
 		return floor
 	}
 	if n.isLeaf() {
@@ -55,11 +52,8 @@ func (l *layering) highest(n *node[int32], g *guide, s sketch, floor int32) int3
 		}
 		return floor
 	}
-	skip := n.branchFor(g) ^ 1
-	for i, next := range slices.Backward(n.branches[:]) {
-		if i != skip {
-			floor = l.highest(next, g, s, floor)
-		}
-	}
-	return floor
+	left := g.split(n.field, int(n.bit), spans)
+	floor = l.highest(n.branches[either], g, s, spans, floor)
+	floor = l.highest(n.branches[1], g, s, left[1], floor)
+	return l.highest(n.branches[0], g, s, left[0], floor)
 }

@@ -87,21 +87,71 @@ func (x Index[T]) OverlappingUpTo(b Box, classes Class, maxRank uint32, yield fu
 	if !q.enters(x.root) {
 		return true
 	}
-	search := func(b Box) bool {
-		var g guide
-		g.follow(b)
-		q.sketch = b.sketch()
-		return q.overlapping(x.root, &g)
+	var g guide
+	g.follow(b)
+	q.sketch = b.sketch()
+	return q.overlapping(x.root, &g, allSpans)
+}
+
+// A guide has what a box fixes of its first fields, which a query needs at every node.
+type guide struct {
+	box    Box
+	fields Fields
+	known  [8]Pattern
+	// lists are the first fields in which the box has a few spans. Values that are far apart
+	// share no bit, so only one by one do they rule a branch out.
+	lists Fields
+}
+
+// A spanMask has a byte for each of a guide's lists, with a bit for each span that agrees with the way down the trie.
+type spanMask uint64
+
+const allSpans = ^spanMask(0)
+
+func (g *guide) follow(b Box) {
+	g.box, g.fields, g.lists = b, b.Fields(), 0
+	for i, t := range b {
+		if i < len(g.known) {
+			g.known[i] = t.Set.Known()
+		}
+		if n := len(t.Set.shape.spans); n >= 2 && n <= 8 && g.lists.count() < 8 {
+			g.lists = g.lists.With(t.Field)
+		}
 	}
-	if x.root.isLeaf() {
-		return search(b)
+}
+
+// split returns the spans that are left on the branches for 0 and for 1 of a bit. A branch that the box cannot be on gets none.
+func (g *guide) split(f Field, bit int, spans spanMask) (left [2]spanMask) {
+	if left = [2]spanMask{spans, spans}; !g.fields.Has(f) {
+		return left
 	}
-	return b.scatter(search)
+	i, way := (g.fields & (1<<f - 1)).count(), either
+	if i < len(g.known) {
+		way = g.known[i].branch(bit)
+	} else {
+		way = g.box[i].Set.Known().branch(bit)
+	}
+	if way != either {
+		left[way^1] = 0
+	} else if g.lists.Has(f) {
+		list, at := g.box[i].Set.shape.spans, 8*(g.lists&(1<<f-1)).count()
+		for n, s := range list {
+			if way := Range(s.Lo, s.Hi).Known().branch(bit); way != either {
+				left[way^1] &^= 1 << (at + n)
+			}
+		}
+		for way := range left {
+			if left[way]>>at&(1<<len(list)-1) == 0 {
+				left[way] = 0
+			}
+		}
+	}
+	return left
 }
 
 func (s sketch) agrees(t sketch) bool { return (s.value^t.value)&s.mask&t.mask == 0 }
 
-func (q *query[T]) overlapping(n *node[T], g *guide) bool {
+func (q *query[T]) overlapping(n *node[T], g *guide, spans spanMask) bool {
 	if n.isLeaf() {
 		for i, s := range n.sketches {
 			if !s.agrees(q.sketch) {
@@ -113,10 +163,12 @@ func (q *query[T]) overlapping(n *node[T], g *guide) bool {
 		}
 		return true
 	}
-	skip := n.branchFor(g) ^ 1
 	// Wide entries first: a caller who needs just one is done the sooner.
-	for _, i := range [...]int{either, 0, 1} {
-		if i != skip && q.enters(n.branches[i]) && !q.overlapping(n.branches[i], g) {
+	if wide := n.branches[either]; q.enters(wide) && !q.overlapping(wide, g, spans) {
+		return false
+	}
+	for i, left := range g.split(n.field, int(n.bit), spans) {
+		if left != 0 && q.enters(n.branches[i]) && !q.overlapping(n.branches[i], g, left) {
 			return false
 		}
 	}
