@@ -1,8 +1,10 @@
 package policy
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
+	"runtime/pprof"
 	"slices"
 	"syscall"
 	"testing"
@@ -134,6 +136,69 @@ func BenchmarkGroups(b *testing.B) {
 				submit(b, p, builder, c.after)
 			}
 			b.ReportMetric((processorTime(b)-began).Seconds()/float64(b.N), "cpu-s/op")
+		})
+	}
+}
+
+// BenchmarkTenants measures one tenant's change among many, whose networks all have the same addresses.
+func BenchmarkTenants(b *testing.B) {
+	for _, tenants := range []int{100, 1000} {
+		b.Run(fmt.Sprint(tenants), func(b *testing.B) { benchmarkTenants(b, tenants) })
+	}
+}
+
+func benchmarkTenants(b *testing.B, tenants int) {
+	inner := func(n int) netip.Addr { return netip.AddrFrom4([4]byte{10, 0, 0, byte(n)}) }
+	outer := func(n int) netip.Addr { return netip.AddrFrom4([4]byte{100, 64, byte(n >> 8), byte(n)}) }
+	mac := func(kind, n int) module.MAC {
+		return module.MAC{2, byte(n * 151), byte(n * 29), byte(kind), byte(n >> 8), byte(n)}
+	}
+	port := func(tenant, k int) topology.Port {
+		name := fmt.Sprint("v", tenant, "-", k)
+		return topology.Port{ID: name, Network: fmt.Sprint("n", tenant), Interface: module.PortName(name), MAC: mac(k, tenant),
+			Addresses: []netip.Addr{inner(2 + k)}, Secured: true, Groups: []string{"web"}}
+	}
+	floating := func(n int, to topology.Port) topology.FloatingIP {
+		return topology.FloatingIP{ID: "f" + to.ID, Address: outer(n), MAC: mac(22, n), Port: to.ID, Fixed: to.Addresses[0]}
+	}
+	seen := ObservedSwitch{ID: 1, Interfaces: []switchport.Interface{{Name: "uplink", Up: true}, {Name: "v0-10", Up: true}}}
+	t := &topology.Topology{
+		Networks: []topology.Network{{ID: "ext", Key: 1, Physical: "uplink", MTU: 1500,
+			Subnets: []topology.Subnet{{ID: "ext", Prefix: netip.PrefixFrom(outer(0), 16), Gateway: outer(1)}}}},
+		Groups: []topology.SecurityGroup{{ID: "web", Rules: []topology.SecurityRule{{ID: "out", Egress: true, Family: module.IPv4},
+			{ID: "in", Family: module.IPv4, Protocol: new(uint8(module.TCP)), Ports: &module.PortRange{First: 80, Last: 80}}}}},
+	}
+	for i := range tenants {
+		id := fmt.Sprint("n", i)
+		t.Networks = append(t.Networks, topology.Network{ID: id, Key: uint32(2 + i), MTU: 1500,
+			Subnets: []topology.Subnet{{ID: id, Prefix: netip.PrefixFrom(inner(0), 24), Gateway: inner(1), DHCP: true}}})
+		t.Routers = append(t.Routers, topology.Router{ID: "r" + id, SNAT: true, FloatingIPs: []topology.FloatingIP{floating(3+2*i, port(i, 0))},
+			Interfaces: []topology.Interface{{ID: id + "-inside", Network: id, MAC: mac(20, i), Addresses: []netip.Prefix{netip.PrefixFrom(inner(1), 24)}}},
+			Gateway:    &topology.Interface{ID: id + "-outside", Network: "ext", MAC: mac(21, i), Addresses: []netip.Prefix{netip.PrefixFrom(outer(2+2*i), 16)}}})
+		for k := range 10 {
+			t.Ports = append(t.Ports, port(i, k))
+		}
+		seen.Interfaces = append(seen.Interfaces, switchport.Interface{Name: port(i, 0).ID, Up: true})
+	}
+	withPort := *t
+	withPort.Ports = append(slices.Clip(t.Ports), port(0, 10))
+	withFloatingIP := withPort
+	withFloatingIP.Routers = slices.Clone(t.Routers)
+	withFloatingIP.Routers[0].FloatingIPs = append(slices.Clip(t.Routers[0].FloatingIPs), floating(2+2*tenants, port(0, 10)))
+
+	builder, p := tenant.New(tenant.Settings{}), hear(b, Empty(), Observation{Switches: []ObservedSwitch{seen}})
+	for _, c := range []struct {
+		name          string
+		before, after *topology.Topology
+	}{{"port", t, &withPort}, {"floating IP", &withPort, &withFloatingIP}} {
+		b.Run(c.name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				b.StopTimer()
+				p = submit(b, p, builder, c.before)
+				b.StartTimer()
+				pprof.Do(b.Context(), pprof.Labels("phase", c.name), func(context.Context) { p = submit(b, p, builder, c.after) })
+			}
 		})
 	}
 }

@@ -107,3 +107,18 @@ func (b *builder) setsToParse(submitted *module.Transaction, known []*conflict.R
 	}
 	return sets
 }
+
+// knownZones returns the rules of the old zones whose matches name nothing that could have changed.
+func (b *builder) knownZones(submitted *module.Transaction) map[module.Zone]*conflict.Rule {
+	if b.old == nil || len(b.old.Submitted.Zones) == 0 || b.old.Transaction.Declared != nil {
+		return nil
+	}
+	zones, changed := b.old.Submitted.Zones, changedSets(b.old.Submitted, submitted)
+	rules, known := b.old.Transaction.Rules[len(b.old.Submitted.Rules):], make(map[module.Zone]*conflict.Rule, len(zones))
+	for i, z := range zones {
+		if !namesAny(module.Rule{Match: z.Match}, changed) {
+			known[z] = rules[i]
+		}
+	}
+	return known
+}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/flowpact/flowpact/internal/conflict"
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
@@ -77,7 +78,7 @@ func (b *builder) transaction(submitted *module.Transaction) *conflict.Transacti
 	pacts := submitted.Pacts
 	pacts.Guard = pacts.Guard && !b.doc.Audit
 	t.Pacts = b.pacts(parser, pacts)
-	b.addZones(t, parser, submitted.Zones)
+	b.addZones(t, parser, submitted)
 	b.addDatapaths(t, parser, submitted.Datapaths)
 	if b.declared != nil && b.mistakes.Err() == nil {
 		b.checkLookups(t, submitted.Rules)
@@ -204,10 +205,14 @@ func (b *builder) blameRule(rule *conflict.Rule, origin module.Path, err error) 
 	}
 }
 
-func (b *builder) addZones(t *conflict.Transaction, parser *lang.Parser, zones []module.Zone) {
-	seen := map[string]int{}
-	for _, z := range zones {
+func (b *builder) addZones(t *conflict.Transaction, parser *lang.Parser, submitted *module.Transaction) {
+	seen, known := map[string]int{}, b.knownZones(submitted)
+	for _, z := range submitted.Zones {
 		seen[z.Name]++
+		if was := known[z]; was != nil && strings.HasSuffix(was.ID, ":"+strconv.Itoa(seen[z.Name])) && was.Line == b.spec.Line(z.Origin) {
+			t.Rules = append(t.Rules, was)
+			continue
+		}
 		rule := &conflict.Rule{
 			ID: fmt.Sprintf("zone:%s:%d", z.Name, seen[z.Name]), Stage: lang.ZoneStage, Line: b.spec.Line(z.Origin), Quiet: true, Fallback: z.Fallback,
 			MatchText: string(z.Match), ActionsText: "track in zone " + strconv.Quote(z.Name),

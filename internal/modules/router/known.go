@@ -13,9 +13,10 @@ import (
 // an external network would cost the square of its routers.
 type knownNeighbors struct {
 	// networks holds those that this host routes to, by id.
-	networks map[string]*topology.Network
+	networks map[string]*knownOn
 	nextHops map[networkAddress]bool
-	entries  []knownNeighbor
+	// ofRouters holds their addresses on any network.
+	ofRouters map[string][]knownNeighbor
 }
 
 type networkAddress struct {
@@ -23,19 +24,27 @@ type networkAddress struct {
 	address netip.Addr
 }
 
+// knownOn is the known neighbours of one network.
+type knownOn struct {
+	key       uint32
+	neighbors []knownNeighbor
+	rules     []module.Rule
+}
+
 type knownNeighbor struct {
-	networkAddress
-	mac module.MAC
+	address   netip.Addr
+	mac       module.MAC
+	isNextHop bool
 }
 
 func newKnownNeighbors() *knownNeighbors {
-	return &knownNeighbors{networks: map[string]*topology.Network{}, nextHops: map[networkAddress]bool{}}
+	return &knownNeighbors{networks: map[string]*knownOn{}, nextHops: map[networkAddress]bool{}, ofRouters: map[string][]knownNeighbor{}}
 }
 
 // addInstance notes where an instance routes to.
 func (k *knownNeighbors) addInstance(r *instance, networks map[*iface]*topology.Network) {
 	for _, p := range r.local {
-		k.networks[networks[p.iface].ID] = networks[p.iface]
+		k.networks[networks[p.iface].ID] = &knownOn{key: networks[p.iface].Key}
 	}
 	for _, route := range r.table() {
 		for _, h := range route.hops {
@@ -46,34 +55,62 @@ func (k *knownNeighbors) addInstance(r *instance, networks map[*iface]*topology.
 
 // list adds a router's own addresses and floating IPs.
 func (k *knownNeighbors) list(d tenantConfig, p placement) {
+	add := func(l *iface, address netip.Addr, mac module.MAC) {
+		id := d.networks[l].ID
+		k.ofRouters[id] = append(k.ofRouters[id], knownNeighbor{address: address, mac: mac})
+	}
 	for _, l := range d.ifaces {
-		for _, address := range slices.DeleteFunc(slices.Clone(l.addresses), linkLocal.Contains) {
-			k.entries = append(k.entries, knownNeighbor{networkAddress{d.networks[l].ID, address}, l.mac})
+		for _, address := range l.addresses {
+			if !linkLocal.Contains(address) {
+				add(l, address, l.mac)
+			}
 		}
 	}
 	for _, f := range d.floating {
 		_, mac := p.home(f, d.gateway)
-		k.entries = append(k.entries, knownNeighbor{networkAddress{d.networks[d.gateway].ID, f.Address}, mac})
+		add(d.gateway, f.Address, mac)
 	}
 }
 
-func (k *knownNeighbors) rules(t *topology.Topology) []module.Rule {
-	entries := k.entries
-	for _, port := range t.Ports {
-		for _, address := range port.Addresses {
-			entries = append(entries, knownNeighbor{networkAddress{port.Network, address}, port.MAC})
+// rules returns those of each network, and takes them from an earlier list where that has the same neighbours. earlier may be nil.
+func (k *knownNeighbors) rules(t *topology.Topology, earlier *knownNeighbors) (rules [][]module.Rule) {
+	for id, n := range k.networks {
+		n.neighbors = k.ofRouters[id]
+	}
+	for i := range t.Ports {
+		if port, n := &t.Ports[i], k.networks[t.Ports[i].Network]; n != nil {
+			for _, address := range port.Addresses {
+				n.neighbors = append(n.neighbors, knownNeighbor{address: address, mac: port.MAC})
+			}
 		}
 	}
-	var rules []module.Rule
-	for _, e := range entries {
-		n := k.networks[e.network]
+	for _, network := range t.Networks {
+		n := k.networks[network.ID]
 		if n == nil {
 			continue
 		}
-		id, chosen := "neighbor:"+e.network+":"+e.address.String(), topology.OnNetwork.Is(n.Key)
-		deliver := module.Do(module.EthDst.Set(e.mac), module.Next)
+		for i := range n.neighbors {
+			n.neighbors[i].isNextHop = k.nextHops[networkAddress{network.ID, n.neighbors[i].address}]
+		}
+		if earlier != nil {
+			if was := earlier.networks[network.ID]; was != nil && was.key == n.key && slices.Equal(was.neighbors, n.neighbors) {
+				n.rules = was.rules
+			}
+		}
+		if n.rules == nil {
+			n.rules = n.spell(network.ID)
+		}
+		rules = append(rules, n.rules)
+	}
+	return rules
+}
+
+func (n *knownOn) spell(network string) (rules []module.Rule) {
+	chosen := topology.OnNetwork.Is(n.key)
+	for _, e := range n.neighbors {
+		id, deliver := "neighbor:"+network+":"+e.address.String(), module.Do(module.EthDst.Set(e.mac), module.Next)
 		rules = append(rules, known(id, chosen, e.address, false, deliver))
-		if k.nextHops[e.networkAddress] {
+		if e.isNextHop {
 			rules = append(rules, known(id+":via", chosen, e.address, true, deliver))
 		}
 	}

@@ -67,7 +67,7 @@ func (d *document) part(here module.Host, fabric module.Fabric, like *module.Tra
 	if d.gateway != nil {
 		t.Zones = c.zones(r)
 	}
-	t.React, t.ReactKey = react([]*instance{r})
+	t.React, t.ReactKey = react([]*instance{r}), string(r.fingerprint())
 	t.ReactKey += d.serviceSpecs
 	return t, err
 }

@@ -3,7 +3,6 @@ package router
 import (
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/flowpact/flowpact/module"
@@ -14,16 +13,14 @@ import (
 // answersPerSecond bounds the advertisements that a router sends or relays in answer to the hosts on one port.
 const answersPerSecond = 200
 
-// react returns the reactor of a host's instances, and a fingerprint of all that it knows.
-func react(instances []*instance) (func(module.Switch) module.Reactor, string) {
-	fingerprint := sha256.New()
-	for _, r := range instances {
-		r.print(fingerprint)
-	}
-	return func(sw module.Switch) module.Reactor { return newReactor(sw, instances) }, fmt.Sprintf("%x", fingerprint.Sum(nil))
+// react returns the reactor of a host's instances.
+func react(instances []*instance) func(module.Switch) module.Reactor {
+	return func(sw module.Switch) module.Reactor { return newReactor(sw, instances) }
 }
 
-func (r *instance) print(hash io.Writer) {
+// fingerprint digests all that a reactor knows of the instance.
+func (r *instance) fingerprint() []byte {
+	hash := sha256.New()
 	line := func(values ...any) { _, _ = fmt.Fprintln(hash, values...) } // Writing to a hash cannot fail.
 	line(r.zone(), r.lifetime, r.here.Tunnel)
 	for _, host := range r.routers() {
@@ -43,6 +40,7 @@ func (r *instance) print(hash io.Writer) {
 			line(o.id, o.on(p.iface))
 		}
 	}
+	return hash.Sum(nil)
 }
 
 // A reactor does for the routers of one switch what flows cannot.

@@ -9,65 +9,6 @@ import (
 	"github.com/flowpact/flowpact/module/topology"
 )
 
-// A Part is what the routers of a topology add to one host. Its rules take frames
-// with [topology.OnNetwork] set, and leave it at the network that they go out on.
-type Part struct {
-	// NAT comes before Routing, which leaves its stage 0 free. Both need [module.Keep].
-	NAT, Routing *module.Transaction
-	Stations     []network.Station
-}
-
-// Place returns the part of one host. On the zero host, every router runs whole.
-func Place(t *topology.Topology, layout *network.Layout, here module.Host, fabric module.Fabric, services ...Attached) Part {
-	all := newTenancy(t, layout, fabric)
-	part := Part{NAT: &module.Transaction{}, Routing: &module.Transaction{}}
-	numbers, neighbors := newNumbering(routerNumbers), newKnownNeighbors()
-	var instances []*instance
-	for i := range t.Routers {
-		if t.Routers[i].Disabled {
-			continue
-		}
-		d := all.config(&t.Routers[i])
-		d.number, d.services = numbers.take(d.id), services
-		p := d.place(all.site(d))
-		zone := ""
-		if p.routesOn(here) {
-			r := d.on(here, p, func(l *iface) attachment { return attachToNetwork(here, d.networks[l]) })
-			_ = r.notify() // there is no document to refuse, and the status has it all
-			instances, zone = append(instances, r), r.zone()
-			part.add(r)
-			neighbors.addInstance(r, d.networks)
-		}
-		part.Stations = append(part.Stations, d.stations(here, p, zone)...)
-		neighbors.list(d, p)
-	}
-	part.NAT.Rules = skipExpiring(part.NAT.Rules)
-	part.Routing.Rules = append(part.Routing.Rules, neighbors.rules(t)...)
-	for i := range part.Routing.Rules {
-		// A tenant's packets are nobody else's, and no tenant wrote these rules.
-		rule := &part.Routing.Rules[i]
-		rule.Override, rule.Fallback, rule.Quiet = true, true, true
-	}
-	if instances != nil {
-		part.Routing.React, part.Routing.ReactKey = react(instances)
-	}
-	return part
-}
-
-func (p Part) add(r *instance) {
-	p.NAT.Rules = append(p.NAT.Rules, r.translateRules()...)
-	p.Routing.Rules = append(p.Routing.Rules, r.rules()...)
-	for _, line := range r.status() {
-		p.Routing.Status = append(p.Routing.Status, "router "+r.id+": "+line)
-	}
-	for name, members := range r.sets {
-		if p.Routing.Sets == nil {
-			p.Routing.Sets = map[string][]string{}
-		}
-		p.Routing.Sets[name] = members
-	}
-}
-
 // Gateways gives, by a router's id, the host of its central part and then those that stand by.
 func Gateways(t *topology.Topology, fabric module.Fabric) map[string][]module.Host {
 	if len(fabric.Hosts) == 0 {
@@ -86,13 +27,25 @@ func Gateways(t *topology.Topology, fabric module.Fabric) map[string][]module.Ho
 // A tenancy is a topology on a fabric.
 type tenancy struct {
 	layout *network.Layout
-	hosts  []module.Host
+	// hosts have only the ports that routers care about, so that no other port's coming or going changes a router.
+	hosts []module.Host
 	// populated holds the pairs of a network and a host that has a port of it.
 	populated map[[2]string]bool
 }
 
 func newTenancy(t *topology.Topology, layout *network.Layout, fabric module.Fabric) *tenancy {
-	all := &tenancy{layout, fabric.Hosts, map[[2]string]bool{}}
+	all := &tenancy{layout: layout, populated: map[[2]string]bool{}}
+	physical := filter(t.Networks, func(n topology.Network) bool { return n.Physical != "" })
+	for _, host := range fabric.Hosts {
+		uplinks := map[module.PortName]module.HostPort{}
+		for i := range physical {
+			if name, present := network.Uplink(host, &physical[i]); present {
+				uplinks[name] = host.Ports[name]
+			}
+		}
+		host.Ports = uplinks
+		all.hosts = append(all.hosts, host)
+	}
 	if len(all.hosts) == 0 {
 		all.hosts = []module.Host{{}}
 	}
@@ -102,6 +55,14 @@ func newTenancy(t *topology.Topology, layout *network.Layout, fabric module.Fabr
 		}
 	}
 	return all
+}
+
+// host returns the tenancy's form of one. Only the zero host may be missing.
+func (all *tenancy) host(id string) module.Host {
+	if at := slices.IndexFunc(all.hosts, func(host module.Host) bool { return host.ID == id }); at >= 0 {
+		return all.hosts[at]
+	}
+	return module.Host{}
 }
 
 // A tenantConfig is a config whose interfaces are on networks.
@@ -218,7 +179,11 @@ func (d tenantConfig) addRoutes(routes []topology.Route) {
 
 func (all *tenancy) site(d tenantConfig) site {
 	return site{
-		hosts: all.hosts, hostOf: all.layout.HostOf,
+		hosts: all.hosts,
+		hostOf: func(port string) (module.Host, bool) {
+			host, plugged := all.layout.HostOf(port)
+			return all.host(host.ID), plugged
+		},
 		members: filter(all.hosts, func(host module.Host) bool {
 			return slices.ContainsFunc(d.ifaces, func(l *iface) bool {
 				return l != d.gateway && all.populated[[2]string{d.networks[l].ID, host.ID}]

@@ -1,12 +1,14 @@
 package tenant
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
 	"sync"
 
 	"github.com/flowpact/flowpact/internal/modules/network"
+	"github.com/flowpact/flowpact/internal/modules/router"
 	"github.com/flowpact/flowpact/internal/modules/secgroup"
 	"github.com/flowpact/flowpact/module"
 	"github.com/flowpact/flowpact/module/topology"
@@ -21,6 +23,7 @@ type baseChain struct {
 	host         string
 	transactions [steps]*module.Transaction
 	security     *secgroup.PortSecurity
+	routers      router.Part
 }
 
 // baseChains holds the latest base chain of each host.
@@ -29,15 +32,11 @@ type baseChains struct {
 	byHost map[string]*baseChain
 }
 
-// find returns a base chain that is right for a topology, or nil.
-func (ws *baseChains) find(t *topology.Topology, here module.Host, fabric module.Fabric) *baseChain {
+// latest returns that of a host, or else an empty one.
+func (ws *baseChains) latest(here module.Host) *baseChain {
 	ws.mu.Lock()
-	w := ws.byHost[here.ID]
-	ws.mu.Unlock()
-	if w == nil || !w.fabric.Same(fabric) || !w.fits(t, here) {
-		return nil
-	}
-	return w
+	defer ws.mu.Unlock()
+	return cmp.Or(ws.byHost[here.ID], &baseChain{})
 }
 
 func (ws *baseChains) keep(w *baseChain) {
@@ -47,16 +46,18 @@ func (ws *baseChains) keep(w *baseChain) {
 		ws.byHost = map[string]*baseChain{}
 	}
 	if w.host != "" {
-		maps.DeleteFunc(ws.byHost, func(host string, old *baseChain) bool { return host != "" && !old.fabric.Same(w.fabric) })
+		maps.DeleteFunc(ws.byHost, func(id string, old *baseChain) bool {
+			return id != "" && !old.fabric.Same(w.fabric) && !slices.ContainsFunc(w.fabric.Hosts, func(host module.Host) bool { return host.ID == id })
+		})
 	}
 	ws.byHost[w.host] = w
 }
 
 // fits reports whether t differs from the base chain's topology only in the rules of
 // groups, and in the groups of ports that are not here.
-func (w *baseChain) fits(t *topology.Topology, here module.Host) bool {
+func (w *baseChain) fits(t *topology.Topology, here module.Host, fabric module.Fabric) bool {
 	old := w.topology
-	if len(old.Ports) != len(t.Ports) {
+	if old == nil || !w.fabric.Same(fabric) || len(old.Ports) != len(t.Ports) {
 		return false
 	}
 	for i := range t.Ports {

@@ -41,9 +41,9 @@ func (c *chains) layoutOf(fabric module.Fabric) *network.Layout {
 
 // build makes the transactions of one host.
 func (c *chains) build(here module.Host, fabric module.Fabric) ([]*module.Transaction, error) {
-	w := c.baseChains.find(c.topology, here, fabric)
-	if w == nil {
-		w = c.buildBase(here, fabric)
+	w := c.baseChains.latest(here)
+	if !w.fits(c.topology, here, fabric) {
+		w = c.buildBase(here, fabric, w.routers)
 		c.baseChains.keep(w)
 	}
 	made := make([]*module.Transaction, steps)
@@ -58,9 +58,9 @@ func (c *chains) build(here module.Host, fabric module.Fabric) ([]*module.Transa
 }
 
 // buildBase makes all of a host's transactions but the rules of groups.
-func (c *chains) buildBase(here module.Host, fabric module.Fabric) *baseChain {
+func (c *chains) buildBase(here module.Host, fabric module.Fabric, earlier router.Part) *baseChain {
 	layout := c.layoutOf(fabric)
-	routers := router.Place(c.topology, layout, here, fabric)
+	routers := router.Place(c.topology, layout, here, fabric, earlier)
 	routers.NAT.After, routers.Routing.After = []string{c.places[egress].Name}, []string{module.Any}
 	layer := layout.On(here, routers.Stations, network.NeutronKeys)
 	ports := layer.Ports()
@@ -68,7 +68,7 @@ func (c *chains) buildBase(here module.Host, fabric module.Fabric) *baseChain {
 	security := c.policy.Secure(stageFilter, ports, slices.Concat(c.serveDHCP(ports), c.serveMetadata(first, ports))...)
 	first.Rules, security.Egress = slices.Concat(layer.Classify(stageClassify), security.Egress), nil
 	sort, deliver := layer.Lookup(security.Classes)
-	return &baseChain{topology: c.topology, host: here.ID, fabric: fabric, layout: layout, security: security, transactions: [steps]*module.Transaction{
+	return &baseChain{topology: c.topology, host: here.ID, fabric: fabric, layout: layout, security: security, routers: routers, transactions: [steps]*module.Transaction{
 		egress:  first,
 		nat:     routers.NAT,
 		routing: routers.Routing,
