@@ -45,23 +45,34 @@ var icmpOf = map[module.Family]icmp{
 // expiring matches the packets that may cross no further router.
 var expiring = module.TTL.Is(0, 1)
 
-// inputRules returns the rules of stageInput. For each interface: its own protocols, then what is
-// addressed to the router, then what is to be routed.
-func (r *instance) inputRules() []module.Rule {
-	var rules []module.Rule
-	own := r.ownAddresses()
+// The rules of stageInput come in three parts, so that routers can share a network: what each
+// answers, then what all listen to, then the rest of what is sent to each.
+
+func (p *localInterface) inputList() *ruleList {
+	return &ruleList{stage: stageInput, prefix: p.name + ":", origin: p.origin}
+}
+
+// answeringRules returns the first part.
+func (r *instance) answeringRules() (rules []module.Rule) {
 	for _, p := range r.local {
-		l := &ruleList{stage: stageInput, prefix: p.name + ":", origin: p.origin}
+		l := p.inputList()
 		rules = append(rules, r.answerRules(l, p)...)
 		if !r.isRouting {
 			r.handOver(l, "to-gateway", p, module.EthDst.Is(p.mac))
 		}
 		r.answerARP(l, p)
 		p.answerDiscovery(l)
-		p.watchMoves(l)
-		if r.isRouting {
-			r.admit(l, p, own)
-		}
+		rules = append(rules, l.rules...)
+	}
+	return rules
+}
+
+// admittingRules returns the last part.
+func (r *instance) admittingRules() (rules []module.Rule) {
+	own := r.ownAddresses()
+	for _, p := range r.local {
+		l := p.inputList()
+		r.admit(l, p, own)
 		rules = append(rules, l.rules...)
 	}
 	return rules
@@ -95,13 +106,18 @@ func (r *instance) handOver(l *ruleList, id string, p *localInterface, match mod
 	}
 }
 
-func (r *instance) answerARP(l *ruleList, p *localInterface) {
-	var subnets []netip.Prefix
-	for _, s := range p.subnets {
+// arpSubnets returns the subnets whose hosts use ARP.
+func (l *iface) arpSubnets() (subnets []netip.Prefix) {
+	for _, s := range l.subnets {
 		if s.family() == module.IPv4 {
 			subnets = append(subnets, s.prefix)
 		}
 	}
+	return subnets
+}
+
+func (r *instance) answerARP(l *ruleList, p *localInterface) {
+	subnets := p.arpSubnets()
 	if subnets == nil {
 		return
 	}
@@ -118,9 +134,7 @@ func (r *instance) answerARP(l *ruleList, p *localInterface) {
 			module.ARPTargetIP.Swap(module.ARPSenderIP),
 			module.EthDst.Copy(module.EthSrc), module.EthSrc.Set(c.mac), r.sendBack())
 	}
-	fromNeighbor := module.In(module.ARPSenderIP, subnets...)
-	l.addRequired(idARPReply, module.And(p.addressed(), module.ARPOp.Is(arpReply), fromNeighbor), module.Controller)
-	l.addRequired(idARPAnnouncement, module.And(p.arrived, module.Multicast, fromNeighbor), module.Notify, module.Next)
+	l.addRequired(idARPReply, module.And(p.addressed(), module.ARPOp.Is(arpReply), module.In(module.ARPSenderIP, subnets...)), module.Controller)
 }
 
 func (l *iface) arpRule(c claim) string {
@@ -137,24 +151,6 @@ func (p *localInterface) answerDiscovery(l *ruleList) {
 	}
 	l.addRequired(idSolicitation, module.And(p.arrived, module.NeighborSolicitation, module.NDTarget.Is(targets...)), module.Controller)
 	l.addRequired(idAdvertisement, module.And(p.addressed(), module.NeighborAdvertisement), module.Controller)
-	l.addRequired(idNDAnnouncement, module.And(p.arrived, module.Multicast, module.NeighborAdvertisement), module.Notify, module.Next)
-	if p.advert != nil {
-		l.addRequired(idRouterWanted, module.And(p.arrived, module.ICMP6Type.Is(routerSolicitation), module.TTL.Is(linkOnlyTTL)),
-			module.Notify, module.Next)
-	}
-}
-
-// watchMoves tells the reactor of the other frames by which a host shows where it is: the RARP
-// of a hypervisor that has migrated it, and what IPv6 sends when a link comes up. A tenant's ports are found by their interfaces.
-func (p *localInterface) watchMoves(l *ruleList) {
-	if p.viaChain != nil {
-		return
-	}
-	signs := rarp
-	if len(only(module.IPv6, p.addresses)) > 0 {
-		signs = module.Or(rarp, module.And(module.ICMP6Type.Is(routerSolicitation, neighborSolicitation), module.TTL.Is(linkOnlyTTL)))
-	}
-	l.addQuiet(idPresence, module.And(p.arrived, module.Multicast, signs), module.Notify, module.Next)
 }
 
 // admit handles the rest of the frames that are sent to the router on an interface.

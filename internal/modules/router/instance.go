@@ -41,6 +41,8 @@ type claim struct {
 // An attachment is how an interface meets its network on one host: all that differs between
 // the ports of a document and the networks of tenants.
 type attachment struct {
+	// segment names what the interface is on. The interfaces of several routers may have one.
+	segment string
 	// arrived matches the frames that came in on the interface.
 	arrived module.Match
 	// choose makes it the interface to go out on, and chosen then matches.
@@ -138,12 +140,12 @@ func (r *instance) localInterface(l *iface) *localInterface {
 	return nil
 }
 
-// rules returns the instance's rules, except those of stageTranslate and those for known neighbours, which routers share.
-func (r *instance) rules() []module.Rule {
+// routingRules returns the rules that follow those for listening, but for those of known neighbours, which routers share.
+func (r *instance) routingRules() []module.Rule {
 	if !r.isRouting {
-		return r.inputRules()
+		return nil
 	}
-	input, marked := r.inputRules(), admittedBy.Is(r.mark())
+	input, marked := r.admittingRules(), admittedBy.Is(r.mark())
 	rules := slices.Concat(input, r.filterRules(), r.outboundRules(), r.routeRules(), r.nextHopRules(), r.sourceRules(), r.unresolvedRules())
 	for i := len(input); i < len(rules); i++ {
 		rules[i].Match = module.And(marked, rules[i].Match)

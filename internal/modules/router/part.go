@@ -25,11 +25,11 @@ type share struct {
 	basis
 	config tenantConfig
 	// instance is nil unless the router routes here.
-	instance     *instance
-	fingerprint  []byte
-	nat, routing []module.Rule
-	status       []string
-	stations     []network.Station
+	instance                *instance
+	fingerprint             []byte
+	nat, answering, routing []module.Rule
+	status                  []string
+	stations                []network.Station
 }
 
 // A basis is all that a share follows from.
@@ -48,7 +48,7 @@ func Place(t *topology.Topology, layout *network.Layout, here module.Host, fabri
 	here = all.host(here.ID)
 	part := Part{NAT: &module.Transaction{}, Routing: &module.Transaction{}, shares: make(map[string]*share, len(t.Routers)), neighbors: newKnownNeighbors()}
 	var instances []*instance
-	var nat, routing [][]module.Rule
+	var nat, answering, routing [][]module.Rule
 	var fingerprints []byte
 	for i, router := range t.Routers {
 		if router.Disabled {
@@ -66,7 +66,7 @@ func Place(t *topology.Topology, layout *network.Layout, here module.Host, fabri
 		}
 		if part.shares[d.id] = s; s.instance != nil {
 			instances, fingerprints = append(instances, s.instance), append(fingerprints, s.fingerprint...)
-			nat, routing = append(nat, s.nat), append(routing, s.routing)
+			nat, answering, routing = append(nat, s.nat), append(answering, s.answering), append(routing, s.routing)
 			part.Routing.Status = append(part.Routing.Status, s.status...)
 			part.neighbors.addInstance(s.instance, s.config.networks)
 		}
@@ -74,7 +74,7 @@ func Place(t *topology.Topology, layout *network.Layout, here module.Host, fabri
 		part.neighbors.list(s.config, s.placement)
 	}
 	part.NAT.Rules = skipExpiring(slices.Concat(nat...))
-	part.Routing.Rules = slices.Concat(append(routing, part.neighbors.rules(t, earlier.neighbors)...)...)
+	part.Routing.Rules = slices.Concat(slices.Concat(append(answering, listeningRules(instances...)), routing, part.neighbors.rules(t, earlier.neighbors))...)
 	for i := range part.Routing.Rules {
 		// A tenant's packets are nobody else's, and no tenant wrote these rules.
 		rule := &part.Routing.Rules[i]
@@ -91,7 +91,7 @@ func newShare(d tenantConfig, from basis) *share {
 	if from.placement.routesOn(from.here) {
 		r := d.on(from.here, from.placement, func(l *iface) attachment { return attachToNetwork(from.here, d.networks[l]) })
 		s.instance, s.fingerprint, zone = r, r.fingerprint(), r.zone()
-		s.nat, s.routing = r.translateRules(), r.rules()
+		s.nat, s.answering, s.routing = r.translateRules(), r.answeringRules(), r.routingRules()
 		for _, line := range r.status() {
 			s.status = append(s.status, "router "+r.id+": "+line)
 		}

@@ -58,7 +58,8 @@ func (d *document) part(here module.Host, fabric module.Fabric, like *module.Tra
 	if like != nil && len(r.services) == 0 {
 		t.Rules, t.Pacts = like.Rules, like.Pacts
 	} else {
-		t.Rules = slices.Concat(skipExpiring(r.translateRules()), c.exitRules(), r.rules(), unmark(), c.neighborRules(r), c.segmentRules())
+		t.Rules = slices.Concat(skipExpiring(r.translateRules()), c.exitRules(), r.answeringRules(), listeningRules(r), r.routingRules(),
+			unmark(), c.neighborRules(r), c.segmentRules())
 		t.Pacts = c.pacts(r)
 	}
 	if d.shared {
@@ -161,7 +162,7 @@ func (c *portMap) portTo(port module.PortName) outPort {
 }
 
 func (c *portMap) attach(l *iface) attachment {
-	w := attachment{choose: outInterface.Set(c.numbers[l]), chosen: outInterface.Is(c.numbers[l])}
+	w := attachment{segment: l.name, choose: outInterface.Set(c.numbers[l]), chosen: outInterface.Is(c.numbers[l])}
 	if slices.ContainsFunc(c.ifaces, func(other *iface) bool { return other.vlan != 0 }) {
 		w.retag = l.vlan.set()
 	}

@@ -46,8 +46,9 @@ func (r *instance) fingerprint() []byte {
 // A reactor does for the routers of one switch what flows cannot.
 type reactor struct {
 	module.Ignore
-	agents    map[string]*agent
-	handlers  map[string]func(module.Packet)
+	agents map[string]*agent
+	// handlers has those of each rule: one for each router that listens to it.
+	handlers  map[string][]func(module.Packet)
 	announcer *announcer
 }
 
@@ -61,38 +62,42 @@ type agent struct {
 }
 
 func newReactor(sw module.Switch, instances []*instance) *reactor {
-	x := &reactor{agents: map[string]*agent{}, handlers: map[string]func(module.Packet){}, announcer: newAnnouncer(sw, instances)}
+	x := &reactor{agents: map[string]*agent{}, handlers: map[string][]func(module.Packet){}, announcer: newAnnouncer(sw, instances)}
 	for _, r := range instances {
 		resolver := newResolver(sw, r)
 		a := &agent{r, sw, resolver, newProber(r, resolver), fair.NewRate[module.Sender](answersPerSecond)}
 		x.agents[r.id] = a
 		for _, p := range r.local {
-			on := func(id string, handle func(*localInterface, module.Packet)) {
-				x.handlers[p.name+":"+id] = func(packet module.Packet) { handle(p, packet) }
+			on := func(prefix, id string, handle func(*localInterface, module.Packet)) {
+				rule := prefix + ":" + id
+				x.handlers[rule] = append(x.handlers[rule], func(packet module.Packet) { handle(p, packet) })
 			}
-			for _, id := range []string{idARPReply, idARPAnnouncement, idSolicitation, idAdvertisement, idNDAnnouncement, idPresence} {
-				on(id, a.receive)
+			for _, id := range []string{idARPReply, idSolicitation, idAdvertisement} {
+				on(p.name, id, a.receive)
 			}
 			for _, c := range p.claims {
-				on(p.arpRule(c), a.receive)
+				on(p.name, p.arpRule(c), a.receive)
 			}
-			on(idRouterWanted, a.advertise)
+			for _, id := range []string{idARPAnnouncement, idNDAnnouncement, idPresence} {
+				on(p.segment, id, a.receive)
+			}
+			on(p.segment, idRouterWanted, a.advertise)
 			for _, o := range r.openings {
 				if o.on(p.iface) {
-					on(o.id, func(p *localInterface, packet module.Packet) { a.serve(o, p, packet) })
+					on(p.name, o.id, func(p *localInterface, packet module.Packet) { a.serve(o, p, packet) })
 				}
 			}
 		}
 		for id, via := range a.resolver.lookups {
-			x.handlers[id] = func(packet module.Packet) { a.resolver.route(via, packet) }
+			x.handlers[id] = []func(module.Packet){func(packet module.Packet) { a.resolver.route(via, packet) }}
 		}
 	}
 	return x
 }
 
 func (x *reactor) PacketIn(p module.Packet) {
-	if handle := x.handlers[p.Rule]; handle != nil {
-		p.Frame = untag(p.Frame) // Its rule tells its interface, and so its VLAN.
+	p.Frame = untag(p.Frame) // Its rule tells its interface, and so its VLAN.
+	for _, handle := range x.handlers[p.Rule] {
 		handle(p)
 	}
 }

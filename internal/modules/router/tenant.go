@@ -202,7 +202,7 @@ func (all *tenancy) site(d tenantConfig) site {
 func attachToNetwork(here module.Host, n *topology.Network) attachment {
 	loop := outPort{port: module.Loop, key: n.Key}
 	w := attachment{
-		arrived: topology.OnNetwork.Is(n.Key), choose: topology.OnNetwork.Set(n.Key), chosen: topology.OnNetwork.Is(n.Key),
+		segment: n.ID, arrived: topology.OnNetwork.Is(n.Key), choose: topology.OnNetwork.Set(n.Key), chosen: topology.OnNetwork.Is(n.Key),
 		tunnelKeys: []tunnelKey{{key: n.Key}}, flood: []outPort{loop}, viaChain: &loop,
 	}
 	if name, present := network.Uplink(here, n); present {
