@@ -3,7 +3,6 @@ package secgroup
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -76,23 +75,43 @@ func (s *Spec) read() (*reading, error) {
 	for _, name := range slices.Sorted(maps.Keys(s.Groups)) {
 		r.readGroup(name, s.Groups[name])
 	}
-	owners := map[string]module.Path{}
+	r.Ports = make([]topology.Port, 0, len(s.Ports))
+	names, macs, addresses := make(owners[module.PortName], len(s.Ports)), make(owners[module.MAC], len(s.Ports)), make(owners[netip.Addr], len(s.Ports))
 	for i, port := range s.Ports {
-		at := module.Path("ports").Index(i)
-		r.readPort(at, port)
-		claim := func(at module.Path, what string) {
-			if first, taken := owners[what]; taken {
-				r.fail(at, "%s has %s already", first, what)
-			}
-			owners[what] = cmp.Or(owners[what], at)
-		}
-		claim(at.Key("name"), fmt.Sprintf("the name %q", port.Name))
-		claim(at.Key("mac"), "the MAC "+port.MAC.String())
+		r.readPort(module.Path("ports").Index(i), port)
+		names.claim(r, place{i, "name", -1}, "the name %q", port.Name)
+		macs.claim(r, place{i, "mac", -1}, "the MAC %v", port.MAC)
 		for j, address := range port.Addresses {
-			claim(at.Key("addresses").Index(j), "the address "+address.String())
+			addresses.claim(r, place{i, "addresses", j}, "the address %v", address.Addr)
 		}
 	}
 	return r, errors.Join(r.errs...)
+}
+
+// A place is a key of a port, and an item of it unless that is negative. Thousands of ports make a path for each too dear.
+type place struct {
+	port int
+	key  string
+	item int
+}
+
+func (p place) path() module.Path {
+	at := module.Path("ports").Index(p.port).Key(p.key)
+	if p.item >= 0 {
+		return at.Index(p.item)
+	}
+	return at
+}
+
+// owners gives the first place of each value that no two ports may share.
+type owners[T comparable] map[T]place
+
+func (o owners[T]) claim(r *reading, at place, format string, value T) {
+	if first, taken := o[value]; taken {
+		r.fail(at.path(), "%s has "+format+" already", first.path(), value)
+	} else {
+		o[value] = at
+	}
 }
 
 func (r *reading) readGroup(name string, g Group) {
