@@ -124,7 +124,11 @@ func (r *instance) answerARP(l *ruleList, p *localInterface) {
 	request := module.And(p.arrived, module.ARPOp.Is(arpRequest))
 	if p.viaChain != nil {
 		// The router's broadcasts go through the chain, and its announcements ask for its own addresses.
-		l.addQuiet("own-arp", module.And(request, module.EthSrc.Is(p.macs()...)), module.Next)
+		var own []netip.Addr
+		for _, c := range p.claims {
+			own = append(own, only(module.IPv4, c.addresses)...)
+		}
+		l.addQuiet("own-arp", module.And(request, module.EthSrc.Is(p.macs()...), module.ARPTargetIP.Is(own...)), module.Next)
 	}
 	for _, c := range p.claims {
 		l.addRequired(p.arpRule(c), module.And(request, module.ARPTargetIP.Is(only(module.IPv4, c.addresses)...)),
@@ -176,7 +180,9 @@ func (r *instance) admit(l *ruleList, p *localInterface, own []netip.Addr) {
 		r.refuse(l, "expired", p, family, module.And(addressed, expiring), icmp.timeExceeded)
 	}
 	l.addQuiet("admit", module.And(addressed, module.IP), admittedBy.Set(r.mark()), module.Next)
-	l.addQuiet("not-ip", addressed, module.Drop)
+	if p.viaChain == nil { // A tenant's network drops these itself. Here the rule would overlap the answers of all its other routers.
+		l.addQuiet("not-ip", addressed, module.Drop)
+	}
 }
 
 // refuse drops packets of a family, and tells their sender with an ICMP error of code 0.
