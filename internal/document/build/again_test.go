@@ -35,8 +35,8 @@ func TestAgainParsesOnlyWhatDiffers(t *testing.T) {
 	}{
 		"nothing":    {transaction("10.0.0.1", "p1"), []string{"set", "group", "plain", "zone:z:1"}},
 		"a set":      {transaction("10.0.0.2", "p1"), []string{"group", "plain"}},
-		"a group":    {transaction("10.0.0.1", "p2"), []string{"set", "plain"}},
-		"a new rule": {transaction("10.0.0.1", "p1", module.Rule{Match: "tcp", Actions: "drop;"}), []string{"set", "group", "plain"}},
+		"a group":    {transaction("10.0.0.1", "p2"), []string{"set", "plain", "zone:z:1"}},
+		"a new rule": {transaction("10.0.0.1", "p1", module.Rule{Match: "tcp", Actions: "drop;"}), []string{"set", "group", "plain", "zone:z:1"}},
 	} {
 		reused, err := again(c.next, first)
 		require.NoError(t, err, name)
