@@ -29,9 +29,10 @@ func (l *Layout) On(here module.Host, stations []Station, keys Keys) *Layer {
 			y.need(n).own = append(y.need(n).own, st.MAC)
 		}
 	}
+	shared := sharedNetworks(l.topology)
 	for i := range l.topology.Networks {
 		if s := y.byID[l.topology.Networks[i].ID]; s != nil {
-			y.segments = append(y.segments, s)
+			y.segments, s.shared = append(y.segments, s), shared[s.ID]
 			if uplink, present := Uplink(here, s.Network); present {
 				s.uplink = uplink
 			}
@@ -151,12 +152,18 @@ func (y *Layer) entering(s *segment) module.Match {
 }
 
 // Zones puts a frame in the zone of the station that it is for, or else of the
-// one that it is from, or else of its network.
+// one that it is from, or else of its network. On a shared network, what a secured port sends or gets is in the last.
 func (y *Layer) Zones() []module.Zone {
 	var zones []module.Zone
 	for _, s := range y.segments {
-		entering := y.entering(s)
-		for _, field := range []module.Field[module.MAC]{module.EthDst, module.EthSrc} {
+		entering, ends := y.entering(s), []module.Field[module.MAC]{module.EthDst, module.EthSrc}
+		if s.shared {
+			ends = ends[:1]
+		}
+		if ports, _ := s.apart(); ports != nil {
+			zones = append(zones, module.Zone{Name: s.zone(), Match: module.InPort.Is(ports...)})
+		}
+		for _, field := range ends {
 			for _, st := range s.stations {
 				if st.Zone != "" {
 					zones = append(zones, module.Zone{Name: st.Zone, Match: module.And(entering, field.Is(st.MAC))})

@@ -44,6 +44,7 @@ func (y *Layer) Lookup(classes map[module.PortName]uint32) (sort, deliver []modu
 	}
 	for _, l.segment = range y.segments {
 		l.noRelay()
+		l.fromRouters()
 		l.known()
 		l.broadcast()
 		l.unknown()
@@ -65,7 +66,7 @@ func (l *lookup) to(macs ...module.MAC) module.Match {
 }
 
 func (l *lookup) known() {
-	l.ports.add(l.ID+":loop", module.And(l.to(l.own...), module.Loopback.Is(1)), module.TunnelID.Set(l.Key), module.OutputTo(module.Loop))
+	l.ports.add(l.ID+":loop", module.And(l.to(l.own...), module.Loopback.Is(1)), l.roundTheLoop())
 	l.ports.add(l.ID+":unanswered", l.to(l.own...), module.Drop)
 
 	behind, ofClass := map[netip.Addr][]module.MAC{}, map[uint32][]module.MAC{}

@@ -13,6 +13,8 @@ type segment struct {
 	*topology.Network
 	ports  []*topology.Port
 	uplink module.PortName
+	// shared says that the connections of its ports have no one router.
+	shared bool
 	// stations lists all of the network's, and own the MACs of those on this host.
 	stations []Station
 	own      []module.MAC
@@ -48,15 +50,19 @@ func (s *segment) locate(mac module.MAC, port module.PortName, peer netip.Addr) 
 	s.places[mac].add(port, peer)
 }
 
-// plug notes a port that is on this host, or else behind peer.
-func (s *segment) plug(p *topology.Port, local module.PortName, peer netip.Addr) {
+func macsOf(p *topology.Port) []module.MAC {
 	macs := []module.MAC{p.MAC}
 	for _, pair := range p.Pairs {
 		if !slices.Contains(macs, pair.MAC) && pair.MAC.IsHost() {
 			macs = append(macs, pair.MAC)
 		}
 	}
-	for _, mac := range macs {
+	return macs
+}
+
+// plug notes a port that is on this host, or else behind peer.
+func (s *segment) plug(p *topology.Port, local module.PortName, peer netip.Addr) {
+	for _, mac := range macsOf(p) {
 		s.locate(mac, local, peer)
 	}
 	s.everyone.add(local, peer)

@@ -56,6 +56,9 @@ type attachment struct {
 	flood []outPort
 	// viaChain, if set, is used in place of a local neighbour's port, so that the packet meets that port's filters.
 	viaChain *outPort
+	// A neighbour on a tenant's network may also be behind tunnel, at any of peers.
+	tunnel module.PortName
+	peers  []netip.Addr
 	// uplink is the port to a physical network, if any, and since is when it came up.
 	uplink module.PortName
 	since  uint64
@@ -78,6 +81,9 @@ type outPort struct {
 
 // reaches reports whether a port is one that the interface's neighbours can be behind.
 func (p *localInterface) reaches(w outPort) bool {
+	if p.viaChain != nil && w.host.IsValid() {
+		return w.port == p.tunnel && w.key == p.viaChain.key && slices.Contains(p.peers, w.host)
+	}
 	return w.port == p.uplink && w.vlan == p.vlan || slices.Contains(p.flood, w)
 }
 

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"net/netip"
 	"reflect"
 	"slices"
 
@@ -20,6 +21,9 @@ type Part struct {
 	neighbors *knownNeighbors
 }
 
+// FirstStage is the one stage of [Part.NAT].
+const FirstStage = stageTranslate
+
 // A share is what one router adds to a host.
 type share struct {
 	basis
@@ -38,6 +42,7 @@ type basis struct {
 	networks  []*topology.Network
 	number    uint32
 	here      module.Host
+	peers     []netip.Addr
 	placement placement
 }
 
@@ -46,6 +51,10 @@ type basis struct {
 func Place(t *topology.Topology, layout *network.Layout, here module.Host, fabric module.Fabric, earlier Part) Part {
 	all, numbers := newTenancy(t, layout, fabric), newNumbering(routerNumbers)
 	here = all.host(here.ID)
+	var peers []netip.Addr
+	for _, host := range all.hosts {
+		peers = append(peers, host.Tunnel.Address)
+	}
 	part := Part{NAT: &module.Transaction{}, Routing: &module.Transaction{}, shares: make(map[string]*share, len(t.Routers)), neighbors: newKnownNeighbors()}
 	var instances []*instance
 	var nat, answering, routing [][]module.Rule
@@ -56,7 +65,7 @@ func Place(t *topology.Topology, layout *network.Layout, here module.Host, fabri
 		}
 		d := all.config(&t.Routers[i])
 		d.number = numbers.take(d.id)
-		from := basis{router: router, number: d.number, here: here, placement: d.place(all.site(d))}
+		from := basis{router: router, number: d.number, here: here, peers: peers, placement: d.place(all.site(d))}
 		for _, l := range d.ifaces {
 			from.networks = append(from.networks, d.networks[l])
 		}
@@ -89,7 +98,7 @@ func Place(t *topology.Topology, layout *network.Layout, here module.Host, fabri
 func newShare(d tenantConfig, from basis) *share {
 	s, zone := &share{basis: from, config: d}, ""
 	if from.placement.routesOn(from.here) {
-		r := d.on(from.here, from.placement, func(l *iface) attachment { return attachToNetwork(from.here, d.networks[l]) })
+		r := d.on(from.here, from.placement, func(l *iface) attachment { return attachToNetwork(from.here, from.peers, d.networks[l]) })
 		s.instance, s.fingerprint, zone = r, r.fingerprint(), r.zone()
 		s.nat, s.answering, s.routing = r.translateRules(), r.answeringRules(), r.routingRules()
 		for _, line := range r.status() {

@@ -32,7 +32,7 @@ func (r *instance) fingerprint() []byte {
 		}
 	}
 	for _, p := range r.local {
-		line(p.name, p.vlan, p.claims, p.tunnelKeys, p.flood, p.uplink, p.since, p.advert)
+		line(p.name, p.vlan, p.claims, p.tunnelKeys, p.flood, p.peers, p.uplink, p.since, p.advert)
 		for _, s := range p.subnets {
 			line(s.prefix, s.own)
 		}

@@ -199,11 +199,11 @@ func (all *tenancy) site(d tenantConfig) site {
 	}
 }
 
-func attachToNetwork(here module.Host, n *topology.Network) attachment {
+func attachToNetwork(here module.Host, peers []netip.Addr, n *topology.Network) attachment {
 	loop := outPort{port: module.Loop, key: n.Key}
 	w := attachment{
 		segment: n.ID, arrived: topology.OnNetwork.Is(n.Key), choose: topology.OnNetwork.Set(n.Key), chosen: topology.OnNetwork.Is(n.Key),
-		tunnelKeys: []tunnelKey{{key: n.Key}}, flood: []outPort{loop}, viaChain: &loop,
+		tunnelKeys: []tunnelKey{{key: n.Key}}, flood: []outPort{loop}, viaChain: &loop, tunnel: here.Tunnel.Port, peers: peers,
 	}
 	if name, present := network.Uplink(here, n); present {
 		w.uplink, w.since = name, here.Ports[name].Since

@@ -63,6 +63,7 @@ func (c *chains) buildBase(here module.Host, fabric module.Fabric, earlier route
 	routers := router.Place(c.topology, layout, here, fabric, earlier)
 	routers.NAT.After, routers.Routing.After = []string{c.places[egress].Name}, []string{module.Any}
 	layer := layout.On(here, routers.Stations, network.NeutronKeys)
+	routers.NAT.Rules = slices.Concat(layer.ToRouters(router.FirstStage), routers.NAT.Rules)
 	ports := layer.Ports()
 	first := &module.Transaction{Zones: layer.Zones(), Pacts: module.Pacts{Guard: true, Ports: layer.Interfaces(), Vitals: c.vitals(ports)}}
 	security := c.policy.Secure(stageFilter, ports, slices.Concat(c.serveDHCP(ports), c.serveMetadata(first, ports))...)
