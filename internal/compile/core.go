@@ -201,8 +201,19 @@ func (l *flowList) entry(n needs, zones wire.Actions) {
 		l.addIP(tableTrack, 1, actions, 0)
 		l.addIP(tableTrack, 2, load(regNetwork, wasFragment, wasFragment)+actions, 0, bits(wire.IPFrag, wire.FragAny, wire.FragAny))
 	}
+	// The kernel cannot change an ICMP type, so ovs-vswitchd does, and then runs a ct and its recirculation apart.
+	// Such a packet comes back from the loop untracked, and needs another try.
+	again := func(track wire.Actions) {
+		if n&needLoop != 0 {
+			l.addIP(tableSecondZone, 4, track, 0, bits(wire.CTState, 0, wire.CTStateTracked))
+		}
+	}
+	if n&(needTunnel|needSecondZone) == needTunnel {
+		l.add(tableSecondZone, priorityMiss, "", tableChain) // It outlasts tracking, for the passes that are cached.
+	}
 	switch {
 	case n&needSecondZone != 0:
+		again(trackSecond(tableSecondZone, ""))
 		// The first zone cannot recognise a reply until the second has translated it back.
 		trackAll(forIP + trackSecond(tableSecondZone, ""))
 		l.addIP(tableSecondZone, 1, track(tableChain, ""), 0)
@@ -211,6 +222,9 @@ func (l *flowList) entry(n needs, zones wire.Actions) {
 			l.add(tableSecondZone, 3, "", 0, state(wire.CTStateReply, 0), bits(wire.CTMark, 0, markAdmitted))
 		}
 		l.secondChoice(n)
+	case n&needTracking != 0 && n&needTunnel != 0:
+		again(track(tableChain, ""))
+		trackAll(forIP + track(tableSecondZone, ""))
 	case n&needTracking != 0:
 		trackAll(forIP + track(tableChain, ""))
 	case forIP != forAll:

@@ -27,6 +27,7 @@ func TestTenantsOfAllTypesOfRouterCallEachOther(t *testing.T) {
 					}
 					_, err := a.plain.Ask("udp", b.floatingIP+":55", netlab.Patience)
 					require.ErrorContains(t, err, "refused", "an ICMP error finds its way back")
+					require.NoError(t, a.plain.Ping(b.snat, netlab.Patience))
 				}
 				c.sees(direct.Host, "tcp", a.floatingIP+":80", a.floating.Name, "203.0.113.50")
 				c.sees(direct.Host, "tcp", a.forwarder+":80", a.plain.Name, "203.0.113.50")
