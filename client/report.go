@@ -6,7 +6,7 @@ import "slices"
 type Change struct {
 	Files  []File   `json:"files,omitempty" doc:"Files whose documents create or replace transactions."`
 	Delete []string `json:"delete,omitempty" doc:"Names of documents to remove, or of absent switches to forget."`
-	Force  bool     `json:"force,omitempty" doc:"Lets an admin's removal break the expectations of other documents."`
+	Force  bool     `json:"force,omitempty" doc:"Lets an admin's removal break the expectations of other documents, and a set take documents from another."`
 	Set    string   `json:"set,omitempty" maxLength:"255" doc:"Makes the files the whole of this set: its other documents are deleted."`
 	// ConfirmSeconds makes the change a [Trial].
 	ConfirmSeconds int           `json:"confirm_seconds,omitempty" minimum:"0" maximum:"86400" doc:"Undoes the change unless it is confirmed within this time."`

@@ -78,7 +78,7 @@ func (a *app) submit(ctx context.Context, how submission, change client.Change) 
 }
 
 func forceFlag(command *cobra.Command) *bool {
-	return command.Flags().Bool("force", false, "let a mere removal break the expectations of other documents")
+	return command.Flags().Bool("force", false, "let a mere removal break the expectations of other documents, and --set take documents from another set")
 }
 
 // revisionFlag adds --if-revision, and returns what makes a submission heed it.

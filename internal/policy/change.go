@@ -25,12 +25,14 @@ type Change struct {
 	Owner string
 	// Limits is nil unless a limited token makes the change.
 	Limits *Limits
-	// Force lets a removal break the expectations of other documents.
+	// Force lets a removal break the expectations of other documents, and a set take over those of another.
 	Force bool
 	// Confirms makes a revision of a change that alters no document.
 	Confirms bool
 	// Undoes is set for the end of a trial, which goes ahead whatever conflicts with it.
 	Undoes bool
+	// Restores is set for a rollback. Its documents, like those of an undoing, go back to their sets of then.
+	Restores bool
 	// Connected lists the switches that cannot be forgotten.
 	Connected []uint64
 	// Halt stops the judging, and any later work on the proposal.
@@ -58,18 +60,20 @@ func (p *Policy) edit(change Change) (*Policy, error) {
 			return nil, errorAt(entry.Document, "name", "the same change also deletes %q", entry.Name())
 		}
 		old := p.entries[entry.Name()]
-		if old != nil && !change.Undoes {
+		if old != nil && !change.Undoes && !change.Restores {
 			entry.Set = cmp.Or(entry.Set, old.Set)
 		}
 		switch {
 		case old != nil && old.Owner != entry.Owner:
 			return nil, errorAt(entry.Document, "name", "%s", old.ownedByOther())
-		case old != nil && old.SameText(entry):
+		case old != nil && old.Same(entry):
 			entry.Revision, entry.Updated, entry.Token = old.Revision, old.Updated, old.Token
 		default:
 			next.Revision = p.Revision + 1
 			entry.Revision, entry.Updated = next.Revision, change.Time
-			if change.Limits != nil {
+			if old != nil && old.SameText(entry) {
+				entry.Token = old.Token
+			} else if change.Limits != nil {
 				entry.Token = change.Limits.Token
 			}
 		}

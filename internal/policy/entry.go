@@ -128,6 +128,9 @@ func (e *Entry) SameText(other *Entry) bool {
 		bytes.Equal(bytes.TrimSpace(e.Document.Whole().Text), bytes.TrimSpace(other.Document.Whole().Text))
 }
 
+// Same reports whether an entry changes neither e's text nor its set.
+func (e *Entry) Same(other *Entry) bool { return e.Set == other.Set && e.SameText(other) }
+
 func (e *Entry) origin() string {
 	if e.Owner != "" {
 		return "owned by " + e.Owner

@@ -19,8 +19,8 @@ func (p *Policy) AsSet(change Change, set string) (Change, error) {
 	var errs []error
 	named := map[string]bool{}
 	for _, entry := range change.Put {
-		if live := p.entries[entry.Name()]; live != nil && live.Set != "" && live.Set != set {
-			errs = append(errs, errorAt(entry.Document, "name", "%s is in the set %s; take it out of that one first, or give it another name", entry.Name(), live.Set))
+		if live := p.entries[entry.Name()]; live != nil && live.Set != "" && live.Set != set && !change.Force {
+			errs = append(errs, errorAt(entry.Document, "name", "%s is in the set %s; give it another name, or move it with --force", entry.Name(), live.Set))
 		}
 		entry.Set, named[entry.Name()] = set, true
 	}

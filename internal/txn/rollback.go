@@ -39,9 +39,9 @@ func (w *Writer) draftRollback(ctx context.Context, revision uint64) (draft, err
 		return nil, err
 	}
 	return func(p *policy.Policy, _ halt.Signal) (policy.Change, error) {
-		change := policy.Change{Time: now()}
+		change := policy.Change{Restores: true, Time: now()}
 		for _, name := range slices.Sorted(maps.Keys(wanted)) {
-			if live := p.Entry(name); live == nil || live != wanted[name] && !live.SameText(wanted[name]) {
+			if live := p.Entry(name); live == nil || live != wanted[name] && !live.Same(wanted[name]) {
 				change.Put = append(change.Put, new(*wanted[name])) // The policy takes it over.
 			}
 		}

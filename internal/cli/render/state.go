@@ -31,6 +31,15 @@ func (p Printer) Transactions(list *client.TransactionList) {
 		})
 	}
 	p.table("", rows)
+	sets := map[string][]string{}
+	for _, txn := range list.Transactions {
+		if txn.Set != "" {
+			sets[txn.Set] = append(sets[txn.Set], txn.Name)
+		}
+	}
+	for _, set := range slices.Sorted(maps.Keys(sets)) {
+		p.Line("the set %s has %s", set, p.names(sets[set]))
+	}
 	for _, txn := range list.Transactions {
 		if txn.Audit {
 			p.in(yellow).Line(`%s is in audit mode and drops nothing; "flowpact events" shows what it would`, txn.Name)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/flowpact/flowpact/client"
 	"github.com/flowpact/flowpact/internal/document"
@@ -23,6 +24,9 @@ func Edits(proposal *policy.Proposal, changes []client.TransactionChange) (all [
 		}
 		proposal.Halt.Check()
 		if differences, compared := document.Differences(before.Redacted(), after.Redacted()); compared {
+			if before.Set != after.Set {
+				differences = slices.Insert(differences, 0, document.Difference{Path: "(set)", Before: before.Set, After: after.Set})
+			}
 			shown := differences[:min(len(differences), maxEdits)]
 			all = append(all, client.DocumentEdits{Name: txn.Name, Edits: convert(shown, documentEdit), More: len(differences) - len(shown)})
 		}

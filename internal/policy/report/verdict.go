@@ -23,7 +23,7 @@ func Verdict(change policy.Change, proposal *policy.Proposal) *client.Report {
 		op := client.Changed
 		if old := proposal.Before.Entry(entry.Name()); old == nil {
 			op = client.Added
-		} else if old.SameText(entry) {
+		} else if old.Same(entry) {
 			op = client.Unchanged
 		}
 		if entry.Extends != nil {
