@@ -50,6 +50,11 @@ func (c *Chain) Explain(txn, id string) (Explanation, bool) {
 			x.HiddenBy = f.By
 		}
 	}
+	for _, p := range c.pacts {
+		if p.entry == rec.Entry && p.Fault != nil {
+			x.Findings = append(x.Findings, p.finding())
+		}
+	}
 
 	const listed = 200
 	for _, other := range c.tablesWith(nil) {

@@ -3,6 +3,7 @@ package inventory_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -246,4 +247,19 @@ func BenchmarkRules(b *testing.B) {
 			chain(b, c)
 		}
 	})
+}
+
+func TestEachBrokenServiceHasItsFinding(t *testing.T) {
+	t.Parallel()
+	c := e2e.Start(t)
+	c.Apply(`{name: web, module: lb, priority: 200, spec: {services: [{id: a, vip: 10.0.9.1, port: 80, backends: 10.0.1.1}, {id: b, vip: 10.0.9.2, port: 80, backends: 10.0.1.1}]}}`,
+		`{name: shut, module: flows, priority: 150, after: web, rules: {match: ip4.dst == 10.0.1.1, actions: drop;, override: true}}`, `{name: l2, module: l2, priority: 100}`)
+	flagged, err := c.Client.Rules(t.Context(), client.RuleFilter{Transaction: "web", Only: client.RulesFlagged})
+	require.NoError(t, err)
+	require.Len(t, flagged.Rules, 2)
+	for _, rule := range []string{"web/a", "web/b"} {
+		explained, err := c.Client.Explain(t.Context(), rule, "")
+		require.NoError(t, err)
+		assert.True(t, slices.ContainsFunc(explained.Findings, func(f client.Finding) bool { return f.Kind == "service" && f.Rule == rule }), explained.Findings)
+	}
 }

@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"slices"
+
 	"github.com/flowpact/flowpact/internal/api/view/search"
 	"github.com/flowpact/flowpact/internal/compile"
 	"github.com/flowpact/flowpact/internal/conflict"
@@ -93,7 +95,7 @@ func (l *listing) addFindings(all []conflict.Finding) {
 				if l.findings = append(l.findings, finding); l.byName[finding.Rule.String()] == nil {
 					l.add(finding.Rule).leftOut = isPact
 				}
-				l.each(func(r *rule) { r.findings = append(r.findings, finding) }, finding.Rule)
+				l.each(func(r *rule) { r.findings = append(r.findings, finding) }, append(slices.Clip(finding.Others), finding.Rule)...)
 			}
 		}
 	}
