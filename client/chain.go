@@ -21,6 +21,8 @@ type Summary struct {
 	// Errors and Warnings count the findings that stand.
 	Errors   int `json:"errors"`
 	Warnings int `json:"warnings"`
+	// Trials counts the changes that wait to be confirmed.
+	Trials int `json:"trials,omitempty"`
 	// ErrorOn names a switch on which the first error stands, unless it stands on all.
 	ErrorOn string `json:"error_on,omitempty"`
 }
@@ -47,6 +49,8 @@ type ChainTransaction struct {
 	Module   string `json:"module"`
 	Priority int    `json:"priority"`
 	Rules    int    `json:"rules"`
+	// Audit says that its drops are events, and drop nothing.
+	Audit bool `json:"audit,omitempty"`
 	// NeverHit counts its [RulesNeverHit].
 	NeverHit int `json:"never_hit"`
 	// Errors and Warnings count the findings that stand on it.

@@ -184,6 +184,8 @@ type Way struct {
 	End    string `json:"end"`
 	Port   string `json:"port,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// Refusal says that what ends so is not the packet, but a reset or an ICMP error about it.
+	Refusal bool `json:"refusal,omitempty"`
 	// Switch is where it ends, if it starts at a linked switch.
 	Switch string `json:"switch,omitempty"`
 	// Packet is the packet as it ends, after every edit.

@@ -42,6 +42,8 @@ func TestDashboard(t *testing.T) {
 		"FiltersAgree":                    testFiltersAgree,
 		"AStandingErrorLeadsToItsRule":    testAStandingErrorLeadsToItsRule,
 		"EventsAndServices":               testEventsAndServices,
+		"ARollOut":                        testARollOut,
+		"ARejectionForAnUnknownSwitch":    testARejectionForAnUnknownSwitch,
 	}
 	for name, start := range map[string]func(*testing.T) browser{"Chromium": startChromium, "Firefox": startFirefox} {
 		t.Run(name, func(t *testing.T) {

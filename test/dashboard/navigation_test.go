@@ -184,3 +184,42 @@ func testEventsAndServices(t *testing.T, b browser) {
 	p.choose("troubled", "In trouble")
 	p.shows(".empty h2", "Nothing matches")
 }
+
+func testARollOut(t *testing.T, b browser) {
+	const gate = `{name: gate, module: firewall, priority: 400, %s spec: {default: allow, rules: {id: shut, action: reject, to: 10.0.9.9, log: true}}}`
+	s := newSite(t)
+	s.Apply(fmt.Sprintf(gate, "mode: audit,"))
+	require.Len(t, s.edge.Send("uplink", ovstest.TCP(visitor, service, 1000, 80, ovstest.SYN)), 1)
+	p := b.signIn(t, s.URL+"/#/events", s.readOnlyToken())
+	p.shows(".events .badge", "audit")
+	p.press("2")
+	p.mentions(`[data-key="gate"] .badges`, "audit: drops nothing")
+
+	p.click(`#tabs a[href^="#/plan"]`)
+	p.plan(fmt.Sprintf(gate, ""))
+	p.mentions(".enforced li", "1 event gate/shut")
+	p.mentions(".services li", "web/http becomes unreachable for every client")
+
+	change := e2e.Change(fmt.Sprintf(gate, ""))
+	change.ConfirmSeconds = 3600
+	_, err := s.Client.Apply(t.Context(), change)
+	require.NoError(t, err)
+	p.mentions("#health", "1 change on trial")
+	p.click(`#tabs a[href^="#/events"]`)
+	p.click(`.events a[href^="#/trace"]`)
+	p.mentions(".end.error strong", "Refused.")
+}
+
+func testARejectionForAnUnknownSwitch(t *testing.T, b browser) {
+	s := newSite(t)
+	report, err := s.Try(`{name: past, module: flows, priority: 400, switches: [later], rules: {match: ip4, actions: 'outport = "s1"; output;'}}`)
+	require.NoError(t, err)
+	require.False(t, report.Accepted)
+	p := b.signIn(t, s.URL, s.readOnlyToken())
+	p.click(unfolded + ".witness")
+	p.shows("section h2", "The finding", "The way through the rejected change")
+	p.click(`section a[href^="#/trace"]`)
+	p.shows("section h2", "The way through the live chain")
+	p.press("2")
+	p.shows(".transaction h3", "fw", "audit", "web", "routes")
+}

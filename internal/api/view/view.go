@@ -92,7 +92,7 @@ func (q *Queries) Transaction(ctx context.Context, name string) (*client.Transac
 // Summary tells the state of the controller in a few numbers.
 func (q *Queries) Summary() *client.Summary {
 	list := q.stored()
-	summary := &client.Summary{Revision: list.Revision, LastRejection: q.Rejected.Last(), Switches: len(q.Policy().Switches())}
+	summary := &client.Summary{Revision: list.Revision, LastRejection: q.Rejected.Last(), Switches: len(q.Policy().Switches()), Trials: len(list.Trials)}
 	stats := q.Fleet.Stats()
 	summary.Connected, summary.Behind, summary.Unadopted = stats.Connected, stats.Behind, stats.Unadopted
 	for _, txn := range list.Transactions {

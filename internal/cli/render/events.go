@@ -10,7 +10,7 @@ import (
 // Events writes a table of events.
 func (p Printer) Events(list *client.EventList) {
 	if len(list.Events) == 0 {
-		p.Line(`No events. They come from rules with "log: true", and from documents with "mode: audit".`)
+		p.Line(`No events were found. They come from rules with "log: true", and from documents with "mode: audit".`)
 	} else {
 		rows := [][]string{{"TIME", "SWITCH", "RULE", "VERDICT", "PORTS", "PACKET"}}
 		for _, e := range list.Events {
@@ -27,7 +27,7 @@ func (p Printer) Event(e *client.Event) { p.Line("%s", strings.Join(eventRow(*e)
 // LeftOut tells of packets that are not among the events, if there are any.
 func (p Printer) LeftOut(packets uint64) {
 	if packets > 0 {
-		p.in(yellow).Line("%s left out, to keep within the rate of events", count(int(packets), "packet"))
+		p.in(yellow).Line("%s of all rules left out, to keep within the rate of events", count(int(packets), "packet"))
 	}
 }
 

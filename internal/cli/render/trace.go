@@ -154,7 +154,10 @@ func (p Printer) end(way client.Way, entered string) {
 	if way.Reason != "" {
 		end += ": " + way.Reason
 	}
-	p.in(choose(way.End == "drop", red, green)).Line("end: %s", end)
+	if way.Refusal {
+		end += ", of the refusal and not the packet"
+	}
+	p.in(choose(way.End == "drop" || way.Refusal, red, green)).Line("end: %s", end)
 	if way.Packet != "" && way.Packet != entered {
 		p.Line("  as: %s", way.Packet)
 	}

@@ -118,6 +118,7 @@ func (v *visit) runStep(c *inFlight, step *lang.Step) {
 			return
 		}
 		made := c.copy()
+		made.isRefusal = isRefusal(step.Kind)
 		made.note("on a new packet: %s", makePacket(step.Kind, &made.packet))
 		(&visit{v.tracer, v.table, made.packet}).run(made, step.Body)
 	case lang.OpLookUp:

@@ -80,6 +80,8 @@ type Path struct {
 	Last *fs.Packet
 	// IsAnswer says that its last rule has sent it back. Opaque says that a logical datapath has translated it, whose replies are not followed.
 	IsAnswer, Opaque bool
+	// IsRefusal says that what ends is not the packet, but a reset or an ICMP error about it.
+	IsRefusal bool
 	// passes are those of a request, and known those of the request that a reply is to.
 	passes, known []pass
 }

@@ -43,8 +43,9 @@ type inFlight struct {
 	depth    int
 	arrivals []arrival
 	// isAnswer says that the rule which it has hit sends it back.
-	isAnswer bool
-	opaque   bool
+	isAnswer  bool
+	opaque    bool
+	isRefusal bool
 	// pass is the crossing of a chain that it is in, and passes are those before.
 	pass   pass
 	passes []pass
@@ -196,7 +197,7 @@ func (tr *tracer) finish(c *inFlight, end lang.End, reason string) {
 		tr.left = 0
 		return
 	}
-	traced := Path{Switch: tr.Name, Hops: slices.Clone(c.hops), End: string(end), Reason: reason, At: tr.Switch, Last: new(c.packet), IsAnswer: c.isAnswer, Opaque: c.opaque, known: tr.known}
+	traced := Path{Switch: tr.Name, Hops: slices.Clone(c.hops), End: string(end), Reason: reason, At: tr.Switch, Last: new(c.packet), IsAnswer: c.isAnswer, Opaque: c.opaque, IsRefusal: c.isRefusal, known: tr.known}
 	traced.passes = append(slices.Clip(c.passes), c.pass)
 	traced.passes[len(c.passes)].left = tupleOf(&c.packet)
 	if end == lang.Output {

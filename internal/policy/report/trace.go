@@ -134,7 +134,7 @@ func packetMistake(packet string, err error) string {
 }
 
 func way(w trace.Path) client.Way {
-	return client.Way{End: w.End, Port: w.Port, Reason: w.Reason, Packet: w.Packet, Switch: w.Switch, Steps: convert(w.Hops, step)}
+	return client.Way{End: w.End, Port: w.Port, Reason: w.Reason, Refusal: w.IsRefusal, Packet: w.Packet, Switch: w.Switch, Steps: convert(w.Hops, step)}
 }
 
 func step(s trace.Hop) client.Step {

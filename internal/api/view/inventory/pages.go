@@ -19,7 +19,8 @@ const (
 
 // Chain describes the chain of a switch.
 func (inv *Inventory) Chain(ctx context.Context, onSwitch string) (*client.Chain, error) {
-	v, err := inv.viewOf(ctx, inv.policy(), onSwitch)
+	p := inv.policy()
+	v, err := inv.viewOf(ctx, p, onSwitch)
 	if err != nil {
 		return nil, err
 	}
@@ -33,6 +34,9 @@ func (inv *Inventory) Chain(ctx context.Context, onSwitch string) (*client.Chain
 	byName := map[string]*client.ChainTransaction{}
 	for i, txn := range headers {
 		chain.Transactions[i] = client.ChainTransaction{Name: txn.Name, Module: txn.Module, Priority: txn.Priority, Tables: []client.Table{}}
+		if entry := p.Entry(txn.Name); entry != nil {
+			chain.Transactions[i].Audit = entry.Document.Audit
+		}
 		byName[txn.Name] = &chain.Transactions[i]
 	}
 	for _, r := range v.rules {

@@ -52,10 +52,11 @@ function fail(error) {
 }
 
 /** @param {Summary} summary */
-function health({ revision, switches, connected, behind, unadopted, errors, error_on: errorOn }) {
+function health({ revision, switches, connected, behind, unadopted, errors, trials = 0, error_on: errorOn }) {
   const link = (/** @type {string} */ text, /** @type {string} */ tone, to = href("chain")) => h("a", { href: to }, badge(text, tone));
   return [
     errors > 0 && link(count(errors, "standing error"), "error", href("rules", { only: "flagged", switch: errorOn })),
+    trials > 0 && h("span", { title: 'It is undone unless "flowpact confirm" comes in time.' }, badge(`${count(trials, "change")} on trial`, "warning")),
     unadopted > 0 && link(`${unadopted} to adopt`, "warning"),
     behind > 0 && link(`${behind} behind`, "warning"),
     link(switches === 0 ? "no switch" : `${connected} of ${count(switches, "switch", "switches")}`, connected > 0 && connected === switches ? "ok" : "warning"),

@@ -35,7 +35,7 @@ export function evidence(finding, via = {}) {
     comparison(finding, cause ? [cause, rule] : [rule], marked),
     h("dl", "facts",
       others.length > 0 && fact("Also by", joined(others.slice(0, maxOthers).map((other) => h("span", "name", other.name))), others.length > maxOthers && " and others"),
-      finding.witness && fact("Witness", witnessLink(finding.witness, { ...via, switch: finding.enters ?? via.switch ?? oneOf(finding.switches) }, marked),
+      finding.witness && fact("Witness", witnessLink(finding.witness, via.rejection ? via : { ...via, switch: finding.enters ?? via.switch ?? oneOf(finding.switches) }, marked),
         finding.enters && h("span", "muted", ` entering ${finding.enters}`)),
       advice.length > 0 && fact("Way out", h("ul", "advice", advice.map((way, i) => h("li", "", i > 0 && h("span", "muted", "or "), way))))),
   ];

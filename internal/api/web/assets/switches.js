@@ -48,7 +48,7 @@ export function describe(switches, scope) {
   if (!scope?.length) return "all switches";
   const names = scope.map((selector) => {
     const sw = find(switches, selector);
-    return sw ? nameOf(sw) : selector === "*" ? "unnamed switches" : selector;
+    return sw ? nameOf(sw) : selector === "*" ? "switches that no document names" : selector;
   });
   return names.length > 3 ? `${names.slice(0, 2).join(", ")} and ${names.length - 2} more` : names.join(", ");
 }

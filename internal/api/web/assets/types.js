@@ -50,11 +50,11 @@
 /** @typedef {{period_seconds: number, periods: {start: string, kinds?: Record<string, number>}[]}} Timeline */
 /** @typedef {{rejections: Rejection[], next?: number, newer: number, last?: number, total: number, timeline: Timeline, modules: string[], kinds: string[]}} RejectionList */
 
-/** @typedef {{revision: number, last_rejection: number, switches: number, connected: number, behind: number, unadopted: number, errors: number, warnings: number, error_on?: string}} Summary */
+/** @typedef {{revision: number, last_rejection: number, switches: number, connected: number, behind: number, unadopted: number, errors: number, warnings: number, trials?: number, error_on?: string}} Summary */
 /** @typedef {{id: string, description?: string, name?: string, connected: boolean, in_sync: boolean, reason?: string, foreign_flows?: number, missing_ports?: string[], awaited?: boolean}} Switch */
 
 /** @typedef {{number: number, stage: number, pipeline?: string, logical_table?: number, flows: number, packets: number, hits: number, drops: number}} Table */
-/** @typedef {{name: string, module: string, priority: number, rules: number, never_hit: number, errors: number, warnings: number, tables: Table[]}} ChainTransaction */
+/** @typedef {{name: string, module: string, priority: number, rules: number, audit?: boolean, never_hit: number, errors: number, warnings: number, tables: Table[]}} ChainTransaction */
 /** @typedef {{counted?: string, flows: number, flows_saved: number, transactions: ChainTransaction[], findings: Finding[], more_findings?: number}} Chain */
 
 /**
@@ -88,11 +88,13 @@
  * @property {string} [stage_name]
  */
 
-/** @typedef {{steps: Step[], end: string, port?: string, reason?: string, packet?: string, switch?: string, reply?: {packet: string, ways: Way[]}}} Way */
+/** @typedef {{steps: Step[], end: string, port?: string, reason?: string, refusal?: boolean, packet?: string, switch?: string, reply?: {packet: string, ways: Way[]}}} Way */
 /** @typedef {{packet: string, ways: Way[], hint?: {packet: string, rule: string}}} Trace */
 
 /** @typedef {{op: Op, before?: Rule, after?: Rule, served_by?: string[], stays_for?: string[], passes_to?: string[]}} RuleChange */
 /** @typedef {{op: Op, before?: string, after?: string, owner?: string}} FlowChange */
+/** @typedef {{service: string, before: boolean, after: boolean, gained?: string[], lost?: string[]}} ServiceChange */
+/** @typedef {{events: number, dropped: (Event & {count: number})[], untraced?: number}} Enforced */
 /** @typedef {{before: string, after: string, before_rule?: string, after_rule?: string, witness: string}} Shift */
 
 /**
@@ -103,6 +105,8 @@
  * @property {FlowChange[]} [groups]
  * @property {{added: number, changed: number, removed: number}} counts
  * @property {{shifts: Shift[], more?: boolean, undecided?: boolean}} traffic
+ * @property {ServiceChange[]} [services]
+ * @property {boolean} [more_services]
  */
 
 /** @typedef {{name: string, edits: {op: Op, path: string, before?: string, after?: string}[], more?: number}} DocumentEdits */
@@ -115,6 +119,7 @@
  * @property {TransactionChange[]} [transactions]
  * @property {DocumentEdits[]} [documents]
  * @property {Plan[]} [plans]
+ * @property {Enforced} [enforced]
  * @property {Trace} [trace]
  * @property {string[]} [unknown_switches]
  */

@@ -63,7 +63,7 @@ function stop(step, previous, name) {
 function outcome(way) {
   /** @type {Record<string, string>} */
   const words = { drop: "Dropped", output: `Output to ${way.port}`, flood: "Flooded", controller: "Sent to the controller" };
-  return `${words[way.end] ?? way.end}${way.switch ? ` on switch ${way.switch}` : ""}${way.reason ? `: ${way.reason}` : ""}`;
+  return `${way.refusal ? "Refused. The answer: " : ""}${words[way.end] ?? way.end}${way.switch ? ` on switch ${way.switch}` : ""}${way.reason ? `: ${way.reason}` : ""}`;
 }
 
 /**
@@ -71,7 +71,7 @@ function outcome(way) {
  * @param {string} entered
  */
 const end = (way, entered) =>
-  h("li", `stop terminal end ${way.end === "drop" ? "error" : "ok"}`, h("strong", "", outcome(way)), way.packet && way.packet !== entered && h("code", "", way.packet));
+  h("li", `stop terminal end ${way.end === "drop" || way.refusal ? "error" : "ok"}`, h("strong", "", outcome(way)), way.packet && way.packet !== entered && h("code", "", way.packet));
 
 /**
  * A reply is folded, unless it is what goes wrong.

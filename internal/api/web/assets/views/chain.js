@@ -82,6 +82,7 @@ function drawing(chain, reports, onSwitch) {
         h("h3", "name", link(txn.name)),
         h("p", "muted small", `${txn.module} · priority ${txn.priority} · ${count(txn.rules, "rule")}`),
         h("p", "badges",
+          txn.audit && badge("audit: drops nothing", "warning"),
           txn.errors > 0 && link(badge(count(txn.errors, "error"), "error"), "flagged"),
           txn.warnings > 0 && link(badge(count(txn.warnings, "warning"), "warning"), "flagged"),
           txn.never_hit > 0 && link(badge(`${number(txn.never_hit)} never hit`), "never-hit")),

@@ -4,7 +4,7 @@ import { field, filters, offer, orAll, select, textBox } from "../controls.js";
 import { h } from "../dom.js";
 import { count, day, endpoint, second } from "../format.js";
 import { badge, empty, grid, notice, ruleLink, section } from "../parts.js";
-import { href } from "../route.js";
+import { href, within } from "../route.js";
 import { chosen, describe, options } from "../switches.js";
 
 const limit = 200;
@@ -32,8 +32,8 @@ export const events = {
       list.events.length > 0
         ? section("Events", list.events.length === limit ? `the newest ${limit}` : count(list.events.length, "event"),
           grid("events", ["When", "Verdict", "Rule", "Packet", "Where"], list.events.toReversed().map((event) => row(event, switches))))
-        : Object.values(filter).some(Boolean)
-          ? empty("No event matches", h("a", { href: href("events") }, "Clear the filters"))
+        : Object.values({ ...filter, switch: undefined }).some(Boolean)
+          ? empty("No event matches", h("a", { href: within("events") }, "Clear the filters"))
           : empty("There are no events", "Give a rule ", h("code", "", "log: true"), ", or a document ", h("code", "", "mode: audit"), "."),
     ];
   },

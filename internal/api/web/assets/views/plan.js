@@ -1,9 +1,9 @@
-/** @import { Child, DocumentEdits, FlowChange, Op, Plan, Report, Rule, RuleChange, Switch, View } from "../types.js" */
+/** @import { Child, DocumentEdits, Enforced, FlowChange, Op, Plan, Report, Rule, RuleChange, ServiceChange, Switch, View } from "../types.js" */
 import * as api from "../api.js";
 import { field } from "../controls.js";
 import { h, joined } from "../dom.js";
 import { foldedFinding, witnessLink } from "../finding.js";
-import { count, number } from "../format.js";
+import { count, endpoint, number } from "../format.js";
 import { more, notice, ruleText, section, signs, transactionChange, wholeText } from "../parts.js";
 import { planned } from "../planned.js";
 import { current, show } from "../route.js";
@@ -60,6 +60,7 @@ export const plan = {
       findings.length > 0 && section("Findings", count(findings.length, "finding"),
         findings.slice(0, maxItems).map((finding, i) => foldedFinding(finding, switches, { open: i === 0 && finding.severity !== "note", via: { planned: 1 } })),
         more(findings.length - maxItems, "finding")),
+      report.enforced && enforced(report.enforced),
       documents.map(documentEdits),
       plans.map((each) => difference(each, switches)));
   },
@@ -73,6 +74,25 @@ function verdict(report) {
     " The change is to ", joined((report.transactions ?? []).slice(0, maxItems).map(transactionChange)), ".");
 }
 
+/** @param {Enforced} audit */
+function enforced({ events, dropped, untraced = 0 }) {
+  const total = dropped.reduce((sum, kind) => sum + kind.count, 0);
+  return section("The end of an audit", `of ${count(events, "recent event")}, ${number(total)} would be dropped`,
+    h("ul", "diff enforced", dropped.slice(0, maxItems).map((kind) => line("removed", `${count(kind.count, "event")} `, h("span", "name", kind.rule),
+      h("code", "", ` ${kind.protocol} ${kind.source} > ${endpoint(kind.destination, kind.destination_port)}`)))),
+    more(dropped.length - maxItems, "kind"),
+    untraced > 0 && h("p", "more muted", `${count(untraced, "event")} could not be looked into.`));
+}
+
+/** @param {ServiceChange} change */
+function serviceLines({ service, before, after, gained, lost }) {
+  const becomes = (/** @type {Op} */ op, /** @type {string} */ words) => line(op, h("span", "name", service), ` becomes ${words}`);
+  return [
+    before && !after ? becomes("removed", "unreachable for every client") : lost && becomes("removed", `unreachable for clients such as ${lost.join(", ")}`),
+    gained && becomes("added", `reachable for clients such as ${gained.join(", ")}`),
+  ];
+}
+
 /** @param {DocumentEdits} document */
 const documentEdits = ({ name, edits, more: left = 0 }) =>
   section(`Edits to ${name}`, count(edits.length + left, "edit"),
@@ -84,12 +104,14 @@ const documentEdits = ({ name, edits, more: left = 0 }) =>
  * @param {Plan} plan
  * @param {Switch[]} switches
  */
-function difference({ switches: scope, rules, flows, groups = [], counts, traffic }, switches) {
+function difference({ switches: scope, rules, flows, groups = [], counts, traffic, services = [], more_services: moreServices }, switches) {
   const entries = [...flows, ...groups];
   const fate = (/** @type {string} */ end, /** @type {string | undefined} */ rule) =>
     h("td", "", h("span", `toned ${end === "drop" ? "error" : "ok"}`, end), rule && h("p", "name small", rule));
   return section(`Difference on ${describe(switches, scope)}`,
     `${count(counts.added, "flow")} to add, ${number(counts.changed)} to change, ${number(counts.removed)} to remove`,
+    services.length > 0 && part(`Services (${number(services.length)}${moreServices ? "+" : ""})`, true,
+      h("ul", "diff services", services.slice(0, maxItems).map(serviceLines)), more(services.length - maxItems, "service")),
     part(`Traffic (${number(traffic.shifts.length)}${traffic.more ? "+" : ""})`, true,
       traffic.shifts.length === 0 ? h("p", "muted", "No packet was found whose fate changes.") : h("table", "grid shifts",
         h("thead", "", h("tr", "", ["Packets such as", "Now", "Then"].map((title) => h("th", "", title)))),

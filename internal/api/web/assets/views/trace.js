@@ -7,7 +7,7 @@ import { count } from "../format.js";
 import { empty, notice, ruleLink, section } from "../parts.js";
 import { planned } from "../planned.js";
 import { current, href, show, within } from "../route.js";
-import { chosen, oneOf, options } from "../switches.js";
+import { chosen, find, oneOf, options } from "../switches.js";
 import { drawing } from "../way.js";
 
 const example = "ip4.src == 10.0.0.1 && ip4.dst == 10.0.9.9 && tcp.dst == 80";
@@ -64,7 +64,7 @@ async function throughRejection({ params, switches, signal }) {
   offer(switchSelect, options(switches), onSwitch);
   return [
     section("The finding", h("a", { href: within("rejections", { id: rejection.id }) }, `Rejection ${rejection.id}`), beside(finding, switches)),
-    supposed("The way through the rejected change", rejection.traces?.[index], liveLink(finding.witness, onSwitch)),
+    supposed("The way through the rejected change", rejection.traces?.[index], liveLink(finding.witness, find(switches, onSwitch ?? "")?.id)),
   ];
 }
 
