@@ -67,10 +67,9 @@ func (x Index[T]) Holds(classes Class) bool { return x.root != nil && x.root.cla
 func (x Index[T]) Insert(entries []Entry[T]) Index[T] {
 	scattered := make([]Entry[T], 0, len(entries))
 	for _, e := range entries {
-		e.Box.scatter(func(b Box) bool {
+		e.Box.scatter(func(b Box) {
 			e.Box = b
 			scattered = append(scattered, e)
-			return true
 		})
 	}
 	return Index[T]{x.root.insert(scattered, new(ancestry))}
@@ -78,29 +77,24 @@ func (x Index[T]) Insert(entries []Entry[T]) Index[T] {
 
 // Delete returns the index without the entry that item was given for b.
 func (x Index[T]) Delete(b Box, item T) Index[T] {
-	b.scatter(func(b Box) bool {
-		x.root = x.root.delete(b, item)
-		return true
-	})
+	b.scatter(func(b Box) { x.root = x.root.delete(b, item) })
 	return x
 }
 
 // scatter yields b in pieces if it lists a few addresses. Addresses that are far
 // apart share no bit, so together they would pass every test of the trie.
-func (b Box) scatter(yield func(Box) bool) bool {
+func (b Box) scatter(yield func(Box)) {
 	for _, t := range b {
 		spans := t.Set.shape.spans
 		if len(spans) < 2 || len(spans) > 8 || t.Field.Width() <= 16 || !t.Set.shape.pattern.Mask.IsZero() {
 			continue
 		}
 		for _, s := range spans {
-			if !yield(b.Set(t.Field, Range(s.Lo, s.Hi))) {
-				return false
-			}
+			yield(b.Set(t.Field, Range(s.Lo, s.Hi)))
 		}
-		return true
+		return
 	}
-	return yield(b)
+	yield(b)
 }
 
 func (n *node[T]) isLeaf() bool { return n.entries != nil }

@@ -25,11 +25,10 @@ func Layer(matches []Match, rank func(i int, floor int32) int32) {
 		}
 		l.ranks[i] = rank(i, floor)
 		for _, b := range m {
-			b.scatter(func(b Box) bool {
+			b.scatter(func(b Box) {
 				for n := l.root; n != nil; n = n.branches[n.branch(b)] {
 					n.layer = max(n.layer, l.ranks[i])
 				}
-				return true
 			})
 		}
 	}

@@ -120,18 +120,20 @@ func (g *guide) follow(b Box) {
 	}
 }
 
+func (g *guide) knownAt(term int) Pattern {
+	if term < len(g.known) {
+		return g.known[term]
+	}
+	return g.box[term].Set.Known()
+}
+
 // split returns the spans that are left on the branches for 0 and for 1 of a bit. A branch that the box cannot be on gets none.
 func (g *guide) split(f Field, bit int, spans spanMask) (left [2]spanMask) {
 	if left = [2]spanMask{spans, spans}; !g.fields.Has(f) {
 		return left
 	}
-	i, way := (g.fields & (1<<f - 1)).count(), either
-	if i < len(g.known) {
-		way = g.known[i].branch(bit)
-	} else {
-		way = g.box[i].Set.Known().branch(bit)
-	}
-	if way != either {
+	i := (g.fields & (1<<f - 1)).count()
+	if way := g.knownAt(i).branch(bit); way != either {
 		left[way^1] = 0
 	} else if g.lists.Has(f) {
 		list, at := g.box[i].Set.shape.spans, 8*(g.lists&(1<<f-1)).count()

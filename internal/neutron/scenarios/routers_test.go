@@ -47,7 +47,7 @@ func TestAllRoutersOfANetworkHearAnAnnouncement(t *testing.T) {
 	s.outside.Sysctl("net.ipv4.conf.eth0.arp_notify", "1")
 	s.outside.IP("link set eth0 address " + replaced)
 	ovstest.WaitFor(t, "both routers to follow", func() bool {
-		known, err := s.Controller.Client.Neighbors(t.Context(), client.LiveFilter{})
+		known, err := s.Client.Neighbors(t.Context(), client.LiveFilter{})
 		require.NoError(t, err)
 		return len(slices.DeleteFunc(known.Items, func(n client.Neighbor) bool { return n.MAC != replaced })) == 2
 	})
