@@ -24,7 +24,7 @@ func TestEveryWorkloadRuns(t *testing.T) {
 
 	for _, row := range []string{
 		`flow-mods, at worst +0 +met`, `times judged +1 +1 +1 +met`, `groups added +0 +10 +0 +met`,
-		`flows in all +\d+ +\d+ +[\d.]+ +met`, `one connection +\d+ Mbit/s +\d+ Mbit/s`, `add one backend +[\d.]+ ms`, `add one floating IP +[\d.]+ ms`, `\d+ of 49 bars are met`,
+		`flows in all +\d+ +\d+ +[\d.]+ +met`, `one connection +\d+ Mbit/s +\d+ Mbit/s`, `add one backend +[\d.]+ ms`, `add one floating IP +[\d.]+ ms`, `\d+ of 50 bars are met`,
 	} {
 		assert.Regexp(t, row, out.String())
 	}
