@@ -18,19 +18,22 @@ type talker struct {
 	*site
 	conn      net.Conn
 	listeners map[string]net.Conn
+	// due gives the machine that each text was for.
+	due map[string]string
 }
 
 func (s *site) talk(from *netlab.Host, to, port string) *talker {
 	return &talker{s, s.dial(from, "udp", to), map[string]net.Conn{
 		"a": s.a.ListenUDP(port).(net.Conn), "b": s.b.ListenUDP(port).(net.Conn),
-	}}
+	}, map[string]string{}}
 }
 
 // heardBy asserts that the next datagram gets to a machine, or with "" to none.
 func (k *talker) heardBy(name, after string) {
 	k.t.Helper()
 	k.settle()
-	_, _ = k.conn.Write(nil) // This takes the error that an ICMP message may have left.
+	k.due[after] = name
+	_, _ = k.conn.Write([]byte(after)) // This takes the error that an ICMP message may have left.
 	k.write(k.conn, after)
 	if name != "" {
 		for got := ""; got != after; {
@@ -42,10 +45,14 @@ func (k *talker) heardBy(name, after string) {
 		}
 		return
 	}
-	for _, listener := range k.listeners {
+	for name, listener := range k.listeners {
 		require.NoError(k.t, listener.SetReadDeadline(time.Now().Add(refusal)))
-		_, err := listener.Read(make([]byte, 100))
-		assert.Error(k.t, err, after)
+		data := make([]byte, 100)
+		n, err := listener.Read(data)
+		for err == nil && k.due[string(data[:n])] == name { // The second datagram of an earlier step.
+			n, err = listener.Read(data)
+		}
+		assert.Error(k.t, err, "after %s, %s got %q", after, name, data[:n])
 	}
 }
 
