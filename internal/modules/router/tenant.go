@@ -113,7 +113,8 @@ func (d tenantConfig) addInterface(in topology.Interface, n *topology.Network) *
 		l.addAddress(address, "")
 	}
 	l.addLinkLocal()
-	d.ifaces, d.networks[l] = append(d.ifaces, l), n
+	// A copy, as a router that is kept would otherwise hold all the networks of its topology.
+	d.ifaces, d.networks[l] = append(d.ifaces, l), new(*n)
 	return l
 }
 

@@ -5,8 +5,10 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/netip"
+	"runtime"
 	"slices"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/require"
 
@@ -74,4 +76,21 @@ func TestABuilderGivesWhatANewOneWould(t *testing.T) {
 		require.Equal(t, on(tenant.New(tenant.Settings{}), cloud, fabric), on(used, cloud, fabric))
 		c[slices.Sorted(maps.Keys(c))[random.IntN(len(c))]]++
 	}
+}
+
+// Or else each tenant would keep the networks of all who came before it.
+func TestAKeptRouterHoldsNoEarlierTopology(t *testing.T) {
+	t.Parallel()
+	b := tenant.New(tenant.Settings{})
+	build := func(c choices) weak.Pointer[topology.Network] {
+		cloud, _ := c.cloud()
+		_, err := b.Build(cloud)
+		require.NoError(t, err)
+		return weak.Make(&cloud.Networks[0])
+	}
+	first := build(choices{})
+	build(choices{"mac0": 1})
+	runtime.GC()
+	require.Nil(t, first.Value())
+	runtime.KeepAlive(b)
 }
