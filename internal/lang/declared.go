@@ -32,6 +32,13 @@ type DynamicSet struct {
 	Bit, Bits int
 }
 
+// The fields that dynamic sets are asked about.
+const (
+	SetSources      fs.Fields = 1<<fs.IP4Src | 1<<fs.IP6Src
+	SetDestinations fs.Fields = 1<<fs.IP4Dst | 1<<fs.IP6Dst
+	SetAddresses              = SetSources | SetDestinations
+)
+
 // LookupBits is how many bits of [fs.Lookups] there are for dynamic sets.
 const LookupBits = 64
 
@@ -91,8 +98,7 @@ func (p *Parser) SetEgress(egress bool) { p.egress = egress }
 
 // compareDynamic is [matchParser.compare] with "==" or "!=", for values among which are dynamic sets.
 func (p *matchParser) compareDynamic(r reference, equal bool, v values) fs.Match {
-	const sources, destinations fs.Fields = 1<<fs.IP4Src | 1<<fs.IP6Src, 1<<fs.IP4Dst | 1<<fs.IP6Dst
-	if !r.isWhole() || !(sources | destinations).Has(r.slice.Field) || p.table.Datapath != nil {
+	if !r.isWhole() || !SetAddresses.Has(r.slice.Field) || p.table.Datapath != nil {
 		p.fail(v.at, "a dynamic set is for a packet's IP source or destination, in a rule of the chain")
 	}
 	sets := v.dynamic
@@ -100,7 +106,7 @@ func (p *matchParser) compareDynamic(r reference, equal bool, v values) fs.Match
 	m := p.compare(r, "==", v, !equal)
 	for _, set := range sets {
 		within := values{at: v.at, isSet: true, named: []*addressSet{p.sets[set.Name]}}
-		bit := fs.V(1 << set.BitOf(destinations.Has(r.slice.Field), p.egress))
+		bit := fs.V(1 << set.BitOf(SetDestinations.Has(r.slice.Field), p.egress))
 		if inside := p.compare(r, "==", within, false); equal {
 			m = append(m, inside.Intersect(LookedUp(bit, bit))...)
 		} else {

@@ -18,7 +18,7 @@ func (n *Site) traveller(w *walk.Walker, every bool) *traveller {
 		t.live |= n.Tested() | 1<<fs.TunDst
 	}
 	if w.Relooks {
-		t.live |= walk.LookedUp
+		t.live |= lang.SetAddresses
 	}
 	return t
 }

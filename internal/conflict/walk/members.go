@@ -3,14 +3,7 @@ package walk
 import (
 	"github.com/flowpact/flowpact/internal/conflict/ruleset"
 	fs "github.com/flowpact/flowpact/internal/flowspace"
-)
-
-// The fields that dynamic sets are asked about.
-const (
-	sources      fs.Fields = 1<<fs.IP4Src | 1<<fs.IP6Src
-	destinations fs.Fields = 1<<fs.IP4Dst | 1<<fs.IP6Dst
-	// LookedUp are both.
-	LookedUp = sources | destinations
+	"github.com/flowpact/flowpact/internal/lang"
 )
 
 // lookingUp returns a path and a view as they enter a table. A packet has one answer from a set for each of its ends,
@@ -21,7 +14,7 @@ func (w *Walker) lookingUp(p Path, t *ruleset.Table, view fs.Edits) (Path, fs.Ed
 	}
 	edited, width := view.Written(), fs.Variable.Width()
 	for _, set := range t.Header.Declared.Sets {
-		for _, end := range []fs.Fields{sources, destinations} {
+		for _, end := range []fs.Fields{lang.SetSources, lang.SetDestinations} {
 			if edited&end == 0 || set.Within == nil {
 				continue
 			}
@@ -31,7 +24,7 @@ func (w *Walker) lookingUp(p Path, t *ruleset.Table, view fs.Edits) (Path, fs.Ed
 				return p, view
 			}
 			p.answers++
-			view = view.Then(fs.Edits{fs.CopyOf(fs.Slice{Field: fs.Lookups, Offset: set.BitOf(end == destinations, t.Egress), Bits: 1}, unknown)})
+			view = view.Then(fs.Edits{fs.CopyOf(fs.Slice{Field: fs.Lookups, Offset: set.BitOf(end == lang.SetDestinations, t.Egress), Bits: 1}, unknown)})
 		}
 	}
 	return p, view

@@ -73,8 +73,7 @@ func (b *builder) checkLookups(t *conflict.Transaction, submitted []module.Rule)
 			})
 		}
 	}
-	const addresses fs.Fields = 1<<fs.IP4Src | 1<<fs.IP4Dst | 1<<fs.IP6Src | 1<<fs.IP6Dst
-	edits := slices.ContainsFunc(t.Rules, func(r *conflict.Rule) bool { return r.Stage >= 0 && r.Actions.Written&addresses != 0 })
+	edits := slices.ContainsFunc(t.Rules, func(r *conflict.Rule) bool { return r.Stage >= 0 && r.Actions.Written&lang.SetAddresses != 0 })
 	loops := slices.ContainsFunc(t.Rules, func(r *conflict.Rule) bool {
 		return r.Actions.Outputs(func(port fs.Value) bool { return port == fs.PortValue(lang.Loop) })
 	})

@@ -106,18 +106,8 @@ func (r *instance) handOver(l *ruleList, id string, p *localInterface, match mod
 	}
 }
 
-// arpSubnets returns the subnets whose hosts use ARP.
-func (l *iface) arpSubnets() (subnets []netip.Prefix) {
-	for _, s := range l.subnets {
-		if s.family() == module.IPv4 {
-			subnets = append(subnets, s.prefix)
-		}
-	}
-	return subnets
-}
-
 func (r *instance) answerARP(l *ruleList, p *localInterface) {
-	subnets := p.arpSubnets()
+	subnets := p.prefixes(module.IPv4)
 	if subnets == nil {
 		return
 	}

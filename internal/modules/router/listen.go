@@ -30,7 +30,7 @@ func listenOn(all []*localInterface) []module.Rule {
 	var subnets []netip.Prefix
 	discovers, advertises := false, false
 	for _, p := range all {
-		for _, subnet := range p.arpSubnets() {
+		for _, subnet := range p.prefixes(module.IPv4) {
 			if !slices.Contains(subnets, subnet) {
 				subnets = append(subnets, subnet)
 			}
